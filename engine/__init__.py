@@ -1,0 +1,30 @@
+"""JevLens: ask many questions about one picture and get a probability for each."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .core.engine import Engine
+    from .media.images import load_image
+    from .request.errors import InputError, ModelError
+
+__version__ = "0.1.0"
+__all__ = ["Engine", "InputError", "ModelError", "load_image"]
+
+# Imported on first use, so that `--help` never waits for torch.
+_HOMES = {
+    "Engine": ".core.engine",
+    "InputError": ".request.errors",
+    "ModelError": ".request.errors",
+    "load_image": ".media.images",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Models: a prefix and questions go in, label logits come out."""

@@ -1,0 +1,44 @@
+"""What the engine asks of a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..media.images import Picture
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a picture enters the prompt: the markup that replaces its token, and the size at which it is seen."""
+
+    markup: str
+    size: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A question's tokens after the prefix, and the tokens whose logits are its answer."""
+
+    tokens: tuple[int, ...]
+    labels: tuple[int, ...]
+
+
+class Cacheable(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+class Backend(Protocol):
+    """A backend keeps nothing between calls and never writes to the features or the prefix that it is given."""
+
+    def fit(self, picture: Picture) -> Fit:
+        """Fit a picture to the image budget, without running the model."""
+
+    def encode(self, picture: Picture) -> Cacheable:
+        """Run the vision tower."""
+
+    def run_prefix(self, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Cacheable:
+        """Run what all questions share. `features` come from `encode`, in the order in which the tokens cite them."""
+
+    def score(self, prefix: Any, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
+        """Each branch's label logits, from one batch. With `normalize` they are log-probabilities over all tokens."""

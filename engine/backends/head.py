@@ -1,0 +1,29 @@
+"""The output head, read only at the labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .base import Branch
+
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Head:
+    """Logits are taken in float32: at their usual size, bfloat16 would move probabilities in steps of 3%."""
+
+    weight: Tensor  # (vocabulary, width), on any device and in any dtype
+
+    def read(self, hidden: Tensor, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
+        """hidden: (branches, width), after the final norm."""
+        hidden = hidden.to(self.weight.device, torch.float32)
+        tokens = sorted({token for branch in branches for token in branch.labels})
+        logits = hidden @ self.weight[tokens].float().T
+        if normalize:
+            totals = [(hidden @ rows.float().T).logsumexp(-1) for rows in self.weight.split(ROWS_AT_ONCE)]
+            logits -= torch.stack(totals).logsumexp(0)[:, None]
+        rows = [dict(zip(tokens, row, strict=True)) for row in logits.tolist()]
+        return [[row[token] for token in branch.labels] for row, branch in zip(rows, branches, strict=True)]

@@ -1,0 +1,98 @@
+"""A request as one model's prompts: its wording inside its own chat template."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ..request import limits
+from ..request.errors import InputError, quote
+from ..request.result import PromptText
+from ..request.types import Question, Request
+from ..request.wording import LABELS, Wording
+from .tokens import Encoder, Markup
+
+# The template sees this in place of each text, and so never a word of the user's.
+GAP = "\ue000"
+
+
+class Slot(Markup):
+    """The token that stands for a picture until its size is known."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    prefix: tuple[str, ...]
+    questions: Mapping[str, tuple[str, ...]]
+
+    def text(self) -> PromptText:
+        return PromptText("".join(self.prefix), {name: "".join(pieces) for name, pieces in self.questions.items()})
+
+
+class Prompter:
+    def __init__(self, processor: Any, wording: Wording) -> None:
+        self._processor = processor
+        self._wording = wording
+        self._encoder = Encoder(processor.tokenizer)
+        self._token = cache(self._encoder.single_token)
+        self._labels = [label for label in LABELS if self._token(label) or self._token(f" {label}")]
+        self._template = processor.chat_template or processor.tokenizer.chat_template
+        adds_bos = processor.tokenizer.encode("")[:1] == [processor.tokenizer.bos_token_id]
+        self._bos = processor.tokenizer.bos_token if adds_bos else ""
+
+    def render(self, request: Request) -> Prompt:
+        state = self._wording.state(request)
+        *markups, ending = self._skeleton(state).split(GAP)
+        texts = [part for part in state if isinstance(part, str)]
+        prefix: list[str] = []
+        for markup, text in zip(markups, [*texts, ""], strict=True):
+            for i, piece in enumerate(re.split(f"({re.escape(self._processor.image_token)})", markup)):
+                prefix.append(Slot(piece) if i % 2 else Markup(piece))
+            prefix.append(text)
+        questions = {name: self._question(name, question, ending) for name, question in request.questions.items()}
+        return Prompt(tuple(prefix), questions)
+
+    def prefix_tokens(self, prompt: Prompt, markups: Sequence[str]) -> tuple[int, ...]:
+        """The prefix, with each picture's slot filled by its markup."""
+        fillings = iter(markups)
+        pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in prompt.prefix]
+        return tuple(self._encoder.encode(pieces))
+
+    def question_tokens(self, prompt: Prompt, name: str) -> tuple[int, ...]:
+        return tuple(self._encoder.encode_continuation(prompt.questions[name]))
+
+    def label_tokens(self, question: Question) -> list[tuple[int, ...]]:
+        """For each option, the tokens that name it."""
+        spellings = self._wording.spellings(question, self._labels[: len(question.options)])
+        groups = [tuple(sorted({t for t in map(self._token, group) if t is not None})) for group in spellings]
+        if not all(groups):
+            raise InputError(f"This model has no single token for the answer {quote(spellings[groups.index(())][0])}.")
+        return groups
+
+    def _skeleton(self, state: Sequence[str | int]) -> str:
+        """The template's own text, with a gap for each text of the state and a last one for the question."""
+        content = [{"type": "image"} if isinstance(part, int) else {"type": "text", "text": GAP} for part in state]
+        if state and isinstance(state[-1], str):
+            content[-1]["text"] += GAP  # within one part, since some templates write between parts
+        else:
+            content.append({"type": "text", "text": GAP})
+        system = [{"role": "system", "content": self._wording.system}] if self._wording.system else []
+        text: str = self._processor.apply_chat_template(
+            [*system, {"role": "user", "content": content}],
+            chat_template=self._template,
+            tokenize=False,
+            add_generation_prompt=True,
+            **({"enable_thinking": False} if "enable_thinking" in self._template else {}),
+        )
+        return text if text.startswith(self._bos) else self._bos + text
+
+    def _question(self, name: str, question: Question, ending: str) -> tuple[str, ...]:
+        count = len(question.options)
+        limits.check_count(
+            count, len(self._labels), f"Question {quote(name)}", "options", "This model has no more labels."
+        )
+        opening = self._wording.opening(question)
+        if opening and not ending[-1:].isspace():
+            opening = f" {opening}"
+        return self._wording.question(question, self._labels[:count]), Markup(ending), opening

@@ -1,0 +1,53 @@
+"""Full attention, one layer in four."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .batch import Batch
+from .layers import Linear, OutputLinear, RMSNorm
+
+
+class AttentionState(NamedTuple):
+    keys: Tensor  # (key heads, tokens, head size)
+    values: Tensor
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        width, bias, self.size = config.hidden_size, config.attention_bias, config.head_dim
+        self.heads, self.key_heads = config.num_attention_heads, config.num_key_value_heads
+        self.q_proj = Linear(width, 2 * self.heads * self.size, bias)
+        self.k_proj = Linear(width, self.key_heads * self.size, bias)
+        self.v_proj = Linear(width, self.key_heads * self.size, bias)
+        self.o_proj = OutputLinear(self.heads * self.size, width, bias)
+        self.q_norm = RMSNorm(self.size, config.rms_norm_eps)
+        self.k_norm = RMSNorm(self.size, config.rms_norm_eps)
+
+    def forward(self, x: Tensor, batch: Batch, past: AttentionState | None) -> tuple[Tensor, AttentionState]:
+        state = self.remember(x, batch, past)
+        query, gate = self.q_proj(x).unflatten(1, (self.heads, 2, self.size)).unbind(2)
+        query = _rotate(self.q_norm(query), batch.cos, batch.sin).to(state.keys.dtype).transpose(0, 1)
+        # Equal head counts, because `enable_gqa` would drop a T4 to the kernel that stores every score.
+        keys, values = (t.repeat_interleave(self.heads // self.key_heads, 0)[None] for t in state)
+        seen = F.scaled_dot_product_attention(query[None], keys, values, batch.mask, is_causal=batch.mask is None)
+        return self.o_proj((seen[0].transpose(0, 1) * gate.float().sigmoid()).flatten(1)), state
+
+    def remember(self, x: Tensor, batch: Batch, past: AttentionState | None) -> AttentionState:
+        """The past's keys and values followed by those of `x`. All rows share the one copy of the past."""
+        values = self.v_proj(x).unflatten(1, (self.key_heads, self.size))
+        keys = _rotate(self.k_norm(self.k_proj(x).view_as(values)), batch.cos, batch.sin).to(values.dtype)
+        keys, values = keys.transpose(0, 1), values.transpose(0, 1)
+        if past is None:
+            return AttentionState(keys, values)
+        return AttentionState(torch.cat([past.keys, keys], 1), torch.cat([past.values, values], 1))
+
+
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """x: (tokens, heads, head size). Only the start of each head turns."""
+    half = cos.shape[-1]
+    a, b, rest = x[..., :half], x[..., half : 2 * half], x[..., 2 * half :]
+    return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], -1)

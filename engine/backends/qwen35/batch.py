@@ -1,0 +1,67 @@
+"""What every layer needs to know about the tokens of one pass."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import packing
+
+LONGEST_CHUNK = 80
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of tokens that each continue the same past: one row for a prefix, one for each question.
+
+    Tokens are packed end to end, so that no matrix product sees padding. Only the convolution and the delta rule
+    need them as a grid, padded on the right, where padding cannot reach a real token.
+    """
+
+    cos: Tensor  # (tokens, 1, rotary size / 2)
+    sin: Tensor
+    mask: Tensor | None  # (tokens, past + tokens); None for plain causal attention
+    grid: Tensor  # (rows, chunks, chunk): the token in each cell
+    real: Tensor  # (rows, chunks, chunk): 1 for a token, 0 for padding
+    cells: Tensor  # (tokens,): each token's cell in the flattened grid
+    is_prefix: bool  # a prefix keeps its state; questions keep only their last token's output
+
+    @classmethod
+    def of(
+        cls, config: Any, lengths: Sequence[int], positions: Tensor, past: int, is_prefix: bool, like: Tensor
+    ) -> "Batch":
+        """positions: (3, tokens). `like` has the device and dtype of the weights."""
+        chunks = math.ceil(max(lengths) / LONGEST_CHUNK)
+        place = torch.arange(chunks * math.ceil(max(lengths) / chunks))
+        length = torch.tensor(lengths)[:, None]
+        real = place < length
+        grid = length.cumsum(0) - length + torch.minimum(place, length - 1)
+        angles = _angles(config, positions)[:, None]
+        plain = past == 0 and len(lengths) == 1
+        return cls(
+            cos=angles.cos().to(like.device),
+            sin=angles.sin().to(like.device),
+            mask=None if plain else packing.attention_mask(lengths, past, like.dtype, like.device),
+            grid=grid.unflatten(1, (chunks, -1)).to(like.device),
+            real=real.unflatten(1, (chunks, -1)).to(like.device, torch.float32),
+            cells=real.flatten().nonzero()[:, 0].to(like.device),
+            is_prefix=is_prefix,
+        )
+
+    @property
+    def last_tokens(self) -> Tensor:
+        return self.grid[:, -1, -1]
+
+
+def _angles(config: Any, positions: Tensor) -> Tensor:
+    """(tokens, rotary size / 2). Frequencies take turns among time, height and width."""
+    rope = config.rope_parameters
+    size = int(config.head_dim * rope.get("partial_rotary_factor", 1.0))
+    frequencies = 1.0 / rope["rope_theta"] ** (torch.arange(0, size, 2, dtype=torch.float32) / size)
+    axes = torch.zeros(size // 2, dtype=torch.long)
+    for axis in (1, 2):
+        axes[axis : 3 * rope["mrope_section"][axis] : 3] = axis
+    return positions[axes].T.float() * frequencies

@@ -1,0 +1,52 @@
+"""Text to token ids, such that only the chat template can write control tokens."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tokenizers import Tokenizer
+
+
+class Markup(str):
+    """Text from the chat template or the processor. A control token counts as one only inside such a piece."""
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any) -> None:
+        self._whole = tokenizer.backend_tokenizer
+        self._whole.no_truncation()
+        self._whole.no_padding()
+        self._plain = Tokenizer(self._whole.model)  # the same vocabulary, without the added tokens
+        for stage in ("normalizer", "pre_tokenizer"):
+            if (step := getattr(self._whole, stage)) is not None:
+                setattr(self._plain, stage, step)
+        # Qwen does not mark <think> and its like as special, yet they steer the model as much as those that are.
+        added = self._whole.get_added_tokens_decoder().items()
+        self._controls = {t.content: i for i, t in added if t.special or re.fullmatch("<.+>", t.content)}
+        self._control = re.compile("|".join(map(re.escape, sorted(self._controls, key=len, reverse=True))) or "(?!)")
+
+    def encode(self, pieces: Sequence[str]) -> list[int]:
+        if not any(self._control.search(piece) for piece in pieces if not isinstance(piece, Markup)):
+            return self._ids(self._whole, "".join(pieces))
+        ids: list[int] = []
+        run = ""
+        for piece in pieces:
+            start = 0
+            for control in self._control.finditer(piece) if isinstance(piece, Markup) else ():
+                ids += [*self._ids(self._plain, run + piece[start : control.start()]), self._controls[control[0]]]
+                run, start = "", control.end()
+            run += piece[start:]
+        return ids + self._ids(self._plain, run)
+
+    def encode_continuation(self, pieces: Sequence[str]) -> list[int]:
+        """Tokens as they fall on a new line. Some tokenizers would put a space before the first word of a text."""
+        return self.encode(["\n", *pieces])[len(self.encode(["\n"])) :]
+
+    def single_token(self, text: str) -> int | None:
+        ids = self.encode_continuation([text])
+        return ids[0] if len(ids) == 1 else None
+
+    @staticmethod
+    def _ids(tokenizer: Any, text: str) -> list[int]:
+        # The batch call skips the offsets and releases the GIL.
+        return tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids

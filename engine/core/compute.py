@@ -1,0 +1,124 @@
+"""The second step of a request: the only one that runs the model."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ..backends.base import Backend, Branch, Cacheable
+from ..request.errors import ModelError
+from .cache import Cache
+from .hardware import Hardware, is_out_of_memory
+from .plan import PlannedPrefix
+
+FEATURE_BYTES = 128 * 2**20
+PREFIX_BYTES = 512 * 2**20
+BATCH_TOKENS, SMALLEST_BATCH = 2048, 128
+
+
+@dataclass(frozen=True)
+class Work:
+    """The questions whose answers are not known, by cache key. This and `Outcome` pickle, to cross into a worker."""
+
+    prefix: PlannedPrefix
+    branches: Mapping[bytes, Branch]
+    normalize: bool
+
+
+@dataclass
+class Outcome:
+    logits: dict[bytes, list[float]] = field(default_factory=dict)
+    tokens_computed: int = 0
+    media_encoded: int = 0
+    ran_prefix: bool = False
+    seconds: dict[str, float] = field(default_factory=lambda: {"vision_s": 0.0, "prefix_s": 0.0, "questions_s": 0.0})
+    warnings: list[str] = field(default_factory=list)
+
+
+class Computer:
+    """Runs one piece of work at a time, and keeps vision features and prefixes for the next."""
+
+    def __init__(self, backend: Backend, hardware: Hardware) -> None:
+        self.backend, self._hardware = backend, hardware
+        self.features: Cache[Cacheable] = Cache(FEATURE_BYTES, lambda value: value.nbytes)
+        self.prefixes: Cache[Cacheable] = Cache(PREFIX_BYTES, lambda value: value.nbytes)
+        self.batch_tokens = BATCH_TOKENS
+        self._lock = threading.Lock()
+
+    def compute(self, work: Work) -> Outcome:
+        outcome, batch_tokens = Outcome(), self.batch_tokens
+        prefix = None  # survives a retry, as do the answers so far
+        with self._lock:
+            while True:
+                try:
+                    if prefix is None:
+                        prefix = self._prefix(work.prefix, batch_tokens, outcome)
+                    self._score(prefix, work, batch_tokens, outcome)
+                    return outcome
+                except (RuntimeError, MemoryError) as error:
+                    if not is_out_of_memory(error):
+                        raise
+                # Past the handler, whose traceback holds on to the failed pass's tensors.
+                self.features.clear()
+                self.prefixes.clear()
+                self._hardware.release_memory()
+                if batch_tokens <= SMALLEST_BATCH:
+                    raise ModelError(
+                        f"Out of memory on {self._hardware.device}, even in the smallest batches. Lower "
+                        f"max_image_tokens (now {self._hardware.image_tokens}), send fewer pictures or less text, "
+                        "or load a smaller model."
+                    )
+                batch_tokens //= 2
+                outcome.warnings = ["Memory ran short, so the caches were dropped and the batches made smaller."]
+
+    def _prefix(self, planned: PlannedPrefix, batch_tokens: int, outcome: Outcome) -> Cacheable:
+        if (prefix := self.prefixes.get(planned.key)) is not None:
+            return prefix
+        features = []
+        for picture in planned.media:
+            if (encoded := self.features.get(picture.digest)) is None:
+                with self._timed("vision_s", outcome):
+                    encoded = self.backend.encode(picture)
+                self.features.put(picture.digest, encoded)
+                outcome.media_encoded += 1
+            features.append(encoded)
+        with self._timed("prefix_s", outcome):
+            prefix = self.backend.run_prefix(planned.tokens, features, batch_tokens)
+        self.prefixes.put(planned.key, prefix)
+        outcome.tokens_computed += len(planned.tokens)
+        outcome.ran_prefix = True
+        return prefix
+
+    def _score(self, prefix: Cacheable, work: Work, batch_tokens: int, outcome: Outcome) -> None:
+        waiting = {key: branch for key, branch in work.branches.items() if key not in outcome.logits}
+        for batch in batches(waiting, batch_tokens):
+            with self._timed("questions_s", outcome):
+                rows = self.backend.score(prefix, list(batch.values()), work.normalize)
+            if not all(math.isfinite(logit) for row in rows for logit in row):
+                raise ModelError(
+                    f"The model's logits are not finite in {self._hardware.dtype_name}, so there is no answer. "
+                    "If float32 does no better, the weights are damaged."
+                )
+            outcome.logits.update(zip(batch, rows, strict=True))
+            outcome.tokens_computed += sum(len(branch.tokens) for branch in batch.values())
+
+    @contextmanager
+    def _timed(self, stage: str, outcome: Outcome) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._hardware.wait()
+        outcome.seconds[stage] += time.perf_counter() - start
+
+
+def batches(branches: Mapping[bytes, Branch], batch_tokens: int) -> Iterator[dict[bytes, Branch]]:
+    """Questions of like length together, each batch within the budget even when padded to its longest."""
+    batch: dict[bytes, Branch] = {}
+    for key, branch in sorted(branches.items(), key=lambda item: len(item[1].tokens)):
+        if batch and (len(batch) + 1) * len(branch.tokens) > batch_tokens:
+            yield batch
+            batch = {}
+        batch[key] = branch
+    if batch:
+        yield batch

@@ -1,0 +1,70 @@
+"""From a model's name to a folder on this machine."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import huggingface_hub
+
+from ..request.errors import InputError, quote
+from .hardware import Hardware
+
+FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+
+log = logging.getLogger("jevlens")
+
+
+@dataclass(frozen=True)
+class Located:
+    name: str
+    folder: Path
+    warnings: tuple[str, ...] = ()
+
+
+def locate(model: str | os.PathLike[str], hardware: Hardware, weights: bool = True) -> Located:
+    """Find or download a model. Only `auto` is ever replaced by another."""
+    if model != "auto":
+        return _named(os.fspath(model), weights)
+    wanted = hardware.default_model()
+    try:
+        return Located(wanted, _download(wanted, weights))
+    except InputError as error:
+        warning = f"{error} The answers come from {FALLBACK_MODEL}, a small general model, and not from OneJev."
+    try:
+        folder = _download(FALLBACK_MODEL, weights)
+    except InputError as error:
+        advice = "Check the connection, or name a folder that holds a model."
+        raise InputError(f"Could not download {wanted}. {error} {advice}") from error
+    log.warning(warning)
+    return Located(FALLBACK_MODEL, folder, (warning,))
+
+
+def _named(model: str, weights: bool) -> Located:
+    folder = Path(model).expanduser()
+    if model and folder.is_dir():
+        return Located(folder.resolve().name, folder)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
+        raise InputError(f"The model {quote(model, 200)} is neither a folder nor a Hub id such as owner/name.")
+    return Located(model, _download(model, weights))
+
+
+def _download(repo: str, weights: bool) -> Path:
+    """The Hub's client shows progress, resumes, and answers from its cache when the Hub cannot be reached."""
+    patterns = [*SMALL_FILES, "*.safetensors"] if weights else SMALL_FILES
+    try:
+        folder = Path(huggingface_hub.snapshot_download(repo, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
+        raise InputError(f"Could not download {repo} ({_reason(error)}).") from error
+    if weights and not any(folder.glob("*.safetensors")):
+        raise InputError(f"Could not download {repo} (no weights in safetensors files were found).")
+    return folder
+
+
+def _reason(error: BaseException) -> str:
+    for link in (error, error.__cause__):
+        if status := getattr(getattr(link, "response", None), "status_code", None):
+            return f"the Hub answered {status}" + (": no such model, or no access" if status in (401, 403, 404) else "")
+    return getattr(error, "strerror", None) or "the Hub cannot be reached"

@@ -1,0 +1,79 @@
+"""The first step of a request: decode, render and tokenize it, without running the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..backends.base import Backend, Branch
+from ..backends.prompter import Prompter
+from ..media.images import Picture, read_picture
+from ..request import limits
+from ..request.errors import quote
+from ..request.result import PromptText
+from ..request.types import Question, Request
+from .cache import cache_key
+
+# Rounding to whole tokens loses less of a picture's area than this.
+NOTICEABLY_SCALED = 0.9
+
+
+@dataclass(frozen=True)
+class PlannedQuestion:
+    question: Question
+    branch: Branch
+    spellings: tuple[int, ...]  # how many of the branch's labels, in order, name each option
+    key: bytes
+
+
+@dataclass(frozen=True)
+class PlannedPrefix:
+    tokens: tuple[int, ...]
+    media: tuple[Picture, ...]
+    key: bytes
+
+
+@dataclass(frozen=True)
+class Plan:
+    prefix: PlannedPrefix
+    questions: Mapping[str, PlannedQuestion]
+    prompt: PromptText
+    warnings: tuple[str, ...]
+
+    @property
+    def input_tokens(self) -> int:
+        return len(self.prefix.tokens) + sum(len(q.branch.tokens) for q in self.questions.values())
+
+
+def make_plan(request: Request, prompter: Prompter, backend: Backend) -> Plan:
+    prompt = prompter.render(request)
+    pictures = tuple(read_picture(item) for item in request.media.values())
+    fits = [backend.fit(picture) for picture in pictures]
+    tokens = prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
+    advice = "Send less text or fewer pictures, or lower max_image_tokens." if pictures else "Send less text."
+    limits.check_count(len(tokens), limits.PROMPT_TOKENS, "The state", "tokens", advice)
+    prefix = PlannedPrefix(tokens, pictures, cache_key(tokens, *(picture.digest for picture in pictures)))
+
+    questions = {}
+    for name, question in request.questions.items():
+        groups = prompter.label_tokens(question)
+        branch = Branch(prompter.question_tokens(prompt, name), tuple(token for group in groups for token in group))
+        owner = f"The state with question {quote(name)}"
+        limits.check_count(len(tokens) + len(branch.tokens), limits.PROMPT_TOKENS, owner, "tokens", advice)
+        key = cache_key(prefix.key, branch.tokens, branch.labels)
+        questions[name] = PlannedQuestion(question, branch, tuple(map(len, groups)), key)
+
+    scaled = [note for picture, fit in zip(pictures, fits, strict=True) if (note := _scaling_note(picture, fit.size))]
+    plan = Plan(prefix, questions, prompt.text(), (*request.warnings, *scaled))
+    limits.check_count(
+        plan.input_tokens, limits.REQUEST_TOKENS, "The request", "tokens", "Ask fewer questions at once."
+    )
+    return plan
+
+
+def _scaling_note(picture: Picture, seen: tuple[int, int]) -> str | None:
+    width, height = picture.image.size
+    if seen[0] * seen[1] >= NOTICEABLY_SCALED * width * height:
+        return None
+    return (
+        f"The model saw {picture.name} scaled down from {width}x{height} to {seen[0]}x{seen[1]}, "
+        "so small text may be lost. Crop it, or raise max_image_tokens."
+    )

@@ -1,0 +1,1 @@
+"""Bytes to upright RGB pixels. Nothing here needs torch."""

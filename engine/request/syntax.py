@@ -1,0 +1,88 @@
+"""Questions typed one to a line.
+
+The WeChat icon is visible
+Which app is open? [Maps | Mail | other: none of these]
+How cluttered is it? [clean < busy < crammed]
+"""
+
+import re
+
+from . import limits
+from .errors import InputError, LineError, quote
+from .types import Question
+
+ESCAPED = re.compile(r"\\([\[\]|<:])")
+HOW_TO_ESCAPE = "To keep a bracket, | or < as plain text, put a backslash before it."
+
+
+def parse_line(line: str, number: int) -> Question:
+    try:
+        return _question(line.strip())
+    except InputError as error:
+        raise LineError(number, line.strip(), str(error)) from None
+
+
+def _question(text: str) -> Question:
+    signs = _signs(text)
+    brackets = _option_brackets(signs)
+    if brackets is None:
+        return Question.yes_no(_plain(text))
+    start, end = brackets
+    instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
+    separator = "|" if "|" in signs[start:end] else "<"
+    limits.check_count(signs.count(separator, start, end) + 1, limits.OPTIONS, "it", "options")
+    cuts = [start, *(i for i in range(start, end) if signs[i] == separator), end]
+    parts = [text[left + 1 : right].strip() for left, right in zip(cuts, cuts[1:], strict=False)]
+    if "" in parts:
+        raise InputError(f"option {parts.index('') + 1} is empty. {HOW_TO_ESCAPE}")
+    if separator == "<":
+        levels = [_plain(part) for part in parts]
+        _check_distinct(levels)
+        return Question.score(instructions, levels)
+    options = [_option(part) for part in parts]
+    _check_distinct([name for name, _ in options])
+    return Question.choice(instructions, dict(options))
+
+
+def _signs(text: str) -> str:
+    """The text, character for character, with escaped signs blanked out."""
+    return ESCAPED.sub("__", text)
+
+
+def _plain(text: str) -> str:
+    return ESCAPED.sub(r"\1", text).strip()
+
+
+def _option_brackets(signs: str) -> tuple[int, int] | None:
+    """Where the list of options opens and closes: brackets that end the line and hold a separator."""
+    end = len(signs.rstrip(" ?.")) - 1
+    opened: list[int] = []
+    for match in re.finditer(r"[\[\]]", signs):
+        if match[0] == "[":
+            opened.append(match.start())
+        elif opened:
+            start = opened.pop()
+            if match.start() == end and re.search("[|<]", signs[start:end]):
+                return start, end
+        elif match.start() == end and "|" in signs:
+            raise InputError(f"the options have no opening [. {HOW_TO_ESCAPE}")
+    if opened and re.search("[|<]", signs[opened[0] :]):
+        raise InputError(f"the options have no closing ]. {HOW_TO_ESCAPE}")
+    return None
+
+
+def _option(text: str) -> tuple[str, str | None]:
+    # The colon needs a space after it, so that 12:30 and https://… stay whole.
+    colon = re.search(r":(?:\s|$)", _signs(text))
+    name, description = (text[: colon.start()], text[colon.end() :]) if colon else (text, "")
+    if not name.strip():
+        raise InputError(f"the option {quote(text)} has no name before its colon.")
+    if re.search(r"\s<\s", _signs(name)):
+        raise InputError(f"use | between choices or < between levels, not both. {HOW_TO_ESCAPE}")
+    return _plain(name), _plain(description) or None
+
+
+def _check_distinct(names: list[str]) -> None:
+    for i, name in enumerate(names):
+        if name in names[:i]:
+            raise InputError(f"the option {quote(name)} is there twice.")

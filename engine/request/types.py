@@ -1,0 +1,91 @@
+"""The one request type that the page, the command line and Python all build."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from PIL import Image
+
+from . import limits
+from .errors import InputError, quote
+
+Kind = Literal["noul", "choice", "score"]
+Source = Path | bytes | Image.Image
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    description: Any = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """A yes/no question has the options `yes` and `no`; a score's are named `0`, `1`, ... from the lowest level."""
+
+    kind: Kind
+    instructions: Any
+    options: tuple[Option, ...]
+
+    @classmethod
+    def yes_no(cls, instructions: Any, true: Any = None, false: Any = None) -> "Question":
+        return cls("noul", instructions, (Option("yes", true), Option("no", false)))
+
+    @classmethod
+    def choice(cls, instructions: Any, options: Mapping[str, Any]) -> "Question":
+        return cls("choice", instructions, tuple(Option(*option) for option in options.items()))
+
+    @classmethod
+    def score(cls, instructions: Any, levels: list[Any]) -> "Question":
+        return cls("score", instructions, tuple(Option(str(i), level) for i, level in enumerate(levels)))
+
+
+@dataclass(frozen=True)
+class MediaItem:
+    """A picture that has not been decoded yet. `name` is what messages call it."""
+
+    source: Source
+    name: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """`media` maps each placeholder in the state to its item, in the order in which the state cites them."""
+
+    state: Any
+    questions: Mapping[str, Question]
+    media: Mapping[str, MediaItem]
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.questions:
+            raise InputError("There is no question. Ask at least one.")
+        limits.check_count(len(self.questions), limits.QUESTIONS, "The request", "questions")
+        limits.check_count(len(self.media), limits.MEDIA_ITEMS, "The request", "media items")
+        for name, question in self.questions.items():
+            if not question.options:
+                raise InputError(f"Question {quote(name)} has no options in its criteria.")
+            limits.check_count(len(question.options), limits.OPTIONS, f"Question {quote(name)}", "options")
+
+    def split(self, text: str) -> list[str | int]:
+        """Cut a rendering of the state at its placeholders. An int is an index into `media`."""
+        if not self.media:
+            return [text]
+        order = {placeholder: i for i, placeholder in enumerate(self.media)}
+        pieces = re.split(f"({'|'.join(map(re.escape, order))})", text)
+        return [order.get(piece, piece) for piece in pieces if piece]
+
+
+def as_text(value: Any) -> str:
+    """A state as OneJev reads it: a string as it is, null as nothing, anything else as indented JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_entry(value: Any) -> str:
+    """Instructions or a description as OneJev reads them."""
+    return as_text(value).strip()
