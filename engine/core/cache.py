@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Value]):
-    """A value larger than the whole budget is kept alone: it was in memory anyway, and is the likeliest to be reused."""
+    """A value larger than the whole budget is kept alone: it was in memory anyway, and is likely to be reused."""
 
     def __init__(self, budget: int, size: Callable[[Value], int]) -> None:
         self._values: LRUCache[bytes, Value] = LRUCache(budget, lambda value: min(size(value), budget))

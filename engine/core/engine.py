@@ -77,7 +77,7 @@ class Engine:
         start = time.perf_counter()
         checked = request if isinstance(request, Request) else parse_request(request)
         plan = make_plan(checked, self._prompter, self._computer.backend)
-        known = {q.key: logits for q in plan.questions.values() if (logits := self._logits.get(q.key)) is not None}
+        known = {q.key: row for q in plan.questions.values() if (row := self._logits.get(q.key)) is not None}
         planned = time.perf_counter()
 
         outcome = self._compute(plan, known)

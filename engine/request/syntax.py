@@ -6,6 +6,7 @@ How cluttered is it? [clean < busy < crammed]
 """
 
 import re
+from itertools import pairwise
 
 from . import limits
 from .errors import InputError, LineError, quote
@@ -32,7 +33,7 @@ def _question(text: str) -> Question:
     separator = "|" if "|" in signs[start:end] else "<"
     limits.check_count(signs.count(separator, start, end) + 1, limits.OPTIONS, "it", "options")
     cuts = [start, *(i for i in range(start, end) if signs[i] == separator), end]
-    parts = [text[left + 1 : right].strip() for left, right in zip(cuts, cuts[1:], strict=False)]
+    parts = [text[left + 1 : right].strip() for left, right in pairwise(cuts)]
     if "" in parts:
         raise InputError(f"option {parts.index('') + 1} is empty. {HOW_TO_ESCAPE}")
     if separator == "<":

@@ -37,7 +37,7 @@ def load_network(folder: Path, config: Any, device: torch.device, dtype: torch.d
     shapes = {f"visual.{key}": p.shape for key, p in visual.named_parameters()}
     shapes |= {key: p.shape for key, p in decoder.named_parameters()}
     tables = [EMBEDDINGS] if config.tie_word_embeddings else [EMBEDDINGS, HEAD]
-    shapes |= dict.fromkeys(tables, (config.text_config.vocab_size, config.text_config.hidden_size))
+    shapes |= dict.fromkeys(tables, torch.Size([config.text_config.vocab_size, config.text_config.hidden_size]))
     loaded: dict[str, Tensor] = {}
     for key, tensor in _tensors(folder, {*shapes, HEAD}):
         if key in shapes and tensor.shape != shapes[key]:
@@ -46,7 +46,9 @@ def load_network(folder: Path, config: Any, device: torch.device, dtype: torch.d
         narrow = key.startswith("visual.") or "proj" in key
         loaded[key] = tensor if key in (EMBEDDINGS, HEAD) else tensor.to(device, dtype if narrow else torch.float32)
     if missing := shapes.keys() - loaded.keys():
-        raise InputError(f"The weights lack {min(missing)}" + (f" and {len(missing) - 1} more." if missing else "."))
+        raise InputError(
+            f"The weights lack {len(missing)} of the tensors that config.json needs, {min(missing)} first."
+        )
     visual.load_state_dict({key: loaded[f"visual.{key}"] for key, _ in visual.named_parameters()}, assign=True)
     decoder.load_state_dict({key: loaded[key] for key, _ in decoder.named_parameters()}, assign=True)
     return Network(visual.to(device), decoder, loaded[EMBEDDINGS], loaded.get(HEAD, loaded[EMBEDDINGS]))

@@ -1,0 +1,38 @@
+"""The command line. A command imports torch or Gradio only when it runs, so that `--help` is instant."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from ..request.errors import InputError, ModelError
+from .ask import ask
+from .serve import serve
+
+app = typer.Typer(
+    help="Ask many questions about one picture and get a probability for each. With no command, serves the page.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (serve, ask):
+    app.command()(command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["serve", *arguments]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe would get a code page that lacks most scripts
+    log = logging.getLogger("jevlens")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(arguments)
+    except (InputError, ModelError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,54 @@
+"""A result as HTML. Every word of the user's is escaped here."""
+
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+
+from ..request.result import Answer, PromptText, Result
+from . import words
+
+STYLE = Path(__file__).with_name("result.css")
+
+
+def result_html(result: Result) -> str:
+    answers = "".join(_answer(name, answer) for name, answer in result.answers.items())
+    return (
+        f'<div class="jl-result"><p class="jl-summary">{escape(words.summary(result))}</p>'
+        f'{warnings_html(result.warnings)}<ol class="jl-answers">{answers}</ol></div>'
+    )
+
+
+def warnings_html(warnings: Iterable[str]) -> str:
+    return "".join(f'<p class="jl-warning" role="status">{escape(warning)}</p>' for warning in warnings)
+
+
+def prompt_html(prompt: PromptText) -> str:
+    """The first prompt whole, and of the others only what differs."""
+    first, *others = prompt.questions.values()
+    html = f'<pre class="jl-prompt"><span>{escape(prompt.prefix)}</span>{escape(first)}</pre>'
+    if others:
+        html += '<p class="jl-summary">Each further question follows the same grey prefix.</p>'
+    return html + "".join(f'<pre class="jl-prompt">{escape(text)}</pre>' for text in others)
+
+
+def _answer(name: str, answer: Answer) -> str:
+    names, shown, best = words.option_names(answer), words.leading_options(answer), answer.likeliest
+    bars = [_bar(option, p, i == best) for i, (option, p) in enumerate(zip(names, answer.probabilities, strict=True))]
+    html = "".join(bars[i] for i in shown)
+    if rest := [bar for i, bar in enumerate(bars) if i not in shown]:
+        html += f"<details><summary>{len(rest)} more</summary>{''.join(rest)}</details>"
+    return (
+        f'<li class="jl-answer jl-{words.certainty(answer)}"><div class="jl-head">'
+        f'<span class="jl-question" dir="auto">{escape(words.title(name, answer))}</span>'
+        f'<span class="jl-remark">{words.remark(answer)}</span>'
+        f'<strong class="jl-verdict" dir="auto">{escape(names[best])}</strong></div>{html}</li>'
+    )
+
+
+def _bar(name: str, probability: float, best: bool) -> str:
+    return (
+        f'<div class="jl-option{" jl-best" if best else ""}"><span dir="auto">{escape(name)}</span>'
+        f'<span class="jl-bar" role="meter" aria-label="{escape(name)}" aria-valuemin="0" aria-valuemax="1" '
+        f'aria-valuenow="{probability:.6f}"><i style="width:{probability:.1%}"></i></span>'
+        f"<span>{escape(words.percent(probability))}</span></div>"
+    )

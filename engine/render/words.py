@@ -1,0 +1,64 @@
+"""The words for a result, shared by the page and the terminal."""
+
+from typing import Literal
+
+from ..request.result import Answer, PromptText, Result
+from ..request.types import as_entry
+
+# By how much the likeliest option must lead the next.
+CLOSE_CALL, SURE = 0.2, 0.6
+OPTIONS_SHOWN = 8
+
+
+def title(name: str, answer: Answer) -> str:
+    return as_entry(answer.question.instructions) or name
+
+
+def option_names(answer: Answer) -> list[str]:
+    if answer.question.kind == "score":
+        return [as_entry(option.description) or f"level {option.name}" for option in answer.question.options]
+    return [option.name for option in answer.question.options]
+
+
+def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
+    first, second, *_ = *sorted(answer.probabilities, reverse=True), 0.0
+    return "close" if first - second < CLOSE_CALL else "likely" if first - second < SURE else "sure"
+
+
+def remark(answer: Answer) -> str:
+    """What stands beside an answer, if anything."""
+    notes = ["close call"] if certainty(answer) == "close" else []
+    if answer.question.kind == "score":
+        notes.append(f"score {answer.expected_level:.1f} of {len(answer.probabilities) - 1}")
+    return ", ".join(notes)
+
+
+def leading_options(answer: Answer) -> list[int]:
+    """The options worth a line of their own, in the order in which they were asked."""
+    ranked = sorted(range(len(answer.probabilities)), key=lambda i: -answer.probabilities[i])
+    return sorted(ranked[:OPTIONS_SHOWN])
+
+
+def percent(probability: float) -> str:
+    """Never rounded up to certainty, or down to impossibility."""
+    if probability < 0.005:
+        return "<1%"
+    return ">99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def summary(result: Result) -> str:
+    """The model, the device, the time, and what was reused."""
+    reused = result.reused
+    parts = [count(reused.media, "picture")] if reused.media else []
+    parts += ["the state"] if reused.prefix else []
+    parts += [count(reused.answers, "answer")] if reused.answers else []
+    saved = f"reused {', '.join(parts)}" if parts else "nothing reused"
+    return f"{result.model} · {result.device}, {result.dtype} · {result.timing['total_s']:.2f} s · {saved}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def whole_prompts(prompt: PromptText) -> list[str]:
+    return [prompt.prefix + text for text in prompt.questions.values()]

@@ -1,0 +1,78 @@
+// What Gradio lacks: drop and paste anywhere, Ctrl+Enter, and pointing at a bad line.
+window.jevlens = (() => {
+  const one = (selector) => document.querySelector(selector);
+  const fileInput = (id) => one(`#${id}`).previousElementSibling;
+  const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
+  let askWhenUploaded = false;
+
+  function upload(files) {
+    const input = fileInput("choose");
+    input.files = files;
+    input.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+
+  function uploaded() {
+    one("#tray").classList.remove("jl-busy");
+    if (askWhenUploaded) one("#ask").click();
+    askWhenUploaded = false;
+  }
+
+  function selectLine(number) {
+    const box = one("#questions textarea");
+    const lines = box.value.split("\n");
+    const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
+    box.focus();
+    box.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
+    box.scrollTop = (box.scrollHeight * (number - 1)) / lines.length;
+  }
+
+  document.addEventListener("paste", (event) => {
+    const { files, types } = event.clipboardData;
+    // A spreadsheet copies its cells as text and as a picture. In a text box, the text is what is meant.
+    const typing = event.target.matches?.("textarea, input") && types.includes("text/plain");
+    if (!files.length || typing) return;
+    event.preventDefault();
+    upload(files);
+  });
+
+  document.addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
+  document.addEventListener("drop", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    upload(event.dataTransfer.files);
+  });
+
+  document.addEventListener("change", (event) => {
+    if (event.target.closest("#tray-buttons") && event.target.files?.length) one("#tray").classList.add("jl-busy");
+  }, true);
+
+  document.addEventListener("click", (event) => {
+    if (event.target.closest(".jl-drop")) fileInput("choose").click();
+    if (!event.target.closest("#ask") || !one("#tray.jl-busy")) return;
+    // Asking now would be about the previous picture. A second press goes through, in case the upload has failed.
+    askWhenUploaded = !askWhenUploaded;
+    if (askWhenUploaded) event.stopPropagation();
+    else one("#tray").classList.remove("jl-busy");
+  }, true);
+
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    if (!event.ctrlKey && !event.metaKey && !event.target.closest("#task")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    one("#ask").click();
+  }, true);
+
+  let seen = null;
+  new MutationObserver(() => {
+    const outcome = one("#answers .jl-error, #answers .jl-result");
+    const mark = outcome && (outcome.id || outcome.firstChild?.textContent);
+    if (mark === seen) return;
+    seen = mark;
+    if (outcome?.dataset.line) selectLine(Number(outcome.dataset.line));
+    // On a phone the answers are below the fold.
+    else if (outcome?.getBoundingClientRect().top > innerHeight * 0.8) outcome.scrollIntoView({ behavior: "smooth" });
+  }).observe(document.documentElement, { childList: true, subtree: true, attributeFilter: ["id"], characterData: true });
+
+  return { uploaded };
+})();

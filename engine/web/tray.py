@@ -1,0 +1,120 @@
+"""The pictures on the page: chosen, dropped, pasted or photographed, and previewed as the model sees them."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from ..media.images import read_picture
+from ..media.sources import media_item
+from ..request import limits
+from ..request.errors import InputError
+from .failures import error_html
+
+PREVIEW_SIDE = 900
+EMPTY = '<button class="jl-drop" type="button"><b>Drop or paste a picture</b><span>or click to choose</span></button>'
+REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-remove]");
+  if (button) trigger("click", { remove: Number(button.dataset.remove) });
+});"""
+
+
+@dataclass(frozen=True)
+class Held:
+    """The original file, which the engine decodes itself, and a small copy that any browser can show."""
+
+    path: Path
+    preview: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Held":
+        image = read_picture(media_item(path, "")).image
+        image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+        jpeg = io.BytesIO()
+        image.save(jpeg, "JPEG", quality=88)
+        return cls(path, f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+
+
+class Tray:
+    """Lays itself out where it is made. `held` has the visitor's pictures; `show` gives the values of `outputs`."""
+
+    def __init__(self) -> None:
+        self.held = gr.State([])
+        view = gr.HTML(EMPTY, elem_id="tray", apply_default_css=False, js_on_load=REMOVE_ON_CLICK)
+        with gr.Row(elem_id="tray-buttons"):
+            choose = gr.UploadButton("Choose…", file_count="multiple", size="sm", elem_id="choose", min_width=80)
+            add = gr.UploadButton("Add another…", file_count="multiple", size="sm", elem_id="add", min_width=80)
+            open_camera = gr.Button("Camera", size="sm", min_width=80)
+        camera = gr.Image(
+            sources=["webcam"],
+            type="filepath",
+            image_mode=None,
+            webcam_options=gr.WebcamOptions(mirror=False),  # a mirror reverses text
+            show_label=False,
+            visible=False,
+            elem_id="camera",
+        )
+        self.outputs = [self.held, view]
+        camera_open = gr.State(False)
+        quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+        for event in (
+            choose.upload(_replace, [self.held, choose], self.outputs, **quiet),
+            add.upload(_add, [self.held, add], self.outputs, **quiet),
+        ):
+            event.then(None, js="() => jevlens.uploaded()")
+        view.click(_remove, self.held, self.outputs, **quiet)
+        open_camera.click(_toggle_camera, camera_open, [camera, camera_open], **quiet)
+        camera.input(_photograph, [self.held, camera], [*self.outputs, camera, camera_open], **quiet)
+
+
+def show(held: Sequence[Held], errors: Sequence[InputError] = ()) -> tuple[list[Held], str]:
+    figures = "".join(
+        f'<figure><img src="{item.preview}" alt="{escape(item.path.name)}">'
+        f"<figcaption>{i + 1} · {escape(item.path.name)}</figcaption>"
+        f'<button type="button" data-remove="{i}" aria-label="Remove {escape(item.path.name)}">×</button></figure>'
+        for i, item in enumerate(held)
+    )
+    pictures = f'<div class="jl-pictures">{figures}</div>' if held else EMPTY
+    return list(held), "".join(map(error_html, errors)) + pictures
+
+
+def _replace(held: list[Held], paths: list[str] | None) -> tuple[list[Held], str]:
+    """Files that cannot be read leave the present pictures in place."""
+    new, errors = _read(paths or [], 0)
+    return show(new or held, errors)
+
+
+def _add(held: list[Held], paths: list[str] | None) -> tuple[list[Held], str]:
+    new, errors = _read(paths or [], len(held))
+    return show([*held, *new], errors)
+
+
+def _remove(held: list[Held], click: gr.EventData) -> tuple[list[Held], str]:
+    return show([item for i, item in enumerate(held) if i != click.remove])
+
+
+def _toggle_camera(is_open: bool) -> tuple[Any, bool]:
+    return gr.update(value=None, visible=not is_open), not is_open
+
+
+def _photograph(held: list[Held], path: str | None) -> tuple[Any, ...]:
+    return (*_replace(held, [path]), *_toggle_camera(True)) if path else (gr.skip(),) * 4
+
+
+def _read(paths: list[str], already: int) -> tuple[list[Held], list[InputError]]:
+    held, errors = [], []
+    try:
+        limits.check_count(already + len(paths), limits.MEDIA_ITEMS, "The request", "media items")
+    except InputError as error:
+        return [], [error]
+    for path in paths:
+        try:
+            held.append(Held.read(Path(path)))
+        except InputError as error:
+            errors.append(error)
+    return held, errors
