@@ -1,0 +1,31 @@
+import logging
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from engine.cli import main
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def jevlens(monkeypatch, capsys, tiny_folder):
+    """The command line in this process, on the stand-in, which spares each test the import of torch."""
+    monkeypatch.setenv("JEVLENS_MODEL", str(tiny_folder))
+    monkeypatch.setenv("JEVLENS_DTYPE", "float32")
+    monkeypatch.setenv("JEVLENS_DEVICE", "cpu")
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["jevlens", *map(str, arguments)])
+        monkeypatch.setattr(logging.getLogger("jevlens"), "handlers", [])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Done(stop.value.code or 0, *capsys.readouterr())
+
+    return call

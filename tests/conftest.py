@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from engine import Engine, InputError
+from engine.core.download import locate
+from engine.core.hardware import Hardware
+from tests.support import standin
+from tests.support.engines import fresh
+from tests.support.places import SMOLVLM, unavailable
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return standin.build("tiny", tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def loaded_tiny(tiny_folder):
+    return Engine.load(tiny_folder, device="cpu", dtype="float32")
+
+
+@pytest.fixture
+def tiny(loaded_tiny):
+    """The stand-in in float32, with empty caches."""
+    return fresh(loaded_tiny)
+
+
+@pytest.fixture(scope="session")
+def smolvlm_folder():
+    try:
+        return locate(SMOLVLM, Hardware.choose()).folder
+    except InputError as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session")
+def loaded_smolvlm(smolvlm_folder):
+    return Engine.load(smolvlm_folder, device="cpu", dtype="float32")
+
+
+@pytest.fixture
+def smolvlm(loaded_smolvlm):
+    """Real weights in float32, with empty caches."""
+    return fresh(loaded_smolvlm)
+
+
+@pytest.fixture
+def variant(tiny_folder, tmp_path):
+    """Makes a copy of the stand-in in which some files differ. None leaves a file out."""
+
+    def make(files):
+        folder = tmp_path / "variant"
+        folder.mkdir()
+        for original in tiny_folder.iterdir():
+            if original.name not in files:
+                (folder / original.name).symlink_to(original)
+        for name, content in files.items():
+            if content is not None:
+                (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return folder
+
+    return make

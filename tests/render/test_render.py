@@ -1,0 +1,29 @@
+import dataclasses
+
+import pytest
+from rich.console import Console
+
+from engine.render.html import result_html
+from engine.render.table import result_table
+from engine.request.result import Answer
+from engine.request.types import Question
+
+
+@pytest.mark.parametrize(("yes", "look"), [(0.55, "close"), (0.3, "likely"), (0.97, "sure"), (0.02, "sure")])
+def test_close_calls_look_different_from_sure_ones(tiny, yes, look):
+    answers = {"q": Answer(Question.yes_no("?"), (yes, 1 - yes))}
+    html = result_html(dataclasses.replace(tiny.ask(questions=["?"]), answers=answers))
+    assert f"jl-answer jl-{look}" in html
+    assert ("close call" in html) == (look == "close")
+
+
+def test_every_option_has_a_bar_and_the_unlikely_are_folded(tiny):
+    html = result_html(tiny.ask(questions=[f"Which? [{'|'.join(map(str, range(30)))}]"]))
+    shown, folded = html.split("<summary>22 more</summary>")
+    assert (shown.count('role="meter"'), folded.count('role="meter"')) == (8, 22)
+
+
+def test_users_text_is_neither_markup_nor_an_escape_code_in_the_terminal(tiny):
+    console = Console(width=200, record=True)
+    console.print(result_table(tiny.ask(questions=["It says [bold]x[/red] \x1b[2J:smile:"])))
+    assert "It says [bold]x[/red]  [2J:smile:" in console.export_text()
