@@ -6,10 +6,11 @@ import site
 import subprocess
 import sys
 import venv
-from urllib.request import urlopen
 
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.pages import verdicts
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run, serving
 
@@ -46,10 +47,10 @@ def test_ask_works(installed, tiny_folder, tiny, tmp_path):
     assert json.loads(done.stdout)["answers"] == tiny.ask(PHOTO, "", ["A cup"]).to_dict()["answers"]
 
 
-def test_serve_works_with_its_examples_and_stops_cleanly(installed, tiny_folder):
+def test_serve_works_with_its_examples_and_stops_cleanly(installed, tiny_folder, visit):
     with serving("serve", "--model", tiny_folder, program=installed[:1]) as server:
-        components = json.load(urlopen(f"{server.url}/config"))["components"]
-        icons = [c["props"]["icon"]["url"] for c in components if c["props"].get("icon")]
-        assert PHOTO.read_bytes() in [urlopen(server.url + icon.removeprefix(server.url)).read() for icon in icons]
+        page = visit(server.url)
+        page.get_by_role("button", name="Phone screen").click()
+        expect(verdicts(page)).to_have_count(13)
         assert server.stop() == 0
         assert "Traceback" not in server.log.read_text()

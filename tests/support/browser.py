@@ -1,0 +1,42 @@
+"""Fixtures for a real Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from .places import unavailable
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        unavailable("Chromium is not on the PATH")
+    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=camera)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a new profile. A test fails if its page threw, or asked any other host for anything."""
+    faults, contexts = [], []
+
+    def open_page(url, **options):
+        contexts.append(context := browser.new_context(**options))
+        context.route(
+            lambda address: not address.startswith(("http://127.0.0.1:", "file:")),
+            lambda route: (faults.append(route.request.url), route.abort()),
+        )
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
