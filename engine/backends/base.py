@@ -1,10 +1,21 @@
 """What the engine asks of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import torch
+
 from ..media.images import Picture
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a model's weights go, and in what form. Its inputs go to the first device."""
+
+    devices: tuple[torch.device, ...]
+    dtype: torch.dtype
+    int8: bool = False
 
 
 @dataclass(frozen=True)
@@ -13,6 +24,7 @@ class Fit:
 
     markup: str
     size: tuple[int, int]
+    options: Mapping[str, Any]  # with these, the model's own processor sees the picture the same way
 
 
 @dataclass(frozen=True)

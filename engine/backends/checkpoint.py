@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 
 from ..request.errors import InputError
 from ..request.files import parse_json, read_text
 from ..request.wording import OneJevWording, PlainWording
-from .base import Backend
+from .base import Backend, Placement
 from .generic import GenericBackend, generic_obstacle
 from .prompter import Prompter
 from .qwen35.backend import Qwen35Backend
@@ -46,9 +45,9 @@ class Checkpoint:
     def prompter(self) -> Prompter:
         return Prompter(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())
 
-    def backend(self, device: torch.device, dtype: torch.dtype, image_tokens: int) -> Backend:
+    def backend(self, placement: Placement, image_tokens: int) -> Backend:
         kind = Qwen35Backend if _is_onejev(self.config) else GenericBackend
-        return kind(self.folder, self.config, self.processor, device, dtype, image_tokens)
+        return kind(self.folder, self.config, self.processor, placement, image_tokens)
 
 
 def _is_onejev(config: Any) -> bool:

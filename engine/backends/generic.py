@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,14 +11,15 @@ from typing import Any
 import torch
 import transformers
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from ..media.images import Picture
 from ..request.errors import InputError
 from . import packing
-from .base import Branch, Fit
+from .base import Branch, Fit, Placement
 from .head import Head
+from .linear import stored
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ def generic_obstacle(config: Any) -> str | None:
 
 
 class GenericBackend:
-    def __init__(
-        self, folder: Path, config: Any, processor: Any, device: torch.device, dtype: torch.dtype, image_tokens: int
-    ) -> None:
+    def __init__(self, folder: Path, config: Any, processor: Any, placement: Placement, image_tokens: int) -> None:
+        if len(placement.devices) > 1:
+            raise InputError("Only OneJev can be spread over several devices. Name one.")
+        device, dtype = placement.devices[0], placement.dtype
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
             folder, config=config, dtype=dtype, device_map={"": device}, output_loading_info=True
         )
@@ -60,15 +62,19 @@ class GenericBackend:
         if "mm_encoder_outputs" not in parameters:
             raise InputError(f"{type(model).__name__} cannot be handed a picture that is already encoded.")
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # renamed within version 5
+        language = {id(module) for module in model.get_decoder().modules()}
+        for path in [path for path, module in self._model.named_modules() if type(module) is nn.Linear]:
+            linear = self._model.get_submodule(path)
+            self._model.set_submodule(path, stored(linear, placement.int8 and id(linear) in language))
         self._plan = lru_cache(1024)(self._plan_size)
 
     def fit(self, picture: Picture) -> Fit:
-        return self._plan(picture.image.size)[0]
+        return self._plan(picture.image.size)
 
     @torch.inference_mode()
     def encode(self, picture: Picture) -> Tensor:
-        fit, options = self._plan(picture.image.size)
-        inputs = self._process(picture.image.resize(fit.size, Image.Resampling.LANCZOS), options)
+        fit = self._plan(picture.image.size)
+        inputs = self._process(picture.image.resize(fit.size, Image.Resampling.LANCZOS), fit.options)
         wanted = inspect.signature(self._model.get_image_features).parameters
         pixels = {key: value for key, value in inputs.to(self._device, self._dtype).items() if key in wanted}
         features = self._model.get_image_features(**pixels, return_dict=True).pooler_output
@@ -99,7 +105,7 @@ class GenericBackend:
         ids = torch.tensor([tokens], device=self._device)
         return self._model(input_ids=ids, use_cache=True, **{self._cache_argument: cache}, **inputs).last_hidden_state
 
-    def _process(self, image: Image.Image, options: dict[str, Any]) -> Any:
+    def _process(self, image: Image.Image, options: Mapping[str, Any]) -> Any:
         return self._processor(
             text=[self._processor.image_token],
             images=[[image]],
@@ -107,8 +113,8 @@ class GenericBackend:
             text_kwargs={"add_special_tokens": False, "return_tensors": "pt"},
         )
 
-    def _plan_size(self, size: tuple[int, int]) -> tuple[Fit, dict[str, Any]]:
-        """How a picture of this size is seen, and the processor's options for it. A blank one gives its tokens."""
+    def _plan_size(self, size: tuple[int, int]) -> Fit:
+        """How a picture of this size is seen. A blank one gives its tokens."""
         images = self._processor.image_processor
         options: dict[str, Any] = {}
         if getattr(images, "do_image_splitting", False) and getattr(images, "max_image_size", None):
@@ -121,7 +127,7 @@ class GenericBackend:
             if len(fewer) >= len(tokens):  # the model has one size for all pictures
                 break
             size, tokens = smaller, fewer
-        return Fit(self._processor.tokenizer.decode(tokens, clean_up_tokenization_spaces=False), size), options
+        return Fit(self._processor.tokenizer.decode(tokens, clean_up_tokenization_spaces=False), size, options)
 
     def _tiled_side(self, size: tuple[int, int], tile: int, longest: int) -> int:
         """The longest side for a model that cuts tiles: no more of them than the picture needs or the budget allows."""

@@ -66,7 +66,7 @@ class Computer:
                 self._hardware.release_memory()
                 if batch_tokens <= SMALLEST_BATCH:
                     raise ModelError(
-                        f"Out of memory on {self._hardware.device}, even in the smallest batches. Lower "
+                        f"Out of memory on {self._hardware.device_name}, even in the smallest batches. Lower "
                         f"max_image_tokens (now {self._hardware.image_tokens}), send fewer pictures or less text, "
                         "or load a smaller model."
                     )

@@ -25,6 +25,7 @@ from .hardware import Hardware, is_out_of_memory
 from .plan import Plan, PlannedQuestion, make_plan
 
 LOGIT_BYTES = 16 * 2**20
+INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
 
 log = logging.getLogger("jevlens")
 
@@ -35,9 +36,9 @@ class Engine:
     def __init__(
         self, model: Located, hardware: Hardware, prompter: Prompter, computer: Computer, calibration: Calibration
     ) -> None:
-        self.model, self.device, self.dtype = model.name, str(hardware.device), hardware.dtype_name
+        self.model, self.device, self.dtype = model.name, hardware.device_name, hardware.dtype_name
         self.max_image_tokens = hardware.image_tokens
-        self.warnings = model.warnings
+        self.warnings = (*model.warnings, *([INT8_WARNING] if hardware.placement.int8 else []))
         self._prompter, self._computer, self._calibration = prompter, computer, calibration
         # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
         self._logits: Cache[list[float]] = Cache(LOGIT_BYTES, lambda logits: 300 + 32 * len(logits))
@@ -50,19 +51,23 @@ class Engine:
         device: str = "auto",
         dtype: str = "auto",
         max_image_tokens: int | None = None,
+        *,
+        weights: str = "full",
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
-        hardware = Hardware.choose(device, dtype, max_image_tokens)
+        hardware = Hardware.choose(device, dtype, max_image_tokens, weights)
         located = locate(model, hardware)
         checkpoint = Checkpoint.open(located.folder, located.name)
         calibration = Calibration.beside(located.folder)
-        log.info("Loading %s on %s in %s", located.name, hardware.device, hardware.dtype_name)
+        if hardware.placement.int8:
+            log.warning(INT8_WARNING)
+        log.info("Loading %s on %s in %s", located.name, hardware.device_name, hardware.dtype_name)
         try:
-            backend = checkpoint.backend(hardware.device, hardware.dtype, hardware.image_tokens)
+            backend = checkpoint.backend(hardware.placement, hardware.image_tokens)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-            where = f"on {hardware.device} in {hardware.dtype_name}"
+            where = f"on {hardware.device_name} in {hardware.dtype_name}"
             raise ModelError(f"{located.name} does not fit in memory {where}. Load a smaller model.") from None
         return cls(located, hardware, checkpoint.prompter(), Computer(backend, hardware), calibration)
 

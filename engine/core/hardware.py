@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
+from ..backends.base import Placement
+from ..backends.linear import int8_library
 from ..request.errors import InputError, quote
 
 SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
@@ -17,43 +19,57 @@ IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
 
 @dataclass(frozen=True)
 class Hardware:
-    device: torch.device
-    dtype: torch.dtype
+    placement: Placement
     image_tokens: int
 
     @classmethod
-    def choose(cls, device: str = "auto", dtype: str = "auto", max_image_tokens: int | None = None) -> "Hardware":
-        chosen = _device(str(device))
+    def choose(
+        cls, device: str = "auto", dtype: str = "auto", max_image_tokens: int | None = None, weights: str = "full"
+    ) -> "Hardware":
+        devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
+        if len(devices) > 1 and any(one.type != "cuda" for one in devices):
+            raise InputError(f"Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {quote(device)}.")
         if max_image_tokens is not None and (not isinstance(max_image_tokens, int) or max_image_tokens < 1):
             raise InputError(f"max_image_tokens must be a whole number above 0, not {quote(max_image_tokens)}.")
-        return cls(chosen, _dtype(str(dtype), chosen), max_image_tokens or IMAGE_TOKENS[chosen.type])
+        if weights not in ("full", "int8"):
+            raise InputError(f"There are no {quote(weights)} weights. Choose from: full, int8.")
+        if weights == "int8":
+            int8_library()  # before a download of many gigabytes
+        placement = Placement(devices, _dtype(str(dtype), devices), weights == "int8")
+        return cls(placement, max_image_tokens or IMAGE_TOKENS[devices[0].type])
+
+    @property
+    def kind(self) -> str:
+        return self.placement.devices[0].type
+
+    @property
+    def device_name(self) -> str:
+        return ",".join(map(str, self.placement.devices))
 
     @property
     def dtype_name(self) -> str:
-        return str(self.dtype).removeprefix("torch.")
+        return str(self.placement.dtype).removeprefix("torch.")
 
     def default_model(self) -> str:
-        if self.device.type == "cpu":
+        if self.kind == "cpu":
             return SMALL_MODEL
-        if self.device.type == "cuda":
-            room = torch.cuda.mem_get_info(self.device)[0]
+        if self.kind == "cuda":
+            room = sum(torch.cuda.mem_get_info(device)[0] for device in self.placement.devices)
         else:
             room = torch.mps.recommended_max_memory()
-        return LARGE_MODEL if room >= LARGE_MODEL_PARAMETERS * self.dtype.itemsize + WORKING_BYTES else SMALL_MODEL
+        needed = LARGE_MODEL_PARAMETERS * self.placement.dtype.itemsize + WORKING_BYTES
+        return LARGE_MODEL if room >= needed else SMALL_MODEL
 
     def wait(self) -> None:
-        """Let the device finish, so that time is charged to the stage that spent it."""
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-        elif self.device.type == "mps":
-            torch.mps.synchronize()
+        """Let the devices finish, so that time is charged to the stage that spent it."""
+        if self.kind != "cpu":
+            for device in self.placement.devices:
+                torch.accelerator.synchronize(device)
 
     def release_memory(self) -> None:
         gc.collect()
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()
-        elif self.device.type == "mps":
-            torch.mps.empty_cache()
+        if self.kind != "cpu":
+            torch.get_device_module(self.kind).empty_cache()
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -71,16 +87,16 @@ def _device(name: str) -> torch.device:
     return torch.device(present[0] if name == "auto" else name)
 
 
-def _dtype(name: str, device: torch.device) -> torch.dtype:
+def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
     """An emulated dtype is an order of magnitude slower, so `auto` goes by what the silicon has."""
     if name != "auto":
         if (dtype := DTYPES.get(name.removeprefix("torch."))) is None:
             raise InputError(f"There is no dtype {quote(name)}. Choose from: auto, {', '.join(DTYPES)}.")
         return dtype
-    if device.type == "cuda":
+    if devices[0].type == "cuda":
         # Not `is_bf16_supported`, which counts emulation and says yes on a T4.
-        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
-    if device.type == "mps":
+        return torch.bfloat16 if min(map(torch.cuda.get_device_capability, devices)) >= (8, 0) else torch.float16
+    if devices[0].type == "mps":
         return torch.float16
     # Every CPU with AMX also has these instructions.
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -41,7 +41,7 @@ def test_a_causal_readout_and_keys_nested_by_another_release_load(variant, tiny_
 @pytest.mark.parametrize(
     ("damage", "reason"),
     [
-        (lambda weights: save({k: v for k, v in weights.items() if "layers.2.mlp" not in k}), "lack 3 .* layers.2.mlp"),
+        (lambda weights: save({k: v for k, v in weights.items() if "layers.2.mlp" not in k}), "lack layers.2.mlp"),
         (lambda weights: save(weights)[:-1000], "Cannot read the weights in model.safetensors"),
         (lambda weights: None, "model.safetensors"),
     ],

@@ -79,7 +79,7 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 def test_tiles_follow_the_image_budget(smolvlm, monkeypatch, budget, tiles):
     backend = smolvlm._computer.backend
     monkeypatch.setattr(backend, "_budget", budget)
-    assert backend._plan_size((4032, 3024))[0].markup.count("<image>") == 64 * tiles
+    assert backend._plan_size((4032, 3024)).markup.count("<image>") == 64 * tiles
 
 
 def test_smolvlm_knows_what_is_in_real_photos(smolvlm_folder):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from engine import InputError
+from engine.backends.base import Placement
 from engine.core.hardware import Hardware
 
 SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
@@ -35,12 +36,12 @@ MACHINES = {
 def test_auto_suits_the_machine(monkeypatch, machine, expected):
     fake(monkeypatch, **machine)
     chosen = Hardware.choose()
-    assert (chosen.device.type, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
+    assert (chosen.kind, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
 
 
 def test_what_the_user_names_is_kept_and_the_rest_follows(monkeypatch):
     fake(monkeypatch, capability=(7, 5), gigabytes=15)
-    assert Hardware.choose("cpu", "auto", 200) == Hardware(torch.device("cpu"), torch.float32, 200)
+    assert Hardware.choose("cpu", "auto", 200) == Hardware(Placement((torch.device("cpu"),), torch.float32), 200)
     assert Hardware.choose("cuda:0", "float32").default_model() == SMALL
 
 

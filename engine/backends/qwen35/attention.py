@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .batch import Batch
-from .layers import Linear, OutputLinear, RMSNorm
+from .layers import RMSNorm, project_out
 
 
 class AttentionState(NamedTuple):
@@ -20,23 +20,28 @@ class Attention(nn.Module):
         super().__init__()
         width, bias, self.size = config.hidden_size, config.attention_bias, config.head_dim
         self.heads, self.key_heads = config.num_attention_heads, config.num_key_value_heads
-        self.q_proj = Linear(width, 2 * self.heads * self.size, bias)
-        self.k_proj = Linear(width, self.key_heads * self.size, bias)
-        self.v_proj = Linear(width, self.key_heads * self.size, bias)
-        self.o_proj = OutputLinear(self.heads * self.size, width, bias)
+        self.q_proj = nn.Linear(width, 2 * self.heads * self.size, bias)
+        self.k_proj = nn.Linear(width, self.key_heads * self.size, bias)
+        self.v_proj = nn.Linear(width, self.key_heads * self.size, bias)
+        self.o_proj = nn.Linear(self.heads * self.size, width, bias)
         self.q_norm = RMSNorm(self.size, config.rms_norm_eps)
         self.k_norm = RMSNorm(self.size, config.rms_norm_eps)
 
-    def forward(self, x: Tensor, batch: Batch, past: AttentionState | None) -> tuple[Tensor, AttentionState]:
-        state = self.remember(x, batch, past)
-        query, gate = self.q_proj(x).unflatten(1, (self.heads, 2, self.size)).unbind(2)
-        query = _rotate(self.q_norm(query), batch.cos, batch.sin).to(state.keys.dtype).transpose(0, 1)
+    def forward(
+        self, x: Tensor, batch: Batch, past: AttentionState | None, wanted: Tensor | slice
+    ) -> tuple[Tensor, AttentionState]:
+        """Every token of `x` enters the state; only the `wanted` ones get an output."""
+        state = self._remember(x, batch, past)
+        query, gate = self.q_proj(x[wanted]).unflatten(1, (self.heads, 2, self.size)).unbind(2)
+        query = _rotate(self.q_norm(query), batch.cos[wanted], batch.sin[wanted]).to(x.dtype).transpose(0, 1)
         # Equal head counts, because `enable_gqa` would drop a T4 to the kernel that stores every score.
         keys, values = (t.repeat_interleave(self.heads // self.key_heads, 0)[None] for t in state)
-        seen = F.scaled_dot_product_attention(query[None], keys, values, batch.mask, is_causal=batch.mask is None)
-        return self.o_proj((seen[0].transpose(0, 1) * gate.float().sigmoid()).flatten(1)), state
+        mask = None if batch.mask is None else batch.mask[wanted]
+        causal = mask is None and isinstance(wanted, slice)  # a lone row's last token sees every key
+        seen = F.scaled_dot_product_attention(query[None], keys, values, mask, is_causal=causal)[0].transpose(0, 1)
+        return project_out(self.o_proj, gate.float().sigmoid().mul_(seen).flatten(1), x.dtype), state
 
-    def remember(self, x: Tensor, batch: Batch, past: AttentionState | None) -> AttentionState:
+    def _remember(self, x: Tensor, batch: Batch, past: AttentionState | None) -> AttentionState:
         """The past's keys and values followed by those of `x`. All rows share the one copy of the past."""
         values = self.v_proj(x).unflatten(1, (self.key_heads, self.size))
         keys = _rotate(self.k_norm(self.k_proj(x).view_as(values)), batch.cos, batch.sin).to(values.dtype)

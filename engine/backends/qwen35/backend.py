@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...media.images import Picture
-from ..base import Branch, Fit
+from ..base import Branch, Fit, Placement
 from ..head import Head
 from .decoder import Prefix
 from .vision import Features, resized, token_grid
@@ -17,12 +17,10 @@ from .weights import load_network
 
 
 class Qwen35Backend:
-    def __init__(
-        self, folder: Path, config: Any, processor: Any, device: torch.device, dtype: torch.dtype, image_tokens: int
-    ) -> None:
-        self._network = load_network(folder, config, device, dtype)
+    def __init__(self, folder: Path, config: Any, processor: Any, placement: Placement, image_tokens: int) -> None:
+        self._network = load_network(folder, config, placement)
         self._head = Head(self._network.head)
-        self._processor, self._device, self._dtype = processor, device, dtype
+        self._processor, self._device, self._dtype = processor, placement.devices[0], placement.dtype
         self._media_tokens = {config.image_token_id, config.video_token_id}
         images = processor.image_processor
         self._side = images.patch_size * images.merge_size
@@ -31,7 +29,9 @@ class Qwen35Backend:
 
     def fit(self, picture: Picture) -> Fit:
         columns, rows = token_grid(picture.image.size, self._side, self._fewest, self._most)
-        return Fit(self._processor.image_token * (columns * rows), (columns * self._side, rows * self._side))
+        area = {"shortest_edge": int(self._fewest * self._side**2), "longest_edge": self._most * self._side**2}
+        size = columns * self._side, rows * self._side
+        return Fit(self._processor.image_token * (columns * rows), size, {"size": area})
 
     @torch.inference_mode()
     def encode(self, picture: Picture) -> Features:

@@ -31,9 +31,16 @@ class Batch:
 
     @classmethod
     def of(
-        cls, config: Any, lengths: Sequence[int], positions: Tensor, past: int, is_prefix: bool, like: Tensor
+        cls,
+        config: Any,
+        lengths: Sequence[int],
+        positions: Tensor,
+        past: int,
+        is_prefix: bool,
+        dtype: torch.dtype,
+        device: torch.device,
     ) -> "Batch":
-        """positions: (3, tokens). `like` has the device and dtype of the weights."""
+        """positions: (3, tokens)."""
         chunks = math.ceil(max(lengths) / LONGEST_CHUNK)
         place = torch.arange(chunks * math.ceil(max(lengths) / chunks))
         length = torch.tensor(lengths)[:, None]
@@ -42,12 +49,12 @@ class Batch:
         angles = _angles(config, positions)[:, None]
         plain = past == 0 and len(lengths) == 1
         return cls(
-            cos=angles.cos().to(like.device),
-            sin=angles.sin().to(like.device),
-            mask=None if plain else packing.attention_mask(lengths, past, like.dtype, like.device),
-            grid=grid.unflatten(1, (chunks, -1)).to(like.device),
-            real=real.unflatten(1, (chunks, -1)).to(like.device, torch.float32),
-            cells=real.flatten().nonzero()[:, 0].to(like.device),
+            cos=angles.cos().to(device),
+            sin=angles.sin().to(device),
+            mask=None if plain else packing.attention_mask(lengths, past, dtype, device),
+            grid=grid.unflatten(1, (chunks, -1)).to(device),
+            real=real.unflatten(1, (chunks, -1)).to(device, torch.float32),
+            cells=real.flatten().nonzero()[:, 0].to(device),
             is_prefix=is_prefix,
         )
 

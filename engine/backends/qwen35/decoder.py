@@ -30,28 +30,37 @@ class Prefix:
 
 
 class Layer(nn.Module):
-    def __init__(self, config: Any, kind: str) -> None:
+    """`x` is the residual stream, (tokens, width), which is float32 in every dtype."""
+
+    def __init__(self, config: Any, kind: str, dtype: torch.dtype) -> None:
         super().__init__()
+        self.dtype, self.attends = dtype, kind == "full_attention"
         self.input_layernorm = RMSNorm(config.hidden_size, config.rms_norm_eps)
-        self.self_attn = Attention(config) if kind == "full_attention" else None
-        self.linear_attn = GatedDelta(config) if kind == "linear_attention" else None
+        if self.attends:
+            self.self_attn = Attention(config)
+        else:
+            self.linear_attn = GatedDelta(config)
         self.post_attention_layernorm = RMSNorm(config.hidden_size, config.rms_norm_eps)
         self.mlp = MLP(config.hidden_size, config.intermediate_size)
 
-    def forward(self, x: Tensor, batch: Batch, past: LayerState | None) -> tuple[Tensor, LayerState]:
-        """x: (tokens, width), the residual stream, float32 in every dtype."""
-        mixer = self.self_attn or self.linear_attn
-        assert mixer is not None
-        mixed, state = mixer(self.input_layernorm(x), batch, past)
-        x = x + mixed
-        return x + self.mlp(self.post_attention_layernorm(x)), state
+    @property
+    def device(self) -> torch.device:
+        return self.input_layernorm.weight.device
+
+    def forward(self, x: Tensor, batch: Batch, past: Any, is_last: bool) -> tuple[Tensor, LayerState]:
+        """Nothing reads the last layer's output but at the end of each row, so only that is computed and returned."""
+        mixer = self.self_attn if self.attends else self.linear_attn
+        wanted = batch.last_tokens if is_last else slice(None)
+        mixed, state = mixer(self.input_layernorm(x).to(self.dtype), batch, past, wanted)
+        x = x[wanted] + mixed
+        return x.add_(self.mlp(self.post_attention_layernorm(x).to(self.dtype))), state
 
 
 class Decoder(nn.Module):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.config = config
-        self.layers = nn.ModuleList(Layer(config, kind) for kind in config.layer_types)
+        self.config, self.dtype = config, dtype
+        self.layers: Any = nn.ModuleList(Layer(config, kind, dtype) for kind in config.layer_types)
         self.norm = RMSNorm(config.hidden_size, config.rms_norm_eps)
 
     def empty_prefix(self) -> Prefix:
@@ -59,20 +68,24 @@ class Decoder(nn.Module):
 
     def extend(self, past: Prefix, x: Tensor, positions: Tensor) -> Prefix:
         """A new prefix: `past` and then these tokens. x: (tokens, width). positions: (3, tokens), on the host."""
-        batch = Batch.of(self.config, [len(x)], positions, past.length, True, self._weight())
-        states = []
-        for layer, before in zip(self.layers, past.layers, strict=True):
-            x, state = layer(x, batch, before)
-            states.append(state)
-        return Prefix(tuple(states), past.length + len(x), max(past.next_position, int(positions.max()) + 1))
+        _, states = self._run(past, x, [len(x)], positions, is_prefix=True)
+        return Prefix(states, past.length + len(x), max(past.next_position, int(positions.max()) + 1))
 
     def answer(self, prefix: Prefix, x: Tensor, lengths: Sequence[int]) -> Tensor:
         """(questions, width): the final hidden state at the end of each question. x: their tokens, end to end."""
         positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
-        batch = Batch.of(self.config, lengths, positions, prefix.length, False, self._weight())
-        for layer, before in zip(self.layers, prefix.layers, strict=True):
-            x, _ = layer(x, batch, before)
-        return self.norm(x[batch.last_tokens])
+        return self.norm(self._run(prefix, x, lengths, positions, is_prefix=False)[0])
 
-    def _weight(self) -> torch.Tensor:
-        return next(m.weight for m in self.modules() if isinstance(m, nn.Linear))
+    def _run(
+        self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, is_prefix: bool
+    ) -> tuple[Tensor, tuple[LayerState, ...]]:
+        # All that comes from the host is sent before the first layer, so no layer waits for a device.
+        batches = {
+            device: Batch.of(self.config, lengths, positions, past.length, is_prefix, self.dtype, device)
+            for device in {layer.device for layer in self.layers}
+        }
+        states = []
+        for layer, before in zip(self.layers, past.layers, strict=True):
+            x, state = layer(x.to(layer.device), batches[layer.device], before, is_last=layer is self.layers[-1])
+            states += [state] if is_prefix else []
+        return x, tuple(states)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .batch import Batch
-from .layers import Linear, OutputLinear, RMSNorm
+from .layers import RMSNorm, project_out
 
 # exp() of this is below float32's rounding. Stopping here keeps out denormal numbers, which are slow on CPUs.
 FADED = -30.0
@@ -26,17 +26,19 @@ class GatedDelta(nn.Module):
         self.key_size, self.value_size = config.linear_key_head_dim, config.linear_value_head_dim
         self.widths = [self.key_heads * self.key_size] * 2 + [self.heads * self.value_size]
         channels = sum(self.widths)
-        self.in_proj_qkv = Linear(width, channels)
-        self.in_proj_z = Linear(width, self.heads * self.value_size)
-        self.in_proj_b = Linear(width, self.heads)
-        self.in_proj_a = Linear(width, self.heads)
+        self.in_proj_qkv = nn.Linear(width, channels, bias=False)
+        self.in_proj_z = nn.Linear(width, self.heads * self.value_size, bias=False)
+        self.in_proj_b = nn.Linear(width, self.heads, bias=False)
+        self.in_proj_a = nn.Linear(width, self.heads, bias=False)
         self.conv1d = nn.Conv1d(channels, channels, config.linear_conv_kernel_dim, groups=channels, bias=False)
         self.A_log = nn.Parameter(torch.empty(self.heads))
         self.dt_bias = nn.Parameter(torch.empty(self.heads))
         self.norm = RMSNorm(self.value_size, config.rms_norm_eps, offset=0.0)
-        self.out_proj = OutputLinear(self.heads * self.value_size, width)
+        self.out_proj = nn.Linear(self.heads * self.value_size, width, bias=False)
 
-    def forward(self, x: Tensor, batch: Batch, past: DeltaState | None) -> tuple[Tensor, DeltaState]:
+    def forward(
+        self, x: Tensor, batch: Batch, past: DeltaState | None, wanted: Tensor | slice
+    ) -> tuple[Tensor, DeltaState]:
         """The state that comes back is that of a prefix's one row; for questions it means nothing."""
         past = past or self._blank(x)
         inputs = torch.cat([past.tail, self.in_proj_qkv(x)])
@@ -47,9 +49,9 @@ class GatedDelta(nn.Module):
         decay = -self.A_log.exp() * F.softplus(self.in_proj_a(x).float() + self.dt_bias)
         rate, decay = (t.T[:, batch.grid] * batch.real for t in (rate, decay))  # padding neither writes nor fades
         read, memory = delta_rule(query * self.key_size**-0.5, key, value, decay, rate, past.memory, batch.is_prefix)
-        read = self.norm(read.flatten(1, 3).transpose(0, 1)[batch.cells]).flatten(1)
+        read = self.norm(read.flatten(1, 3).transpose(0, 1)[batch.cells[wanted]]).flatten(1)
         state = DeltaState(inputs[-len(past.tail) :].clone(), memory[:, 0])
-        return self.out_proj(read * F.silu(self.in_proj_z(x).float())), state
+        return project_out(self.out_proj, read.mul_(F.silu(self.in_proj_z(x[wanted]).float())), x.dtype), state
 
     def _blank(self, x: Tensor) -> DeltaState:
         tail = x.new_zeros(self.conv1d.kernel_size[0] - 1, self.conv1d.in_channels, dtype=torch.float32)

@@ -1,26 +1,16 @@
-"""The parts that both kinds of layer share. Activations between matrix products are float32 in every dtype."""
+"""The parts that both kinds of layer share. Between matrix products, activations are float32 in every dtype."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-class Linear(nn.Linear):
-    def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
-        super().__init__(inputs, outputs, bias)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.to(self.weight.dtype))
-
-
-class OutputLinear(Linear):
-    """A projection into the float32 residual stream, whose values may be beyond float16's 65,504."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.weight.dtype != torch.float16:
-            return super().forward(x)
-        length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32).clamp_min(1e-12)
-        return super().forward(x / length) * length
+def project_out(linear: nn.Module, x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A product that is added to the residual stream, where values may be beyond float16's 65,504."""
+    if dtype != torch.float16:
+        return linear(x.to(dtype))
+    length = torch.linalg.vector_norm(x, dim=-1, keepdim=True).clamp_min(1e-12)
+    return linear((x / length).to(dtype)) * length
 
 
 class RMSNorm(nn.Module):
@@ -32,15 +22,18 @@ class RMSNorm(nn.Module):
         self.eps, self.offset = eps, offset
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.rms_norm(x.float(), self.weight.shape, self.weight + self.offset, self.eps)
+        x = x.float()
+        mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_().div_(x.shape[-1])
+        return (x * mean_square.add_(self.eps).rsqrt_()).mul_(self.weight + self.offset)
 
 
 class MLP(nn.Module):
     def __init__(self, width: int, inner: int) -> None:
         super().__init__()
-        self.gate_proj = Linear(width, inner)
-        self.up_proj = Linear(width, inner)
-        self.down_proj = OutputLinear(inner, width)
+        self.gate_proj = nn.Linear(width, inner, bias=False)
+        self.up_proj = nn.Linear(width, inner, bias=False)
+        self.down_proj = nn.Linear(inner, width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down_proj(F.silu(self.gate_proj(x).float(), inplace=True).mul_(self.up_proj(x)))
+        gate = F.silu(self.gate_proj(x).float(), inplace=True)
+        return project_out(self.down_proj, gate.mul_(self.up_proj(x)), x.dtype)

@@ -1,24 +1,28 @@
-"""Weights from safetensors files, one tensor at a time and straight to their device."""
+"""Weights from safetensors files, one module at a time and straight to its device."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import init_empty_weights
+from accelerate import infer_auto_device_map, init_empty_weights
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from ...request.errors import InputError
 from ...request.files import parse_json, read_text
+from ..base import Placement
+from ..linear import stored
 from .decoder import Decoder
 from .vision import vision_tower
 
 # Releases of transformers have nested the same keys under these wrappers to different depths.
 WRAPPERS = re.compile(r"^(?:model\.|language_model\.)*")
-EMBEDDINGS, HEAD = "embed_tokens.weight", "lm_head.weight"
+
+Read = Callable[[str, tuple[int, ...]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -31,38 +35,72 @@ class Network:
     head: Tensor
 
 
-def load_network(folder: Path, config: Any, device: torch.device, dtype: torch.dtype) -> Network:
+def load_network(folder: Path, config: Any, placement: Placement) -> Network:
     with init_empty_weights(include_buffers=False):
-        visual, decoder = vision_tower(config.vision_config), Decoder(config.text_config)
-    shapes = {f"visual.{key}": p.shape for key, p in visual.named_parameters()}
-    shapes |= {key: p.shape for key, p in decoder.named_parameters()}
-    tables = [EMBEDDINGS] if config.tie_word_embeddings else [EMBEDDINGS, HEAD]
-    shapes |= dict.fromkeys(tables, torch.Size([config.text_config.vocab_size, config.text_config.hidden_size]))
-    loaded: dict[str, Tensor] = {}
-    for key, tensor in _tensors(folder, {*shapes, HEAD}):
-        if key in shapes and tensor.shape != shapes[key]:
-            raise InputError(f"The weight {key} has the shape {tuple(tensor.shape)}, which config.json contradicts.")
-        # Only matrix products run in `dtype`; the decoder's norms, decay and convolution are float32.
-        narrow = key.startswith("visual.") or "proj" in key
-        loaded[key] = tensor if key in (EMBEDDINGS, HEAD) else tensor.to(device, dtype if narrow else torch.float32)
-    if missing := shapes.keys() - loaded.keys():
-        raise InputError(
-            f"The weights lack {len(missing)} of the tensors that config.json needs, {min(missing)} first."
-        )
-    visual.load_state_dict({key: loaded[f"visual.{key}"] for key, _ in visual.named_parameters()}, assign=True)
-    decoder.load_state_dict({key: loaded[key] for key, _ in decoder.named_parameters()}, assign=True)
-    return Network(visual.to(device), decoder, loaded[EMBEDDINGS], loaded.get(HEAD, loaded[EMBEDDINGS]))
+        visual, decoder = vision_tower(config.vision_config), Decoder(config.text_config, placement.dtype)
+    devices = _spread(visual, decoder, placement.devices)
+    table = config.text_config.vocab_size, config.text_config.hidden_size
+    with _reader(folder) as read:
+        _fill(visual, "visual.", read, placement.devices[0], placement.dtype, placement.dtype, int8=False)
+        for i, (layer, device) in enumerate(zip(decoder.layers, devices, strict=True)):
+            _fill(layer, f"layers.{i}.", read, device, placement.dtype, torch.float32, placement.int8)
+        _fill(decoder.norm, "norm.", read, devices[-1], placement.dtype, torch.float32, int8=False)
+        embeddings = read("embed_tokens.weight", table)
+        head = embeddings if config.tie_word_embeddings else read("lm_head.weight", table)
+    return Network(visual, decoder, embeddings, head)
 
 
-def _tensors(folder: Path, wanted: set[str]) -> Iterator[tuple[str, Tensor]]:
+def _fill(
+    root: nn.Module, prefix: str, read: Read, device: torch.device, products: torch.dtype, rest: torch.dtype, int8: bool
+) -> None:
+    """Give `root` its weights, in the dtype `products` for matrix products and `rest` for all else."""
+    for path in [path for path, _ in root.named_modules()]:
+        module = root.get_submodule(path)
+        dtype = products if isinstance(module, nn.Linear) else rest
+        for name, empty in list(module.named_parameters(recurse=False)):
+            tensor = read(prefix + f"{path}.{name}".lstrip("."), tuple(empty.shape))
+            setattr(module, name, nn.Parameter(tensor.to(device, dtype), requires_grad=False))
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            setattr(module, name, buffer.to(device))
+        if isinstance(module, nn.Linear):
+            root.set_submodule(path, stored(module, int8))
+
+
+def _spread(visual: nn.Module, decoder: Decoder, devices: tuple[torch.device, ...]) -> list[torch.device]:
+    """A device for each layer, such that the devices hold about equal shares. The first also has the vision tower."""
+    if len(devices) == 1:
+        return [devices[0]] * len(decoder.layers)
+    parts = nn.ModuleList([visual, *decoder.layers])
+    sizes = [sum(p.nbytes for p in part.parameters()) for part in parts]
+    # accelerate keeps room on the first device for its largest part. The last takes whatever is left.
+    room = dict.fromkeys(range(len(devices)), sum(sizes) // len(devices))
+    room[0] += max(sizes)
+    room[len(devices) - 1] = 2 * sum(sizes)
+    places = infer_auto_device_map(parts, room, [type(part).__name__ for part in parts], clean_result=False)
+    return [devices[int(places[str(i)])] for i in range(1, len(parts))]
+
+
+@contextmanager
+def _reader(folder: Path) -> Iterator[Read]:
     index = folder / "model.safetensors.index.json"
     names = parse_json(read_text(index), index.name)["weight_map"].values() if index.exists() else ["model.safetensors"]
-    for name in sorted(set(names)):
-        try:
-            # A mapped file would count as resident memory until its last tensor is read.
-            with safe_open(folder / name, "pt", backend="pread") as file:
-                for stored in file.keys():  # noqa: SIM118 (not a dict)
-                    if (key := WRAPPERS.sub("", stored)) in wanted:
-                        yield key, file.get_tensor(stored)
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read the weights in {name}: {error}.") from error
+    places: dict[str, tuple[Any, str]] = {}
+
+    def read(key: str, shape: tuple[int, ...]) -> Tensor:
+        if key not in places:
+            raise InputError(f"The weights lack {key}.")
+        file, stored_key = places[key]
+        tensor: Tensor = file.get_tensor(stored_key)
+        if tensor.shape != shape:
+            raise InputError(f"The weight {key} has the shape {tuple(tensor.shape)}, but config.json implies {shape}.")
+        return tensor
+
+    with ExitStack() as files:
+        for name in sorted(set(names)):
+            try:
+                # A mapped file would count as resident memory until its last tensor is read.
+                file = files.enter_context(safe_open(folder / name, "pt", backend="pread"))
+            except (OSError, SafetensorError) as error:
+                raise InputError(f"Cannot read the weights in {name}: {error}.") from error
+            places |= {WRAPPERS.sub("", key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+        yield read

@@ -1,0 +1,64 @@
+"""How the weights of a matrix product are stored: as they are, packed for the CPU, or in 8 bits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..request.errors import InputError
+
+# Narrower layers, such as the delta rule's gates, hold few weights and decide much.
+NARROWEST_QUANTIZED = 64
+
+
+class PackedLinear(nn.Module):
+    """A product through oneDNN, with the weight laid out once for its kernels.
+
+    torch sends float32 products to MKL, which lays the weight out again at every call and leaves AMD's AVX-512 unused.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 512)
+        self.bias = linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
+class Int8Linear(nn.Module):
+    """torchao's 8-bit weights, a scale to a row. Activations are left alone, so no question affects another."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        torchao = int8_library()
+        torchao.quantize_(linear, torchao.Int8WeightOnlyConfig(set_inductor_config=False))
+        self.weight, self.bias = linear.weight, linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        # torchao's own product applies the scale last, and the sums before it can overflow float16.
+        return F.linear(x, self.weight.dequantize(), self.bias)
+
+
+def int8_library() -> Any:
+    try:
+        from torchao import quantization
+    except ImportError as error:
+        raise InputError(f"int8 weights need torchao ({error}). Install it with: pip install torchao") from error
+    return quantization
+
+
+def stored(linear: nn.Linear, int8: bool) -> nn.Module:
+    """The layer to use in place of one whose weights are loaded."""
+    if int8 and min(linear.weight.shape) >= NARROWEST_QUANTIZED:
+        return Int8Linear(linear)
+    return PackedLinear(linear) if can_pack(linear.weight) else linear
+
+
+def can_pack(weight: Tensor) -> bool:
+    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    if not (weight.device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()):
+        return False
+    native = weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return bool(torch.backends.mkldnn.enabled and (weight.dtype == torch.float32 or native))
