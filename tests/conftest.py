@@ -8,7 +8,7 @@ from tests.support import standin
 from tests.support.engines import fresh
 from tests.support.places import SMOLVLM, unavailable
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.command"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

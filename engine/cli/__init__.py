@@ -8,7 +8,9 @@ import typer
 
 from ..request.errors import InputError, ModelError
 from .ask import ask
+from .bench import bench
 from .serve import serve
+from .verify import verify
 
 app = typer.Typer(
     help="Ask many questions about one picture and get a probability for each. With no command, serves the page.",
@@ -17,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask):
+for command in (serve, ask, verify, bench):
     app.command()(command)
 
 

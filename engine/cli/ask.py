@@ -1,13 +1,12 @@
 """`jevlens ask`"""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
+from ..core.settings import Settings
 from ..media.sources import media_items
 from ..render.table import result_table
 from ..render.words import whole_prompts
@@ -15,10 +14,13 @@ from ..request.compose import compose
 from ..request.errors import InputError
 from ..request.files import read_request, read_text
 from ..request.types import Request
-from .options import Device, Dtype, MaxImageTokens, Model
+from .options import AsJson, with_settings
+from .output import print_json, print_table
 
 
+@with_settings
 def ask(
+    settings: Settings,
     media: Annotated[list[str] | None, typer.Argument(help="Picture files.", show_default=False)] = None,
     task: Annotated[str, typer.Option("--task", "-t", help="What you are checking.")] = "",
     question: Annotated[
@@ -27,32 +29,26 @@ def ask(
     ] = None,
     questions: Annotated[Path | None, typer.Option(help="A file of questions, one to a line.")] = None,
     request: Annotated[Path | None, typer.Option(help="A file with a whole System One request.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the prompts and nothing else.")] = False,
-    model: Model = "auto",
-    device: Device = "auto",
-    dtype: Dtype = "auto",
-    max_image_tokens: MaxImageTokens = None,
 ) -> None:
     """Answer questions about no, one or several pictures."""
     asked = _request(media or [], task, question or [], questions, request)
-
-    from ..core.engine import Engine, prompt_text
-    from ..core.hardware import Hardware
-
     if show_prompt:
-        prompts = whole_prompts(prompt_text(asked, model, Hardware.choose(device, dtype, max_image_tokens)))
+        from ..core.engine import prompt_text
+
+        prompts = whole_prompts(prompt_text(asked, settings.model, settings.hardware()))
         print("\n".join(prompts), end="\n" if sys.stdout.isatty() else "")
         return
-    engine = Engine.load(model, device, dtype, max_image_tokens)
+    engine = settings.load()
     result = engine.decide(asked)
     for warning in result.warnings:
         if warning not in engine.warnings:  # those were printed while loading
             print(f"Warning: {warning}", file=sys.stderr)
     if as_json:
-        print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False))
+        print_json(result.to_dict())
     else:
-        Console(width=None if sys.stdout.isatty() else 200).print(result_table(result))
+        print_table(result_table(result))
 
 
 def _request(media: list[str], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:

@@ -4,23 +4,24 @@ from typing import Annotated
 
 import typer
 
-from .options import Device, Dtype, MaxImageTokens, Model
+from ..core.settings import Settings, gpu_is_rationed
+from .options import with_settings
 
 
+@with_settings
 def serve(
+    settings: Settings,
     host: Annotated[str, typer.Option(envvar="JEVLENS_HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int | None, typer.Option(envvar="JEVLENS_PORT", min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
-    model: Model = "auto",
-    device: Device = "auto",
-    dtype: Dtype = "auto",
-    max_image_tokens: MaxImageTokens = None,
+    work_ahead: Annotated[
+        bool, typer.Option(envvar="JEVLENS_WORK_AHEAD", help="Read a picture on the page before Ask is pressed.")
+    ] = True,
 ) -> None:
     """Serve the page."""
-    from ..core.engine import Engine
     from ..web.server import launch
 
-    page = launch(Engine.load(model, device, dtype, max_image_tokens), host, port)
+    page = launch(settings.load(), host, port, work_ahead and not gpu_is_rationed())
     print(f"JevLens is at {page.local_url} (Ctrl+C stops it)", flush=True)
     page.block_thread()

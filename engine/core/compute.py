@@ -1,17 +1,18 @@
 """The second step of a request: the only one that runs the model."""
 
 import math
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..backends.base import Backend, Branch, Cacheable
+from ..media.images import Picture
 from ..request.errors import ModelError
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
 from .plan import PlannedPrefix
+from .turns import Turns
 
 FEATURE_BYTES = 128 * 2**20
 PREFIX_BYTES = 512 * 2**20
@@ -45,12 +46,12 @@ class Computer:
         self.features: Cache[Cacheable] = Cache(FEATURE_BYTES, lambda value: value.nbytes)
         self.prefixes: Cache[Cacheable] = Cache(PREFIX_BYTES, lambda value: value.nbytes)
         self.batch_tokens = BATCH_TOKENS
-        self._lock = threading.Lock()
+        self._turns = Turns()
 
     def compute(self, work: Work) -> Outcome:
         outcome, batch_tokens = Outcome(), self.batch_tokens
         prefix = None  # survives a retry, as do the answers so far
-        with self._lock:
+        with self._turns.take({work.prefix.key, *(picture.digest for picture in work.prefix.media)}):
             while True:
                 try:
                     if prefix is None:
@@ -61,8 +62,7 @@ class Computer:
                     if not is_out_of_memory(error):
                         raise
                 # Past the handler, whose traceback holds on to the failed pass's tensors.
-                self.features.clear()
-                self.prefixes.clear()
+                self.forget()
                 self._hardware.release_memory()
                 if batch_tokens <= SMALLEST_BATCH:
                     raise ModelError(
@@ -73,17 +73,36 @@ class Computer:
                 batch_tokens //= 2
                 outcome.warnings = ["Memory ran short, so the caches were dropped and the batches made smaller."]
 
+    def prepare(self, planned: PlannedPrefix, with_prefix: bool) -> None:
+        """Fill the caches ahead of a request. If that fails, the request itself will say why."""
+        with self._turns.spare() as yielding:
+            try:
+                for picture in planned.media if self.prefixes.get(planned.key) is None else ():
+                    with yielding(picture.digest):
+                        self._features(picture, Outcome())
+                if with_prefix:
+                    with yielding(planned.key):
+                        self._prefix(planned, self.batch_tokens, Outcome())
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+
+    def forget(self) -> None:
+        self.features.clear()
+        self.prefixes.clear()
+
+    def _features(self, picture: Picture, outcome: Outcome) -> Cacheable:
+        if (features := self.features.get(picture.digest)) is None:
+            with self._timed("vision_s", outcome):
+                features = self.backend.encode(picture)
+            self.features.put(picture.digest, features)
+            outcome.media_encoded += 1
+        return features
+
     def _prefix(self, planned: PlannedPrefix, batch_tokens: int, outcome: Outcome) -> Cacheable:
         if (prefix := self.prefixes.get(planned.key)) is not None:
             return prefix
-        features = []
-        for picture in planned.media:
-            if (encoded := self.features.get(picture.digest)) is None:
-                with self._timed("vision_s", outcome):
-                    encoded = self.backend.encode(picture)
-                self.features.put(picture.digest, encoded)
-                outcome.media_encoded += 1
-            features.append(encoded)
+        features = [self._features(picture, outcome) for picture in planned.media]
         with self._timed("prefix_s", outcome):
             prefix = self.backend.run_prefix(planned.tokens, features, batch_tokens)
         self.prefixes.put(planned.key, prefix)

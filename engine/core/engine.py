@@ -5,7 +5,6 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..backends.prompter import Prompter
 from ..media.sources import Given, media_items
 from ..request.compose import Questions, compose
 from ..request.errors import ModelError
-from ..request.result import Answer, PromptText, Result, Reused
+from ..request.result import PromptText, Result, Reused
 from ..request.schema import parse_request
 from ..request.types import Request
 from .cache import Cache
@@ -22,7 +21,7 @@ from .calibration import Calibration, log_sum_exp
 from .compute import Computer, Outcome, Work
 from .download import Located, locate
 from .hardware import Hardware, is_out_of_memory
-from .plan import Plan, PlannedQuestion, make_plan
+from .plan import Plan, make_plan, plan_prefix
 
 LOGIT_BYTES = 16 * 2**20
 INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
@@ -31,15 +30,18 @@ log = logging.getLogger("jevlens")
 
 
 class Engine:
-    """Answers questions about pictures. Make one with `Engine.load`; threads may share it."""
+    """Answers questions about pictures. Make one with `Engine.load`; threads may share it.
+
+    `load`, `ask` and `decide` are the public interface. The rest serves the page and the jobs, and may change.
+    """
 
     def __init__(
         self, model: Located, hardware: Hardware, prompter: Prompter, computer: Computer, calibration: Calibration
     ) -> None:
         self.model, self.device, self.dtype = model.name, hardware.device_name, hardware.dtype_name
-        self.max_image_tokens = hardware.image_tokens
+        self.folder, self.hardware = model.folder, hardware
         self.warnings = (*model.warnings, *([INT8_WARNING] if hardware.placement.int8 else []))
-        self._prompter, self._computer, self._calibration = prompter, computer, calibration
+        self._prompter, self._computer, self.calibration = prompter, computer, calibration
         # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
         self._logits: Cache[list[float]] = Cache(LOGIT_BYTES, lambda logits: 300 + 32 * len(logits))
         self._label_share: float | None = None
@@ -81,7 +83,7 @@ class Engine:
         """Answer a System One request: `{"state": ..., "questions": {...}, "media": [...]}`."""
         start = time.perf_counter()
         checked = request if isinstance(request, Request) else parse_request(request)
-        plan = make_plan(checked, self._prompter, self._computer.backend)
+        plan = self.plan(checked)
         known = {q.key: row for q in plan.questions.values() if (row := self._logits.get(q.key)) is not None}
         planned = time.perf_counter()
 
@@ -90,7 +92,7 @@ class Engine:
         logits = known | outcome.logits
         return Result(
             model=self.model,
-            answers={name: self._answer(q, logits[q.key]) for name, q in plan.questions.items()},
+            answers={name: q.answer(logits[q.key], self.calibration) for name, q in plan.questions.items()},
             input_tokens=plan.input_tokens,
             warnings=(*self.warnings, *self._misfit_warning(), *plan.warnings, *outcome.warnings),
             tokens_computed=outcome.tokens_computed,
@@ -106,6 +108,20 @@ class Engine:
             prompt=plan.prompt,
         )
 
+    def plan(self, request: Request) -> Plan:
+        return make_plan(request, self._prompter, self._computer.backend)
+
+    def prepare(self, request: Request, with_prefix: bool) -> None:
+        """Encode the media, and perhaps run the prefix, of a request that is likely to come. Real ones go first."""
+        prefix = plan_prefix(request, self._prompter.render(request), self._prompter, self._computer.backend)
+        self._computer.prepare(prefix, with_prefix)
+
+    def forget(self, answers_only: bool = False) -> None:
+        """Empty the caches."""
+        self._logits.clear()
+        if not answers_only:
+            self._computer.forget()
+
     def _compute(self, plan: Plan, known: Mapping[bytes, list[float]]) -> Outcome:
         unknown = {q.key: q.branch for q in plan.questions.values() if q.key not in known}
         if not unknown:
@@ -118,11 +134,6 @@ class Engine:
         if work.normalize:
             self._label_share = fmean(math.exp(log_sum_exp(logits)) for logits in outcome.logits.values())
         return outcome
-
-    def _answer(self, planned: PlannedQuestion, logits: list[float]) -> Answer:
-        remaining = iter(logits)
-        by_option = [log_sum_exp(list(islice(remaining, count))) for count in planned.spellings]
-        return Answer(planned.question, self._calibration.probabilities(planned.question, by_option))
 
     def _misfit_warning(self) -> tuple[str, ...]:
         if self._label_share is None or self._label_share >= 0.5:

@@ -1,19 +1,22 @@
 """The first step of a request: decode, render and tokenize it, without running the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from ..backends.base import Backend, Branch
-from ..backends.prompter import Prompter
+from ..backends.base import Backend, Branch, Fit
+from ..backends.prompter import Prompt, Prompter
 from ..media.images import Picture, read_picture
 from ..request import limits
 from ..request.errors import quote
-from ..request.result import PromptText
+from ..request.result import Answer, PromptText
 from ..request.types import Question, Request
 from .cache import cache_key
+from .calibration import Calibration, log_sum_exp
 
 # Rounding to whole tokens loses less of a picture's area than this.
 NOTICEABLY_SCALED = 0.9
+TOO_LONG = "Send less text or fewer pictures, or lower max_image_tokens."
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,17 @@ class PlannedQuestion:
     spellings: tuple[int, ...]  # how many of the branch's labels, in order, name each option
     key: bytes
 
+    def answer(self, logits: Sequence[float], calibration: Calibration) -> Answer:
+        remaining = iter(logits)
+        by_option = [log_sum_exp(list(islice(remaining, count))) for count in self.spellings]
+        return Answer(self.question, calibration.probabilities(self.question, by_option))
+
 
 @dataclass(frozen=True)
 class PlannedPrefix:
     tokens: tuple[int, ...]
     media: tuple[Picture, ...]
+    fits: tuple[Fit, ...]
     key: bytes
 
 
@@ -43,25 +52,31 @@ class Plan:
         return len(self.prefix.tokens) + sum(len(q.branch.tokens) for q in self.questions.values())
 
 
+def plan_prefix(request: Request, prompt: Prompt, prompter: Prompter, backend: Backend) -> PlannedPrefix:
+    pictures = tuple(read_picture(item) for item in request.media.values())
+    fits = tuple(backend.fit(picture) for picture in pictures)
+    tokens = prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
+    limits.check_count(len(tokens), limits.PROMPT_TOKENS, "The state", "tokens", TOO_LONG)
+    return PlannedPrefix(tokens, pictures, fits, cache_key(tokens, *(picture.digest for picture in pictures)))
+
+
 def make_plan(request: Request, prompter: Prompter, backend: Backend) -> Plan:
     prompt = prompter.render(request)
-    pictures = tuple(read_picture(item) for item in request.media.values())
-    fits = [backend.fit(picture) for picture in pictures]
-    tokens = prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
-    advice = "Send less text or fewer pictures, or lower max_image_tokens." if pictures else "Send less text."
-    limits.check_count(len(tokens), limits.PROMPT_TOKENS, "The state", "tokens", advice)
-    prefix = PlannedPrefix(tokens, pictures, cache_key(tokens, *(picture.digest for picture in pictures)))
-
+    prefix = plan_prefix(request, prompt, prompter, backend)
     questions = {}
     for name, question in request.questions.items():
         groups = prompter.label_tokens(question)
         branch = Branch(prompter.question_tokens(prompt, name), tuple(token for group in groups for token in group))
         owner = f"The state with question {quote(name)}"
-        limits.check_count(len(tokens) + len(branch.tokens), limits.PROMPT_TOKENS, owner, "tokens", advice)
+        limits.check_count(len(prefix.tokens) + len(branch.tokens), limits.PROMPT_TOKENS, owner, "tokens", TOO_LONG)
         key = cache_key(prefix.key, branch.tokens, branch.labels)
         questions[name] = PlannedQuestion(question, branch, tuple(map(len, groups)), key)
 
-    scaled = [note for picture, fit in zip(pictures, fits, strict=True) if (note := _scaling_note(picture, fit.size))]
+    scaled = [
+        note
+        for picture, fit in zip(prefix.media, prefix.fits, strict=True)
+        if (note := _scaling_note(picture, fit.size))
+    ]
     plan = Plan(prefix, questions, prompt.text(), (*request.warnings, *scaled))
     limits.check_count(
         plan.input_tokens, limits.REQUEST_TOKENS, "The request", "tokens", "Ask fewer questions at once."

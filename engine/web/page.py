@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +21,7 @@ from .failures import error_html
 from .tray import Held, Tray, show
 
 Decide = Callable[[Request], Result]
+Prepare = Callable[[Request, bool], None]
 
 HEADER = "<header><h1>JevLens</h1><p>Many questions about one picture, and a probability for every answer.</p></header>"
 WAITING = '<p class="jl-waiting">The answers appear here. Try an example, or bring a picture of your own.</p>'
@@ -34,7 +37,7 @@ HINT = (
 STATE_IN_USE = "The state comes from the state editor, so the task was not used. Empty the editor to use it."
 
 
-def build_page(decide: Decide, warnings: Sequence[str] = ()) -> gr.Blocks:
+def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] = ()) -> gr.Blocks:
     """`warnings` are about the model, and show before anything is asked."""
     html = partial(gr.HTML, apply_default_css=False)
     with gr.Blocks(title="JevLens", analytics_enabled=False) as page:
@@ -79,23 +82,36 @@ def build_page(decide: Decide, warnings: Sequence[str] = ()) -> gr.Blocks:
         for button, example in zip(examples, EXAMPLES, strict=True):
             fields = [*tray.outputs, task, questions, state]
             button.click(partial(_fill, example), None, fields, show_progress="hidden", **private).then(**asking)
+        if prepare:
+            ahead = {"inputs": asking["inputs"], "show_progress": "hidden", "trigger_mode": "always_last", **private}
+            gr.on([tray.held.change, task.blur, state.blur], partial(_prepare, prepare, False), **ahead)
+            questions.focus(partial(_prepare, prepare, True), **ahead)
         start_state.click(_starting_state, [tray.held, task], state, show_progress="hidden", **private)
     return page
 
 
-def _ask(decide: Decide, held: list[Held], task: str, questions: str, state: str | None) -> tuple[str, str, str]:
-    items, notes = media_items([item.path for item in held]), []
+def _request(held: list[Held], task: str | None, questions: str | None, state: str | None) -> Request:
+    items = media_items([item.path for item in held])
+    if not (state and state.strip()):
+        return compose(items, task, questions or "")
+    request = compose_with_state(items, parse_state(state), questions or "")
+    return replace(request, warnings=(STATE_IN_USE,)) if task and task.strip() not in state else request
+
+
+def _prepare(prepare: Prepare, past_task: bool, held: list[Held], task: str, questions: str, state: str) -> None:
+    """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
+    if held:
+        with suppress(InputError):  # Ask will report it
+            prepare(_request(held, task, "Any question", state), past_task or bool(task or questions or state))
+
+
+def _ask(decide: Decide, held: list[Held], task: str, questions: str, state: str) -> tuple[str, str, str]:
     try:
-        if state and state.strip():
-            request = compose_with_state(items, parse_state(state), questions or "")
-            notes = [STATE_IN_USE] if task and task.strip() not in state else []
-        else:
-            request = compose(items, task, questions or "")
-        result = decide(request)
+        result = decide(_request(held, task, questions, state))
     except (InputError, ModelError) as error:
         return error_html(error), "", ""
     as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
-    return warnings_html(notes) + result_html(result), prompt_html(result.prompt), as_json
+    return result_html(result), prompt_html(result.prompt), as_json
 
 
 def _fill(example: Example) -> tuple[Any, ...]:

@@ -13,9 +13,9 @@ from .page import build_page
 ASSETS = Path(__file__).with_name("assets")
 
 
-def launch(engine: Engine, host: str, port: int | None) -> gr.Blocks:
+def launch(engine: Engine, host: str, port: int | None, work_ahead: bool) -> gr.Blocks:
     """Start serving in the background. With no port, the first free one from 7860 is taken."""
-    page = build_page(engine.decide, engine.warnings)
+    page = build_page(engine.decide, engine.prepare if work_ahead else None, engine.warnings)
     try:
         page.launch(
             server_name=host,

@@ -5,7 +5,6 @@ import json
 import pytest
 from qev.prompt import SLOT_LABELS
 
-from engine.core.plan import make_plan
 from engine.request.schema import parse_request
 from engine.request.wording import LABELS
 from tests.support.engines import noise
@@ -47,7 +46,7 @@ def test_the_prompt_is_byte_exact(tiny):
 def test_token_ids_are_the_published_ones(tiny):
     cases = json.loads(public_data("onejev-0.8b-golden.json").read_text())["cases"]
     (case,) = (case for case in cases if "input_ids" in case)
-    plan = make_plan(parse_request(case["request"]), tiny._prompter, tiny._computer.backend)
+    plan = tiny.plan(parse_request(case["request"]))
     assert [*plan.prefix.tokens, *plan.questions["angry"].branch.tokens] == case["input_ids"]["angry"]
 
 

@@ -165,3 +165,15 @@ def test_every_example_answers_in_one_click_and_fits_a_phone(visit, server):
 def test_the_server_is_on_loopback_and_sends_no_analytics(page, server):
     assert server.url.startswith("http://127.0.0.1:")
     assert page.evaluate("window.gradio_config.analytics_enabled") is False
+
+
+def test_the_picture_and_the_task_are_read_before_ask_is_pressed(page, tmp_path):
+    Image.new("RGB", (64, 64), "green").save(tmp_path / "unseen.png")
+    choose(page, tmp_path / "unseen.png")
+    expect(page.locator("#tray img")).to_be_visible()
+    page.get_by_label("Task").first.fill("Typed first")
+    with page.expect_response(lambda response: "Typed first" in (response.request.post_data or "")):
+        page.get_by_label("Questions").first.focus()
+    page.wait_for_timeout(3000)  # the visitor types; an Ask that came sooner would join the work under way
+    ask(page, COLOUR)
+    expect(page.locator("#answers .jl-summary")).to_contain_text("reused 1 picture, the state")

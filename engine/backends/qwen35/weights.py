@@ -72,9 +72,9 @@ def _spread(visual: nn.Module, decoder: Decoder, devices: tuple[torch.device, ..
         return [devices[0]] * len(decoder.layers)
     parts = nn.ModuleList([visual, *decoder.layers])
     sizes = [sum(p.nbytes for p in part.parameters()) for part in parts]
-    # accelerate keeps room on the first device for its largest part. The last takes whatever is left.
+    # accelerate keeps room on the first device for one more layer. The last takes whatever is left.
     room = dict.fromkeys(range(len(devices)), sum(sizes) // len(devices))
-    room[0] += max(sizes)
+    room[0] += max(sizes[1:])
     room[len(devices) - 1] = 2 * sum(sizes)
     places = infer_auto_device_map(parts, room, [type(part).__name__ for part in parts], clean_result=False)
     return [devices[int(places[str(i)])] for i in range(1, len(parts))]

@@ -1,3 +1,5 @@
+"""A fixture for the command line."""
+
 import logging
 import sys
 from typing import NamedTuple

@@ -1,0 +1,39 @@
+"""`jevlens bench`"""
+
+import re
+from typing import Annotated
+
+import typer
+
+from ..core.settings import Settings
+from ..render.benchmark import benchmark_table
+from ..request import limits
+from ..request.errors import InputError, quote
+from .options import AsJson, with_settings
+from .output import print_json, print_table
+
+
+@with_settings
+def bench(
+    settings: Settings,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each side runs.")] = 3,
+    baselines: Annotated[
+        str, typer.Option(help="upstream, transformers, both with a comma, or none.")
+    ] = "upstream,transformers",
+    questions: Annotated[int, typer.Option(min=1, max=limits.QUESTIONS - 1, help="How many questions.")] = 13,
+    size: Annotated[str, typer.Option(help="The picture's width and height.")] = "1280x720",
+    as_json: AsJson = False,
+) -> None:
+    """Measure speed and memory on this machine, beside upstream and plain transformers."""
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)):
+        raise InputError(f"--size looks like 1280x720, not {quote(size)}.")
+    from ..jobs.bench.race import BASELINES, race
+
+    names = [] if baselines == "none" else baselines.replace(" ", "").split(",")
+    if unknown := set(names) - set(BASELINES):
+        raise InputError(f"There is no baseline {quote(min(unknown))}. Choose from: {', '.join(BASELINES)}, none.")
+    report = race(settings, (int(sides[1]), int(sides[2])), questions, rounds, names)
+    if as_json:
+        print_json(report)
+    else:
+        print_table(benchmark_table(report))

@@ -1,0 +1,129 @@
+"""One round of the benchmark for each side. Every round runs in a process of its own, so its peak memory is its own."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...core.calibration import Calibration
+from ...core.hardware import Hardware
+from ...core.plan import Plan
+from ...core.settings import Settings
+from ...request.schema import parse_request
+from ..reference import Reference
+from ..scenes import APPS, home_screen
+from .meters import count_operations, multiply_rate, peak_memory
+
+NEW_PICTURE = "New picture"
+Output = TypeVar("Output")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Requests in the System One format. The cases run in order, so each finds only the caches that it names."""
+
+    warm_up: dict[str, Any]
+    cases: dict[str, dict[str, Any]]
+
+    @classmethod
+    def write(cls, folder: Path, size: tuple[int, int], count: int) -> "Workload":
+        home_screen(256, 256, seed=1).save(folder / "warm-up.png")
+        home_screen(*size).save(folder / "screen.png")
+
+        def request(picture: str, task: str, numbers: range) -> dict[str, Any]:
+            apps = APPS.split()
+            texts = {f"q{i}": f"The {apps[i % len(apps)]} icon is visible in row {100 + i}" for i in numbers}
+            return {
+                "state": {"task": task, "screen": "<image:1>"},
+                "media": [{"type": "image", "path": str(folder / picture)}],
+                "questions": {name: {"type": "noul", "instructions": text} for name, text in texts.items()},
+            }
+
+        screen = partial(request, "screen.png")
+        return cls(
+            request("warm-up.png", "Warm up", range(2)),
+            {
+                NEW_PICTURE: screen("Inspect the phone screen", range(count)),
+                "Same picture, new questions": screen("Inspect the phone screen", range(count + 1, 2 * count + 1)),
+                "Same picture, new task": screen("Check the home screen", range(count)),
+                "One more question": screen("Check the home screen", range(count + 1)),
+            },
+        )
+
+
+@dataclass(frozen=True)
+class Round:
+    seconds: dict[str, float]
+    peak_bytes: int
+    yes: list[float]  # the answers about the new picture
+
+
+@dataclass(frozen=True)
+class OurRound(Round):
+    rate: float
+    stages: dict[str, float]
+    tokens: dict[str, int]
+    plans: tuple[Plan, Plan]  # of the warm-up and the new picture, from which the baselines learn the picture's size
+    operations: dict[str, int] = field(default_factory=dict)
+
+
+def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound:
+    engine = settings.load()
+    engine.decide(workload.warm_up)
+    timed = {case: _timed(partial(engine.decide, body)) for case, body in workload.cases.items()}
+    first = timed[NEW_PICTURE][1]
+    ours = OurRound(
+        seconds={case: seconds for case, (seconds, _) in timed.items()},
+        peak_bytes=peak_memory(engine.hardware),
+        yes=[answer.probabilities[0] for answer in first.answers.values()],
+        rate=multiply_rate(engine.hardware),
+        stages=dict(first.timing),
+        tokens={case: result.tokens_computed for case, (_, result) in timed.items()},
+        plans=(engine.plan(parse_request(workload.warm_up)), engine.plan(parse_request(workload.cases[NEW_PICTURE]))),
+    )
+    if not count:
+        return ours
+    engine.forget()  # counting is slow, so it has a pass of its own
+    return replace(ours, operations={c: count_operations(partial(engine.decide, b)) for c, b in workload.cases.items()})
+
+
+def run_transformers(folder: Path, hardware: Hardware, workload: Workload, plans: tuple[Plan, Plan]) -> Round:
+    """It keeps nothing and is slow, so it runs the new picture alone and that time stands for every case."""
+    device = hardware.placement.devices[0]
+    reference = Reference(folder, hardware.placement.dtype, device_map={"": device})
+    answer = partial(reference.answers, calibration=Calibration.beside(folder), device=device)
+    answer(plans[0])
+    seconds, answers = _timed(partial(answer, plans[1]))
+    return Round(dict.fromkeys(workload.cases, seconds), peak_memory(hardware), [a.probabilities[0] for a in answers])
+
+
+def run_upstream(folder: Path, hardware: Hardware, workload: Workload, plans: tuple[Plan, Plan]) -> Round:
+    from qev.calibrate import Calibration as UpstreamCalibration
+    from qev.mm_engine import MMDecisionEngine
+    from qev.schema import SystemOneRequest
+
+    engine = MMDecisionEngine(
+        str(folder),
+        device=str(hardware.placement.devices[0]),
+        dtype=hardware.dtype_name,
+        calibration=UpstreamCalibration(dict(Calibration.beside(folder).temperatures)),
+        fork_mode="batched",  # its fastest
+    )
+    for edge, pixels in plans[1].prefix.fits[0].options["size"].items():
+        engine.processor.image_processor.size[edge] = pixels
+    engine.decide(SystemOneRequest(**workload.warm_up))
+    timed = {case: _timed(partial(engine.decide, SystemOneRequest(**body))) for case, body in workload.cases.items()}
+    response = timed[NEW_PICTURE][1][0]
+    if response.usage.input_tokens != plans[1].input_tokens:
+        raise RuntimeError(f"it read {response.usage.input_tokens} tokens, and JevLens {plans[1].input_tokens}")
+    seconds = {case: seconds for case, (seconds, _) in timed.items()}
+    return Round(seconds, peak_memory(hardware), [answer.noul for answer in response.answers.values()])
+
+
+def _timed(work: Callable[[], Output]) -> tuple[float, Output]:
+    """Every side ends by reading numbers back from the device, so the device has finished."""
+    start = time.perf_counter()
+    output = work()
+    return time.perf_counter() - start, output

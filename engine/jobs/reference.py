@@ -1,0 +1,32 @@
+"""Plain transformers on each whole prompt: what `verify` compares with, and what `bench` races against."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from ..core.calibration import Calibration
+from ..core.plan import Plan
+from ..request.result import Answer
+
+
+class Reference:
+    def __init__(self, folder: Path, dtype: torch.dtype, **placement: Any) -> None:
+        """`placement` is transformers' own: a `device_map` and what goes with it."""
+        self._processor = transformers.AutoProcessor.from_pretrained(folder)
+        self._model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype, **placement)
+
+    @torch.inference_mode()
+    def answers(self, plan: Plan, calibration: Calibration, device: torch.device) -> list[Answer]:
+        """Only the plan's text, pictures and labels are used: the processor tokenizes and scales for itself."""
+        pictures = {}
+        if plan.prefix.media:
+            pictures = {"images": [[picture.image for picture in plan.prefix.media]], **plan.prefix.fits[0].options}
+        answers = []
+        for name, planned in plan.questions.items():
+            text = plan.prompt.prefix + plan.prompt.questions[name]
+            inputs = self._processor(text=[text], add_special_tokens=False, return_tensors="pt", **pictures)
+            logits = self._model(**inputs.to(device), use_cache=False, logits_to_keep=1).logits[0, -1]
+            answers.append(planned.answer(logits[list(planned.branch.labels)].tolist(), calibration))
+        return answers

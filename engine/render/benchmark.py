@@ -1,0 +1,45 @@
+"""A benchmark's report for the terminal."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+
+from .table import plain
+from .words import count
+
+
+def benchmark_table(report: dict[str, Any]) -> Group:
+    ours, others = report["sides"]["jevlens"], {n: side for n, side in report["sides"].items() if n != "jevlens"}
+    table = Table("Best time (spread)", "jevlens", "of multiply rate", box=box.SIMPLE_HEAD, show_edge=False)
+    for name in others:
+        table.add_column(name)
+        table.add_column("we are")
+    for case, figures in ours["cases"].items():
+        row = [case, _time(figures), f"{figures['share_of_multiply_rate']:.0%}"]
+        for side in others.values():
+            row += [_time(side["cases"][case]), f"{side['cases'][case]['best_s'] / figures['best_s']:.1f}x as fast"]
+        table.add_row(*row)
+    memory = ["Peak memory", f"{ours['peak_bytes'] / 1e9:.2f} GB", ""]
+    for side in others.values():
+        memory += [f"{side['peak_bytes'] / 1e9:.2f} GB", f"{ours['peak_bytes'] / side['peak_bytes']:.2f} of it"]
+    table.add_row(*memory)
+
+    size, seen = ("x".join(map(str, report["picture"][key])) for key in ("size", "seen_at"))
+    stages = ", ".join(f"{stage.removesuffix('_s')} {seconds:.2f} s" for stage, seconds in ours["stages"].items())
+    above = [
+        f"{report['model']} on {report['device']} in {report['dtype']}, {report['weights']} weights",
+        f"{report['machine']}; multiplies at {report['multiply_rate'] / 1e9:,.0f} GFLOP/s",
+        f"A {size} picture seen at {seen}, {count(report['questions'], 'question')}, "
+        f"{count(report['rounds'], 'round')}",
+    ]
+    below = [f"New picture by stage: {stages}"]
+    below += [
+        f"The answers of {name} are within {side['largest_difference']:.6f} of ours" for name, side in others.items()
+    ]
+    return Group(*map(plain, above), "", table, "", *map(plain, [*below, *report["notes"]]))
+
+
+def _time(figures: dict[str, Any]) -> str:
+    return f"{figures['best_s']:.2f} s (+{figures['spread']:.0%})"

@@ -1,0 +1,15 @@
+from unittest import mock
+
+import pytest
+
+from engine.web import server
+
+
+@pytest.mark.parametrize(
+    ("arguments", "zero_gpu", "works_ahead"), [([], "", True), (["--no-work-ahead"], "", False), ([], "true", False)]
+)
+def test_working_ahead_is_off_where_gpu_time_is_rationed(jevlens, monkeypatch, arguments, zero_gpu, works_ahead):
+    monkeypatch.setenv("SPACES_ZERO_GPU", zero_gpu)
+    monkeypatch.setattr(server, "build_page", build := mock.MagicMock())
+    assert jevlens("serve", *arguments).code == 0
+    assert (build.call_args.args[1] is not None) == works_ahead

@@ -1,0 +1,53 @@
+import pytest
+
+from engine.backends import packing
+from engine.backends.qwen35 import delta
+from engine.core import plan
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_stand_in_passes(jevlens, dtype):
+    done = jevlens("verify", "--dtype", dtype)
+    assert (done.code, done.out.count("\nok ")) == (0, 3)
+
+
+def test_smolvlm_passes(jevlens, smolvlm_folder):
+    done = jevlens("verify", "--model", smolvlm_folder)
+    assert (done.code, done.out.count("\nok ")) == (0, 3)
+
+
+def forget_the_memory(monkeypatch):
+    rule = delta.delta_rule
+    monkeypatch.setattr(delta, "delta_rule", lambda *a: rule(*a[:5], a[5] * 0, a[6]))
+
+
+def let_questions_see_each_other(monkeypatch):
+    mask = packing.attention_mask
+    monkeypatch.setattr(packing, "attention_mask", lambda lengths, *rest: mask([sum(lengths)], *rest))
+
+
+def key_prefixes_by_their_last_tokens(monkeypatch):
+    key = plan.cache_key
+    monkeypatch.setattr(plan, "cache_key", lambda first, *rest: key(first[-4:], *rest))
+
+
+@pytest.mark.parametrize(
+    ("fault", "dtype", "check"),
+    [
+        (forget_the_memory, "bfloat16", "Fast path"),
+        (let_questions_see_each_other, "float32", "Batched"),
+        (key_prefixes_by_their_last_tokens, "float32", "Cached"),
+    ],
+)
+def test_a_broken_engine_fails(jevlens, monkeypatch, fault, dtype, check):
+    fault(monkeypatch)
+    done = jevlens("verify", "--dtype", dtype)
+    assert done.code == 1
+    assert f"MISMATCH  {check}" in done.out
+
+
+def test_int8_is_announced_and_its_shift_is_measured(jevlens):
+    done = jevlens("verify", "--weights", "int8")
+    assert done.code == 0
+    assert "answers shift" in done.err
+    assert 1e-3 < float(done.out.splitlines()[1].partition("largest")[2]) < 0.1
