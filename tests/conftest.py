@@ -1,4 +1,8 @@
+from pathlib import Path
+from unittest import mock
+
 import pytest
+import transformers
 from hypothesis import HealthCheck, settings
 
 from engine import Engine, InputError
@@ -65,3 +69,18 @@ def variant(tiny_folder, tmp_path):
         return folder
 
     return make
+
+
+@pytest.fixture(scope="session", autouse=True)
+def processors_load_once():
+    """The stand-in's tokenizer takes seconds to load, and most of its variants share that file."""
+    load, loaded = transformers.AutoProcessor.from_pretrained, {}
+
+    def once(folder, **options):
+        key = Path(folder, "tokenizer.json").resolve()
+        if key not in loaded:
+            loaded[key] = load(folder, **options)
+        return loaded[key]
+
+    with mock.patch.object(transformers.AutoProcessor, "from_pretrained", once):
+        yield

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import torch
 
-from ..media.images import Picture
+from ..media.decoded import Budget, Media, Shape
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,10 @@ class Placement:
 
 @dataclass(frozen=True)
 class Fit:
-    """How a picture enters the prompt: the markup that replaces its token, and the size at which it is seen."""
+    """How a media item enters the prompt: the markup that replaces its token, and the size at which it is seen."""
 
     markup: str
+    tokens: int  # those of the markup that stand for pixels
     size: tuple[int, int]
     options: Mapping[str, Any]  # with these, the model's own processor sees the picture the same way
 
@@ -43,10 +44,12 @@ class Cacheable(Protocol):
 class Backend(Protocol):
     """A backend keeps nothing between calls and never writes to the features or the prefix that it is given."""
 
-    def fit(self, picture: Picture) -> Fit:
-        """Fit a picture to the image budget, without running the model."""
+    budget: Budget
 
-    def encode(self, picture: Picture) -> Cacheable:
+    def fit(self, shape: Shape) -> Fit:
+        """Fit a media item to the image budget, without running the model."""
+
+    def encode(self, media: Media) -> Cacheable:
         """Run the vision tower."""
 
     def run_prefix(self, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Cacheable:

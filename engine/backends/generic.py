@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,16 @@ from PIL import Image
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from ..media.images import Picture
+from ..media.decoded import Budget, Media, Shape
 from ..request.errors import InputError
+from ..request.wording import frame_caption
 from . import packing
 from .base import Branch, Fit, Placement
 from .head import Head
 from .linear import stored
+
+PIXELS_A_TOKEN = 64 * 64  # SmolVLM's, and more than any other model's
+SMALLEST_FRAME = (320, 240)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class GenericBackend:
         if report["missing_keys"]:
             raise InputError(f"The weights lack {min(report['missing_keys'])}.")
         self._model, self._head = model.model.eval(), Head(model.get_output_embeddings().weight.detach())
-        self._processor, self._device, self._dtype, self._budget = processor, device, dtype, image_tokens
+        self._processor, self._device, self._dtype, self._tokens = processor, device, dtype, image_tokens
         parameters = inspect.signature(self._model.forward).parameters
         if "mm_encoder_outputs" not in parameters:
             raise InputError(f"{type(model).__name__} cannot be handed a picture that is already encoded.")
@@ -67,14 +71,25 @@ class GenericBackend:
             linear = self._model.get_submodule(path)
             self._model.set_submodule(path, stored(linear, placement.int8 and id(linear) in language))
         self._plan = lru_cache(1024)(self._plan_size)
+        frames = image_tokens // self._plan(SMALLEST_FRAME, image_tokens).tokens
+        self.budget = Budget(max(image_tokens, 64) * PIXELS_A_TOKEN, max(2, frames))
 
-    def fit(self, picture: Picture) -> Fit:
-        return self._plan(picture.image.size)
+    def fit(self, shape: Shape) -> Fit:
+        frame = self._frame_fit(shape)
+        if shape.times is None:
+            return frame
+        markup = "".join(frame_caption(second) + frame.markup for second in shape.times)
+        return replace(frame, markup=markup, tokens=frame.tokens * len(shape.times))
 
     @torch.inference_mode()
-    def encode(self, picture: Picture) -> Tensor:
-        fit = self._plan(picture.image.size)
-        inputs = self._process(picture.image.resize(fit.size, Image.Resampling.LANCZOS), fit.options)
+    def encode(self, media: Media) -> Tensor:
+        return torch.cat([self._encode_frame(frame, self._frame_fit(media.shape)) for frame in media.frames])
+
+    def _frame_fit(self, shape: Shape) -> Fit:
+        return self._plan(shape.size, max(1, self._tokens // len(shape.times or [0])))
+
+    def _encode_frame(self, frame: Image.Image, fit: Fit) -> Tensor:
+        inputs = self._process(frame.resize(fit.size, Image.Resampling.LANCZOS), fit.options)
         wanted = inspect.signature(self._model.get_image_features).parameters
         pixels = {key: value for key, value in inputs.to(self._device, self._dtype).items() if key in wanted}
         features = self._model.get_image_features(**pixels, return_dict=True).pooler_output
@@ -113,27 +128,29 @@ class GenericBackend:
             text_kwargs={"add_special_tokens": False, "return_tensors": "pt"},
         )
 
-    def _plan_size(self, size: tuple[int, int]) -> Fit:
+    def _plan_size(self, size: tuple[int, int], budget: int) -> Fit:
         """How a picture of this size is seen. A blank one gives its tokens."""
         images = self._processor.image_processor
         options: dict[str, Any] = {}
         if getattr(images, "do_image_splitting", False) and getattr(images, "max_image_size", None):
-            side = self._tiled_side(size, images.max_image_size["longest_edge"], images.size["longest_edge"])
+            side = self._tiled_side(size, images.max_image_size["longest_edge"], images.size["longest_edge"], budget)
             options, size = {"size": {"longest_edge": side}}, _scaled(size, side / max(size))
         tokens = self._process(Image.new("RGB", size), options)["input_ids"][0]
-        while not options and len(tokens) > self._budget:
-            smaller = _scaled(size, min(0.9, math.sqrt(self._budget / len(tokens))))
+        while not options and len(tokens) > budget:
+            smaller = _scaled(size, min(0.9, math.sqrt(budget / len(tokens))))
             fewer = self._process(Image.new("RGB", smaller), options)["input_ids"][0]
             if len(fewer) >= len(tokens):  # the model has one size for all pictures
                 break
             size, tokens = smaller, fewer
-        return Fit(self._processor.tokenizer.decode(tokens, clean_up_tokenization_spaces=False), size, options)
+        return Fit(
+            self._processor.tokenizer.decode(tokens, clean_up_tokenization_spaces=False), len(tokens), size, options
+        )
 
-    def _tiled_side(self, size: tuple[int, int], tile: int, longest: int) -> int:
+    def _tiled_side(self, size: tuple[int, int], tile: int, longest: int, budget: int) -> int:
         """The longest side for a model that cuts tiles: no more of them than the picture needs or the budget allows."""
         for along in range(min(math.ceil(max(size) / tile), longest // tile), 1, -1):
             across = math.ceil(along * min(size) / max(size))
-            if (along * across + 1) * self._processor.image_seq_len <= self._budget:  # and one tile for the whole
+            if (along * across + 1) * self._processor.image_seq_len <= budget:  # and one tile for the whole
                 return along * tile
         return tile
 

@@ -18,7 +18,7 @@ GAP = "\ue000"
 
 
 class Slot(Markup):
-    """The token that stands for a picture until its size is known."""
+    """The token that stands for a media item until its size is known."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +38,38 @@ class Prompter:
         self._token = cache(self._encoder.single_token)
         self._labels = [label for label in LABELS if self._token(label) or self._token(f" {label}")]
         self._template = processor.chat_template or processor.tokenizer.chat_template
+        slots = [processor.image_token]
+        if wording.sees_video:
+            slots.append(processor.vision_start_token + processor.video_token + processor.vision_end_token)
+        self._slots = re.compile(f"({'|'.join(map(re.escape, slots))})")
         adds_bos = processor.tokenizer.encode("")[:1] == [processor.tokenizer.bos_token_id]
         self._bos = processor.tokenizer.bos_token if adds_bos else ""
 
     def render(self, request: Request) -> Prompt:
         state = self._wording.state(request)
-        *markups, ending = self._skeleton(state).split(GAP)
+        kinds = [item.kind if self._wording.sees_video else "image" for item in request.media.values()]
+        *markups, ending = self._skeleton(state, kinds).split(GAP)
         texts = [part for part in state if isinstance(part, str)]
         prefix: list[str] = []
         for markup, text in zip(markups, [*texts, ""], strict=True):
-            for i, piece in enumerate(re.split(f"({re.escape(self._processor.image_token)})", markup)):
+            for i, piece in enumerate(self._slots.split(markup)):
                 prefix.append(Slot(piece) if i % 2 else Markup(piece))
             prefix.append(text)
         questions = {name: self._question(name, question, ending) for name, question in request.questions.items()}
         return Prompt(tuple(prefix), questions)
 
     def prefix_tokens(self, prompt: Prompt, markups: Sequence[str]) -> tuple[int, ...]:
-        """The prefix, with each picture's slot filled by its markup."""
+        """The prefix, with each slot filled by its markup."""
         fillings = iter(markups)
         pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in prompt.prefix]
         return tuple(self._encoder.encode(pieces))
 
     def question_tokens(self, prompt: Prompt, name: str) -> tuple[int, ...]:
         return tuple(self._encoder.encode_continuation(prompt.questions[name]))
+
+    def at_least(self, pieces: Sequence[str], enough: int) -> int:
+        """A floor for the tokens of these pieces, without their media, at a cost that `enough` bounds."""
+        return self._encoder.at_least("".join(piece for piece in pieces if not isinstance(piece, Slot)), enough)
 
     def label_tokens(self, question: Question) -> list[tuple[int, ...]]:
         """For each option, the tokens that name it."""
@@ -70,9 +79,9 @@ class Prompter:
             raise InputError(f"This model has no single token for the answer {quote(spellings[groups.index(())][0])}.")
         return groups
 
-    def _skeleton(self, state: Sequence[str | int]) -> str:
+    def _skeleton(self, state: Sequence[str | int], kinds: Sequence[str]) -> str:
         """The template's own text, with a gap for each text of the state and a last one for the question."""
-        content = [{"type": "image"} if isinstance(part, int) else {"type": "text", "text": GAP} for part in state]
+        content = [{"type": kinds[part]} if isinstance(part, int) else {"type": "text", "text": GAP} for part in state]
         if state and isinstance(state[-1], str):
             content[-1]["text"] += GAP  # within one part, since some templates write between parts
         else:

@@ -6,6 +6,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+SLICE, CUT_TOKENS = 16_384, 32  # characters, and more tokens than a cut between slices adds
+
 
 class Markup(str):
     """Text from the chat template or the processor. A control token counts as one only inside such a piece."""
@@ -41,6 +43,15 @@ class Encoder:
     def encode_continuation(self, pieces: Sequence[str]) -> list[int]:
         """Tokens as they fall on a new line. Some tokenizers would put a space before the first word of a text."""
         return self.encode(["\n", *pieces])[len(self.encode(["\n"])) :]
+
+    def at_least(self, text: str, enough: int) -> int:
+        """A floor for the text's tokens. It stops at `enough`, where tokenizing a megabyte would take seconds."""
+        count = 0
+        for start in range(0, len(text), SLICE):
+            count += len(self._ids(self._whole, text[start : start + SLICE])) - (CUT_TOKENS if start else 0)
+            if count > enough:
+                break
+        return count
 
     def single_token(self, text: str) -> int | None:
         ids = self.encode_continuation([text])

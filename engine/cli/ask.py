@@ -10,10 +10,10 @@ from ..core.settings import Settings
 from ..media.sources import media_items
 from ..render.table import result_table
 from ..render.words import whole_prompts
-from ..request.compose import compose
+from ..request.compose import compose, read_questions
+from ..request.documents import read_question_file, read_request_file
 from ..request.errors import InputError
-from ..request.files import read_request, read_text
-from ..request.types import Request
+from ..request.types import Question, Request
 from .options import AsJson, with_settings
 from .output import print_json, print_table
 
@@ -21,18 +21,20 @@ from .output import print_json, print_table
 @with_settings
 def ask(
     settings: Settings,
-    media: Annotated[list[str] | None, typer.Argument(help="Picture files.", show_default=False)] = None,
+    media: Annotated[list[str] | None, typer.Argument(help="Picture and video files.", show_default=False)] = None,
     task: Annotated[str, typer.Option("--task", "-t", help="What you are checking.")] = "",
     question: Annotated[
         list[str] | None,
         typer.Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
     ] = None,
-    questions: Annotated[Path | None, typer.Option(help="A file of questions, one to a line.")] = None,
-    request: Annotated[Path | None, typer.Option(help="A file with a whole System One request.")] = None,
+    questions: Annotated[Path | None, typer.Option(help="A file of questions: one to a line, JSON or YAML.")] = None,
+    request: Annotated[
+        Path | None, typer.Option(help="A file with a whole System One request, in JSON or YAML.")
+    ] = None,
     as_json: AsJson = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the prompts and nothing else.")] = False,
 ) -> None:
-    """Answer questions about no, one or several pictures."""
+    """Answer questions about pictures, videos or text alone."""
     asked = _request(media or [], task, question or [], questions, request)
     if show_prompt:
         from ..core.engine import prompt_text
@@ -52,15 +54,18 @@ def ask(
 
 
 def _request(media: list[str], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:
-    """Everything that can be refused without a model is refused here, before one is loaded."""
-    if whole is None:
-        lines = read_text(listed).splitlines() if listed else []
-        request = compose(media_items(media), task, [*lines, *typed])
-    elif media or task or typed or listed:
-        raise InputError("--request holds the whole request, so leave out the pictures, the task and the questions.")
-    else:
-        request = read_request(whole)
-    for item in request.media.values():
-        if isinstance(item.source, Path) and not item.source.exists():
-            raise InputError(f'There is no file "{item.source}".')
-    return request
+    """Built before the model loads, so that a slip costs no wait."""
+    if whole is not None:
+        if media or task or typed or listed:
+            raise InputError("--request holds the whole request, so leave out the media, the task and the questions.")
+        return read_request_file(whole)
+    return compose(media_items(media), task, gather_questions(typed, listed))
+
+
+def gather_questions(typed: list[str], listed: Path | None) -> dict[str, Question]:
+    """Those of the file, and then those of -q, each of which may be several lines."""
+    from_file = read_question_file(listed) if listed else {}
+    more = read_questions("\n".join(typed), start=len(from_file) + 1)
+    if clash := from_file.keys() & more.keys():
+        raise InputError(f"The question file already has a question named {min(clash)}, the name that a -q would get.")
+    return from_file | more

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..backends.base import Backend, Branch, Cacheable
-from ..media.images import Picture
+from ..media.decoded import Media
 from ..request.errors import ModelError
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
@@ -51,7 +51,7 @@ class Computer:
     def compute(self, work: Work) -> Outcome:
         outcome, batch_tokens = Outcome(), self.batch_tokens
         prefix = None  # survives a retry, as do the answers so far
-        with self._turns.take({work.prefix.key, *(picture.digest for picture in work.prefix.media)}):
+        with self._turns.take({work.prefix.key, *(media.digest for media in work.prefix.media)}):
             while True:
                 try:
                     if prefix is None:
@@ -77,9 +77,9 @@ class Computer:
         """Fill the caches ahead of a request. If that fails, the request itself will say why."""
         with self._turns.spare() as yielding:
             try:
-                for picture in planned.media if self.prefixes.get(planned.key) is None else ():
-                    with yielding(picture.digest):
-                        self._features(picture, Outcome())
+                for media in planned.media if self.prefixes.get(planned.key) is None else ():
+                    with yielding(media.digest):
+                        self._features(media, Outcome())
                 if with_prefix:
                     with yielding(planned.key):
                         self._prefix(planned, self.batch_tokens, Outcome())
@@ -91,18 +91,18 @@ class Computer:
         self.features.clear()
         self.prefixes.clear()
 
-    def _features(self, picture: Picture, outcome: Outcome) -> Cacheable:
-        if (features := self.features.get(picture.digest)) is None:
+    def _features(self, media: Media, outcome: Outcome) -> Cacheable:
+        if (features := self.features.get(media.digest)) is None:
             with self._timed("vision_s", outcome):
-                features = self.backend.encode(picture)
-            self.features.put(picture.digest, features)
+                features = self.backend.encode(media)
+            self.features.put(media.digest, features)
             outcome.media_encoded += 1
         return features
 
     def _prefix(self, planned: PlannedPrefix, batch_tokens: int, outcome: Outcome) -> Cacheable:
         if (prefix := self.prefixes.get(planned.key)) is not None:
             return prefix
-        features = [self._features(picture, outcome) for picture in planned.media]
+        features = [self._features(media, outcome) for media in planned.media]
         with self._timed("prefix_s", outcome):
             prefix = self.backend.run_prefix(planned.tokens, features, batch_tokens)
         self.prefixes.put(planned.key, prefix)

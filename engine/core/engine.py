@@ -11,7 +11,7 @@ from typing import Any
 from ..backends.checkpoint import Checkpoint
 from ..backends.prompter import Prompter
 from ..media.sources import Given, media_items
-from ..request.compose import Questions, compose
+from ..request.compose import Questions, compose, read_questions
 from ..request.errors import ModelError
 from ..request.result import PromptText, Result, Reused
 from ..request.schema import parse_request
@@ -76,8 +76,8 @@ class Engine:
     def ask(
         self, media: Given | Sequence[Given] | None = None, task: str | None = "", questions: Questions = ()
     ) -> Result:
-        """Ask about no, one or several pictures. The questions, in a list or one to a line, are named q1, q2, ..."""
-        return self.decide(compose(media_items(media), task, questions))
+        """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
+        return self.decide(compose(media_items(media), task, read_questions(questions)))
 
     def decide(self, request: Mapping[str, Any] | Request) -> Result:
         """Answer a System One request: `{"state": ..., "questions": {...}, "media": [...]}`."""
@@ -98,7 +98,7 @@ class Engine:
             tokens_computed=outcome.tokens_computed,
             media_encoded=outcome.media_encoded,
             reused=Reused(
-                media=max(0, len({picture.digest for picture in plan.prefix.media}) - outcome.media_encoded),
+                media=max(0, len({media.digest for media in plan.prefix.media}) - outcome.media_encoded),
                 prefix=not outcome.ran_prefix,
                 answers=sum(q.key in known for q in plan.questions.values()),
             ),

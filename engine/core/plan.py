@@ -6,7 +6,9 @@ from itertools import islice
 
 from ..backends.base import Backend, Branch, Fit
 from ..backends.prompter import Prompt, Prompter
-from ..media.images import Picture, read_picture
+from ..media.decoded import Media, Shape
+from ..media.images import picture_size
+from ..media.reading import read_media
 from ..request import limits
 from ..request.errors import quote
 from ..request.result import Answer, PromptText
@@ -35,7 +37,7 @@ class PlannedQuestion:
 @dataclass(frozen=True)
 class PlannedPrefix:
     tokens: tuple[int, ...]
-    media: tuple[Picture, ...]
+    media: tuple[Media, ...]
     fits: tuple[Fit, ...]
     key: bytes
 
@@ -53,11 +55,18 @@ class Plan:
 
 
 def plan_prefix(request: Request, prompt: Prompt, prompter: Prompter, backend: Backend) -> PlannedPrefix:
-    pictures = tuple(read_picture(item) for item in request.media.values())
-    fits = tuple(backend.fit(picture) for picture in pictures)
+    """Sizes come from the headers first, so that pictures over a limit are refused before any is decoded."""
+    sizes = [picture_size(item) for item in request.media.values() if item.kind == "image"]
+    if len(sizes) > 1 or sum(map(len, prompt.prefix)) > limits.PROMPT_TOKENS:
+        least = prompter.at_least(prompt.prefix, limits.PROMPT_TOKENS) + sum(
+            backend.fit(Shape(s)).tokens for s in sizes
+        )
+        limits.check_count(least, limits.PROMPT_TOKENS, "The state", "or more tokens", TOO_LONG)
+    media = tuple(read_media(item, backend.budget) for item in request.media.values())
+    fits = tuple(backend.fit(one.shape) for one in media)
     tokens = prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
     limits.check_count(len(tokens), limits.PROMPT_TOKENS, "The state", "tokens", TOO_LONG)
-    return PlannedPrefix(tokens, pictures, fits, cache_key(tokens, *(picture.digest for picture in pictures)))
+    return PlannedPrefix(tokens, media, fits, cache_key(tokens, *(one.digest for one in media)))
 
 
 def make_plan(request: Request, prompter: Prompter, backend: Backend) -> Plan:
@@ -72,23 +81,20 @@ def make_plan(request: Request, prompter: Prompter, backend: Backend) -> Plan:
         key = cache_key(prefix.key, branch.tokens, branch.labels)
         questions[name] = PlannedQuestion(question, branch, tuple(map(len, groups)), key)
 
-    scaled = [
-        note
-        for picture, fit in zip(prefix.media, prefix.fits, strict=True)
-        if (note := _scaling_note(picture, fit.size))
-    ]
-    plan = Plan(prefix, questions, prompt.text(), (*request.warnings, *scaled))
+    notes = [note for media, fit in zip(prefix.media, prefix.fits, strict=True) for note in _notes(media, fit.size)]
+    plan = Plan(prefix, questions, prompt.text(), (*request.warnings, *notes))
     limits.check_count(
         plan.input_tokens, limits.REQUEST_TOKENS, "The request", "tokens", "Ask fewer questions at once."
     )
     return plan
 
 
-def _scaling_note(picture: Picture, seen: tuple[int, int]) -> str | None:
-    width, height = picture.image.size
+def _notes(media: Media, seen: tuple[int, int]) -> tuple[str, ...]:
+    width, height = media.full_size
     if seen[0] * seen[1] >= NOTICEABLY_SCALED * width * height:
-        return None
+        return media.notes
     return (
-        f"The model saw {picture.name} scaled down from {width}x{height} to {seen[0]}x{seen[1]}, "
-        "so small text may be lost. Crop it, or raise max_image_tokens."
+        *media.notes,
+        f"The model saw {media.name} scaled down from {width}x{height} to {seen[0]}x{seen[1]}, "
+        "so small text may be lost. Crop it, or raise max_image_tokens.",
     )

@@ -22,7 +22,7 @@ class Reference:
         """Only the plan's text, pictures and labels are used: the processor tokenizes and scales for itself."""
         pictures = {}
         if plan.prefix.media:
-            pictures = {"images": [[picture.image for picture in plan.prefix.media]], **plan.prefix.fits[0].options}
+            pictures = {"images": [[picture.frames[0] for picture in plan.prefix.media]], **plan.prefix.fits[0].options}
         answers = []
         for name, planned in plan.questions.items():
             text = plan.prompt.prefix + plan.prompt.questions[name]

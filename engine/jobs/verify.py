@@ -13,7 +13,7 @@ from ..core.engine import Engine
 from ..core.hardware import Hardware
 from ..core.settings import Settings
 from ..media.sources import media_items
-from ..request.compose import compose
+from ..request.compose import compose, read_questions
 from ..request.result import Answer
 from ..request.types import Request
 from .reference import Reference
@@ -92,7 +92,9 @@ def verify(settings: Settings) -> Verification:
 
 
 def _request(pictures: int, task: str = "Inspect the phone screen") -> Request:
-    return compose(media_items([home_screen(384, 256, seed) for seed in range(pictures)]), task, QUESTIONS)
+    return compose(
+        media_items([home_screen(384, 256, seed) for seed in range(pictures)]), task, read_questions(QUESTIONS)
+    )
 
 
 def _fresh(engine: Engine, request: Request) -> list[Answer]:

@@ -1,56 +1,128 @@
-"""A picture file as a person sees it: upright, opaque and in RGB."""
+"""A picture file as a person sees it: upright, opaque and in sRGB."""
 
-import hashlib
-import io
-from dataclasses import dataclass
-from pathlib import Path
+import math
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from ..request.errors import InputError, quote
-from ..request.types import MediaItem
-from .sources import Given, media_item
+from ..request import limits
+from ..request.errors import InputError
+from ..request.types import MediaItem, Source
+from . import colour
+from .decoded import Media
+from .sources import Given, head_of, media_item, open_source, wrong_kind
 
 pillow_heif.register_heif_opener()
+# Pillow's own guard would refuse a 200-megapixel phone photo. Beyond our limit it warns, and `_opened` refuses.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
 
-
-@dataclass(frozen=True)
-class Picture:
-    """`digest` covers the pixels and the size: pictures of one size have identical tokens, so caches go by this."""
-
-    name: str
-    image: Image.Image
-    digest: bytes
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+WANTED = "a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP or TIFF picture"
+# Pillow's decoders signal a damaged file with any of these.
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error, OverflowError)
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def load_image(source: Given) -> Image.Image:
     """The upright RGB picture that the model is given, before scaling. Takes a path, bytes or a PIL image."""
-    return _decode(media_item(source, "the picture"))
+    return read_picture(media_item(source, "the picture"), limits.PIXELS).frames[0]
 
 
-def read_picture(item: MediaItem) -> Picture:
-    image = _decode(item)
-    return Picture(item.name, image, hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest())
+def picture_size(item: MediaItem) -> tuple[int, int]:
+    """From the header alone, so perhaps on its side."""
+    with _opened(item) as image:
+        return image.size
 
 
-def _decode(item: MediaItem) -> Image.Image:
-    source = item.source
+def read_picture(item: MediaItem, pixels: int) -> Media:
+    """One that has far more than `pixels` is scaled down early, though not so far that the final scaling suffers."""
+    with _opened(item) as image:
+        size, notes = image.size, _frame_note(image, item.name)
+        if image is not item.source and (factor := _excess(size, pixels)) > 1:
+            image.draft(None, (max(1, size[0] // factor), max(1, size[1] // factor)))  # a JPEG decodes at that size
+        colours, opacity = colour.layers(image)
+        profile, turn = image.info.get("icc_profile"), _turn(image)
+        if opacity is None:
+            colours = _shrunk(colours, pixels)
+        try:
+            seen = colour.to_srgb(colours, profile)
+        except (ImageCms.PyCMSError, OSError):
+            seen = colours.convert("RGB")
+            notes.append(f"The colour profile of {item.name} cannot be used, so its colours may be off.")
+    if opacity is not None:
+        seen = _shrunk(colour.flatten(seen, opacity), pixels)
+    if turn is not None:
+        seen = seen.transpose(turn)
+    seen.info = {}  # or a second reading would turn it again
+    if (seen.width - seen.height) * (size[0] - size[1]) < 0:
+        size = size[1], size[0]
+    return Media.of(item.name, [seen], None, size, notes)
+
+
+@contextmanager
+def _opened(item: MediaItem) -> Iterator[Image.Image]:
+    """The picture with only its header read. Whatever goes wrong while it is open becomes an `InputError`."""
     try:
-        if isinstance(source, Image.Image):
-            return _as_seen(source)
-        with Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as image:
-            return _as_seen(image)
-    except FileNotFoundError:
-        raise InputError(f"There is no file {quote(source, 200)}.") from None
-    except UnidentifiedImageError:
-        raise InputError(f"Cannot read {item.name}: it is not a picture.") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read {item.name}: {getattr(error, 'strerror', None) or error}.") from None
+        with _image(item.source, item.name) as image:  # type: ignore[arg-type]
+            limits.check_pixels(image.size, item.name)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"Cannot read {item.name}: it is far over the limit of {limits.PIXELS // 10**6} megapixels."
+        ) from None
+    except DAMAGE as error:
+        raise InputError(f"Cannot read {item.name}: it is damaged or cut short ({str(error).strip()}).") from None
 
 
-def _as_seen(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+@contextmanager
+def _image(source: Source, name: str) -> Iterator[Image.Image]:
+    if isinstance(source, Image.Image):
+        yield source
+        return
+    with open_source(source, name) as file:
+        Image.init()
+        try:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                image = Image.open(file, formats=[known for known in FORMATS if known in Image.OPEN])
+        except UnidentifiedImageError:
+            raise wrong_kind(name, head_of(file), WANTED) from None
+        yield image
+
+
+def _frame_note(image: Image.Image, name: str) -> list[str]:
+    # A phone's JPEG often carries a depth or gain map as a second picture, which nobody sees.
+    if image.format == "MPO" or not getattr(image, "is_animated", False):
+        return []
+    noun = "page" if image.format == "TIFF" else "frame"
+    return [f"There are several {noun}s in {name}. Only {noun} {image.tell() + 1} was used."]
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    """Ask after loading: some decoders turn the picture themselves, and then drop the tag."""
+    with suppress(*DAMAGE):  # viewers show a picture whose metadata is damaged
+        return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None
+
+
+def _excess(size: tuple[int, int], pixels: int) -> int:
+    """By what whole factor each side can shrink and still be twice as long as needed."""
+    return math.isqrt(size[0] * size[1] // (4 * pixels))
+
+
+def _shrunk(image: Image.Image, pixels: int) -> Image.Image:
+    return image.reduce(factor) if (factor := _excess(image.size, pixels)) > 1 else image

@@ -1,49 +1,56 @@
-"""A `Request` from what a person gives: pictures, a task and typed questions."""
+"""A `Request` from what a person gives: media, a task and typed questions."""
 
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import limits
+from .attachments import cite
 from .errors import InputError
-from .schema import cite, parse_question
-from .syntax import parse_line
+from .schema import parse_question
+from .syntax import is_blank, parse_line
 from .types import MediaItem, Question, Request
 
-Questions = str | Sequence[str | Mapping[str, Any]]
+Typed = str | Mapping[str, Any]
+Questions = str | Sequence[Typed] | Mapping[str, Typed]
 
 
-def compose(items: Sequence[MediaItem], task: str | None, questions: Questions) -> Request:
+def compose(items: Sequence[MediaItem], task: str | None, questions: Mapping[str, Question]) -> Request:
     if not isinstance(task, str | None):
-        raise InputError(f"The task must be text, not a {type(task).__name__}.")
-    limits.check_text({"The task": task, "The list of questions": questions})
+        raise InputError(f"The task must be text, not {type(task).__name__}.")
+    limits.check_text({"The task": task})
     # Nobody can type these placeholders by chance, so an `<image:1>` in the task stays text.
-    media = {f"<image:{secrets.token_hex(16)}>": item for item in items}
-    return Request(default_state(task, list(media)), _questions(questions), media)
+    media = {f"<{item.kind}:{secrets.token_hex(16)}>": item for item in sorted(items, key=lambda item: item.kind)}
+    return Request(default_state(task, media), questions, media)
 
 
-def compose_with_state(items: Sequence[MediaItem], state: Any, questions: Questions) -> Request:
-    """The same, with a state of the user's own that cites the pictures as `<image:N>`."""
-    limits.check_text({"The state": state, "The list of questions": questions})
-    return Request(state, _questions(questions), cite(state, items))
+def compose_with_state(items: Sequence[MediaItem], state: Any, questions: Mapping[str, Question]) -> Request:
+    """The same, with a state of the user's own that cites the media as `<image:N>` and `<video:N>`."""
+    limits.check_text({"The state": state})
+    return Request(state, questions, cite(state, items))
 
 
-def default_state(task: str | None, placeholders: list[str]) -> dict[str, Any]:
+def default_state(task: str | None, media: Mapping[str, MediaItem]) -> dict[str, Any]:
+    """Pictures come before videos."""
     state: dict[str, Any] = {"task": task.strip()} if task and task.strip() else {}
-    if len(placeholders) == 1:
-        state["screen"] = placeholders[0]
-    elif placeholders:
-        state["screens"] = placeholders
+    for kind, key in (("image", "screen"), ("video", "video")):
+        placeholders = [placeholder for placeholder, item in media.items() if item.kind == kind]
+        if placeholders:
+            state |= {key: placeholders[0]} if len(placeholders) == 1 else {f"{key}s": placeholders}
     return state
 
 
-def _questions(questions: Questions) -> dict[str, Question]:
-    lines = questions.splitlines() if isinstance(questions, str) else questions
-    if not isinstance(lines, list | tuple):
-        raise InputError(f"The questions must be a list, or text with one to a line, not a {type(lines).__name__}.")
-    filled = [(number, line) for number, line in enumerate(lines, 1) if not isinstance(line, str) or line.strip()]
+def read_questions(questions: Questions, start: int = 1) -> dict[str, Question]:
+    """From lines of text, or a list or a mapping of lines and question objects. Unnamed ones count from `start`."""
+    limits.check_text({"The list of questions": questions})
+    entries: Any = questions.splitlines() if isinstance(questions, str) else questions
+    if not isinstance(entries, list | tuple | dict):
+        raise InputError(f"The questions must be a list, or text with one to a line, not {type(entries).__name__}.")
+    values = enumerate(entries.values() if isinstance(entries, dict) else entries, 1)
+    filled = [(n, entry) for n, entry in values if isinstance(entries, dict) or not is_blank(entry)]
     limits.check_count(len(filled), limits.QUESTIONS, "The request", "questions")
+    names = map(str, entries) if isinstance(entries, dict) else (f"q{start + i}" for i in range(len(filled)))
     return {
-        f"q{i}": parse_line(line, number) if isinstance(line, str) else parse_question(line, f"q{i}")
-        for i, (number, line) in enumerate(filled, 1)
+        name: parse_line(entry, number) if isinstance(entry, str) else parse_question(entry, name, strict=True)[0]
+        for name, (number, entry) in zip(names, filled, strict=True)
     }

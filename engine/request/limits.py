@@ -6,10 +6,12 @@ from typing import Any
 from .errors import InputError, quote
 
 UPLOAD_BYTES = 500 * 2**20
+BODY_BYTES = 64 * 2**20
 TEXT_BYTES = 2**20
 NESTING = 64
 PIXELS = 250_000_000
 MEDIA_ITEMS = 32
+FRAMES = 1_024
 QUESTIONS = 1_000
 OPTIONS = 256
 PROMPT_TOKENS = 32_768
@@ -19,6 +21,21 @@ REQUEST_TOKENS = 131_072
 def check_count(count: int, limit: int, owner: str, things: str, advice: str = "") -> None:
     if count > limit:
         raise InputError(f"{owner} has {count:,} {things}; the limit is {limit:,}. {advice}".strip())
+
+
+def check_bytes(count: int, limit: int, name: str) -> None:
+    if count > limit:
+        raise InputError(f"{name} is larger than the limit of {limit // 2**20} MB.")
+
+
+def check_pixels(size: tuple[int, int], name: str) -> None:
+    if not 0 < size[0] * size[1] <= PIXELS:
+        cause = f"over the limit of {PIXELS // 10**6} megapixels" if min(size) > 0 else "which is empty"
+        raise InputError(f"Cannot read {name}: it is {size[0]}x{size[1]} pixels, {cause}.")
+
+
+def too_deep(name: str) -> InputError:
+    return InputError(f"{name} is nested too deeply; the limit is {NESTING} levels.")
 
 
 def check_text(items: Mapping[str, Any]) -> None:
@@ -35,14 +52,15 @@ def check_text(items: Mapping[str, Any]) -> None:
         elif isinstance(value, int) and value.bit_length() > 4096:
             raise InputError(f"{name} holds a number that is too long; write it as text.")
         elif value is None or isinstance(value, int | float):
-            room -= len(str(value))
+            room -= 1
         elif not isinstance(value, dict | list | tuple):
             raise InputError(f"{name} holds a {type(value).__name__}, which is not JSON data.")
         elif depth == NESTING:
-            raise InputError(f"{name} is nested too deeply; the limit is {NESTING} levels.")
+            raise too_deep(name)
         else:
             room -= 2
             for child in value:
+                room -= 8 + 2 * depth  # its punctuation and indentation in the prompt
                 visit(child, name, depth + 1)
                 if isinstance(value, dict):
                     if isinstance(child, tuple):

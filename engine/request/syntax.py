@@ -12,15 +12,38 @@ from . import limits
 from .errors import InputError, LineError, quote
 from .types import Question
 
-ESCAPED = re.compile(r"\\([\[\]|<:])")
+ESCAPED = re.compile(r"\\([\[\]|<:【】［］｜＜：])")
+CHINESE_SIGNS = str.maketrans("【】［］｜＜？。", "[][]|<?.")
+INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a\0"
+# A bullet or a number, and perhaps a checkbox. "2.5 litres", "-5 degrees" and "1.png" have none.
+LIST_MARK = re.compile(
+    r"""(?: [-*+–—](?:\s+|$|(?=[\u4e00-\u9fff])) | [•·●○◦▪■‣⁃・\uf0b7①-⑳]\s*
+          | [(（]?\d{1,3}[)）、．](?!\d)\s* | \d{1,3}\.(?:\s+|$|(?=[A-Z][a-z\s]|[\u4e00-\u9fff]))
+          | \(?[a-z]\)\s+ | [a-z]\.\s+ | [一二三四五六七八九十]{1,3}、\s*
+        )? (?:(?:\[[ xX]\]|[☐☑☒])\s+)?""",
+    re.VERBOSE,
+)
 HOW_TO_ESCAPE = "To keep a bracket, | or < as plain text, put a backslash before it."
+
+
+def is_blank(line: object) -> bool:
+    """Whether a line has nothing to ask, as an empty item of a list does not."""
+    return isinstance(line, str) and not _unlisted(line)
 
 
 def parse_line(line: str, number: int) -> Question:
     try:
-        return _question(line.strip())
+        return _question(_unlisted(line))
     except InputError as error:
         raise LineError(number, line.strip(), str(error)) from None
+
+
+def _unlisted(line: str) -> str:
+    """The line without its mark as an item of a list. A backslash before the mark keeps it."""
+    text = line.replace("\xa0", " ").strip().strip(INVISIBLE).strip()
+    if text.startswith("\\") and LIST_MARK.sub("", text[1:], count=1) != text[1:]:
+        return text[1:]
+    return LIST_MARK.sub("", text, count=1)
 
 
 def _question(text: str) -> Question:
@@ -46,8 +69,8 @@ def _question(text: str) -> Question:
 
 
 def _signs(text: str) -> str:
-    """The text, character for character, with escaped signs blanked out."""
-    return ESCAPED.sub("__", text)
+    """The text, character for character, with Chinese signs as ASCII and escaped ones blanked out."""
+    return ESCAPED.sub("__", text).translate(CHINESE_SIGNS)
 
 
 def _plain(text: str) -> str:
@@ -67,6 +90,8 @@ def _option_brackets(signs: str) -> tuple[int, int] | None:
                 return start, end
         elif match.start() == end and "|" in signs:
             raise InputError(f"the options have no opening [. {HOW_TO_ESCAPE}")
+    if re.search(r"\?\s*\[[^\[\]|<]*[|<][^\[\]]*\]", signs):
+        raise InputError(f"the options must end the line. {HOW_TO_ESCAPE}")
     if opened and re.search("[|<]", signs[opened[0] :]):
         raise InputError(f"the options have no closing ]. {HOW_TO_ESCAPE}")
     return None
@@ -74,7 +99,7 @@ def _option_brackets(signs: str) -> tuple[int, int] | None:
 
 def _option(text: str) -> tuple[str, str | None]:
     # The colon needs a space after it, so that 12:30 and https://… stay whole.
-    colon = re.search(r":(?:\s|$)", _signs(text))
+    colon = re.search(r":(?:\s|$)|(?<!\d)：|：(?!\d)", _signs(text))
     name, description = (text[: colon.start()], text[colon.end() :]) if colon else (text, "")
     if not name.strip():
         raise InputError(f"the option {quote(text)} has no name before its colon.")

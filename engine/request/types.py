@@ -30,6 +30,9 @@ class Question:
     instructions: Any
     options: tuple[Option, ...]
 
+    def texts(self) -> list[Any]:
+        return [self.instructions, *(text for o in self.options for text in (o.name, o.description) if text)]
+
     @classmethod
     def yes_no(cls, instructions: Any, true: Any = None, false: Any = None) -> "Question":
         return cls("noul", instructions, (Option("yes", true), Option("no", false)))
@@ -45,10 +48,19 @@ class Question:
 
 @dataclass(frozen=True)
 class MediaItem:
-    """A picture that has not been decoded yet. `name` is what messages call it."""
+    """A picture or a video that has not been decoded yet. `name` is what messages call it."""
 
-    source: Source
+    source: "Source | Frames"
     name: str
+    kind: Literal["image", "video"] = "image"
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A video given as pictures."""
+
+    items: tuple[MediaItem, ...]
+    fps: float
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,8 @@ class Request:
             raise InputError("There is no question. Ask at least one.")
         limits.check_count(len(self.questions), limits.QUESTIONS, "The request", "questions")
         limits.check_count(len(self.media), limits.MEDIA_ITEMS, "The request", "media items")
+        texts = {f"Question {quote(name)}": question.texts() for name, question in self.questions.items()}
+        limits.check_text({"The state": self.state, **texts})
         for name, question in self.questions.items():
             if not question.options:
                 raise InputError(f"Question {quote(name)} has no options in its criteria.")

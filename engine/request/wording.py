@@ -22,6 +22,7 @@ DEFAULT_INSTRUCTIONS = {
 
 class Wording(Protocol):
     system: str | None
+    sees_video: bool  # if not, a video's frames take the place of one picture
 
     def state(self, request: Request) -> list[str | int]:
         """The start of the user's turn. An int stands for that item of the request's media."""
@@ -43,6 +44,7 @@ class OneJevWording:
         "Apply the question to the state. Choose exactly one of the listed options. "
         "Respond with only its uppercase letter, with no explanation or reasoning."
     )
+    sees_video = True
     outcomes = ("the statement is true / the answer is yes", "the statement is false / the answer is no")
 
     def state(self, request: Request) -> list[str | int]:
@@ -73,10 +75,12 @@ class PlainWording:
     """For a model that was not tuned on OneJev's prompt: the pictures first, then the phrasing of visual QA sets."""
 
     system: str | None = None
+    sees_video = False
 
     def state(self, request: Request) -> list[str | int]:
         pieces = request.split(_prose(request.state, list(request.media)))
-        text = "".join(f"picture {piece + 1}" if isinstance(piece, int) else piece for piece in pieces).strip()
+        nouns = ["video" if item.kind == "video" else "picture" for item in request.media.values()]
+        text = "".join(f"{nouns[piece]} {piece + 1}" if isinstance(piece, int) else piece for piece in pieces).strip()
         if not text and not request.media:
             text = "Read the question."  # keeps the template's trailing space out of the question's first token
         return [*range(len(request.media)), *([f"{text}\n"] if text else [])]
@@ -103,6 +107,11 @@ class PlainWording:
         return [tuple(space + word for word in group for space in ("", " ")) for group in words]
 
 
+def frame_caption(second: float) -> str:
+    """What goes before each frame, for a model that takes a video as pictures."""
+    return f"\nFrame at {second:.1f} s:"
+
+
 def _instructions(question: Question) -> str:
     return as_entry(question.instructions) or DEFAULT_INSTRUCTIONS[question.kind]
 
@@ -114,7 +123,8 @@ def _described(name: str, description: Any) -> str:
 
 def _prose(state: Any, placeholders: list[str]) -> str:
     """The state as lines of text, less what only says that the pictures are there."""
-    if state == placeholders or (len(placeholders) == 1 and state == placeholders[0]):
+    bare = isinstance(state, list) and bool(state) and all(item in placeholders for item in state)
+    if bare or (len(placeholders) == 1 and state == placeholders[0]):
         return ""
     if not isinstance(state, dict):
         return as_text(state)

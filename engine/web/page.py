@@ -9,11 +9,11 @@ from typing import Any
 
 import gradio as gr
 
-from ..media.sources import media_items
 from ..render.html import prompt_html, result_html, warnings_html
-from ..request.compose import compose, compose_with_state, default_state
+from ..request.attachments import numbered
+from ..request.compose import compose, compose_with_state, default_state, read_questions
+from ..request.documents import parse_state
 from ..request.errors import InputError, ModelError
-from ..request.files import parse_state
 from ..request.result import Result
 from ..request.types import Request, as_text
 from .examples import EXAMPLES, Example
@@ -64,7 +64,7 @@ def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] 
                 with gr.Accordion("State editor", open=False):
                     state = gr.Textbox(
                         label="State",
-                        info="JSON or text, used in place of the task. Cite each picture once, as `<image:1>`.",
+                        info="JSON or text, in place of the task. Cite each item once: `<image:1>` or `<video:2>`.",
                         lines=4,
                         elem_id="state",
                     )
@@ -91,10 +91,10 @@ def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] 
 
 
 def _request(held: list[Held], task: str | None, questions: str | None, state: str | None) -> Request:
-    items = media_items([item.path for item in held])
+    items = [one.item for one in held]
     if not (state and state.strip()):
-        return compose(items, task, questions or "")
-    request = compose_with_state(items, parse_state(state), questions or "")
+        return compose(items, task, read_questions(questions or ""))
+    request = compose_with_state(items, parse_state(state), read_questions(questions or ""))
     return replace(request, warnings=(STATE_IN_USE,)) if task and task.strip() not in state else request
 
 
@@ -119,4 +119,5 @@ def _fill(example: Example) -> tuple[Any, ...]:
 
 
 def _starting_state(held: list[Held], task: str) -> str:
-    return as_text(default_state(task, [f"<image:{i + 1}>" for i in range(len(held))]))
+    items = [one.item for one in held]
+    return as_text(default_state(task, dict(zip(numbered(items), items, strict=True))))

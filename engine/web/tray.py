@@ -9,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from PIL import Image
 
-from ..media.images import read_picture
+from ..media.decoded import Budget
+from ..media.reading import read_media
 from ..media.sources import media_item
 from ..request import limits
 from ..request.errors import InputError
+from ..request.types import MediaItem
 from .failures import error_html
 
 PREVIEW_SIDE = 900
-EMPTY = '<button class="jl-drop" type="button"><b>Drop or paste a picture</b><span>or click to choose</span></button>'
+PREVIEW = Budget(pixels=PREVIEW_SIDE**2 // 4, frames=4)
+EMPTY = '<button class="jl-drop"><b>Drop or paste pictures or a video</b><span>or click to choose</span></button>'
 REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
   const button = event.target.closest("[data-remove]");
   if (button) trigger("click", { remove: Number(button.dataset.remove) });
@@ -28,16 +32,30 @@ REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
 class Held:
     """The original file, which the engine decodes itself, and a small copy that any browser can show."""
 
-    path: Path
+    item: MediaItem
+    label: str
     preview: str
 
     @classmethod
     def read(cls, path: Path) -> "Held":
-        image = read_picture(media_item(path, "")).image
+        item = media_item(path, "")
+        media = read_media(item, PREVIEW)
+        image = _contact_sheet(media.frames)
         image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
         jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=88)
-        return cls(path, f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+        return cls(item, path.name, f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+
+
+def _contact_sheet(frames: Sequence[Image.Image]) -> Image.Image:
+    """A picture as it is, and a video as a few of its frames from start to end."""
+    width, height = frames[0].size
+    columns = len(frames) if height > width else min(len(frames), 2)
+    gap = max(width, height) // 40
+    sheet = Image.new("RGB", (columns * (width + gap) - gap, -(-len(frames) // columns) * (height + gap) - gap))
+    for i, frame in enumerate(frames):
+        sheet.paste(frame, (i % columns * (width + gap), i // columns * (height + gap)))
+    return sheet
 
 
 class Tray:
@@ -74,10 +92,10 @@ class Tray:
 
 def show(held: Sequence[Held], errors: Sequence[InputError] = ()) -> tuple[list[Held], str]:
     figures = "".join(
-        f'<figure><img src="{item.preview}" alt="{escape(item.path.name)}">'
-        f"<figcaption>{i + 1} · {escape(item.path.name)}</figcaption>"
-        f'<button type="button" data-remove="{i}" aria-label="Remove {escape(item.path.name)}">×</button></figure>'
-        for i, item in enumerate(held)
+        f'<figure><img src="{one.preview}" alt="{escape(one.label)}">'
+        f"<figcaption>{i + 1} · {escape(one.label)}{' (video)' * (one.item.kind == 'video')}</figcaption>"
+        f'<button type="button" data-remove="{i}" aria-label="Remove {escape(one.label)}">×</button></figure>'
+        for i, one in enumerate(held)
     )
     pictures = f'<div class="jl-pictures">{figures}</div>' if held else EMPTY
     return list(held), "".join(map(error_html, errors)) + pictures

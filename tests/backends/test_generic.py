@@ -76,10 +76,8 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 
 
 @pytest.mark.parametrize(("budget", "tiles"), [(64, 1), (400, 5), (1024, 13)])
-def test_tiles_follow_the_image_budget(smolvlm, monkeypatch, budget, tiles):
-    backend = smolvlm._computer.backend
-    monkeypatch.setattr(backend, "_budget", budget)
-    assert backend._plan_size((4032, 3024)).markup.count("<image>") == 64 * tiles
+def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
+    assert smolvlm._computer.backend._plan_size((4032, 3024), budget).markup.count("<image>") == 64 * tiles
 
 
 def test_smolvlm_knows_what_is_in_real_photos(smolvlm_folder):

@@ -10,7 +10,7 @@ from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from engine import Engine
 from engine.backends.qwen35.delta import DeltaState, delta_rule
-from engine.backends.qwen35.vision import token_grid
+from engine.backends.qwen35.framing import token_grid
 from tests.support import standin
 from tests.support.engines import distance, noise, probabilities, statements
 from tests.support.oracles import Plain, Upstream
@@ -141,3 +141,15 @@ def test_the_chunked_delta_rule_is_the_plain_recurrence(strongest_decay):
             memory = memory + k.mT @ (rate[:, :, c, t, None, None] * (v - k @ memory))
             torch.testing.assert_close(reads[:, :, c, t, None], q @ memory, atol=1e-4, rtol=0)
     torch.testing.assert_close(final, memory, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "fps"), [(4, (160, 96), 2), (5, (333, 250), None), (2, (20, 50), 0.3), (2, (1280, 720), 1)]
+)
+def test_a_list_of_frames_gives_upstreams_probabilities(tiny, upstream, count, size, fps):
+    video = {"type": "video", "frames": [noise(*size, seed) for seed in range(count)], "fps": fps}
+    body = request(MIXED[:3], noise(64, 64), state={"before": "<image:1>", "then": "<video:2>"})
+    body["media"].append(video)
+    ours, theirs = tiny.decide(body).to_dict(), upstream.run(body)
+    assert ours["usage"] == theirs["usage"]
+    assert distance(probabilities(ours), probabilities(theirs)) < TOLERANCE

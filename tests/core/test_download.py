@@ -10,7 +10,7 @@ from engine import Engine, InputError
 from engine.core.download import FALLBACK_MODEL, locate
 from engine.core.engine import prompt_text
 from engine.core.hardware import SMALL_MODEL, Hardware
-from engine.request.compose import compose
+from engine.request.compose import compose, read_questions
 from tests.support.hub import mock_hub
 from tests.support.processes import run
 
@@ -46,7 +46,7 @@ def test_with_no_model_to_be_had_both_are_named(hub):
 def test_a_prompt_needs_no_weights_and_its_files_do_not_pass_for_the_model(hub, tiny_folder, caplog, monkeypatch):
     repositories, downloads = hub
     repositories[SMALL_MODEL] = tiny_folder
-    assert "<state>" in prompt_text(compose([], "", ["Fine"]), "auto", Hardware.choose("cpu")).prefix
+    assert "<state>" in prompt_text(compose([], "", read_questions(["Fine"])), "auto", Hardware.choose("cpu")).prefix
     assert "model.safetensors" not in downloads
     repositories[FALLBACK_MODEL] = repositories.pop(SMALL_MODEL)
     monkeypatch.setattr(logging.getLogger("jevlens"), "propagate", True)

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from engine.media.sources import media_items
-from engine.request.compose import compose
+from engine.request.compose import compose, read_questions
 from tests.support.engines import fresh, noise, probabilities
 
 
 def asking(seed, task="Look"):
-    return compose(media_items(noise(96, 96, seed)), task, ["Fine"])
+    return compose(media_items(noise(96, 96, seed)), task, read_questions(["Fine"]))
 
 
 def test_after_working_ahead_only_the_questions_are_left(tiny):

@@ -90,7 +90,7 @@ def fake_backend(size, devices):
 
     def encode(picture):
         """transformers' tower reads the grid's values back, so the grid and what is made from it stay on the host."""
-        tower, (width, height) = backend._network.visual, backend.fit(picture).size
+        tower, (width, height) = backend._network.visual, backend.fit(picture.shape).size
         grid, forward = torch.tensor([[1, height // 16, width // 16]]), tower.forward
         with (
             mock.patch.object(tower, "forward", lambda patches, grid_thw: forward(patches, grid)),
@@ -114,7 +114,7 @@ def fake_backend(size, devices):
 
 def screenshot_request(backend, size, questions=13):
     """Token counts as for `jevlens ask` with a short task and short yes/no questions."""
-    features = backend.encode(read_picture(media_item(noise(*size), "screenshot")))
+    features = backend.encode(read_picture(media_item(noise(*size), "screenshot"), backend.budget.pixels))
     tokens = [1] * 60 + [standin.config("4b").image_token_id] * len(features.embeddings) + [1] * 10
     prefix = backend.run_prefix(tokens, [features], BATCH_TOKENS)
     return backend.score(prefix, [Branch((1,) * (58 + i % 5), (1, 2)) for i in range(questions)], False)

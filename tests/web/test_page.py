@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from engine import Engine
 from engine.web.examples import EXAMPLES
+from tests.support.clips import clip
 from tests.support.engines import distance, probabilities
 from tests.support.pages import ask, bars, choose, unfold, verdicts
 from tests.support.places import PHOTO, ROOT
@@ -177,3 +178,44 @@ def test_the_picture_and_the_task_are_read_before_ask_is_pressed(page, tmp_path)
     page.wait_for_timeout(3000)  # the visitor types; an Ask that came sooner would join the work under way
     ask(page, COLOUR)
     expect(page.locator("#answers .jl-summary")).to_contain_text("reused 1 picture, the state")
+
+
+def test_several_files_are_previewed_as_the_model_sees_them(page, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (120, 60), "red").save(tmp_path / "iphone.HEIC", exif=exif.tobytes())
+    Image.new("RGBA", (50, 40)).save(tmp_path / "clear.png")
+    choose(page, tmp_path / "iphone.HEIC", tmp_path / "clear.png")
+    expect(page.locator("#tray img")).to_have_count(2)
+    shown = """async (image) => {
+        await image.decode();
+        const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+        canvas.drawImage(image, 0, 0);
+        return [image.naturalWidth, image.naturalHeight, ...canvas.getImageData(0, 0, 1, 1).data.map((v) => v > 127)];
+    }"""
+    assert [image.evaluate(shown) for image in page.locator("#tray img").all()] == [
+        [60, 120, 1, 0, 0, 1],
+        [50, 40, 1, 1, 1, 1],
+    ]
+    ask(page, "1. Is <image:2> blank?", task="Compare <image:2> and <image:3>")
+    expect(page.locator(".jl-question")).to_have_text("Is <image:2> blank?")
+    unfold(page, "Exact prompt")
+    expect(page.locator(".jl-prompt")).to_contain_text("User:<image><image>Compare <image:2> and <image:3>")
+
+
+def test_a_video_is_answered(page, tmp_path):
+    (tmp_path / "screen.webm").write_bytes(clip("webm", "libvpx", [0, 0.5], piped=True))
+    choose(page, tmp_path / "screen.webm")
+    ask(page, COLOUR)
+    expect(page.locator("#tray figcaption")).to_have_text("1 · screen.webm (video)")
+    expect(verdicts(page)).to_have_text(["green"])
+
+
+def test_an_upload_over_the_limit_is_refused_and_the_page_still_works(page, tmp_path):
+    with (tmp_path / "huge.mp4").open("wb") as file:
+        file.truncate(501 * 2**20)
+    choose(page, tmp_path / "huge.mp4")
+    expect(page.get_by_role("alert")).to_contain_text("huge.mp4")
+    expect(page.get_by_role("alert")).to_contain_text("500 MB")
+    ask(page, "Fine")
+    expect(verdicts(page)).to_have_count(1)

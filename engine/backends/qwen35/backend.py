@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...media.images import Picture
+from ...media.decoded import Media, Shape
 from ..base import Branch, Fit, Placement
 from ..head import Head
 from .decoder import Prefix
-from .vision import Features, resized, token_grid
+from .framing import Framing
+from .vision import Features
 from .weights import load_network
 
 
@@ -20,28 +21,19 @@ class Qwen35Backend:
     def __init__(self, folder: Path, config: Any, processor: Any, placement: Placement, image_tokens: int) -> None:
         self._network = load_network(folder, config, placement)
         self._head = Head(self._network.head)
-        self._processor, self._device, self._dtype = processor, placement.devices[0], placement.dtype
+        self._device, self._dtype = placement.devices[0], placement.dtype
         self._media_tokens = {config.image_token_id, config.video_token_id}
-        images = processor.image_processor
-        self._side = images.patch_size * images.merge_size
-        self._most = min(image_tokens, images.size["longest_edge"] // self._side**2)
-        self._fewest = min(self._most, images.size["shortest_edge"] / self._side**2)
+        self._framing = Framing(processor, image_tokens)
+        self.budget = self._framing.budget
 
-    def fit(self, picture: Picture) -> Fit:
-        columns, rows = token_grid(picture.image.size, self._side, self._fewest, self._most)
-        area = {"shortest_edge": int(self._fewest * self._side**2), "longest_edge": self._most * self._side**2}
-        size = columns * self._side, rows * self._side
-        return Fit(self._processor.image_token * (columns * rows), size, {"size": area})
+    def fit(self, shape: Shape) -> Fit:
+        return self._framing.fit(shape)
 
     @torch.inference_mode()
-    def encode(self, picture: Picture) -> Features:
-        width, height = self.fit(picture).size
-        inputs = self._processor.image_processor(
-            resized(picture.image, (width, height)), do_resize=False, return_tensors="pt"
-        )
-        patches = inputs["pixel_values"].to(self._device, self._dtype)
-        output = self._network.visual(patches, grid_thw=inputs["image_grid_thw"].to(self._device))
-        return Features(output.pooler_output, height // self._side, width // self._side)
+    def encode(self, media: Media) -> Features:
+        patches, grid = self._framing.patches(media)
+        output = self._network.visual(patches.to(self._device, self._dtype), grid_thw=grid.to(self._device))
+        return Features(output.pooler_output, *(grid[0, 1:] // self._network.visual.spatial_merge_size).tolist())
 
     @torch.inference_mode()
     def run_prefix(self, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:

@@ -29,7 +29,7 @@ Read = Callable[[str, tuple[int, ...]], Tensor]
 class Network:
     """The two tables stay in host memory, as stored: a request reads only a few of their rows."""
 
-    visual: nn.Module
+    visual: Any
     decoder: Decoder
     embeddings: Tensor  # (vocabulary, width)
     head: Tensor

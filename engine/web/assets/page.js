@@ -43,7 +43,9 @@ window.jevlens = (() => {
   });
 
   document.addEventListener("change", (event) => {
-    if (event.target.closest("#tray-buttons") && event.target.files?.length) one("#tray").classList.add("jl-busy");
+    const files = event.target.closest("#tray-buttons") ? [...event.target.files] : [];
+    const refused = files.some((file) => file.size > gradio_config.max_file_size); // Gradio says so, and sends nothing
+    if (files.length && !refused) one("#tray").classList.add("jl-busy");
   }, true);
 
   document.addEventListener("click", (event) => {

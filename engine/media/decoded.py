@@ -1,0 +1,54 @@
+"""A picture or a video, decoded."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that a model looks at in one media item. Decoding keeps little more."""
+
+    pixels: int
+    frames: int
+
+    def pixels_each(self, frames: int) -> int:
+        """For one of a video's frames, which share the budget. Models see them in pairs, and then scale them again."""
+        return 4 * self.pixels // max(frames, 4)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that decides how many tokens a media item takes."""
+
+    size: tuple[int, int]
+    times: tuple[float, ...] | None = None  # of a video's frames, in seconds
+
+
+@dataclass(frozen=True)
+class Media:
+    """Upright RGB frames of one size; a picture is one frame with no time."""
+
+    name: str
+    frames: tuple[Image.Image, ...]
+    shape: Shape
+    full_size: tuple[int, int]  # before decoding scaled it down
+    notes: tuple[str, ...]
+    digest: bytes  # pictures of one size have identical tokens, so the caches go by this
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        frames: Sequence[Image.Image],
+        times: Sequence[float] | None,
+        full_size: tuple[int, int],
+        notes: Sequence[str],
+    ) -> "Media":
+        shape = Shape(frames[0].size, None if times is None else tuple(times))
+        digest = hashlib.sha256(repr(shape).encode())
+        for frame in frames:
+            digest.update(frame.tobytes())
+        return cls(name, tuple(frames), shape, full_size, tuple(notes), digest.digest())

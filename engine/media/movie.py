@@ -1,0 +1,129 @@
+"""The frame that a video file has on screen at any instant."""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from PIL import Image
+
+from ..request import limits
+from ..request.errors import InputError
+from .sources import head_of, open_source, video_container, wrong_kind
+
+# The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.
+TURNS = {
+    (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
+    (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
+    (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
+    (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
+    (0, 1, -1, 0): Image.Transpose.ROTATE_270,
+    (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
+    (0, -1, 1, 0): Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True)
+class Movie:
+    """Times come from the packets themselves, since a header's duration and frame rate may be missing or wrong."""
+
+    source: Path | bytes
+    name: str
+    size: tuple[int, int]  # as shown, but before turning upright
+    seconds: float
+    declared_seconds: float | None
+    tick: Fraction
+    first: int  # in ticks, as are the keyframes
+    keyframes: Sequence[int]
+
+    @classmethod
+    def scan(cls, source: Path | bytes, name: str) -> "Movie":
+        """Read through the file without decoding it."""
+        with _stream(source, name) as stream:
+            first, last, last_length, count, keyframes = math.inf, -math.inf, 0, 0, array("q")
+            for packet in stream.container.demux(stream):
+                if packet.pts is None:
+                    continue
+                if packet.is_keyframe:
+                    keyframes.append(packet.pts)
+                if not packet.is_discard:  # a trimmed clip keeps the frames before its start, unshown
+                    first, count = min(first, packet.pts), count + 1
+                    if packet.pts > last:
+                        last, last_length = packet.pts, packet.duration or 0
+            if not count:
+                raise InputError(f"Cannot read {name}: it has no frames.")
+            ticks = last - first + (last_length or (last - first) / max(count - 1, 1))
+            size = max(1, round(stream.width * (stream.sample_aspect_ratio or 1))), stream.height
+            limits.check_pixels(size, name)
+            tick = stream.time_base
+            declared = float(stream.duration * tick) if stream.duration else None
+            return cls(source, name, size, float(ticks * tick), declared, tick, int(first), sorted(keyframes))
+
+    def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
+        """An upright frame of at most `pixels` for each instant, in seconds from the start and in rising order."""
+        scale = min(1, math.sqrt(pixels / (self.size[0] * self.size[1])))
+        width, height = (max(1, round(side * scale)) for side in self.size)
+        with _stream(self.source, self.name) as stream:
+            for frame in self._on_screen(stream, [self.first + math.floor(t / self.tick + 1e-6) for t in instants]):
+                image = frame.to_image(width=width, height=height, interpolation="AREA")
+                matrix = frame.side_data.get("DISPLAYMATRIX")
+                signs = np.sign(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]).tolist() if matrix else ()
+                turn = TURNS.get(tuple(signs))  # type: ignore[arg-type]
+                yield image if turn is None else image.transpose(turn)
+
+    def _on_screen(self, stream: Any, instants: list[int]) -> Iterator[Any]:
+        """The last frame that began by each instant. Packets before an instant's keyframe are passed over undecoded."""
+        waiting, shown, decoding_from, skipped = instants[::-1], None, -math.inf, False
+        for packet in stream.container.demux(stream):
+            if not waiting:
+                return
+            earlier = bisect_right(self.keyframes, waiting[-1])
+            if earlier and self.keyframes[earlier - 1] > decoding_from and packet.size:
+                if not (packet.is_keyframe and packet.pts == self.keyframes[earlier - 1]):
+                    skipped = True
+                    continue
+                if skipped:
+                    stream.codec_context.flush_buffers()
+                    skipped = False
+            if packet.is_keyframe and packet.pts is not None:
+                decoding_from = packet.pts
+            for frame in packet.decode():
+                while waiting and frame.pts is not None and frame.pts > waiting[-1]:
+                    waiting.pop()
+                    yield shown or frame
+                shown = frame
+        if shown is None:
+            raise InputError(f"Cannot read {self.name}: none of its frames can be decoded.")
+        yield from [shown] * len(waiting)
+
+
+@contextmanager
+def _stream(source: Path | bytes, name: str) -> Iterator[Any]:
+    """The main video stream. FFmpeg gets an open file and a fixed demuxer, and is allowed to open nothing else."""
+
+    def refuse(*_: object) -> None:
+        raise InputError(f"Cannot read {name}: it refers to another file, and those are not opened.")
+
+    with open_source(source, name) as file:
+        if (container := video_container(head_of(file))) is None:
+            raise wrong_kind(name, head_of(file), "an MP4, MOV, WebM or MKV video")
+        options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
+        try:
+            with av.open(file, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:
+                cover = av.stream.Disposition.attached_pic
+                streams = [stream for stream in movie.streams.video if not stream.disposition & cover]
+                if not streams:
+                    raise InputError(f"Cannot read {name}: it has no video in it.")
+                if streams[0].codec_context is None:
+                    raise InputError(f"Cannot read {name}: its codec is not one that FFmpeg decodes.")
+                streams[0].thread_type = "AUTO"
+                yield streams[0]
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(f"Cannot read {name}: it is damaged or cut short ({error.strerror}).") from None

@@ -1,0 +1,55 @@
+"""Any media item, decoded to no more than a model will look at."""
+
+import math
+
+from PIL import Image, ImageOps
+
+from ..request.types import Frames, MediaItem
+from .decoded import Budget, Media
+from .images import read_picture
+from .movie import Movie
+
+FRAMES_A_SECOND = 2
+
+
+def read_media(item: MediaItem, budget: Budget) -> Media:
+    if isinstance(item.source, Frames):
+        return _from_frames(item.name, item.source, budget)
+    if item.kind == "image" or isinstance(item.source, Image.Image):
+        return read_picture(item, budget.pixels)
+    return _from_movie(Movie.scan(item.source, item.name), budget)
+
+
+def even_grid(seconds: float, most: int) -> list[float]:
+    """Two instants a second from the start. If those are too many, `most` of them over the same span."""
+    count = max(1, math.ceil(seconds * FRAMES_A_SECOND - 1e-6))
+    taken = min(count, most)
+    return [i * (count - 1) / max(taken - 1, 1) / FRAMES_A_SECOND for i in range(taken)]
+
+
+def _from_movie(movie: Movie, budget: Budget) -> Media:
+    times = even_grid(movie.seconds, budget.frames)
+    frames = list(movie.frames_at(times, budget.pixels_each(len(times))))
+    notes = []
+    if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
+        notes.append(
+            f"The model saw {len(times)} frames of {movie.name}, one every {times[1]:.1f} s, so short events may be "
+            "missed. Trim it, or raise max_image_tokens."
+        )
+    if movie.declared_seconds and movie.seconds < movie.declared_seconds - 1:
+        notes.append(
+            f"Only {movie.seconds:.1f} s of the {movie.declared_seconds:.1f} s of {movie.name} are in the file."
+        )
+    on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0
+    return Media.of(movie.name, _one_size(frames), times, movie.size[::-1] if on_its_side else movie.size, notes)
+
+
+def _from_frames(name: str, listed: Frames, budget: Budget) -> Media:
+    pictures = [read_picture(item, budget.pixels_each(len(listed.items))) for item in listed.items]
+    times = [i / listed.fps for i in range(len(pictures))]
+    notes = [note for picture in pictures for note in picture.notes]
+    return Media.of(name, _one_size([p.frames[0] for p in pictures]), times, pictures[0].full_size, notes)
+
+
+def _one_size(frames: list[Image.Image]) -> list[Image.Image]:
+    return [frame if frame.size == frames[0].size else ImageOps.pad(frame, frames[0].size) for frame in frames]
