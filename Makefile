@@ -8,7 +8,7 @@ run: $(VENV)/run.installed
 	$(BIN)/python app.py serve $(ARGS)
 
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: $(VENV)/test.installed
 	$(BIN)/ruff check .

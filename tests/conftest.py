@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 from unittest import mock
 
 import pytest
+import torch
 import transformers
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,10 @@ from tests.support.engines import fresh
 from tests.support.places import SMOLVLM, unavailable
 
 pytest_plugins = ["tests.support.browser", "tests.support.command"]
+
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each has one core, and ports of its own
+    os.environ |= {"OMP_NUM_THREADS": "1", "GRADIO_SERVER_PORT": str(17_000 + 100 * int(worker.removeprefix("gw")))}
+    torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

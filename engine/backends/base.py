@@ -55,5 +55,5 @@ class Backend(Protocol):
     def run_prefix(self, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Cacheable:
         """Run what all questions share. `features` come from `encode`, in the order in which the tokens cite them."""
 
-    def score(self, prefix: Any, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
-        """Each branch's label logits, from one batch. With `normalize` they are log-probabilities over all tokens."""
+    def score(self, prefix: Any, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
+        """Each branch's label logits, from one batch. `with_total` appends the log-sum-exp over all tokens."""

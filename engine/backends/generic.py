@@ -103,7 +103,7 @@ class GenericBackend:
         return Prefix(tuple((layer.keys, layer.values) for layer in cache.layers))
 
     @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
         cache = transformers.DynamicCache()
         for layer, (keys, values) in enumerate(prefix.layers):
             cache.update(keys, values, layer)
@@ -114,7 +114,7 @@ class GenericBackend:
             position_ids=(past + packing.offsets(lengths))[None].to(self._device),
             attention_mask=packing.attention_mask(lengths, past, self._dtype, self._device)[None, None],
         )
-        return self._head.read(hidden[0, packing.last_tokens(lengths)], branches, normalize)
+        return self._head.read(hidden[0, packing.last_tokens(lengths)], branches, with_total)
 
     def _forward(self, tokens: Sequence[int], cache: Any, **inputs: Any) -> Tensor:
         ids = torch.tensor([tokens], device=self._device)

@@ -17,13 +17,14 @@ class Head:
 
     weight: Tensor  # (vocabulary, width), on any device and in any dtype
 
-    def read(self, hidden: Tensor, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
+    def read(self, hidden: Tensor, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
         """hidden: (branches, width), after the final norm."""
         hidden = hidden.to(self.weight.device, torch.float32)
         tokens = sorted({token for branch in branches for token in branch.labels})
         logits = hidden @ self.weight[tokens].float().T
-        if normalize:
-            totals = [(hidden @ rows.float().T).logsumexp(-1) for rows in self.weight.split(ROWS_AT_ONCE)]
-            logits -= torch.stack(totals).logsumexp(0)[:, None]
         rows = [dict(zip(tokens, row, strict=True)) for row in logits.tolist()]
-        return [[row[token] for token in branch.labels] for row, branch in zip(rows, branches, strict=True)]
+        labels = [[row[token] for token in branch.labels] for row, branch in zip(rows, branches, strict=True)]
+        if not with_total:
+            return labels
+        totals = torch.stack([(hidden @ part.float().T).logsumexp(-1) for part in self.weight.split(ROWS_AT_ONCE)])
+        return [[*row, total] for row, total in zip(labels, totals.logsumexp(0).tolist(), strict=True)]

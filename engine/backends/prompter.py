@@ -24,10 +24,7 @@ class Slot(Markup):
 @dataclass(frozen=True)
 class Prompt:
     prefix: tuple[str, ...]
-    questions: Mapping[str, tuple[str, ...]]
-
-    def text(self) -> PromptText:
-        return PromptText("".join(self.prefix), {name: "".join(pieces) for name, pieces in self.questions.items()})
+    ending: str  # what the template writes after the question
 
 
 class Prompter:
@@ -55,8 +52,14 @@ class Prompter:
             for i, piece in enumerate(self._slots.split(markup)):
                 prefix.append(Slot(piece) if i % 2 else Markup(piece))
             prefix.append(text)
-        questions = {name: self._question(name, question, ending) for name, question in request.questions.items()}
-        return Prompt(tuple(prefix), questions)
+        for name, question in request.questions.items():
+            advice = "This model has no more labels."
+            limits.check_count(len(question.options), len(self._labels), f"Question {quote(name)}", "options", advice)
+        return Prompt(tuple(prefix), ending)
+
+    def text(self, prompt: Prompt, questions: Mapping[str, Question]) -> PromptText:
+        texts = {name: "".join(self._question(question, prompt.ending)) for name, question in questions.items()}
+        return PromptText("".join(prompt.prefix), texts, self._wording.version)
 
     def prefix_tokens(self, prompt: Prompt, markups: Sequence[str]) -> tuple[int, ...]:
         """The prefix, with each slot filled by its markup."""
@@ -64,8 +67,8 @@ class Prompter:
         pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in prompt.prefix]
         return tuple(self._encoder.encode(pieces))
 
-    def question_tokens(self, prompt: Prompt, name: str) -> tuple[int, ...]:
-        return tuple(self._encoder.encode_continuation(prompt.questions[name]))
+    def question_tokens(self, prompt: Prompt, question: Question) -> tuple[int, ...]:
+        return tuple(self._encoder.encode_continuation(self._question(question, prompt.ending)))
 
     def at_least(self, pieces: Sequence[str], enough: int) -> int:
         """A floor for the tokens of these pieces, without their media, at a cost that `enough` bounds."""
@@ -96,12 +99,8 @@ class Prompter:
         )
         return text if text.startswith(self._bos) else self._bos + text
 
-    def _question(self, name: str, question: Question, ending: str) -> tuple[str, ...]:
-        count = len(question.options)
-        limits.check_count(
-            count, len(self._labels), f"Question {quote(name)}", "options", "This model has no more labels."
-        )
+    def _question(self, question: Question, ending: str) -> tuple[str, ...]:
         opening = self._wording.opening(question)
         if opening and not ending[-1:].isspace():
             opening = f" {opening}"
-        return self._wording.question(question, self._labels[:count]), Markup(ending), opening
+        return self._wording.question(question, self._labels[: len(question.options)]), Markup(ending), opening

@@ -14,7 +14,7 @@ from ..request.compose import compose, read_questions
 from ..request.documents import read_question_file, read_request_file
 from ..request.errors import InputError
 from ..request.types import Question, Request
-from .options import AsJson, with_settings
+from .options import AsJson, Debias, with_settings
 from .output import print_json, print_table
 
 
@@ -31,6 +31,7 @@ def ask(
     request: Annotated[
         Path | None, typer.Option(help="A file with a whole System One request, in JSON or YAML.")
     ] = None,
+    debias: Debias = 1,
     as_json: AsJson = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the prompts and nothing else.")] = False,
 ) -> None:
@@ -43,7 +44,7 @@ def ask(
         print("\n".join(prompts), end="\n" if sys.stdout.isatty() else "")
         return
     engine = settings.load()
-    result = engine.decide(asked)
+    result = engine.decide(asked, debias=debias)
     for warning in result.warnings:
         if warning not in engine.warnings:  # those were printed while loading
             print(f"Warning: {warning}", file=sys.stderr)

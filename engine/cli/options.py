@@ -16,8 +16,13 @@ HELP = {
     "dtype": "auto, float32, bfloat16 or float16.",
     "max_image_tokens": "Larger pictures are scaled down. The default suits the device.",
     "weights": "full, or int8 to halve the decoder's memory. int8 shifts the answers.",
+    "calibration": "A calibration.json to use in place of the one beside the weights.",
 }
 
+Debias = Annotated[
+    int,
+    typer.Option(envvar="JEVLENS_DEBIAS", min=1, help="Average over this many rotations of each question's options."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -1,27 +1,71 @@
 """`jevlens serve`"""
 
-from typing import Annotated
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from ..core.settings import Settings, gpu_is_rationed
-from .options import with_settings
+from ..request import limits
+from ..web.options import ServerOptions
+from .options import Debias, with_settings
+
+
+def _option(name: str, text: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, envvar=f"JEVLENS_{name}", help=text, **more)
 
 
 @with_settings
 def serve(
     settings: Settings,
-    host: Annotated[str, typer.Option(envvar="JEVLENS_HOST", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(envvar="JEVLENS_PORT", min=1, max=65535, help="Default: the first free one from 7860.")
+    host: Annotated[str, _option("HOST", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int | None, _option("PORT", "Default: the first free one from 7860.", min=1, max=65535)] = None,
+    share: Annotated[bool, _option("SHARE", "Also serve through a public Gradio link.")] = False,
+    ui: Annotated[bool, _option("UI", "--no-ui serves the API alone.")] = True,
+    api_key: Annotated[str | None, _option("API_KEY", "Guards the API, and is the page's password.")] = None,
+    auth: Annotated[
+        str | None, _option("AUTH", "user:password for the page. Closes the API to those without a key.")
     ] = None,
-    work_ahead: Annotated[
-        bool, typer.Option(envvar="JEVLENS_WORK_AHEAD", help="Read a picture on the page before Ask is pressed.")
-    ] = True,
+    media_root: Annotated[Path | None, _option("MEDIA_ROOT", "The only folder whose paths requests may name.")] = None,
+    allow_url_host: Annotated[
+        list[str] | None, _option("ALLOW_URL_HOST", "Repeatable: a host to fetch media from.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, _option("ALLOW_HOST", "Repeatable: a name that a proxy gives this server.")
+    ] = None,
+    name: Annotated[str | None, _option("NAME", "The model's name in results.")] = None,
+    max_branch_tokens: Annotated[
+        int, _option("MAX_BRANCH_TOKENS", "For the state and one question.", min=1)
+    ] = limits.PROMPT_TOKENS,
+    max_request_tokens: Annotated[
+        int, _option("MAX_REQUEST_TOKENS", "For a whole request.", min=1)
+    ] = limits.REQUEST_TOKENS,
+    debias: Debias = 1,
+    work_ahead: Annotated[bool, _option("WORK_AHEAD", "Read a picture on the page before Ask is pressed.")] = True,
 ) -> None:
-    """Serve the page."""
-    from ..web.server import launch
+    """Serve the page and the API on one port."""
+    options = ServerOptions(
+        host=host,
+        port=port,
+        share=share,
+        ui=ui,
+        api_key=api_key,
+        auth=auth,
+        media_root=media_root,
+        url_hosts=tuple(allow_url_host or ()),
+        host_names=tuple(allow_host or ()),
+        debias=debias,
+        work_ahead=work_ahead and not gpu_is_rationed(),
+    )
+    engine = settings.load(name=name, max_branch_tokens=max_branch_tokens, max_request_tokens=max_request_tokens)
 
-    page = launch(settings.load(), host, port, work_ahead and not gpu_is_rationed())
-    print(f"JevLens is at {page.local_url} (Ctrl+C stops it)", flush=True)
-    page.block_thread()
+    from ..web.server import running
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), running(engine, options) as server:
+        if share:
+            print(f"Public link: {server.share_url}" if server.share_url else "The public link could not be made.")
+        print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
+        server.service.queue.serve()

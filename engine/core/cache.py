@@ -31,6 +31,10 @@ class Cache(Generic[Value]):
             self._values.clear()
 
     @property
+    def budget(self) -> int:
+        return int(self._values.maxsize)
+
+    @property
     def nbytes(self) -> int:
         return int(self._values.currsize)
 

@@ -32,11 +32,15 @@ class Calibration:
                 )
         return cls(temperatures)
 
-    def probabilities(self, question: Question, logits: Sequence[float]) -> tuple[float, ...]:
-        temperature = self.temperatures.get(f"{question.kind}:{len(logits)}", self.temperatures.get(question.kind, 1))
-        scaled = [logit / temperature for logit in logits]
-        total = log_sum_exp(scaled)
-        return tuple(math.exp(logit - total) for logit in scaled)
+    def temperature(self, question: Question) -> float:
+        by_kind = self.temperatures.get(question.kind, 1.0)
+        return self.temperatures.get(f"{question.kind}:{len(question.options)}", by_kind)
+
+
+def softmax(logits: Sequence[float], temperature: float) -> list[float]:
+    scaled = [logit / temperature for logit in logits]
+    total = log_sum_exp(scaled)
+    return [math.exp(logit - total) for logit in scaled]
 
 
 def log_sum_exp(values: Sequence[float]) -> float:

@@ -25,12 +25,13 @@ class Work:
 
     prefix: PlannedPrefix
     branches: Mapping[bytes, Branch]
-    normalize: bool
+    with_share: bool  # whether to read the whole head, for the share of probability that lands on the labels
 
 
 @dataclass
 class Outcome:
     logits: dict[bytes, list[float]] = field(default_factory=dict)
+    label_shares: list[float] = field(default_factory=list)
     tokens_computed: int = 0
     media_encoded: int = 0
     ran_prefix: bool = False
@@ -87,6 +88,10 @@ class Computer:
                 if not is_out_of_memory(error):
                     raise
 
+    def stop_working_ahead(self) -> None:
+        with self._turns.take(set()):
+            pass
+
     def forget(self) -> None:
         self.features.clear()
         self.prefixes.clear()
@@ -114,12 +119,15 @@ class Computer:
         waiting = {key: branch for key, branch in work.branches.items() if key not in outcome.logits}
         for batch in batches(waiting, batch_tokens):
             with self._timed("questions_s", outcome):
-                rows = self.backend.score(prefix, list(batch.values()), work.normalize)
+                rows = self.backend.score(prefix, list(batch.values()), work.with_share)
             if not all(math.isfinite(logit) for row in rows for logit in row):
                 raise ModelError(
                     f"The model's logits are not finite in {self._hardware.dtype_name}, so there is no answer. "
                     "If float32 does no better, the weights are damaged."
                 )
+            for row in rows if work.with_share else ():
+                total = row.pop()
+                outcome.label_shares.append(sum(math.exp(logit - total) for logit in row))
             outcome.logits.update(zip(batch, rows, strict=True))
             outcome.tokens_computed += sum(len(branch.tokens) for branch in batch.values())
 

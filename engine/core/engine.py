@@ -1,27 +1,28 @@
 """`Engine`: one loaded model, and the path of a request through it."""
 
 import logging
-import math
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from ..backends.checkpoint import Checkpoint
-from ..backends.prompter import Prompter
 from ..media.sources import Given, media_items
+from ..request import limits
 from ..request.compose import Questions, compose, read_questions
 from ..request.errors import ModelError
 from ..request.result import PromptText, Result, Reused
 from ..request.schema import parse_request
 from ..request.types import Request
 from .cache import Cache
-from .calibration import Calibration, log_sum_exp
+from .calibration import Calibration
 from .compute import Computer, Outcome, Work
 from .download import Located, locate
 from .hardware import Hardware, is_out_of_memory
-from .plan import Plan, make_plan, plan_prefix
+from .plan import Plan, Planner
 
 LOGIT_BYTES = 16 * 2**20
 INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
@@ -36,12 +37,12 @@ class Engine:
     """
 
     def __init__(
-        self, model: Located, hardware: Hardware, prompter: Prompter, computer: Computer, calibration: Calibration
+        self, model: Located, hardware: Hardware, planner: Planner, computer: Computer, calibration: Calibration
     ) -> None:
         self.model, self.device, self.dtype = model.name, hardware.device_name, hardware.dtype_name
         self.folder, self.hardware = model.folder, hardware
         self.warnings = (*model.warnings, *([INT8_WARNING] if hardware.placement.int8 else []))
-        self._prompter, self._computer, self.calibration = prompter, computer, calibration
+        self.planner, self._computer, self.calibration = planner, computer, calibration
         # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
         self._logits: Cache[list[float]] = Cache(LOGIT_BYTES, lambda logits: 300 + 32 * len(logits))
         self._label_share: float | None = None
@@ -55,12 +56,17 @@ class Engine:
         max_image_tokens: int | None = None,
         *,
         weights: str = "full",
+        calibration: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        max_branch_tokens: int = limits.PROMPT_TOKENS,
+        max_request_tokens: int = limits.REQUEST_TOKENS,
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
         hardware = Hardware.choose(device, dtype, max_image_tokens, weights)
+        given = None if calibration is None else Calibration.read(Path(calibration))
         located = locate(model, hardware)
         checkpoint = Checkpoint.open(located.folder, located.name)
-        calibration = Calibration.beside(located.folder)
+        temperatures = given or Calibration.beside(located.folder)
         if hardware.placement.int8:
             log.warning(INT8_WARNING)
         log.info("Loading %s on %s in %s", located.name, hardware.device_name, hardware.dtype_name)
@@ -71,50 +77,73 @@ class Engine:
                 raise
             where = f"on {hardware.device_name} in {hardware.dtype_name}"
             raise ModelError(f"{located.name} does not fit in memory {where}. Load a smaller model.") from None
-        return cls(located, hardware, checkpoint.prompter(), Computer(backend, hardware), calibration)
-
-    def ask(
-        self, media: Given | Sequence[Given] | None = None, task: str | None = "", questions: Questions = ()
-    ) -> Result:
-        """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
-        return self.decide(compose(media_items(media), task, read_questions(questions)))
-
-    def decide(self, request: Mapping[str, Any] | Request) -> Result:
-        """Answer a System One request: `{"state": ..., "questions": {...}, "media": [...]}`."""
-        start = time.perf_counter()
-        checked = request if isinstance(request, Request) else parse_request(request)
-        plan = self.plan(checked)
-        known = {q.key: row for q in plan.questions.values() if (row := self._logits.get(q.key)) is not None}
-        planned = time.perf_counter()
-
-        outcome = self._compute(plan, known)
-
-        logits = known | outcome.logits
-        return Result(
-            model=self.model,
-            answers={name: q.answer(logits[q.key], self.calibration) for name, q in plan.questions.items()},
-            input_tokens=plan.input_tokens,
-            warnings=(*self.warnings, *self._misfit_warning(), *plan.warnings, *outcome.warnings),
-            tokens_computed=outcome.tokens_computed,
-            media_encoded=outcome.media_encoded,
-            reused=Reused(
-                media=max(0, len({media.digest for media in plan.prefix.media}) - outcome.media_encoded),
-                prefix=not outcome.ran_prefix,
-                answers=sum(q.key in known for q in plan.questions.values()),
-            ),
-            timing={"plan_s": planned - start, **outcome.seconds, "total_s": time.perf_counter() - start},
-            device=self.device,
-            dtype=self.dtype,
-            prompt=plan.prompt,
+        planner = Planner(checkpoint.prompter(), backend, max_branch_tokens, max_request_tokens)
+        return cls(
+            replace(located, name=name or located.name), hardware, planner, Computer(backend, hardware), temperatures
         )
 
-    def plan(self, request: Request) -> Plan:
-        return make_plan(request, self._prompter, self._computer.backend)
+    def ask(
+        self,
+        media: Given | Sequence[Given] | None = None,
+        task: str | None = "",
+        questions: Questions = (),
+        *,
+        debias: int = 1,
+    ) -> Result:
+        """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
+        return self.decide(compose(media_items(media), task, read_questions(questions)), debias=debias)
+
+    def decide(self, request: Mapping[str, Any] | Request, *, debias: int | None = None) -> Result:
+        """Answer a System One request. `debias` averages over that many rotations of each question's options."""
+        start = time.perf_counter()
+        checked = request if isinstance(request, Request) else parse_request(request)
+        plans: list[Plan] = []
+        for part in (checked if debias is None else replace(checked, debias=debias)).by_state():
+            plans.append(self.planner.plan(part, spent=sum(plan.input_tokens for plan in plans)))
+        keys = [rotation.key for plan in plans for rotation in plan.rotations]
+        known = {key: row for key in keys if (row := self._logits.get(key)) is not None}
+        planned = time.perf_counter()
+
+        outcomes = [self._compute(plan, known) for plan in plans]
+
+        logits = known | {key: row for outcome in outcomes for key, row in outcome.logits.items()}
+        questions = {name: question for plan in plans for name, question in plan.questions.items()}
+        notes = [*(n for plan in plans for n in plan.warnings), *(n for outcome in outcomes for n in outcome.warnings)]
+        encoded = sum(outcome.media_encoded for outcome in outcomes)
+        stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
+        return Result(
+            model=self.model,
+            answers={name: questions[name].answer(logits, self.calibration) for name in checked.questions},
+            input_tokens=sum(plan.input_tokens for plan in plans),
+            prefix_tokens=sum(len(plan.prefix.tokens) for plan in plans),
+            warnings=tuple(dict.fromkeys([*self.warnings, *self._misfit_warning(), *notes])),
+            tokens_computed=sum(outcome.tokens_computed for outcome in outcomes),
+            media_encoded=encoded,
+            reused=Reused(
+                media=max(0, len({media.digest for plan in plans for media in plan.prefix.media}) - encoded),
+                prefix=not any(outcome.ran_prefix for outcome in outcomes),
+                answers=sum(all(r.key in known for r in question.rotations) for question in questions.values()),
+            ),
+            timing={"plan_s": planned - start, **stages, "total_s": time.perf_counter() - start},
+            device=self.device,
+            dtype=self.dtype,
+            prompt=PromptText.joined([plan.prompt for plan in plans], checked.questions),
+        )
 
     def prepare(self, request: Request, with_prefix: bool) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. Real ones go first."""
-        prefix = plan_prefix(request, self._prompter.render(request), self._prompter, self._computer.backend)
-        self._computer.prepare(prefix, with_prefix)
+        self._computer.prepare(self.planner.prefix(request, self.planner.prompter.render(request)), with_prefix)
+
+    def stop_working_ahead(self) -> None:
+        self._computer.stop_working_ahead()
+
+    def cache_use(self) -> dict[str, dict[str, int]]:
+        caches: dict[str, Cache[Any]] = {
+            "vision": self._computer.features,
+            "prefixes": self._computer.prefixes,
+            "answers": self._logits,
+        }
+        return {name: {"bytes": cache.nbytes, "budget": cache.budget} for name, cache in caches.items()}
 
     def forget(self, answers_only: bool = False) -> None:
         """Empty the caches."""
@@ -123,16 +152,14 @@ class Engine:
             self._computer.forget()
 
     def _compute(self, plan: Plan, known: Mapping[bytes, list[float]]) -> Outcome:
-        unknown = {q.key: q.branch for q in plan.questions.values() if q.key not in known}
+        unknown = {rotation.key: rotation.branch for rotation in plan.rotations if rotation.key not in known}
         if not unknown:
             return Outcome()
-        # Normalizing reads the whole output head, so only the first request pays for it.
-        work = Work(plan.prefix, unknown, normalize=self._label_share is None)
-        outcome = self._computer.compute(work)
+        outcome = self._computer.compute(Work(plan.prefix, unknown, with_share=self._label_share is None))
         for key, logits in outcome.logits.items():
             self._logits.put(key, logits)
-        if work.normalize:
-            self._label_share = fmean(math.exp(log_sum_exp(logits)) for logits in outcome.logits.values())
+        if outcome.label_shares:
+            self._label_share = fmean(outcome.label_shares)
         return outcome
 
     def _misfit_warning(self) -> tuple[str, ...]:
@@ -147,4 +174,6 @@ class Engine:
 def prompt_text(request: Request, model: str, hardware: Hardware) -> PromptText:
     """What a model would be shown. Its weights are neither downloaded nor loaded."""
     located = locate(model, hardware, weights=False)
-    return Checkpoint.open(located.folder, located.name).prompter().render(request).text()
+    prompter = Checkpoint.open(located.folder, located.name).prompter()
+    texts = [prompter.text(prompter.render(part), part.questions) for part in request.by_state()]
+    return PromptText.joined(texts, request.questions)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from ..backends.base import Backend, Branch, Fit
 from ..backends.prompter import Prompt, Prompter
 from ..media.decoded import Media, Shape
@@ -14,7 +16,7 @@ from ..request.errors import quote
 from ..request.result import Answer, PromptText
 from ..request.types import Question, Request
 from .cache import cache_key
-from .calibration import Calibration, log_sum_exp
+from .calibration import Calibration, log_sum_exp, softmax
 
 # Rounding to whole tokens loses less of a picture's area than this.
 NOTICEABLY_SCALED = 0.9
@@ -22,16 +24,29 @@ TOO_LONG = "Send less text or fewer pictures, or lower max_image_tokens."
 
 
 @dataclass(frozen=True)
-class PlannedQuestion:
-    question: Question
+class Rotation:
+    """A question with its options in one order."""
+
     branch: Branch
     spellings: tuple[int, ...]  # how many of the branch's labels, in order, name each option
     key: bytes
 
-    def answer(self, logits: Sequence[float], calibration: Calibration) -> Answer:
+    def by_option(self, logits: Sequence[float]) -> tuple[float, ...]:
         remaining = iter(logits)
-        by_option = [log_sum_exp(list(islice(remaining, count))) for count in self.spellings]
-        return Answer(self.question, calibration.probabilities(self.question, by_option))
+        return tuple(log_sum_exp(list(islice(remaining, count))) for count in self.spellings)
+
+
+@dataclass(frozen=True)
+class PlannedQuestion:
+    question: Question
+    rotations: tuple[Rotation, ...]  # each starts one option later than the one before
+
+    def answer(self, logits: Mapping[bytes, Sequence[float]], calibration: Calibration) -> Answer:
+        rows = tuple(rotation.by_option(logits[rotation.key]) for rotation in self.rotations)
+        temperature = calibration.temperature(self.question)
+        odds = np.array([np.roll(softmax(row, temperature), shift) for shift, row in enumerate(rows)])
+        shift = float(np.ptp(odds, axis=0).max()) if len(rows) > 1 else None
+        return Answer(self.question, tuple(odds.mean(0).tolist()), shift, rows, temperature)
 
 
 @dataclass(frozen=True)
@@ -50,43 +65,59 @@ class Plan:
     warnings: tuple[str, ...]
 
     @property
+    def rotations(self) -> list[Rotation]:
+        return [rotation for question in self.questions.values() for rotation in question.rotations]
+
+    @property
     def input_tokens(self) -> int:
-        return len(self.prefix.tokens) + sum(len(q.branch.tokens) for q in self.questions.values())
+        return len(self.prefix.tokens) + sum(len(rotation.branch.tokens) for rotation in self.rotations)
 
 
-def plan_prefix(request: Request, prompt: Prompt, prompter: Prompter, backend: Backend) -> PlannedPrefix:
-    """Sizes come from the headers first, so that pictures over a limit are refused before any is decoded."""
-    sizes = [picture_size(item) for item in request.media.values() if item.kind == "image"]
-    if len(sizes) > 1 or sum(map(len, prompt.prefix)) > limits.PROMPT_TOKENS:
-        least = prompter.at_least(prompt.prefix, limits.PROMPT_TOKENS) + sum(
-            backend.fit(Shape(s)).tokens for s in sizes
-        )
-        limits.check_count(least, limits.PROMPT_TOKENS, "The state", "or more tokens", TOO_LONG)
-    media = tuple(read_media(item, backend.budget) for item in request.media.values())
-    fits = tuple(backend.fit(one.shape) for one in media)
-    tokens = prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
-    limits.check_count(len(tokens), limits.PROMPT_TOKENS, "The state", "tokens", TOO_LONG)
-    return PlannedPrefix(tokens, media, fits, cache_key(tokens, *(one.digest for one in media)))
+@dataclass(frozen=True)
+class Planner:
+    prompter: Prompter
+    backend: Backend
+    prompt_tokens: int = limits.PROMPT_TOKENS
+    request_tokens: int = limits.REQUEST_TOKENS
 
+    def plan(self, request: Request, spent: int = 0) -> Plan:
+        """For a request with one state. `spent` is the tokens that other states of the same request have taken."""
+        prompt = self.prompter.render(request)
+        prefix = self.prefix(request, prompt)
+        texts = self.prompter.text(prompt, request.questions)
+        questions, total = {}, spent + len(prefix.tokens)
+        for name, question in request.questions.items():
+            if len(wording := texts.questions[name]) > self.prompt_tokens:
+                least = self.prompter.at_least([wording], self.prompt_tokens)
+                limits.check_count(least, self.prompt_tokens, f"Question {quote(name)}", "or more tokens", TOO_LONG)
+            rotations = []
+            for shift in range(min(request.debias, len(question.options))):
+                rotations.append(self._rotation(question.rotated(shift), prompt, prefix))
+                length, owner = len(rotations[-1].branch.tokens), f"The state with question {quote(name)}"
+                limits.check_count(len(prefix.tokens) + length, self.prompt_tokens, owner, "tokens", TOO_LONG)
+                total += length
+                limits.check_count(total, self.request_tokens, "The request", "or more tokens", "Ask less at once.")
+            questions[name] = PlannedQuestion(question, tuple(rotations))
+        notes = [note for media, fit in zip(prefix.media, prefix.fits, strict=True) for note in _notes(media, fit.size)]
+        return Plan(prefix, questions, texts, (*request.warnings, *notes))
 
-def make_plan(request: Request, prompter: Prompter, backend: Backend) -> Plan:
-    prompt = prompter.render(request)
-    prefix = plan_prefix(request, prompt, prompter, backend)
-    questions = {}
-    for name, question in request.questions.items():
-        groups = prompter.label_tokens(question)
-        branch = Branch(prompter.question_tokens(prompt, name), tuple(token for group in groups for token in group))
-        owner = f"The state with question {quote(name)}"
-        limits.check_count(len(prefix.tokens) + len(branch.tokens), limits.PROMPT_TOKENS, owner, "tokens", TOO_LONG)
-        key = cache_key(prefix.key, branch.tokens, branch.labels)
-        questions[name] = PlannedQuestion(question, branch, tuple(map(len, groups)), key)
+    def prefix(self, request: Request, prompt: Prompt) -> PlannedPrefix:
+        """Sizes come from the headers first, so that pictures over a limit are refused before any is decoded."""
+        sizes = [picture_size(item) for item in request.media.values() if item.kind == "image"]
+        if len(sizes) > 1 or sum(map(len, prompt.prefix)) > self.prompt_tokens:
+            least = self.prompter.at_least(prompt.prefix, self.prompt_tokens)
+            least += sum(self.backend.fit(Shape(size)).tokens for size in sizes)
+            limits.check_count(least, self.prompt_tokens, "The state", "or more tokens", TOO_LONG)
+        media = tuple(read_media(item, self.backend.budget) for item in request.media.values())
+        fits = tuple(self.backend.fit(one.shape) for one in media)
+        tokens = self.prompter.prefix_tokens(prompt, [fit.markup for fit in fits])
+        limits.check_count(len(tokens), self.prompt_tokens, "The state", "tokens", TOO_LONG)
+        return PlannedPrefix(tokens, media, fits, cache_key(tokens, *(one.digest for one in media)))
 
-    notes = [note for media, fit in zip(prefix.media, prefix.fits, strict=True) for note in _notes(media, fit.size)]
-    plan = Plan(prefix, questions, prompt.text(), (*request.warnings, *notes))
-    limits.check_count(
-        plan.input_tokens, limits.REQUEST_TOKENS, "The request", "tokens", "Ask fewer questions at once."
-    )
-    return plan
+    def _rotation(self, question: Question, prompt: Prompt, prefix: PlannedPrefix) -> Rotation:
+        groups = self.prompter.label_tokens(question)
+        branch = Branch(self.prompter.question_tokens(prompt, question), tuple(t for group in groups for t in group))
+        return Rotation(branch, tuple(map(len, groups)), cache_key(prefix.key, branch.tokens, branch.labels))
 
 
 def _notes(media: Media, seen: tuple[int, int]) -> tuple[str, ...]:

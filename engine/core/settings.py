@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -16,11 +16,12 @@ class Settings:
     dtype: str = "auto"
     max_image_tokens: int | None = None
     weights: str = "full"
+    calibration: str | None = None
 
-    def load(self) -> "Engine":
+    def load(self, **more: Any) -> "Engine":
         from .engine import Engine
 
-        return Engine.load(**asdict(self))
+        return Engine.load(**asdict(self), **more)
 
     def hardware(self) -> "Hardware":
         from .hardware import Hardware

@@ -28,5 +28,6 @@ class Reference:
             text = plan.prompt.prefix + plan.prompt.questions[name]
             inputs = self._processor(text=[text], add_special_tokens=False, return_tensors="pt", **pictures)
             logits = self._model(**inputs.to(device), use_cache=False, logits_to_keep=1).logits[0, -1]
-            answers.append(planned.answer(logits[list(planned.branch.labels)].tolist(), calibration))
+            (first,) = planned.rotations
+            answers.append(planned.answer({first.key: logits[list(first.branch.labels)].tolist()}, calibration))
         return answers

@@ -70,7 +70,7 @@ def verify(settings: Settings) -> Verification:
     fresh = [answer for request in requests for answer in _fresh(engine, request)]
     single = [answer for request in requests for answer in _one_at_a_time(engine, request)]
     cached = [answer for request in requests for answer in _from_caches(engine, request)]
-    plans = [engine.plan(request) for request in requests]
+    plans = [engine.planner.plan(request) for request in requests]
     model, folder, calibration, room = engine.model, engine.folder, engine.calibration, _memory_in_use(hardware)
     del engine
     hardware.release_memory()

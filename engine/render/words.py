@@ -22,6 +22,8 @@ def option_names(answer: Answer) -> list[str]:
 
 def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     first, second, *_ = *sorted(answer.probabilities, reverse=True), 0.0
+    if (answer.order_shift or 0) >= first - second:  # another order of the options could turn it
+        return "close"
     return "close" if first - second < CLOSE_CALL else "likely" if first - second < SURE else "sure"
 
 
@@ -30,6 +32,8 @@ def remark(answer: Answer) -> str:
     notes = ["close call"] if certainty(answer) == "close" else []
     if answer.question.kind == "score":
         notes.append(f"score {answer.expected_level:.1f} of {len(answer.probabilities) - 1}")
+    if answer.order_shift is not None:
+        notes.append(f"moved {100 * answer.order_shift:.0f} points between orders")
     return ", ".join(notes)
 
 

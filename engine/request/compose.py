@@ -1,6 +1,5 @@
 """A `Request` from what a person gives: media, a task and typed questions."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from .attachments import cite
 from .errors import InputError
 from .schema import parse_question
 from .syntax import is_blank, parse_line
-from .types import MediaItem, Question, Request
+from .types import MediaItem, Question, Request, new_placeholder
 
 Typed = str | Mapping[str, Any]
 Questions = str | Sequence[Typed] | Mapping[str, Typed]
@@ -19,8 +18,7 @@ def compose(items: Sequence[MediaItem], task: str | None, questions: Mapping[str
     if not isinstance(task, str | None):
         raise InputError(f"The task must be text, not {type(task).__name__}.")
     limits.check_text({"The task": task})
-    # Nobody can type these placeholders by chance, so an `<image:1>` in the task stays text.
-    media = {f"<{item.kind}:{secrets.token_hex(16)}>": item for item in sorted(items, key=lambda item: item.kind)}
+    media = {new_placeholder(item): item for item in sorted(items, key=lambda item: item.kind)}
     return Request(default_state(task, media), questions, media)
 
 

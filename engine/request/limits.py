@@ -16,6 +16,8 @@ QUESTIONS = 1_000
 OPTIONS = 256
 PROMPT_TOKENS = 32_768
 REQUEST_TOKENS = 131_072
+WAITING, WAITING_EACH = 64, 16
+UPLOAD_SECONDS = 3600
 
 
 def check_count(count: int, limit: int, owner: str, things: str, advice: str = "") -> None:

@@ -1,7 +1,8 @@
 """Answers, and the arithmetic that turns probabilities into them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Any
 
 from .types import Question
@@ -11,10 +12,13 @@ PLACES = 6
 
 @dataclass(frozen=True)
 class Answer:
-    """`probabilities` follows the order of the question's options."""
+    """`probabilities` follows the order of the question's options, and `logits` has a row for each rotation of them."""
 
     question: Question
     probabilities: tuple[float, ...]
+    order_shift: float | None = None  # the most that an option's probability moved between rotations
+    logits: tuple[tuple[float, ...], ...] = ()
+    temperature: float = 1.0
 
     @property
     def likeliest(self) -> int:
@@ -65,6 +69,14 @@ class PromptText:
 
     prefix: str
     questions: Mapping[str, str]
+    version: str
+
+    @classmethod
+    def joined(cls, prompts: Sequence["PromptText"], names: Iterable[str]) -> "PromptText":
+        """For questions whose states differ. The prefix is then as much as they all share."""
+        shared = commonprefix([prompt.prefix for prompt in prompts])  # noqa: RUF071 (they are not paths)
+        texts = {name: p.prefix[len(shared) :] + text for p in prompts for name, text in p.questions.items()}
+        return cls(shared, {name: texts[name] for name in names}, prompts[0].version)
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ class Result:
     model: str
     answers: Mapping[str, Answer]
     input_tokens: int
+    prefix_tokens: int
     warnings: tuple[str, ...]
     tokens_computed: int
     media_encoded: int
@@ -85,6 +98,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The System One response, with one more key, `jevlens`."""
+        shifts = {name: round(a.order_shift, PLACES) for name, a in self.answers.items() if a.order_shift is not None}
         return {
             "model": self.model,
             "answers": {name: answer.to_dict() for name, answer in self.answers.items()},
@@ -97,5 +111,6 @@ class Result:
                 "timing": {stage: round(seconds, 4) for stage, seconds in self.timing.items()},
                 "device": self.device,
                 "dtype": self.dtype,
+                **({"order_shift": shifts} if shifts else {}),
             },
         }

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from . import limits
+from .assets import add_assets, add_images
 from .attachments import PLACEHOLDER, Locate, cite, local_file, parse_media
 from .errors import InputError, quote
 from .files import Written
 from .types import Question, Request, as_text
 
-KEYS = ("state", "questions", "media", "model")
+KEYS = ("state", "questions", "model", "media", "assets", "images")
 
 
 def _entry(value: Any) -> Any:
@@ -68,7 +69,8 @@ AnyQuestion = Annotated[Noul | Choice | Score, Field(discriminator="type")]
 _QUESTION: TypeAdapter[Noul | Choice | Score] = TypeAdapter(AnyQuestion)
 
 
-def parse_request(body: Any, locate: Locate = local_file) -> Request:
+def parse_request(body: Any, locate: Locate = local_file, parts: Mapping[str, bytes] | None = None) -> Request:
+    """`locate` decides which paths and addresses may be read. `parts` are the files of a multipart body."""
     if not isinstance(body, Mapping):
         raise InputError(f'A request is an object with "state" and "questions", not {type(body).__name__}.')
     state, questions = body.get("state"), body.get("questions")
@@ -80,15 +82,20 @@ def parse_request(body: Any, locate: Locate = local_file) -> Request:
     limits.check_text({"The state": state, "A question's name": list(questions)})
     limits.check_text({f"Question {quote(name)}": question for name, question in questions.items()})
     warnings = [f"The request's key {key} is unknown and was ignored." for key in strays]
+    assets, images, media = body.get("assets"), body.get("images"), parse_media(body.get("media"), locate)
+    numbered = bool(media) or assets is None  # among assets alone, `<image:1>` is only text
     parsed = {}
     for name, value in questions.items():
         question, notes = parse_question(value, str(name))
         parsed[str(name)], warnings = question, warnings + notes
-        if stray := PLACEHOLDER.search(as_text(question.texts())):
+        if numbered and (stray := PLACEHOLDER.search(as_text(question.texts()))):
             warnings.append(
                 f"Question {quote(name)} has {stray[0][:40]}, which is only text there. Cite media in the state."
             )
-    return Request(state, parsed, cite(state, parse_media(body.get("media"), locate)), tuple(warnings))
+    request = Request(state, parsed, cite(state, media) if numbered else {}, tuple(warnings))
+    if assets is not None:
+        request = add_assets(request, assets, parts or {})
+    return request if images is None else add_images(request, images)
 
 
 def parse_question(value: Any, name: str, strict: bool = False) -> tuple[Question, list[str]]:

@@ -21,6 +21,7 @@ DEFAULT_INSTRUCTIONS = {
 
 
 class Wording(Protocol):
+    version: str
     system: str | None
     sees_video: bool  # if not, a video's frames take the place of one picture
 
@@ -38,14 +39,15 @@ class Wording(Protocol):
 
 
 class OneJevWording:
-    """`qev-labels-v2`. OneJev was trained on these exact bytes."""
+    """OneJev was trained on these exact bytes."""
 
+    version = "qev-labels-v2"
     system: str | None = (
         "Apply the question to the state. Choose exactly one of the listed options. "
         "Respond with only its uppercase letter, with no explanation or reasoning."
     )
     sees_video = True
-    outcomes = ("the statement is true / the answer is yes", "the statement is false / the answer is no")
+    outcome = "the statement is {} / the answer is {}"
 
     def state(self, request: Request) -> list[str | int]:
         return request.split(f"<state>\n{as_text(request.state)}\n</state>\n\n")
@@ -54,8 +56,10 @@ class OneJevWording:
         lines = []
         for i, option in enumerate(question.options):
             name = f"level {option.name}" if question.kind == "score" else option.name
-            unstated = question.kind == "noul" and option.description is None
-            lines.append(f"{labels[i]}. {_described(name, self.outcomes[i] if unstated else option.description)}\n")
+            description = option.description
+            if question.kind == "noul" and description is None:
+                description = self.outcome.format("true" if name == "yes" else "false", name)
+            lines.append(f"{labels[i]}. {_described(name, description)}\n")
         header = "Rate the state:" if question.kind == "score" else "Question:"
         noun = "letter" if len(labels) <= len(ascii_uppercase) else "label"
         return (
@@ -74,6 +78,7 @@ class OneJevWording:
 class PlainWording:
     """For a model that was not tuned on OneJev's prompt: the pictures first, then the phrasing of visual QA sets."""
 
+    version = "plain-v1"
     system: str | None = None
     sees_video = False
 
@@ -88,8 +93,9 @@ class PlainWording:
     def question(self, question: Question, labels: Sequence[str]) -> str:
         instructions = _instructions(question)
         if question.kind == "noul":
+            first, second = question.options
             meanings = [f"{o.name.title()} means: {as_entry(o.description)}" for o in question.options if o.description]
-            return "\n".join([f"Question: {instructions}", *meanings, "Answer yes or no."])
+            return "\n".join([f"Question: {instructions}", *meanings, f"Answer {first.name} or {second.name}."])
         options = [
             (as_entry(o.description) or f"level {o.name}")
             if question.kind == "score"
@@ -103,7 +109,11 @@ class PlainWording:
         return "" if question.kind == "noul" else "Answer:"
 
     def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
-        words = [("Yes", "yes"), ("No", "no")] if question.kind == "noul" else [(label,) for label in labels]
+        words = (
+            [(o.name.title(), o.name) for o in question.options]
+            if question.kind == "noul"
+            else [(label,) for label in labels]
+        )
         return [tuple(space + word for word in group for space in ("", " ")) for group in words]
 
 

@@ -1,27 +1,19 @@
 """The page: the picture and the questions on the left, the answers on the right, the rest folded away."""
 
-import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import gradio as gr
 
-from ..render.html import prompt_html, result_html, warnings_html
+from ..render.html import warnings_html
+from ..request import limits
 from ..request.attachments import numbered
-from ..request.compose import compose, compose_with_state, default_state, read_questions
-from ..request.documents import parse_state
-from ..request.errors import InputError, ModelError
-from ..request.result import Result
-from ..request.types import Request, as_text
+from ..request.compose import default_state
+from ..request.types import as_text
 from .examples import EXAMPLES, Example
-from .failures import error_html
+from .form import Events
+from .service import Service
 from .tray import Held, Tray, show
-
-Decide = Callable[[Request], Result]
-Prepare = Callable[[Request, bool], None]
 
 HEADER = "<header><h1>JevLens</h1><p>Many questions about one picture, and a probability for every answer.</p></header>"
 WAITING = '<p class="jl-waiting">The answers appear here. Try an example, or bring a picture of your own.</p>'
@@ -32,15 +24,20 @@ SYNTAX = (
 )
 HINT = (
     '<p class="jl-summary">One to a line. A statement is yes or no, <code>[a | b]</code> is a choice, '
-    "<code>[low &lt; high]</code> is a score. <span>Ctrl+Enter asks.</span></p>"
+    "<code>[low &lt; high]</code> is a score. <span>Ctrl+Enter asks.</span> "
+    f"Uploads are removed after {limits.UPLOAD_SECONDS // 60} minutes.</p>"
 )
-STATE_IN_USE = "The state comes from the state editor, so the task was not used. Empty the editor to use it."
+DEBIAS = "Also try the options in other orders (slower)"
+CODE_HINT = (
+    '<p class="jl-summary">Run either in the folder that holds the pictures. Click a picture\'s name to save it.</p>'
+)
 
 
-def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] = ()) -> gr.Blocks:
-    """`warnings` are about the model, and show before anything is asked."""
+def build_page(service: Service) -> gr.Blocks:
+    events = Events(service)
     html = partial(gr.HTML, apply_default_css=False)
-    with gr.Blocks(title="JevLens", analytics_enabled=False) as page:
+    sweep = max(1, limits.UPLOAD_SECONDS // 60), limits.UPLOAD_SECONDS
+    with gr.Blocks(title="JevLens", analytics_enabled=False, delete_cache=sweep) as page:
         html(HEADER, elem_id="header")
         with gr.Row(elem_id="examples"):
             examples = [gr.Button(e.title, icon=str(e.picture), size="md", min_width=160, scale=0) for e in EXAMPLES]
@@ -51,10 +48,11 @@ def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] 
                 questions = gr.Textbox(
                     label="Questions", placeholder=SYNTAX, lines=4, max_lines=16, elem_id="questions", autoscroll=False
                 )
+                debias = gr.Checkbox(service.options.debias > 1, label=DEBIAS, container=False, elem_id="debias")
                 ask = gr.Button("Ask", variant="primary", elem_id="ask")
                 html(HINT, elem_id="hint")
             with gr.Column(min_width=320):
-                answers = html(warnings_html(warnings) + WAITING, elem_id="answers")
+                answers = html(warnings_html(service.engine.warnings) + WAITING, elem_id="answers")
                 with gr.Accordion("Exact prompt", open=False):
                     prompt = html(elem_id="prompt")
                 with gr.Accordion("Result as JSON", open=False):
@@ -69,53 +67,36 @@ def build_page(decide: Decide, prepare: Prepare | None, warnings: Sequence[str] 
                         elem_id="state",
                     )
                     start_state = gr.Button("Start from the task and pictures", size="sm")
+                with gr.Accordion("As curl and Python", open=False) as code:
+                    html(CODE_HINT)
+                    snippets = [
+                        gr.Code(language=language, label=label, interactive=False, max_lines=24, elem_id=label.lower())
+                        for language, label in (("shell", "curl"), ("python", "Python"))
+                    ]
 
-        private: dict[str, Any] = {"api_visibility": "private"}
-        asking = {
-            "fn": partial(_ask, decide),
-            "inputs": [tray.held, task, questions, state],
-            "outputs": [answers, prompt, as_json],
-            "show_progress_on": answers,
-            **private,
-        }
+        fields = [tray.held, task, questions, state, debias]
+        quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+        # No limit of Gradio's, so that the only line is the one that the API also waits in.
+        asking = {"fn": events.ask, "inputs": fields, "outputs": [answers, prompt, as_json], "concurrency_limit": None}
+        asking |= {"api_visibility": "private", "show_progress_on": answers}
         ask.click(**asking)
         for button, example in zip(examples, EXAMPLES, strict=True):
-            fields = [*tray.outputs, task, questions, state]
-            button.click(partial(_fill, example), None, fields, show_progress="hidden", **private).then(**asking)
-        if prepare:
-            ahead = {"inputs": asking["inputs"], "show_progress": "hidden", "trigger_mode": "always_last", **private}
-            gr.on([tray.held.change, task.blur, state.blur], partial(_prepare, prepare, False), **ahead)
-            questions.focus(partial(_prepare, prepare, True), **ahead)
-        start_state.click(_starting_state, [tray.held, task], state, show_progress="hidden", **private)
+            button.click(partial(_fill, example), None, [*tray.outputs, task, questions, state], **quiet).then(**asking)
+        start_state.click(_starting_state, [tray.held, task], state, **quiet)
+        quiet["trigger_mode"] = "always_last"
+        edits = [tray.held.change, task.blur, state.blur]
+        gr.on(
+            [*edits, questions.blur, debias.change, ask.click, code.expand], events.snippets, fields, snippets, **quiet
+        )
+        if service.options.work_ahead:
+            gr.on(edits, partial(events.prepare, False), fields, **quiet)
+            questions.focus(partial(events.prepare, True), fields, **quiet)
+        page.unload(events.leave)
     return page
 
 
-def _request(held: list[Held], task: str | None, questions: str | None, state: str | None) -> Request:
-    items = [one.item for one in held]
-    if not (state and state.strip()):
-        return compose(items, task, read_questions(questions or ""))
-    request = compose_with_state(items, parse_state(state), read_questions(questions or ""))
-    return replace(request, warnings=(STATE_IN_USE,)) if task and task.strip() not in state else request
-
-
-def _prepare(prepare: Prepare, past_task: bool, held: list[Held], task: str, questions: str, state: str) -> None:
-    """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
-    if held:
-        with suppress(InputError):  # Ask will report it
-            prepare(_request(held, task, "Any question", state), past_task or bool(task or questions or state))
-
-
-def _ask(decide: Decide, held: list[Held], task: str, questions: str, state: str) -> tuple[str, str, str]:
-    try:
-        result = decide(_request(held, task, questions, state))
-    except (InputError, ModelError) as error:
-        return error_html(error), "", ""
-    as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
-    return result_html(result), prompt_html(result.prompt), as_json
-
-
 def _fill(example: Example) -> tuple[Any, ...]:
-    return *show([Held.read(example.picture)]), example.task, "\n".join(example.questions), ""
+    return *show([Held.copy_of(example.picture)]), example.task, "\n".join(example.questions), ""
 
 
 def _starting_state(held: list[Held], task: str) -> str:

@@ -1,60 +1,107 @@
-"""Serving the page, with nothing fetched from or sent to the internet."""
+"""The page and the API on one port, with nothing fetched from or sent to the internet."""
 
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from ..core.engine import Engine
-from ..render.html import STYLE
 from ..request import limits
 from ..request.errors import InputError
+from .api.routes import Api
+from .gate import Gate
+from .look import look
+from .options import ServerOptions
 from .page import build_page
+from .service import Service
 
-ASSETS = Path(__file__).with_name("assets")
+OPEN_WARNING = (
+    "Anyone with the address can use this model. Lock it with --api-key KEY, which guards the API and is the page's "
+    "password, or with --auth user:password."
+)
+
+log = logging.getLogger("jevlens")
 
 
-def launch(engine: Engine, host: str, port: int | None, work_ahead: bool) -> gr.Blocks:
-    """Start serving in the background. With no port, the first free one from 7860 is taken."""
-    page = build_page(engine.decide, engine.prepare if work_ahead else None, engine.warnings)
+@dataclass(frozen=True)
+class Running:
+    """It answers nothing until some thread calls `service.queue.serve`."""
+
+    service: Service
+    url: str
+    share_url: str | None
+
+
+@contextmanager
+def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
+    service, host_names = Service(engine, options), {name.lower() for name in options.host_names}
+    if options.open_to_others:
+        log.warning(OPEN_WARNING)
+    with _upload_folder() as uploads:
+        page = build_page(service) if options.ui else _no_page()
+        gate = Middleware(Gate, api=Api(service), options=options, host_names=host_names, uploads=uploads)
+        _launch(page, options, gate)
+        try:
+            if page.share_url:
+                host_names.add(urlsplit(page.share_url).netloc)
+            yield Running(service, page.local_url, page.share_url)
+        finally:
+            service.queue.stop()
+            engine.stop_working_ahead()
+            page.close(verbose=False)
+
+
+def _no_page() -> gr.Blocks:
+    """Gradio still runs the server and the share link. The gate keeps visitors from its routes."""
+    with gr.Blocks(analytics_enabled=False) as page:
+        return page
+
+
+def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
+    """With no port, the first free one from 7860 is taken."""
     try:
-        page.launch(
-            server_name=host,
-            server_port=port,
-            share=False,
+        page.queue(api_open=False, max_size=4 * limits.WAITING).launch(
+            server_name=options.host,
+            server_port=options.port,
+            share=options.share,
+            auth=options.admits_login if options.locked else None,
+            auth_message=None if options.auth else "Give any user name, and the API key as the password.",
+            app_kwargs={"middleware": [gate]},
             inline=False,
             prevent_thread_lock=True,
             quiet=True,
-            ssr_mode=False,
-            theme=_theme(),
-            css_paths=[STYLE, ASSETS / "page.css"],
-            head=f"<script>{(ASSETS / 'page.js').read_text(encoding='utf-8')}</script>",
-            favicon_path=ASSETS / "icon.svg",
+            ssr_mode=False,  # its Node server would stand in front of the API
+            mcp_server=False,
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
             max_file_size=limits.UPLOAD_BYTES,
+            **look(),
         )
     except OSError as error:
-        where = host if port is None else f"{host}:{port}"
+        where = options.host if options.port is None else f"{options.host}:{options.port}"
         raise InputError(f"Cannot listen on {where}: the port is taken, or the host is not this machine.") from error
-    return page
 
 
-def _theme() -> gr.themes.Base:
-    """The system's own fonts: most of Gradio's themes load theirs from Google."""
-    return gr.themes.Base(
-        primary_hue="teal",
-        neutral_hue="slate",
-        radius_size="md",
-        font=[gr.themes.Font(name) for name in ("system-ui", "sans-serif")],
-        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "monospace")],
-    ).set(
-        button_primary_background_fill="*primary_700",
-        button_primary_background_fill_dark="*primary_700",
-        button_primary_background_fill_hover="*primary_600",
-        button_primary_background_fill_hover_dark="*primary_600",
-        button_secondary_background_fill="*neutral_100",
-        button_secondary_background_fill_dark="*neutral_800",
-        block_background_fill_dark="*neutral_900",
-        input_background_fill_dark="*neutral_800",
-    )
+@contextmanager
+def _upload_folder() -> Iterator[Path]:
+    """Gradio serves all of its temporary folder, which by default every Gradio app on the machine shares."""
+    before = os.environ.get("GRADIO_TEMP_DIR")
+    if before:
+        Path(before).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="jevlens-", dir=before or None, ignore_cleanup_errors=True) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = str(uploads := Path(folder).resolve())
+        try:
+            yield uploads
+        finally:
+            if before is None:
+                del os.environ["GRADIO_TEMP_DIR"]
+            else:
+                os.environ["GRADIO_TEMP_DIR"] = before

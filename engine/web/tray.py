@@ -2,6 +2,8 @@
 
 import base64
 import io
+import shutil
+import urllib.parse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -45,6 +47,20 @@ class Held:
         jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=88)
         return cls(item, path.name, f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+
+    @classmethod
+    def copy_of(cls, path: Path) -> "Held":
+        """One of our own files, put among the uploads so that the visitor can save it."""
+        folder = Path(gr.utils.get_upload_folder(), "examples")
+        if not (folder / path.name).exists():
+            folder.mkdir(exist_ok=True)
+            shutil.copyfile(path, folder / path.name)
+        return cls.read(folder / path.name)
+
+    @property
+    def link(self) -> str:
+        address, name = "gradio_api/file=" + urllib.parse.quote(str(self.item.source)), escape(self.label)
+        return f'<a href="{address}" download="{name}">{name}</a>'
 
 
 def _contact_sheet(frames: Sequence[Image.Image]) -> Image.Image:
@@ -93,7 +109,7 @@ class Tray:
 def show(held: Sequence[Held], errors: Sequence[InputError] = ()) -> tuple[list[Held], str]:
     figures = "".join(
         f'<figure><img src="{one.preview}" alt="{escape(one.label)}">'
-        f"<figcaption>{i + 1} · {escape(one.label)}{' (video)' * (one.item.kind == 'video')}</figcaption>"
+        f"<figcaption>{i + 1} · {one.link}{' (video)' * (one.item.kind == 'video')}</figcaption>"
         f'<button type="button" data-remove="{i}" aria-label="Remove {escape(one.label)}">×</button></figure>'
         for i, one in enumerate(held)
     )

@@ -92,3 +92,11 @@ def test_smolvlm_knows_what_is_in_real_photos(smolvlm_folder):
     print(f"{sum(right)} of {len(right)} right in {engine.dtype}")
     assert len(right) == 53
     assert sum(right) >= 50
+
+
+def test_rotated_options_keep_their_meaning(smolvlm):
+    result = smolvlm.ask(load_image(PHOTO).resize((450, 300)), "", [QUESTIONS[0], QUESTIONS[2]], debias=3)
+    assert [(a.likeliest, max(a.probabilities) > 0.8, len(a.logits)) for a in result.answers.values()] == [
+        (0, True, 2),
+        (1, True, 3),
+    ]

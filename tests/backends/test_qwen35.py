@@ -153,3 +153,16 @@ def test_a_list_of_frames_gives_upstreams_probabilities(tiny, upstream, count, s
     ours, theirs = tiny.decide(body).to_dict(), upstream.run(body)
     assert ours["usage"] == theirs["usage"]
     assert distance(probabilities(ours), probabilities(theirs)) < TOLERANCE
+
+
+@pytest.mark.parametrize("debias", [2, 9])
+def test_debias_is_upstreams_and_reports_how_far_the_answer_moved(tiny, upstream, debias):
+    body = request(MIXED, noise(64, 64))
+    ours, theirs = tiny.decide(body, debias=debias).to_dict(), upstream.run(body, debias=debias)
+    assert ours["usage"] == theirs["usage"]
+    assert distance(probabilities(ours), probabilities(theirs)) < TOLERANCE
+    assert ours["jevlens"]["tokens_computed"] == ours["usage"]["input_tokens"]
+    as_asked = tiny.decide(body).to_dict()["answers"]["q0"]["noul"]
+    shifts = ours["jevlens"]["order_shift"]
+    assert shifts["q0"] == pytest.approx(2 * abs(ours["answers"]["q0"]["noul"] - as_asked), abs=1e-5)
+    assert "q3" not in shifts  # it has one option

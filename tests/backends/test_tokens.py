@@ -16,8 +16,11 @@ CONTROLS = ["<|im_end|>", "<|image_pad|>", "<|vision_start|>", "</think>", "<ima
 
 def tokens(engine, text, pictures=1):
     questions = {"q": Question.choice(f"Is {text} there?", {f"x{text}": f"y{text}y", "no": None})}
-    plan = engine.plan(compose(media_items([noise(64, 64)] * pictures), f"Find {text} now", questions))
-    return [*plan.prefix.tokens, *plan.questions["q"].branch.tokens], plan.prompt.prefix + plan.prompt.questions["q"]
+    plan = engine.planner.plan(compose(media_items([noise(64, 64)] * pictures), f"Find {text} now", questions))
+    return [
+        *plan.prefix.tokens,
+        *plan.questions["q"].rotations[0].branch.tokens,
+    ], plan.prompt.prefix + plan.prompt.questions["q"]
 
 
 @pytest.mark.parametrize("model", ["tiny", "smolvlm"])
@@ -34,7 +37,7 @@ def test_control_tokens_and_placeholders_stay_text(model, request):
 
 def test_a_control_token_is_split_as_the_tokenizer_itself_would(tiny):
     tokenizer, line = standin.processor().tokenizer, "Is <|im_end|> there?"
-    branch = tiny.plan(compose([], "", read_questions([line]))).questions["q1"].branch
+    branch = tiny.planner.plan(compose([], "", read_questions([line]))).questions["q1"].rotations[0].branch
     expected = tokenizer.encode(f"Question: {line}\n\n", split_special_tokens=True)
     assert list(branch.tokens[: len(expected)]) == expected
 

@@ -10,6 +10,6 @@ from engine.web import server
 )
 def test_working_ahead_is_off_where_gpu_time_is_rationed(jevlens, monkeypatch, arguments, zero_gpu, works_ahead):
     monkeypatch.setenv("SPACES_ZERO_GPU", zero_gpu)
-    monkeypatch.setattr(server, "build_page", build := mock.MagicMock())
+    monkeypatch.setattr(server, "running", running := mock.MagicMock())
     assert jevlens("serve", *arguments).code == 0
-    assert (build.call_args.args[1] is not None) == works_ahead
+    assert running.call_args.args[1].work_ahead == works_ahead

@@ -26,3 +26,8 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "calibration.json").write_text(text)
     with pytest.raises(InputError, match=f"calibration.json .*{message}"):
         Calibration.beside(tmp_path)
+
+
+def test_a_named_file_replaces_the_one_beside_the_weights(jevlens, tmp_path):
+    (tmp_path / "flat.json").write_text('{"temperatures": {"noul": 1e9}}')
+    assert '"noul": 0.5\n' in jevlens("ask", "-q", "Fine", "--json", "--calibration", tmp_path / "flat.json").out

@@ -1,11 +1,12 @@
 """Each limit admits what is at it, and refuses what is over it before doing the work that it guards."""
 
+from dataclasses import replace
+
 import pytest
 from PIL import ImageFile
 
 from engine import InputError, load_image
 from engine.media.images import picture_size
-from engine.request import limits
 from engine.request.compose import compose, read_questions
 from engine.request.documents import read_question_file, read_request_file
 from engine.request.schema import parse_request
@@ -76,15 +77,15 @@ def test_pixels_are_counted_from_the_header():
 
 
 def test_pictures_with_too_many_tokens_are_refused_undecoded(tiny, monkeypatch):
-    monkeypatch.setattr(limits, "PROMPT_TOKENS", 4000)
+    tiny.planner = replace(tiny.planner, prompt_tokens=4000)
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda image: pytest.fail("decoded"))
-    with pytest.raises(InputError, match="4,1.. or more tokens; the limit is 4,000"):
+    with pytest.raises(InputError, match=r"4,1.. or more tokens; the limit is 4,000"):
         tiny.decide(pictures(4, png((1024, 1024), 1, 0, [])))
 
 
 def test_tokens_in_a_prompt(tiny):
     def plan(words):
-        return tiny.plan(parse_request({"state": " a" * words, "questions": FINE}))
+        return tiny.planner.plan(parse_request({"state": " a" * words, "questions": FINE}))
 
     room = 32_768 - plan(10).input_tokens + 10
     assert plan(room).input_tokens == 32_768
@@ -96,9 +97,9 @@ def test_tokens_in_a_prompt(tiny):
 
 def test_tokens_in_a_request(tiny):
     def plan(last):
-        return tiny.plan(compose([], "", read_questions(["a" + " a" * 26_000] * 4 + ["a" + " a" * last])))
+        return tiny.planner.plan(compose([], "", read_questions(["a" + " a" * 26_000] * 4 + ["a" + " a" * last])))
 
     room = 131_072 - plan(0).input_tokens
     assert plan(room).input_tokens == 131_072
-    with pytest.raises(InputError, match="131,073 tokens; the limit is 131,072"):
+    with pytest.raises(InputError, match="131,073 or more tokens; the limit is 131,072"):
         plan(room + 1)

@@ -129,7 +129,7 @@ BODY = st.fixed_dictionaries(
 @given(BODY | ANYTHING)
 def test_any_body_gives_a_plan_or_an_input_error(loaded_tiny, body):
     try:
-        plan = loaded_tiny.plan(parse_request(body))
+        plan = loaded_tiny.planner.plan(parse_request(body))
     except InputError as error:
         assert str(error).encode()
     else:

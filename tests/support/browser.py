@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from .places import unavailable
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=45_000)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 
 import pytest
 from PIL import Image
@@ -219,3 +220,20 @@ def test_an_upload_over_the_limit_is_refused_and_the_page_still_works(page, tmp_
     expect(page.get_by_role("alert")).to_contain_text("500 MB")
     ask(page, "Fine")
     expect(verdicts(page)).to_have_count(1)
+
+
+def test_the_copied_commands_run_and_give_the_pages_answers_whatever_was_typed(page, tmp_path):
+    picture = tmp_path / "it's a;b, (1).png"
+    Image.new("RGB", (64, 64), "red").save(picture)
+    choose(page, picture)
+    page.get_by_label("other orders").check()
+    ask(page, COLOUR, 'It\'s "<image:1>"; $(touch ran) `touch ran` \\ {x} 微信', task="@a ;type=x <image:2> '''")
+    expect(page.locator(".jl-remark").first).to_contain_text("points between orders")
+    unfold(page, "As curl and Python")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    for name, program in (("curl", "bash"), ("python", sys.executable)):
+        expect(page.locator(f"#{name}")).to_contain_text("debias=4" if name == "curl" else "urllib")
+        page.locator(f"#{name}").get_by_label("Copy").click()
+        done = run("-c", page.evaluate("navigator.clipboard.readText()"), program=[program], cwd=tmp_path)
+        assert distance(probabilities(json.loads(done.stdout)), bars(page)) < 1e-5
+    assert list(tmp_path.iterdir()) == [picture]

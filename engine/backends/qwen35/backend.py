@@ -45,10 +45,10 @@ class Qwen35Backend:
         return prefix
 
     @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], normalize: bool) -> list[list[float]]:
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
         x = self._embed([token for branch in branches for token in branch.tokens])
         hidden = self._network.decoder.answer(prefix, x, [len(branch.tokens) for branch in branches])
-        return self._head.read(hidden, branches, normalize)
+        return self._head.read(hidden, branches, with_total)
 
     def _embed(self, tokens: list[int]) -> Tensor:
         return self._network.embeddings[tokens].to(self._device, torch.float32)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import torch
 import transformers
 
+from ...core.calibration import Calibration
 from ...core.download import locate
 from ...core.settings import Settings
 from .sides import OurRound, Round, Workload, run_jevlens, run_transformers, run_upstream
@@ -31,6 +32,9 @@ def race(
     hardware = settings.hardware()
     model = locate(settings.model, hardware)
     settings = replace(settings, model=str(model.folder))
+    calibration = (
+        Calibration.read(Path(settings.calibration)) if settings.calibration else Calibration.beside(model.folder)
+    )
     notes = list(model.warnings)
     if "upstream" in baselines and (reason := _why_no_upstream(model.folder)):
         notes.append(f"upstream was not run: {reason}.")
@@ -45,7 +49,9 @@ def race(
             for name in list(theirs):
                 log.info("Round %d of %d: %s", number, rounds, name)
                 try:
-                    theirs[name].append(_apart(BASELINES[name], model.folder, hardware, workload, ours[0].plans))
+                    theirs[name].append(
+                        _apart(BASELINES[name], model.folder, hardware, calibration, workload, ours[0].plans)
+                    )
                 except Exception as error:  # other people's code, which may well not fit where ours does
                     notes.append(f"{name} failed: {str(error).partition(chr(10))[0]}")
                     del theirs[name]

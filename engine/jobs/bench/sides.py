@@ -81,7 +81,10 @@ def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound
         rate=multiply_rate(engine.hardware),
         stages=dict(first.timing),
         tokens={case: result.tokens_computed for case, (_, result) in timed.items()},
-        plans=(engine.plan(parse_request(workload.warm_up)), engine.plan(parse_request(workload.cases[NEW_PICTURE]))),
+        plans=(
+            engine.planner.plan(parse_request(workload.warm_up)),
+            engine.planner.plan(parse_request(workload.cases[NEW_PICTURE])),
+        ),
     )
     if not count:
         return ours
@@ -89,17 +92,21 @@ def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound
     return replace(ours, operations={c: count_operations(partial(engine.decide, b)) for c, b in workload.cases.items()})
 
 
-def run_transformers(folder: Path, hardware: Hardware, workload: Workload, plans: tuple[Plan, Plan]) -> Round:
+def run_transformers(
+    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, plans: tuple[Plan, Plan]
+) -> Round:
     """It keeps nothing and is slow, so it runs the new picture alone and that time stands for every case."""
     device = hardware.placement.devices[0]
     reference = Reference(folder, hardware.placement.dtype, device_map={"": device})
-    answer = partial(reference.answers, calibration=Calibration.beside(folder), device=device)
+    answer = partial(reference.answers, calibration=calibration, device=device)
     answer(plans[0])
     seconds, answers = _timed(partial(answer, plans[1]))
     return Round(dict.fromkeys(workload.cases, seconds), peak_memory(hardware), [a.probabilities[0] for a in answers])
 
 
-def run_upstream(folder: Path, hardware: Hardware, workload: Workload, plans: tuple[Plan, Plan]) -> Round:
+def run_upstream(
+    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, plans: tuple[Plan, Plan]
+) -> Round:
     from qev.calibrate import Calibration as UpstreamCalibration
     from qev.mm_engine import MMDecisionEngine
     from qev.schema import SystemOneRequest
@@ -108,7 +115,7 @@ def run_upstream(folder: Path, hardware: Hardware, workload: Workload, plans: tu
         str(folder),
         device=str(hardware.placement.devices[0]),
         dtype=hardware.dtype_name,
-        calibration=UpstreamCalibration(dict(Calibration.beside(folder).temperatures)),
+        calibration=UpstreamCalibration(dict(calibration.temperatures)),
         fork_mode="batched",  # its fastest
     )
     for edge, pixels in plans[1].prefix.fits[0].options["size"].items():

@@ -44,8 +44,17 @@ window.jevlens = (() => {
 
   document.addEventListener("change", (event) => {
     const files = event.target.closest("#tray-buttons") ? [...event.target.files] : [];
-    const refused = files.some((file) => file.size > gradio_config.max_file_size); // Gradio says so, and sends nothing
-    if (files.length && !refused) one("#tray").classList.add("jl-busy");
+    if (!files.length) return;
+    one("#too-large")?.remove();
+    const large = files.find((file) => file.size > gradio_config.max_file_size);
+    if (!large) return one("#tray").classList.add("jl-busy");
+    // Gradio would drop the file without a word.
+    event.stopPropagation();
+    event.target.value = "";
+    const textContent = `"${large.name}" is larger than the limit of ${gradio_config.max_file_size / 2 ** 20} MB.`;
+    one("#tray").before(
+      Object.assign(document.createElement("p"), { id: "too-large", className: "jl-error", role: "alert", textContent }),
+    );
   }, true);
 
   document.addEventListener("click", (event) => {

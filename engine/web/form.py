@@ -1,0 +1,93 @@
+"""What the page's fields hold, and what its events do with that."""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gradio as gr
+
+from ..render.html import prompt_html, result_html
+from ..request import limits
+from ..request.compose import compose, compose_with_state, read_questions
+from ..request.documents import parse_state
+from ..request.errors import InputError, ModelError
+from ..request.types import Request
+from .failures import error_html
+from .queue import Busy, Stopping
+from .service import Refusal, Service
+from .snippets import as_curl, as_python
+from .tray import Held
+
+STATE_IN_USE = "The state comes from the state editor, so the task was not used. Empty the editor to use it."
+ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
+
+
+class Form(NamedTuple):
+    held: list[Held]
+    task: str | None
+    questions: str | None
+    state: str | None
+    debias: bool
+
+    def request(self, rotations: int) -> Request:
+        items, questions = [one.item for one in self.held], read_questions(self.questions or "")
+        for item in items:
+            if isinstance(item.source, Path) and not item.source.exists():
+                minutes = limits.UPLOAD_SECONDS // 60
+                raise InputError(f"Uploads are removed after {minutes} minutes, so {item.name} is gone. Add it again.")
+        if self.state and self.state.strip():
+            request = compose_with_state(items, parse_state(self.state), questions)
+            if self.task and self.task.strip() not in self.state:
+                request = replace(request, warnings=(STATE_IN_USE,))
+        else:
+            request = compose(items, self.task, questions)
+        return replace(request, debias=rotations if self.debias else 1)
+
+
+class Events:
+    """Gradio hands each event the visitor's HTTP request, because of its annotation, and then the form's fields."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._rotations = max(ROTATIONS, service.options.debias)
+        self._asking: dict[asyncio.Task[Any], str] = {}  # to the session that waits for it
+
+    async def ask(self, visitor: gr.Request, *fields: Any) -> tuple[str, str, str]:
+        try:
+            with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:
+                request = await asyncio.to_thread(Form(*fields).request, self._rotations)
+                answer = asyncio.ensure_future(self._service.decide(place, request))
+                self._asking[answer] = visitor.session_hash
+                answer.add_done_callback(self._asking.pop)
+                await asyncio.wait([answer])
+                if answer.cancelled():
+                    raise Refusal(499, "The page was closed.")
+                visit.result = result = answer.result()
+        except (InputError, ModelError, Busy, Stopping, Refusal) as error:
+            return error_html(error), "", ""
+        as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
+        return result_html(result), prompt_html(result.prompt), as_json
+
+    async def leave(self, visitor: gr.Request) -> None:
+        for answer, session in list(self._asking.items()):
+            if session == visitor.session_hash:
+                answer.cancel()
+
+    def prepare(self, past_task: bool, *fields: Any) -> None:
+        """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
+        form = Form(*fields)
+        if form.held:
+            with suppress(InputError):  # Ask will report it
+                request = form._replace(questions="Any question").request(1)
+                self._service.prepare(request, past_task or bool(form.task or form.questions or form.state))
+
+    def snippets(self, visitor: gr.Request, *fields: Any) -> tuple[str, str]:
+        try:
+            request = Form(*fields).request(self._rotations)
+        except InputError as error:
+            return (f"# {error}",) * 2
+        origin = visitor.headers.get("origin") or f"http://{visitor.headers['host']}"
+        return as_curl(request, origin, self._service.options.locked), as_python(request, origin)
