@@ -26,11 +26,11 @@ class Calibration:
         if not isinstance(temperatures, dict):
             raise InputError(f'{path.name} must look like {{"temperatures": {{"noul": 1.1, "choice:4": 0.9}}}}.')
         for key, value in temperatures.items():
-            if type(value) not in (int, float) or not 0 < value < math.inf:
+            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
                 raise InputError(
                     f"{path.name} gives {quote(key)} the temperature {quote(value)}, not a number above 0."
                 )
-        return cls(temperatures)
+        return cls({key: float(value) for key, value in temperatures.items()})
 
     def temperature(self, question: Question) -> float:
         by_kind = self.temperatures.get(question.kind, 1.0)
