@@ -103,17 +103,37 @@ class Engine:
         keys = [rotation.key for plan in plans for rotation in plan.rotations]
         known = {key: row for key in keys if (row := self._logits.get(key)) is not None}
         planned = time.perf_counter()
-
         outcomes = [self._compute(plan, known) for plan in plans]
+        stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
+        timing = {"plan_s": planned - start, **stages, "total_s": time.perf_counter() - start}
+        return self._assemble(checked, plans, known, outcomes, timing)
 
+    def _compute(self, plan: Plan, known: Mapping[bytes, list[float]]) -> Outcome:
+        unknown = {rotation.key: rotation.branch for rotation in plan.rotations if rotation.key not in known}
+        if not unknown:
+            return Outcome()
+        outcome = self._computer.compute(Work(plan.prefix, unknown, with_share=self._label_share is None))
+        for key, logits in outcome.logits.items():
+            self._logits.put(key, logits)
+        if outcome.label_shares:
+            self._label_share = fmean(outcome.label_shares)
+        return outcome
+
+    def _assemble(
+        self,
+        request: Request,
+        plans: list[Plan],
+        known: dict[bytes, list[float]],
+        outcomes: list[Outcome],
+        timing: dict[str, float],
+    ) -> Result:
         logits = known | {key: row for outcome in outcomes for key, row in outcome.logits.items()}
         questions = {name: question for plan in plans for name, question in plan.questions.items()}
         notes = [*(n for plan in plans for n in plan.warnings), *(n for outcome in outcomes for n in outcome.warnings)]
         encoded = sum(outcome.media_encoded for outcome in outcomes)
-        stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
         return Result(
             model=self.model,
-            answers={name: questions[name].answer(logits, self.calibration) for name in checked.questions},
+            answers={name: questions[name].answer(logits, self.calibration) for name in request.questions},
             input_tokens=sum(plan.input_tokens for plan in plans),
             prefix_tokens=sum(len(plan.prefix.tokens) for plan in plans),
             warnings=tuple(dict.fromkeys([*self.warnings, *self._misfit_warning(), *notes])),
@@ -124,10 +144,10 @@ class Engine:
                 prefix=not any(outcome.ran_prefix for outcome in outcomes),
                 answers=sum(all(r.key in known for r in question.rotations) for question in questions.values()),
             ),
-            timing={"plan_s": planned - start, **stages, "total_s": time.perf_counter() - start},
+            timing=timing,
             device=self.device,
             dtype=self.dtype,
-            prompt=PromptText.joined([plan.prompt for plan in plans], checked.questions),
+            prompt=PromptText.joined([plan.prompt for plan in plans], request.questions),
         )
 
     def prepare(self, request: Request, with_prefix: bool) -> None:
@@ -150,17 +170,6 @@ class Engine:
         self._logits.clear()
         if not answers_only:
             self._computer.forget()
-
-    def _compute(self, plan: Plan, known: Mapping[bytes, list[float]]) -> Outcome:
-        unknown = {rotation.key: rotation.branch for rotation in plan.rotations if rotation.key not in known}
-        if not unknown:
-            return Outcome()
-        outcome = self._computer.compute(Work(plan.prefix, unknown, with_share=self._label_share is None))
-        for key, logits in outcome.logits.items():
-            self._logits.put(key, logits)
-        if outcome.label_shares:
-            self._label_share = fmean(outcome.label_shares)
-        return outcome
 
     def _misfit_warning(self) -> tuple[str, ...]:
         if self._label_share is None or self._label_share >= 0.5:

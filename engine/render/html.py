@@ -1,5 +1,6 @@
 """A result as HTML. Every word of the user's is escaped here."""
 
+import secrets
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -11,9 +12,10 @@ STYLE = Path(__file__).with_name("result.css")
 
 
 def result_html(result: Result) -> str:
+    """The id tells a page that this is a new result, even if it reads the same as the last."""
     answers = "".join(_answer(name, answer) for name, answer in result.answers.items())
     return (
-        f'<div class="jl-result"><p class="jl-summary">{escape(words.summary(result))}</p>'
+        f'<div class="jl-result" id="result-{secrets.token_hex(4)}"><p class="jl-summary">{escape(words.summary(result))}</p>'
         f'{warnings_html(result.warnings)}<ol class="jl-answers">{answers}</ol></div>'
     )
 

@@ -82,7 +82,7 @@ def parse_request(body: Any, locate: Locate = local_file, parts: Mapping[str, by
     limits.check_text({"The state": state, "A question's name": list(questions)})
     limits.check_text({f"Question {quote(name)}": question for name, question in questions.items()})
     warnings = [f"The request's key {key} is unknown and was ignored." for key in strays]
-    assets, images, media = body.get("assets"), body.get("images"), parse_media(body.get("media"), locate)
+    assets, images, media = body.get("assets"), body.get("images"), body.get("media")
     numbered = bool(media) or assets is None  # among assets alone, `<image:1>` is only text
     parsed = {}
     for name, value in questions.items():
@@ -92,7 +92,8 @@ def parse_request(body: Any, locate: Locate = local_file, parts: Mapping[str, by
             warnings.append(
                 f"Question {quote(name)} has {stray[0][:40]}, which is only text there. Cite media in the state."
             )
-    request = Request(state, parsed, cite(state, media) if numbered else {}, tuple(warnings))
+    items = parse_media(media, locate)  # last, since it may download
+    request = Request(state, parsed, cite(state, items) if numbered else {}, tuple(warnings))
     if assets is not None:
         request = add_assets(request, assets, parts or {})
     return request if images is None else add_images(request, images)

@@ -79,7 +79,7 @@ def build_page(service: Service) -> gr.Blocks:
         # No limit of Gradio's, so that the only line is the one that the API also waits in.
         asking = {"fn": events.ask, "inputs": fields, "outputs": [answers, prompt, as_json], "concurrency_limit": None}
         asking |= {"api_visibility": "private", "show_progress_on": answers}
-        ask.click(**asking)
+        ask.click(**asking, trigger_mode="always_last")  # by default, a press during an answer would be lost
         for button, example in zip(examples, EXAMPLES, strict=True):
             button.click(partial(_fill, example), None, [*tray.outputs, task, questions, state], **quiet).then(**asking)
         start_state.click(_starting_state, [tray.held, task], state, **quiet)

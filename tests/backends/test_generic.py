@@ -82,7 +82,7 @@ def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
 
 def test_smolvlm_knows_what_is_in_real_photos(smolvlm_folder):
     labels = public_data("photos/labels.jsonl")
-    engine, right = Engine.load(smolvlm_folder), []
+    engine, right = Engine.load(smolvlm_folder, max_image_tokens=64), []  # one tile a photo, to keep the suite quick
     for row in map(json.loads, labels.read_text().splitlines()):
         media = [{"type": "image", "path": labels.parent / item["path"]} for item in row["media"]]
         answer = engine.decide({"state": row["state"], "media": media, "questions": {"q": row["question"]}}).answers[

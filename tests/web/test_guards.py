@@ -3,7 +3,9 @@
 import itertools
 import json
 import logging
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -159,6 +161,26 @@ def test_addresses_are_fetched_only_from_named_hosts_within_limits(tiny, monkeyp
             monkeypatch.setattr(reach, "FETCH_SECONDS", 0.3)
             assert "limit of 0.3 s" in message(send(client, url=f"http://{host}/slow"))
     assert asked == []
+
+
+def test_slow_downloads_do_not_stall_other_callers(tiny):
+    release = threading.Event()
+
+    class Stalled:
+        def __iter__(self):
+            release.wait(60)
+            yield PICTURE
+
+    with (
+        site({"/a": (200, {}, Stalled())}) as (host, asked),
+        served(tiny, ui=False, url_hosts=(host,)) as (_, client),
+        ThreadPoolExecutor(10) as pool,
+    ):
+        calls = [pool.submit(send, client, url=f"http://{host}/a") for _ in range(10)]
+        until(lambda: len(asked) == 10)
+        assert client.post("/v1/systemone", json=FINE).status_code == 200
+        release.set()
+        assert [call.result().status_code for call in calls] == [200] * 10
 
 
 def test_no_gradio_route_fetches_an_address_or_a_file(default):

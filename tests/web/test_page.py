@@ -91,6 +91,17 @@ def test_a_pasted_or_dropped_picture_replaces_the_last(page, colours, gesture):
     expect(verdicts(page)).to_have_text(["blue"])
 
 
+def test_answers_fade_when_their_picture_is_replaced(page, colours):
+    choose(page, colours[0])
+    ask(page, COLOUR)
+    expect(page.locator(".jl-result")).to_have_css("opacity", "1")
+    choose(page, colours[1])
+    expect(page.locator(".jl-result")).to_have_css("opacity", "0.4")
+    ask(page, COLOUR)
+    expect(verdicts(page)).to_have_text(["blue"])
+    expect(page.locator(".jl-result")).to_have_css("opacity", "1")
+
+
 def test_asking_during_an_upload_waits_for_the_picture(page, colours):
     held = []
     page.route(lambda url: url.partition("?")[0].endswith("/upload"), lambda route: held.append(route))

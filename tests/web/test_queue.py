@@ -97,6 +97,16 @@ def test_the_page_waits_in_the_same_line_and_leaves_it_when_closed(tiny, pool, v
         assert reached == ["First"]
 
 
+def test_asking_again_during_an_answer_is_not_lost(tiny, visit):
+    with served(tiny) as (server, _):
+        with model_held(tiny) as reached:
+            page = visit(server.url)
+            ask(page, "First")
+            until(lambda: page.wait_for_timeout(10) or reached)
+            ask(page, "Second")
+        expect(page.locator(".jl-question")).to_have_text("Second")
+
+
 def test_ctrl_c_stops_cleanly_in_the_middle_of_work(tiny_folder, pool):
     arguments = ["--model", tiny_folder, "--name", "lens", "--api-key", "k", "--max-branch-tokens", 30_000, "--no-ui"]
     with (

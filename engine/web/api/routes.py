@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from starlette.requests import Request as Call
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from ...request import limits
 from ...request.errors import InputError, quote
 from ...request.result import Result
 from ...request.schema import parse_request
@@ -26,7 +28,7 @@ RELEASE_DATE = "2026-09-18"  # the model list needs one, and this is what upstre
 REQUEST_ID = "x-typesafe-request-id"
 # The official SDK gives up at a Retry-After of 30 or more.
 FAILURE_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "2"}}
-PARSERS = 4
+PARSERS = 4  # each may inflate a body to the limit
 
 Handler = Callable[[Call, Visit], Awaitable[Any]]
 
@@ -37,6 +39,7 @@ class Api:
     def __init__(self, service: Service) -> None:
         self._service, self._engine, self._options = service, service.engine, service.options
         self._parsers = asyncio.Semaphore(PARSERS)
+        self._fetchers = ThreadPoolExecutor(limits.WAITING)  # one for each place, so a slow host stalls only its caller
         self._open: dict[str, Callable[[], Any]] = {"/health": self._health, "/openapi.json": openapi}
         self._keyed: dict[str, tuple[str, Handler]] = {
             "/v1/systemone": ("POST", self._system_one),
@@ -91,8 +94,9 @@ class Api:
         with self._service.queue.place(call.client and call.client.host) as place:
             body = await receive_body(call)
             async with self._parsers:
-                request = await asyncio.to_thread(self._parse, body, call)
-            del body
+                content, parts = await asyncio.to_thread(parse_body, body, call.headers)
+            request = await asyncio.wrap_future(self._fetchers.submit(self._request, content, parts, call))
+            del body, content, parts
             answer = asyncio.ensure_future(self._service.decide(place, request))
             gone = asyncio.ensure_future(call.receive())  # after the body, only a disconnect is left to receive
             try:
@@ -107,11 +111,10 @@ class Api:
             "qev": _upstream_details(result, call.query_params.get("debug", "0") not in ("", "0"))
         }
 
-    def _parse(self, body: bytes, call: Call) -> Request:
+    def _request(self, content: Any, parts: dict[str, bytes], call: Call) -> Request:
         debias = call.query_params.get("debias", str(self._options.debias))
         if not re.fullmatch(r"-?[0-9]{1,9}", debias):
             raise InputError(f"debias must be a whole number, not {quote(debias)}.")
-        content, parts = parse_body(body, call.headers)
         model, loaded = content.get("model") if isinstance(content, dict) else None, self._engine.model
         if not isinstance(model, str | None):
             raise InputError('"model" must be text.')

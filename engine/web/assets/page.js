@@ -75,15 +75,20 @@ window.jevlens = (() => {
   }, true);
 
   let seen = null;
+  let pictures = "";
   new MutationObserver(() => {
+    const held = [...document.querySelectorAll("#tray a")].join();
+    if (held !== pictures) one("#answers")?.classList.add("jl-stale"); // they are about other pictures now
+    pictures = held;
     const outcome = one("#answers .jl-error, #answers .jl-result");
-    const mark = outcome && (outcome.id || outcome.firstChild?.textContent);
+    const mark = outcome && (outcome.id || outcome.textContent);
     if (mark === seen) return;
     seen = mark;
+    one("#answers")?.classList.remove("jl-stale");
     if (outcome?.dataset.line) selectLine(Number(outcome.dataset.line));
     // On a phone the answers are below the fold.
     else if (outcome?.getBoundingClientRect().top > innerHeight * 0.8) outcome.scrollIntoView({ behavior: "smooth" });
-  }).observe(document.documentElement, { childList: true, subtree: true, attributeFilter: ["id"], characterData: true });
+  }).observe(document.documentElement, { childList: true, subtree: true, attributeFilter: ["id", "href"], characterData: true });
 
   return { uploaded };
 })();
