@@ -16,7 +16,8 @@ from .turns import Turns
 
 FEATURE_BYTES = 128 * 2**20
 PREFIX_BYTES = 512 * 2**20
-BATCH_TOKENS, SMALLEST_BATCH = 2048, 128
+# A CPU multiplies no faster in larger batches, whose activations then fall out of its caches.
+BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 1024}, 128
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Computer:
         self.backend, self._hardware = backend, hardware
         self.features: Cache[Cacheable] = Cache(FEATURE_BYTES, lambda value: value.nbytes)
         self.prefixes: Cache[Cacheable] = Cache(PREFIX_BYTES, lambda value: value.nbytes)
-        self.batch_tokens = BATCH_TOKENS
+        self.batch_tokens = BATCH_TOKENS[hardware.kind]
         self._turns = Turns()
 
     def compute(self, work: Work) -> Outcome:

@@ -15,7 +15,8 @@ def result_html(result: Result) -> str:
     """The id tells a page that this is a new result, even if it reads the same as the last."""
     answers = "".join(_answer(name, answer) for name, answer in result.answers.items())
     return (
-        f'<div class="jl-result" id="result-{secrets.token_hex(4)}"><p class="jl-summary">{escape(words.summary(result))}</p>'
+        f'<div class="jl-result" id="result-{secrets.token_hex(4)}">'
+        f'<p class="jl-summary">{escape(words.summary(result))}</p>'
         f'{warnings_html(result.warnings)}<ol class="jl-answers">{answers}</ol></div>'
     )
 

@@ -22,7 +22,7 @@ def option_names(answer: Answer) -> list[str]:
 
 def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     first, second, *_ = *sorted(answer.probabilities, reverse=True), 0.0
-    if (answer.order_shift or 0) >= first - second:  # another order of the options could turn it
+    if 2 * (answer.order_shift or 0) >= first - second:  # another order of the options could turn it
         return "close"
     return "close" if first - second < CLOSE_CALL else "likely" if first - second < SURE else "sure"
 
@@ -33,7 +33,7 @@ def remark(answer: Answer) -> str:
     if answer.question.kind == "score":
         notes.append(f"score {answer.expected_level:.1f} of {len(answer.probabilities) - 1}")
     if answer.order_shift is not None:
-        notes.append(f"moved {100 * answer.order_shift:.0f} points between orders")
+        notes.append(f"moved {count(round(100 * answer.order_shift), 'point')} between orders")
     return ", ".join(notes)
 
 

@@ -5,6 +5,7 @@ from rich.console import Console
 
 from engine.render.html import result_html
 from engine.render.table import result_table
+from engine.render.words import remark
 from engine.request.result import Answer
 from engine.request.types import Question
 
@@ -15,6 +16,11 @@ def test_close_calls_look_different_from_sure_ones(tiny, yes, look):
     html = result_html(dataclasses.replace(tiny.ask(questions=["?"]), answers=answers))
     assert f"jl-answer jl-{look}" in html
     assert ("close call" in html) == (look == "close")
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0.01, "moved 1 point between"), (0.5, "close call, moved 50 points")])
+def test_an_answer_that_depends_on_the_order_is_a_close_call(shift, expected):
+    assert remark(Answer(Question.yes_no("?"), (0.85, 0.15), shift)).startswith(expected)
 
 
 def test_every_option_has_a_bar_and_the_unlikely_are_folded(tiny):

@@ -239,7 +239,7 @@ def test_the_copied_commands_run_and_give_the_pages_answers_whatever_was_typed(p
     choose(page, picture)
     page.get_by_label("other orders").check()
     ask(page, COLOUR, 'It\'s "<image:1>"; $(touch ran) `touch ran` \\ {x} 微信', task="@a ;type=x <image:2> '''")
-    expect(page.locator(".jl-remark").first).to_contain_text("points between orders")
+    expect(page.locator(".jl-remark").first).to_contain_text("between orders")
     unfold(page, "As curl and Python")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     for name, program in (("curl", "bash"), ("python", sys.executable)):
