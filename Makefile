@@ -14,6 +14,7 @@ check: $(VENV)/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy spaces/app.py  # apart, because mypy refuses two files of one name
 	$(BIN)/lint-imports
 
 $(BIN)/python:

@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -19,6 +20,8 @@ pytest_plugins = ["tests.support.browser", "tests.support.command"]
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each has one core, and ports of its own
     os.environ |= {"OMP_NUM_THREADS": "1", "GRADIO_SERVER_PORT": str(17_000 + 100 * int(worker.removeprefix("gw")))}
     torch.set_num_threads(1)
+
+os.environ["XDG_DATA_HOME"] = tempfile.mkdtemp(prefix="jevlens-tests-")  # no test may touch real links
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -1,56 +1,134 @@
-"""The package works outside the checkout, under its own name."""
+"""The package works outside the checkout, under its own name: installed, in the notebook and on a Space."""
 
-import json
+import base64
+import os
+import re
 import shutil
 import site
 import subprocess
 import sys
 import venv
 
+import httpx
+import nbformat
 import pytest
+from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from tests.support.pages import verdicts
+from tests.support import zero_gpu
+from tests.support.engines import distance, probabilities
+from tests.support.loopback import free_port
+from tests.support.pages import ask, choose, verdicts
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run, serving
+from tests.support.servers import FINE, message
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """An environment with a wheel built from a git URL. It borrows this one's dependencies."""
-    home = tmp_path_factory.mktemp("install")
+def wheel(tmp_path_factory):
+    """Built from a git URL."""
+    home = tmp_path_factory.mktemp("wheel")
     shutil.copytree(ROOT, home / "source", ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info"))
     git = ["git", "-C", home / "source", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
         subprocess.run([*git, *step], check=True)
     subprocess.run([*PIP, "wheel", *OFFLINE, "-w", home, f"git+{(home / 'source').as_uri()}"], check=True)
-    venv.create(home / "env", symlinks=True)
-    (packages,) = (home / "env").glob("lib/*/site-packages")
+    return next(home.glob("*.whl"))
+
+
+def environment(folder):
+    """A new one that borrows this one's dependencies. Returns its site-packages."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    subprocess.run([*PIP, "--python", home / "env", "install", "--no-deps", *home.glob("*.whl")], check=True)
-    return home / "env" / "bin" / "jevlens", packages
+    return packages
+
+
+@pytest.fixture(scope="module")
+def installed(wheel):
+    packages = environment(wheel.parent / "env")
+    subprocess.run([*PIP, "--python", wheel.parent / "env", "install", "--no-deps", wheel], check=True)
+    return wheel.parent / "env" / "bin" / "jevlens", packages
+
+
+@pytest.fixture(scope="module")
+def space(installed, tiny_folder, tmp_path_factory):
+    """The entry point of a bundle that the installed copy wrote."""
+    folder = tmp_path_factory.mktemp("space")
+    options = ["--model", tiny_folder, "--device", "cpu", "--dtype", "float32"]
+    assert run("deploy", "me/lens", "--dry-run", folder, *options, program=installed[:1]).returncode == 0
+    return folder / "app.py"
 
 
 def test_the_wheel_carries_every_file_of_the_package(installed):
     def files(folder):
         return {f.relative_to(folder) for f in folder.rglob("*") if f.is_file() and "__pycache__" not in f.parts}
 
-    assert files(installed[1] / "jevlens") == files(ROOT / "engine")
+    assert files(installed[1] / "jevlens") == files(ROOT / "engine") | {"spaces" / f for f in files(ROOT / "spaces")}
 
 
-def test_ask_works(installed, tiny_folder, tiny, tmp_path):
-    options = ["--model", tiny_folder, "--device", "cpu", "--dtype", "float32"]
-    done = run("ask", PHOTO, "-q", "A cup", "--json", *options, program=installed[:1], cwd=tmp_path)
-    assert json.loads(done.stdout)["answers"] == tiny.ask(PHOTO, "", ["A cup"]).to_dict()["answers"]
-
-
-def test_serve_works_with_its_examples_and_stops_cleanly(installed, tiny_folder, visit):
-    with serving("serve", "--model", tiny_folder, program=installed[:1]) as server:
+def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):
+    port = free_port()
+    with serving(
+        program=[sys.executable, space], env={"GRADIO_SERVER_PORT": str(port), "JEVLENS_NAME": "mine"}
+    ) as server:
+        assert server.url == f"http://127.0.0.1:{port}"
+        assert httpx.post(f"{server.url}/v1/systemone", json=FINE, timeout=60).json()["model"] == "mine"
         page = visit(server.url)
         page.get_by_role("button", name="Phone screen").click()
         expect(verdicts(page)).to_have_count(13)
         assert server.stop() == 0
         assert "Traceback" not in server.log.read_text()
+
+
+def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_quota(space, tiny, visit, tmp_path):
+    def post(body, token):
+        return httpx.post(f"{server.url}/v1/systemone", json=body, headers={"X-IP-Token": token}, timeout=60)
+
+    picture = {"type": "image", "data_base64": base64.b64encode(PHOTO.read_bytes()).decode()}
+    questions = {"own": {"type": "noul", "instructions": "A cup is in @a"}, "plain": {"type": "noul"}}
+    two_states = {"state": "Look", "assets": {"@a": picture}, "questions": questions}
+    program = [sys.executable, zero_gpu.__file__, space]
+    with (
+        zero_gpu.scheduler(tmp_path, spent_token="spent") as (variables, calls),
+        serving(program=program, env=variables | {"OMP_NUM_THREADS": "2"}) as server,
+    ):
+        first, again = post(two_states, "ann").json(), post(two_states, "bob").json()
+        assert distance(probabilities(first), probabilities(tiny.decide(two_states))) < 1e-5
+        assert again["answers"] == first["answers"]
+        assert post({"questions": {}}, "bob").status_code == 422
+        assert [(call["token"], int(call["durationSeconds"]) < 20) for call in calls] == [("ann", True)]
+
+        assert "ArithmeticError: a fault in the worker" in message(post(FINE | {"state": "long " * 2000}, "ann"))
+        assert message(post(FINE, "spent")).startswith("503 ZeroGPU quota exceeded")
+
+        page = visit(server.url, extra_http_headers={"X-IP-Token": "cat"})
+        choose(page, PHOTO)
+        ask(page, "A spoon", task="Typed")
+        expect(verdicts(page)).to_have_count(1)
+        assert [call["token"] for call in calls] == ["ann", "ann", "spent", "cat"]
+
+
+def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_model(wheel, tiny_folder, tmp_path):
+    packages = environment(tmp_path / "env")
+    shutil.copy(wheel, tmp_path)
+    book = nbformat.read(ROOT / "notebooks" / "jevlens.ipynb", 4)
+    first, ask_cell, *rest = [
+        c for c in book.cells if c.cell_type == "code" and "share" not in c.metadata.get("tags", [])
+    ]
+    first.source = first.source.replace('MODEL = "auto"', f"MODEL = {str(tiny_folder)!r}")
+    check = nbformat.v4.new_code_cell("assert notebook.load(MODEL) is engine")
+    book.cells = [first, ask_cell, nbformat.v4.new_code_cell(first.source), check, *rest]
+    client = NotebookClient(book, timeout=300, resources={"metadata": {"path": tmp_path}})
+    client.create_kernel_manager().kernel_spec.argv[0] = str(tmp_path / "env" / "bin" / "python")
+    client.execute(env=os.environ | {"PIP_NO_INDEX": "1", "JEVLENS_DTYPE": "float32"})
+    shown = ["".join(o.get("text") or o.get("data", {}).get("text/html", "") for o in c.outputs) for c in book.cells]
+    assert sorted(path.name.partition("-")[0] for path in packages.iterdir()) == ["borrowed.pth", "jevlens", "jevlens"]
+    assert '<iframe src="http://127.0.0.1:' in shown[0]
+    assert re.findall('src="(.*?)"', shown[2]) == re.findall('src="(.*?)"', shown[0])  # the port was given back
+    assert shown[1].count('role="meter"') == 5
+    assert len(re.findall(r"(?m)^ok ", shown[-2])) == 3
+    assert "New picture" in shown[-1]

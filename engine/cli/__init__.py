@@ -9,6 +9,7 @@ import typer
 from ..request.errors import InputError, ModelError
 from .ask import ask
 from .bench import bench
+from .deploy import deploy
 from .serve import serve
 from .verify import verify
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, verify, bench):
+for command in (serve, ask, verify, bench, deploy):
     app.command()(command)
 
 

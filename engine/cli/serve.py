@@ -9,7 +9,7 @@ import typer
 
 from ..core.settings import Settings, gpu_is_rationed
 from ..request import limits
-from ..web.options import ServerOptions
+from ..web.options import DATA_MB, ServerOptions, default_data_dir
 from .options import Debias, with_settings
 
 
@@ -42,6 +42,10 @@ def serve(
     max_request_tokens: Annotated[
         int, _option("MAX_REQUEST_TOKENS", "For a whole request.", min=1)
     ] = limits.REQUEST_TOKENS,
+    data_dir: Annotated[
+        Path | None, _option("DATA_DIR", "Where shared links are kept. Default: your user data folder.")
+    ] = None,
+    max_data_mb: Annotated[int, _option("MAX_DATA_MB", "Sharing is refused past this size.", min=0)] = DATA_MB,
     debias: Debias = 1,
     work_ahead: Annotated[bool, _option("WORK_AHEAD", "Read a picture on the page before Ask is pressed.")] = True,
 ) -> None:
@@ -58,14 +62,21 @@ def serve(
         host_names=tuple(allow_host or ()),
         debias=debias,
         work_ahead=work_ahead and not gpu_is_rationed(),
+        data_dir=(data_dir or default_data_dir()).expanduser().absolute(),
+        data_mb=max_data_mb,
     )
+    if gpu_is_rationed():
+        from ..web.zerogpu import on_zero_gpu  # before the model loads
     engine = settings.load(name=name, max_branch_tokens=max_branch_tokens, max_request_tokens=max_request_tokens)
+    if gpu_is_rationed():
+        engine.compute_through(on_zero_gpu)
 
+    from ..web.public_link import announcement
     from ..web.server import running
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), running(engine, options) as server:
         if share:
-            print(f"Public link: {server.share_url}" if server.share_url else "The public link could not be made.")
+            print(announcement(server.share_url))
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
         server.service.queue.serve()

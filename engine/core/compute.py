@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -40,6 +40,10 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
+# All of one request's work. It is more than one piece when some questions have pictures of their own.
+Compute = Callable[[Sequence[Work]], list[Outcome]]
+
+
 class Computer:
     """Runs one piece of work at a time, and keeps vision features and prefixes for the next."""
 
@@ -50,7 +54,10 @@ class Computer:
         self.batch_tokens = BATCH_TOKENS[hardware.kind]
         self._turns = Turns()
 
-    def compute(self, work: Work) -> Outcome:
+    def compute(self, works: Sequence[Work]) -> list[Outcome]:
+        return [self._compute(work) for work in works]
+
+    def _compute(self, work: Work) -> Outcome:
         outcome, batch_tokens = Outcome(), self.batch_tokens
         prefix = None  # survives a retry, as do the answers so far
         with self._turns.take({work.prefix.key, *(media.digest for media in work.prefix.media)}):

@@ -67,4 +67,6 @@ def _reason(error: BaseException) -> str:
     for link in (error, error.__cause__):
         if status := getattr(getattr(link, "response", None), "status_code", None):
             return f"the Hub answered {status}" + (": no such model, or no access" if status in (401, 403, 404) else "")
+    if not isinstance(error, OSError) and not type(error).__module__.startswith("httpx"):
+        return f"the Hub's client failed with {type(error).__name__}: {error}"
     return getattr(error, "strerror", None) or "the Hub cannot be reached"

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -11,15 +11,16 @@ from typing import Any
 
 from ..backends.checkpoint import Checkpoint
 from ..media.sources import Given, media_items
+from ..render.html import DrawnResult
 from ..request import limits
 from ..request.compose import Questions, compose, read_questions
-from ..request.errors import ModelError
+from ..request.errors import ModelError, ModelUnavailable
 from ..request.result import PromptText, Result, Reused
 from ..request.schema import parse_request
 from ..request.types import Request
 from .cache import Cache
 from .calibration import Calibration
-from .compute import Computer, Outcome, Work
+from .compute import Compute, Computer, Outcome, Work
 from .download import Located, locate
 from .hardware import Hardware, is_out_of_memory
 from .plan import Plan, Planner
@@ -42,10 +43,25 @@ class Engine:
         self.model, self.device, self.dtype = model.name, hardware.device_name, hardware.dtype_name
         self.folder, self.hardware = model.folder, hardware
         self.warnings = (*model.warnings, *([INT8_WARNING] if hardware.placement.int8 else []))
-        self.planner, self._computer, self.calibration = planner, computer, calibration
+        self.calibration = calibration
+        self._parts: tuple[Planner, Computer] | None = planner, computer
+        self._elsewhere: Compute | None = None
         # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
         self._logits: Cache[list[float]] = Cache(LOGIT_BYTES, lambda logits: 300 + 32 * len(logits))
         self._label_share: float | None = None
+
+    @property
+    def planner(self) -> Planner:
+        return self._loaded()[0]
+
+    @property
+    def _computer(self) -> Computer:
+        return self._loaded()[1]
+
+    def _loaded(self) -> tuple[Planner, Computer]:
+        if self._parts is None:
+            raise ModelUnavailable(f"{self.model} was unloaded. Load it again.")
+        return self._parts
 
     @classmethod
     def load(
@@ -103,21 +119,26 @@ class Engine:
         keys = [rotation.key for plan in plans for rotation in plan.rotations]
         known = {key: row for key in keys if (row := self._logits.get(key)) is not None}
         planned = time.perf_counter()
-        outcomes = [self._compute(plan, known) for plan in plans]
+        outcomes = self._compute(plans, known)
         stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
         timing = {"plan_s": planned - start, **stages, "total_s": time.perf_counter() - start}
         return self._assemble(checked, plans, known, outcomes, timing)
 
-    def _compute(self, plan: Plan, known: Mapping[bytes, list[float]]) -> Outcome:
-        unknown = {rotation.key: rotation.branch for rotation in plan.rotations if rotation.key not in known}
-        if not unknown:
-            return Outcome()
-        outcome = self._computer.compute(Work(plan.prefix, unknown, with_share=self._label_share is None))
-        for key, logits in outcome.logits.items():
-            self._logits.put(key, logits)
-        if outcome.label_shares:
-            self._label_share = fmean(outcome.label_shares)
-        return outcome
+    def _compute(self, plans: list[Plan], known: Mapping[bytes, list[float]]) -> list[Outcome]:
+        works = [
+            Work(plan.prefix, unknown, with_share=self._label_share is None)
+            for plan in plans
+            if (unknown := {r.key: r.branch for r in plan.rotations if r.key not in known})
+        ]
+        if not works:
+            return [Outcome()]
+        outcomes = (self._elsewhere or self._computer.compute)(works)
+        for outcome in outcomes:
+            for key, logits in outcome.logits.items():
+                self._logits.put(key, logits)
+            if outcome.label_shares:
+                self._label_share = fmean(outcome.label_shares)
+        return outcomes
 
     def _assemble(
         self,
@@ -131,7 +152,7 @@ class Engine:
         questions = {name: question for plan in plans for name, question in plan.questions.items()}
         notes = [*(n for plan in plans for n in plan.warnings), *(n for outcome in outcomes for n in outcome.warnings)]
         encoded = sum(outcome.media_encoded for outcome in outcomes)
-        return Result(
+        return DrawnResult(
             model=self.model,
             answers={name: questions[name].answer(logits, self.calibration) for name in request.questions},
             input_tokens=sum(plan.input_tokens for plan in plans),
@@ -153,6 +174,15 @@ class Engine:
     def prepare(self, request: Request, with_prefix: bool) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. Real ones go first."""
         self._computer.prepare(self.planner.prefix(request, self.planner.prompter.render(request)), with_prefix)
+
+    def compute_through(self, wrap: Callable[[Compute], Compute]) -> None:
+        """Run the model through a wrapper, which is called once for each request that has anything new."""
+        self._elsewhere = wrap(self._computer.compute)
+
+    def close(self) -> None:
+        """Let go of the model, whoever still holds this engine."""
+        self._parts = self._elsewhere = None
+        self.hardware.release_memory()
 
     def stop_working_ahead(self) -> None:
         self._computer.stop_working_ahead()

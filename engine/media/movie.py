@@ -46,7 +46,7 @@ class Movie:
     @classmethod
     def scan(cls, source: Path | bytes, name: str) -> "Movie":
         """Read through the file without decoding it."""
-        with _stream(source, name) as stream:
+        with video_stream(source, name) as stream:
             first, last, last_length, count, keyframes = math.inf, -math.inf, 0, 0, array("q")
             for packet in stream.container.demux(stream):
                 if packet.pts is None:
@@ -70,7 +70,7 @@ class Movie:
         """An upright frame of at most `pixels` for each instant, in seconds from the start and in rising order."""
         scale = min(1, math.sqrt(pixels / (self.size[0] * self.size[1])))
         width, height = (max(1, round(side * scale)) for side in self.size)
-        with _stream(self.source, self.name) as stream:
+        with video_stream(self.source, self.name) as stream:
             for frame in self._on_screen(stream, [self.first + math.floor(t / self.tick + 1e-6) for t in instants]):
                 image = frame.to_image(width=width, height=height, interpolation="AREA")
                 matrix = frame.side_data.get("DISPLAYMATRIX")
@@ -105,7 +105,7 @@ class Movie:
 
 
 @contextmanager
-def _stream(source: Path | bytes, name: str) -> Iterator[Any]:
+def video_stream(source: Path | bytes, name: str) -> Iterator[Any]:
     """The main video stream. FFmpeg gets an open file and a fixed demuxer, and is allowed to open nothing else."""
 
     def refuse(*_: object) -> None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from ..request.result import Answer, PromptText, Result
 from ..request.types import as_entry
+from .language import Say, english
 
 # By how much the likeliest option must lead the next.
 CLOSE_CALL, SURE = 0.2, 0.6
@@ -14,7 +15,9 @@ def title(name: str, answer: Answer) -> str:
     return as_entry(answer.question.instructions) or name
 
 
-def option_names(answer: Answer) -> list[str]:
+def option_names(answer: Answer, say: Say = english) -> list[str]:
+    if answer.question.kind == "noul":
+        return [say("yes"), say("no")]
     if answer.question.kind == "score":
         return [as_entry(option.description) or f"level {option.name}" for option in answer.question.options]
     return [option.name for option in answer.question.options]
@@ -27,14 +30,14 @@ def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     return "close" if first - second < CLOSE_CALL else "likely" if first - second < SURE else "sure"
 
 
-def remark(answer: Answer) -> str:
+def remark(answer: Answer, say: Say = english) -> str:
     """What stands beside an answer, if anything."""
     notes = ["close call"] if certainty(answer) == "close" else []
     if answer.question.kind == "score":
         notes.append(f"score {answer.expected_level:.1f} of {len(answer.probabilities) - 1}")
     if answer.order_shift is not None:
         notes.append(f"moved {count(round(100 * answer.order_shift), 'point')} between orders")
-    return ", ".join(notes)
+    return say(", ").join(map(say, notes))
 
 
 def leading_options(answer: Answer) -> list[int]:
@@ -50,14 +53,15 @@ def percent(probability: float) -> str:
     return ">99%" if probability >= 0.995 else f"{probability:.0%}"
 
 
-def summary(result: Result) -> str:
+def summary(result: Result, say: Say = english) -> str:
     """The model, the device, the time, and what was reused."""
     reused = result.reused
     parts = [count(reused.media, "picture")] if reused.media else []
     parts += ["the state"] if reused.prefix else []
     parts += [count(reused.answers, "answer")] if reused.answers else []
-    saved = f"reused {', '.join(parts)}" if parts else "nothing reused"
-    return f"{result.model} · {result.device}, {result.dtype} · {result.timing['total_s']:.2f} s · {saved}"
+    saved = f"reused {say(', ').join(map(say, parts))}" if parts else "nothing reused"
+    seconds = f"{result.timing['total_s']:.2f} s"
+    return f"{result.model} · {result.device}, {result.dtype} · {say(seconds)} · {say(saved)}"
 
 
 def count(number: int, noun: str) -> str:

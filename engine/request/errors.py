@@ -1,4 +1,4 @@
-"""The two ways in which a request fails."""
+"""The ways in which a request fails."""
 
 
 class InputError(ValueError):
@@ -18,6 +18,10 @@ class LineError(InputError):
 
 class ModelError(RuntimeError):
     """The request was sound, but the model could not answer it on this machine."""
+
+
+class ModelUnavailable(ModelError):
+    """The fault is not this request's, so the next would meet it too."""
 
 
 def quote(text: object, longest: int = 80) -> str:

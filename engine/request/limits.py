@@ -40,12 +40,12 @@ def too_deep(name: str) -> InputError:
     return InputError(f"{name} is nested too deeply; the limit is {NESTING} levels.")
 
 
-def check_text(items: Mapping[str, Any]) -> None:
+def check_text(items: Mapping[str, Any], limit: int = TEXT_BYTES) -> None:
     """Refuse, by name, an item that is not JSON data, is nested too deeply, or takes the request's text over its limit.
 
     The walk stops at the limit, so its cost is bounded whatever it is given, a cycle included.
     """
-    room = TEXT_BYTES
+    room = limit
 
     def visit(value: Any, name: str, depth: int) -> None:
         nonlocal room
@@ -69,7 +69,7 @@ def check_text(items: Mapping[str, Any]) -> None:
                         raise InputError(f"{name} has a tuple for a key, which is not JSON data.")
                     visit(value[child], name, depth + 1)
         if room < 0:
-            raise InputError(f"{name} takes the request's text over the limit of {TEXT_BYTES // 2**20} MB.")
+            raise InputError(f"{name} takes the request's text over the limit of {limit // 2**20} MB.")
 
     for name, item in items.items():
         visit(item, name, 0)

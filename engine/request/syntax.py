@@ -6,13 +6,16 @@ How cluttered is it? [clean < busy < crammed]
 """
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 
 from . import limits
 from .errors import InputError, LineError, quote
-from .types import Question
+from .types import Question, as_entry
 
-ESCAPED = re.compile(r"\\([\[\]|<:【】［］｜＜：])")
+SIGNS = r"\[\]|<:【】［］｜＜："
+ESCAPED = re.compile(rf"\\([{SIGNS}])")
 CHINESE_SIGNS = str.maketrans("【】［］｜＜？。", "[][]|<?.")
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a\0"
 # A bullet or a number, and perhaps a checkbox. "2.5 litres", "-5 degrees" and "1.png" have none.
@@ -36,6 +39,29 @@ def parse_line(line: str, number: int) -> Question:
         return _question(_unlisted(line))
     except InputError as error:
         raise LineError(number, line.strip(), str(error)) from None
+
+
+def as_line(question: Question) -> str:
+    """The question as it would be typed. What a line cannot say, such as a description of yes, is left out."""
+    plain = _written(question, lambda text: text)
+    with suppress(InputError):
+        if _question(_unlisted(plain)) == question:
+            return plain
+    escaped = _written(question, lambda text: re.sub(f"([{SIGNS}])", r"\\\1", text))
+    return "\\" + escaped if LIST_MARK.sub("", escaped, count=1) != escaped else escaped
+
+
+def _written(question: Question, escape: Callable[[str], str]) -> str:
+    def text(value: object) -> str:
+        return escape(re.sub(r"\s*\n\s*", " ", as_entry(value)))
+
+    if question.kind == "noul":
+        return text(question.instructions)
+    if question.kind == "score":
+        options = " < ".join(text(option.description) or option.name for option in question.options)
+    else:
+        options = " | ".join(": ".join(filter(None, map(text, (o.name, o.description)))) for o in question.options)
+    return f"{text(question.instructions)} [{options}]".strip()
 
 
 def _unlisted(line: str) -> str:

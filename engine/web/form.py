@@ -4,20 +4,21 @@ import asyncio
 import json
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gradio as gr
 
 from ..render.html import prompt_html, result_html
-from ..request import limits
 from ..request.compose import compose, compose_with_state, read_questions
 from ..request.documents import parse_state
 from ..request.errors import InputError, ModelError
 from ..request.types import Request
-from .failures import error_html
+from .language import visitors_language
+from .parts import error_html
 from .queue import Busy, Stopping
 from .service import Refusal, Service
+from .sharing.panel import Shown
+from .sharing.saved import Saved
 from .snippets import as_curl, as_python
 from .tray import Held
 
@@ -34,10 +35,8 @@ class Form(NamedTuple):
 
     def request(self, rotations: int) -> Request:
         items, questions = [one.item for one in self.held], read_questions(self.questions or "")
-        for item in items:
-            if isinstance(item.source, Path) and not item.source.exists():
-                minutes = limits.UPLOAD_SECONDS // 60
-                raise InputError(f"Uploads are removed after {minutes} minutes, so {item.name} is gone. Add it again.")
+        for one in self.held:
+            one.path()
         if self.state and self.state.strip():
             request = compose_with_state(items, parse_state(self.state), questions)
             if self.task and self.task.strip() not in self.state:
@@ -45,6 +44,13 @@ class Form(NamedTuple):
         else:
             request = compose(items, self.task, questions)
         return replace(request, debias=rotations if self.debias else 1)
+
+
+def display(shown: Shown) -> tuple[Any, ...]:
+    """The answers, the prompt, the JSON, what Share would keep, and no word of an earlier link."""
+    result, say = shown.saved.result, visitors_language()
+    as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
+    return result_html(result, say), prompt_html(result.prompt, say), as_json, shown, ""
 
 
 class Events:
@@ -55,10 +61,11 @@ class Events:
         self._rotations = max(ROTATIONS, service.options.debias)
         self._asking: dict[asyncio.Task[Any], str] = {}  # to the session that waits for it
 
-    async def ask(self, visitor: gr.Request, *fields: Any) -> tuple[str, str, str]:
+    async def ask(self, visitor: gr.Request, *fields: Any) -> tuple[Any, ...]:
+        form = Form(*fields)
         try:
             with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:
-                request = await asyncio.to_thread(Form(*fields).request, self._rotations)
+                request = await asyncio.to_thread(form.request, self._rotations)
                 answer = asyncio.ensure_future(self._service.decide(place, request))
                 self._asking[answer] = visitor.session_hash
                 answer.add_done_callback(self._asking.pop)
@@ -67,9 +74,9 @@ class Events:
                     raise Refusal(499, "The page was closed.")
                 visit.result = result = answer.result()
         except (InputError, ModelError, Busy, Stopping, Refusal) as error:
-            return error_html(error), "", ""
-        as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
-        return result_html(result), prompt_html(result.prompt), as_json
+            return error_html(error), "", "", None, ""
+        saved = Saved(form.task or "", form.questions or "", form.state or "", form.debias, result)
+        return display(Shown(saved, form.held))
 
     async def leave(self, visitor: gr.Request) -> None:
         for answer, session in list(self._asking.items()):

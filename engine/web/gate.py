@@ -39,7 +39,8 @@ class Gate:
         if scope["type"] == "http":
             request = Request(scope, receive)
             try:
-                self._check_origin(request)
+                if not self._options.private_proxy:
+                    self._check_origin(request)
                 app, receive = await self._route(request)
             except (Refusal, InputError) as error:
                 app = failure(error)

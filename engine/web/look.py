@@ -1,4 +1,4 @@
-"""The page's theme, styles and script."""
+"""The page's theme, styles, scripts and words."""
 
 from pathlib import Path
 from typing import Any
@@ -6,16 +6,19 @@ from typing import Any
 import gradio as gr
 
 from ..render.html import STYLE
+from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
+SCRIPTS = ("page.js", "sharing.js")
 
 
 def look() -> dict[str, Any]:
     """Arguments for Gradio's `launch`."""
     return {
         "theme": _theme(),
+        "i18n": labels(),
         "css_paths": [STYLE, ASSETS / "page.css"],
-        "head": f"<script>{(ASSETS / 'page.js').read_text(encoding='utf-8')}</script>",
+        "head": "".join(f"<script>{(ASSETS / name).read_text(encoding='utf-8')}</script>" for name in SCRIPTS),
         "favicon_path": ASSETS / "icon.svg",
     }
 

@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 Output = TypeVar("Output")
@@ -69,7 +71,7 @@ class ModelQueue:
         with self._changed:
             if self._stopping:
                 raise Stopping
-            place.work = work
+            place.work = partial(copy_context().run, work)  # ZeroGPU reads from the context whose quota to charge
             self._changed.notify()
         return await asyncio.wrap_future(place.outcome)
 

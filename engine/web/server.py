@@ -1,12 +1,9 @@
 """The page and the API on one port, with nothing fetched from or sent to the internet."""
 
 import logging
-import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import gradio as gr
@@ -21,6 +18,7 @@ from .look import look
 from .options import ServerOptions
 from .page import build_page
 from .service import Service
+from .uploads import private_folder
 
 OPEN_WARNING = (
     "Anyone with the address can use this model. Lock it with --api-key KEY, which guards the API and is the page's "
@@ -44,7 +42,7 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
     service, host_names = Service(engine, options), {name.lower() for name in options.host_names}
     if options.open_to_others:
         log.warning(OPEN_WARNING)
-    with _upload_folder() as uploads:
+    with private_folder() as uploads:
         page = build_page(service) if options.ui else _no_page()
         gate = Middleware(Gate, api=Api(service), options=options, host_names=host_names, uploads=uploads)
         _launch(page, options, gate)
@@ -74,7 +72,8 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             auth=options.admits_login if options.locked else None,
             auth_message=None if options.auth else "Give any user name, and the API key as the password.",
             app_kwargs={"middleware": [gate]},
-            inline=False,
+            inline=options.inline,
+            height=900,
             prevent_thread_lock=True,
             quiet=True,
             ssr_mode=False,  # its Node server would stand in front of the API
@@ -88,20 +87,3 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
     except OSError as error:
         where = options.host if options.port is None else f"{options.host}:{options.port}"
         raise InputError(f"Cannot listen on {where}: the port is taken, or the host is not this machine.") from error
-
-
-@contextmanager
-def _upload_folder() -> Iterator[Path]:
-    """Gradio serves all of its temporary folder, which by default every Gradio app on the machine shares."""
-    before = os.environ.get("GRADIO_TEMP_DIR")
-    if before:
-        Path(before).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="jevlens-", dir=before or None, ignore_cleanup_errors=True) as folder:
-        os.environ["GRADIO_TEMP_DIR"] = str(uploads := Path(folder).resolve())
-        try:
-            yield uploads
-        finally:
-            if before is None:
-                del os.environ["GRADIO_TEMP_DIR"]
-            else:
-                os.environ["GRADIO_TEMP_DIR"] = before

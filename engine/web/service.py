@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ..core.engine import Engine
 from ..request import limits
-from ..request.errors import InputError, ModelError, quote
+from ..request.errors import InputError, ModelError, ModelUnavailable, quote
 from ..request.result import Result
 from ..request.types import Request
 from .options import ServerOptions
@@ -75,5 +75,5 @@ def new_request_id() -> str:
 def status_of(error: Exception) -> int:
     if isinstance(error, Refusal):
         return error.status
-    known = {InputError: 422, Busy: 429, Stopping: 503}
+    known = {InputError: 422, Busy: 429, Stopping: 503, ModelUnavailable: 503}
     return next((status for kind, status in known.items() if isinstance(error, kind)), 500)

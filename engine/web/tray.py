@@ -1,9 +1,6 @@
 """The pictures on the page: chosen, dropped, pasted or photographed, and previewed as the model sees them."""
 
-import base64
-import io
 import shutil
-import urllib.parse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -16,14 +13,20 @@ from PIL import Image
 from ..media.decoded import Budget
 from ..media.reading import read_media
 from ..media.sources import media_item
+from ..render.document import data_uri
 from ..request import limits
 from ..request.errors import InputError
 from ..request.types import MediaItem
-from .failures import error_html
+from . import uploads
+from .language import both, label, visitors_language
+from .parts import QUIET, error_html, html
 
 PREVIEW_SIDE = 900
 PREVIEW = Budget(pixels=PREVIEW_SIDE**2 // 4, frames=4)
-EMPTY = '<button class="jl-drop"><b>Drop or paste pictures or a video</b><span>or click to choose</span></button>'
+EMPTY = (
+    f'<button class="jl-drop"><b>{both("Drop or paste pictures or a video")}</b>'
+    f"<small>{both('or click to choose')}</small></button>"
+)
 REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
   const button = event.target.closest("[data-remove]");
   if (button) trigger("click", { remove: Number(button.dataset.remove) });
@@ -35,32 +38,29 @@ class Held:
     """The original file, which the engine decodes itself, and a small copy that any browser can show."""
 
     item: MediaItem
-    label: str
+    source: Path
     preview: str
 
     @classmethod
     def read(cls, path: Path) -> "Held":
         item = media_item(path, "")
-        media = read_media(item, PREVIEW)
-        image = _contact_sheet(media.frames)
-        image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
-        jpeg = io.BytesIO()
-        image.save(jpeg, "JPEG", quality=88)
-        return cls(item, path.name, f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+        return cls(item, path, data_uri(_contact_sheet(read_media(item, PREVIEW).frames), PREVIEW_SIDE))
 
     @classmethod
     def copy_of(cls, path: Path) -> "Held":
         """One of our own files, put among the uploads so that the visitor can save it."""
-        folder = Path(gr.utils.get_upload_folder(), "examples")
+        folder = uploads.folder() / "examples"
         if not (folder / path.name).exists():
             folder.mkdir(exist_ok=True)
             shutil.copyfile(path, folder / path.name)
         return cls.read(folder / path.name)
 
     @property
-    def link(self) -> str:
-        address, name = "gradio_api/file=" + urllib.parse.quote(str(self.item.source)), escape(self.label)
-        return f'<a href="{address}" download="{name}">{name}</a>'
+    def label(self) -> str:
+        return self.source.name
+
+    def path(self) -> Path:
+        return uploads.still_there(self.source)
 
 
 def _contact_sheet(frames: Sequence[Image.Image]) -> Image.Image:
@@ -79,11 +79,11 @@ class Tray:
 
     def __init__(self) -> None:
         self.held = gr.State([])
-        view = gr.HTML(EMPTY, elem_id="tray", apply_default_css=False, js_on_load=REMOVE_ON_CLICK)
+        view = html(EMPTY, elem_id="tray", js_on_load=REMOVE_ON_CLICK)
         with gr.Row(elem_id="tray-buttons"):
-            choose = gr.UploadButton("Choose…", file_count="multiple", size="sm", elem_id="choose", min_width=80)
-            add = gr.UploadButton("Add another…", file_count="multiple", size="sm", elem_id="add", min_width=80)
-            open_camera = gr.Button("Camera", size="sm", min_width=80)
+            choose = gr.UploadButton(label("Choose…"), file_count="multiple", size="sm", elem_id="choose", min_width=80)
+            add = gr.UploadButton(label("Add another…"), file_count="multiple", size="sm", elem_id="add", min_width=80)
+            open_camera = gr.Button(label("Camera"), size="sm", min_width=80)
         camera = gr.Image(
             sources=["webcam"],
             type="filepath",
@@ -95,22 +95,26 @@ class Tray:
         )
         self.outputs = [self.held, view]
         camera_open = gr.State(False)
-        quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-        for event in (
-            choose.upload(_replace, [self.held, choose], self.outputs, **quiet),
-            add.upload(_add, [self.held, add], self.outputs, **quiet),
-        ):
-            event.then(None, js="() => jevlens.uploaded()")
-        view.click(_remove, self.held, self.outputs, **quiet)
-        open_camera.click(_toggle_camera, camera_open, [camera, camera_open], **quiet)
-        camera.input(_photograph, [self.held, camera], [*self.outputs, camera, camera_open], **quiet)
+        self.edits = [
+            choose.upload(_replace, [self.held, choose], self.outputs, **QUIET),
+            add.upload(_add, [self.held, add], self.outputs, **QUIET),
+        ]
+        for upload in self.edits:
+            upload.then(None, js="() => jevlens.uploaded()")
+        self.edits += [
+            view.click(_remove, self.held, self.outputs, **QUIET),
+            camera.input(_photograph, [self.held, camera], [*self.outputs, camera, camera_open], **QUIET),
+        ]
+        open_camera.click(_toggle_camera, camera_open, [camera, camera_open], **QUIET)
 
 
 def show(held: Sequence[Held], errors: Sequence[InputError] = ()) -> tuple[list[Held], str]:
+    say = visitors_language()
+    video = f" ({say('video')})"
     figures = "".join(
         f'<figure><img src="{one.preview}" alt="{escape(one.label)}">'
-        f"<figcaption>{i + 1} · {one.link}{' (video)' * (one.item.kind == 'video')}</figcaption>"
-        f'<button type="button" data-remove="{i}" aria-label="Remove {escape(one.label)}">×</button></figure>'
+        f"<figcaption>{i + 1} · {uploads.download_link(one.source)}{video * (one.item.kind == 'video')}</figcaption>"
+        f'<button type="button" data-remove="{i}" aria-label="{escape(say("Remove " + one.label))}">×</button></figure>'
         for i, one in enumerate(held)
     )
     pictures = f'<div class="jl-pictures">{figures}</div>' if held else EMPTY

@@ -11,7 +11,7 @@ from engine.core.compute import Computer
 def fresh(engine):
     """The same weights, as if just loaded."""
     twin = copy.copy(engine)
-    twin._computer = Computer(engine._computer.backend, engine.hardware)
+    twin._parts = engine.planner, Computer(engine._computer.backend, engine.hardware)
     twin._logits = copy.deepcopy(engine._logits, {id(engine._logits._lock): engine._logits._lock})
     twin._logits.clear()
     twin._label_share = None

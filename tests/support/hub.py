@@ -1,12 +1,14 @@
-"""A Hub on loopback that serves folders as repositories, and refuses every other name."""
+"""Hubs on loopback: one that serves folders as repositories, and one that takes a Space."""
 
+import base64
 import hashlib
 import json
 import re
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import urlsplit
+
+from .loopback import Quiet, listening
 
 COMMIT = "1" * 40
 
@@ -16,7 +18,7 @@ def mock_hub(repositories):
     """Yields the Hub's address, and the list of files that were downloaded from it."""
     downloads = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(Quiet):
         def do_GET(self):
             parts = re.match(r"/(api/models/)?([^/]+/[^/]+)/?(\w*)/?[^/]*/?(.*)", urlsplit(self.path).path)
             if not parts or parts[2] not in repositories:
@@ -49,15 +51,40 @@ def mock_hub(repositories):
             if self.command == "GET":
                 self.wfile.write(body)
 
-        def log_message(self, *arguments):
-            pass
+    with listening(Handler) as host:
+        yield f"http://{host}", downloads
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", downloads
-        finally:
-            server.shutdown()
+
+@contextmanager
+def receiving_hub(create_status=200, present=()):
+    """Yields its address, and what it was sent. `present` are the paths that the Space already has."""
+    got = SimpleNamespace(created=None, token=None, files={}, deleted=[])
+
+    class Handler(Quiet):
+        def do_GET(self):
+            if "/tree/" not in self.path:
+                return self.send_json({}, 404)
+            return self.send_json([{"type": "file", "path": path, "size": 1, "oid": COMMIT} for path in present])
+
+        def do_POST(self):
+            path, body = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"]))
+            if path == "/api/repos/create":
+                got.created, got.token = json.loads(body), self.headers["Authorization"]
+                return self.send_json({"url": f"http://{self.headers['Host']}/spaces/me/lens"}, create_status)
+            if "/preupload/" in path:
+                files = json.loads(body)["files"]
+                return self.send_json({"files": [f | {"uploadMode": "regular", "shouldIgnore": False} for f in files]})
+            if "/commit/" not in path:
+                return self.send_json({})
+            for line in map(json.loads, body.splitlines()):
+                if line["key"] == "file":
+                    got.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+                got.deleted += [line["value"]["path"]] if line["key"] == "deletedFile" else []
+            url = f"http://{self.headers['Host']}/spaces/me/lens/commit/{COMMIT}"
+            return self.send_json({"commitUrl": url, "commitOid": COMMIT})
+
+    with listening(Handler) as host:
+        yield f"http://{host}", got
 
 
 def etag(body):

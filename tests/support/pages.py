@@ -27,3 +27,10 @@ def bars(page):
 
 def unfold(page, title):
     page.get_by_role("button", name=title).click()
+
+
+def download(page, control, folder):
+    with page.expect_download() as started:
+        control.click()
+    started.value.save_as(path := folder / started.value.suggested_filename)
+    return path

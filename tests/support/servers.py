@@ -3,12 +3,13 @@
 import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
 from engine.web.options import ServerOptions
 from engine.web.server import running
+
+from .loopback import Quiet, listening
 
 FINE = {"state": "Fine", "questions": {"q": {"type": "noul"}}}
 
@@ -56,7 +57,7 @@ def site(pages):
     """A web server on loopback. `pages` maps paths to (status, headers, chunks). Yields its host and paths asked."""
     asked = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(Quiet):
         def do_GET(self):
             asked.append(self.path)
             status, headers, chunks = pages.get(self.path, (404, {}, []))
@@ -70,12 +71,5 @@ def site(pages):
             except ConnectionError:
                 pass
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
+    with listening(Handler) as host:
+        yield host, asked

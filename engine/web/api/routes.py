@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+import gradio as gr
 import pydantic_core
+from gradio.context import LocalContext
 from starlette.requests import Request as Call
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -97,6 +99,7 @@ class Api:
                 content, parts = await asyncio.to_thread(parse_body, body, call.headers)
             request = await asyncio.wrap_future(self._fetchers.submit(self._request, content, parts, call))
             del body, content, parts
+            LocalContext.request.set(gr.Request(call))  # so that on ZeroGPU the caller's own quota is spent
             answer = asyncio.ensure_future(self._service.decide(place, request))
             gone = asyncio.ensure_future(call.receive())  # after the body, only a disconnect is left to receive
             try:

@@ -3,10 +3,12 @@ window.jevlens = (() => {
   const one = (selector) => document.querySelector(selector);
   const fileInput = (id) => one(`#${id}`).previousElementSibling;
   const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
+  const chinese = navigator.language.startsWith("zh");
   let askWhenUploaded = false;
+  document.documentElement.classList.toggle("jl-chinese", chinese);
 
   function upload(files) {
-    const input = fileInput("choose");
+    const input = fileInput(files.length === 1 && /\.json$/i.test(files[0].name) ? "open" : "choose");
     input.files = files;
     input.dispatchEvent(new Event("change", { bubbles: true }));
   }
@@ -51,7 +53,8 @@ window.jevlens = (() => {
     // Gradio would drop the file without a word.
     event.stopPropagation();
     event.target.value = "";
-    const textContent = `"${large.name}" is larger than the limit of ${gradio_config.max_file_size / 2 ** 20} MB.`;
+    const limit = `${gradio_config.max_file_size / 2 ** 20} MB`;
+    const textContent = `"${large.name}" ${chinese ? `超过了 ${limit} 的上限。` : `is larger than the limit of ${limit}.`}`;
     one("#tray").before(
       Object.assign(document.createElement("p"), { id: "too-large", className: "jl-error", role: "alert", textContent }),
     );

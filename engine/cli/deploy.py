@@ -1,0 +1,31 @@
+"""`jevlens deploy`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..core.settings import Settings
+from .options import with_settings
+
+
+@with_settings
+def deploy(
+    settings: Settings,
+    space: Annotated[str, typer.Argument(metavar="USER/SPACE", help="The Space to create or update.")],
+    dry_run: Annotated[Path | None, typer.Option(metavar="DIR", help="Only write the Space's files there.")] = None,
+    hardware: Annotated[str, typer.Option(help="For a new Space, such as cpu-basic or t4-small.")] = "zero-a10g",
+    private: Annotated[bool, typer.Option("--private", help="Make a new Space private.")] = False,
+) -> None:
+    """Publish the page and the API as a Hugging Face Space. The model's options become its defaults."""
+    from ..jobs import deploy as job
+
+    job.check_name(space)
+    chosen = asdict(settings).items() - asdict(Settings()).items()
+    defaults = {f"JEVLENS_{name.upper()}": str(value) for name, value in sorted(chosen)}
+    if dry_run:
+        job.write_bundle(dry_run, defaults)
+        print(f"The files of {space} are in {dry_run}. Nothing was uploaded.")
+    else:
+        print(f"Published at {job.publish(space, defaults, hardware, private)}. It takes some minutes to build.")

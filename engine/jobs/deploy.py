@@ -1,0 +1,76 @@
+"""A Hugging Face Space: the files that it needs, and their upload."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import huggingface_hub
+
+from ..request.errors import InputError, quote
+
+PACKAGE = Path(__file__).parents[1]
+LOG_IN = (
+    "Make one with write access at https://huggingface.co/settings/tokens, then run `hf auth login` or set HF_TOKEN."
+)
+ADVICE = {
+    401: f"The token is not valid. {LOG_IN}",
+    402: "This hardware needs a paid plan. A free account that is verified and over 30 days old may host two ZeroGPU "
+    "Spaces, and a CPU Space needs a plan. Remove a Space that you no longer use, or use the Colab notebook.",
+    403: f"The token may not write to this Space. Check its owner's name. {LOG_IN}",
+}
+
+
+def check_name(space: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space, re.ASCII):
+        raise InputError(f"{quote(space)} is not a Space's name. Give it as USER/SPACE.")
+
+
+def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
+    """`defaults` are variables that the Space takes unless its own settings say otherwise."""
+    earlier = (folder / "defaults.json").is_file() and (folder / "jevlens").is_dir()
+    own = PACKAGE.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(PACKAGE)
+    if own or (folder.exists() and not earlier and (not folder.is_dir() or any(folder.iterdir()))):
+        raise InputError(f"{quote(folder, 200)} holds other files. Name a new or empty folder.")
+    # An installed package carries spaces/ inside it, and a checkout has it beside.
+    template = PACKAGE / "spaces" if (PACKAGE / "spaces").is_dir() else PACKAGE.with_name("spaces")
+    shutil.rmtree(folder / "jevlens", ignore_errors=True)
+    try:
+        for source, target in ((template, "."), (PACKAGE, "jevlens"), (template, "jevlens/spaces")):
+            ignored = shutil.ignore_patterns("__pycache__", ".*")
+            shutil.copytree(source, folder / target, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        (folder / "defaults.json").write_text(json.dumps(defaults, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write to {quote(folder, 200)}: {error.strerror or error}.") from None
+
+
+def publish(space: str, defaults: Mapping[str, str], hardware: str, private: bool) -> str:
+    """Creates the Space or updates its files, and returns its address."""
+    for value in defaults.values():
+        if os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
+            raise InputError(f"{quote(value, 200)} is on this machine, where a Space cannot read it. Name a Hub id.")
+    if not huggingface_hub.get_token():
+        raise InputError(f"There is no Hugging Face token. {LOG_IN}")
+    hub = huggingface_hub.HfApi()
+    with tempfile.TemporaryDirectory() as folder:
+        write_bundle(Path(folder), defaults)
+        try:
+            hub.create_repo(
+                space, repo_type="space", space_sdk="gradio", space_hardware=hardware, private=private, exist_ok=True
+            )
+            hub.upload_folder(
+                repo_id=space,
+                repo_type="space",
+                folder_path=folder,
+                delete_patterns="jevlens/**",
+                commit_message="Deploy JevLens",
+            )
+        except Exception as error:  # the client raises its own errors and its HTTP library's
+            status = getattr(getattr(error, "response", None), "status_code", 0)
+            said = getattr(error, "server_message", None) or str(error).strip().partition("\n")[0]
+            cause = f"the Hub answered {status}: {said}" if status else said or type(error).__name__
+            raise InputError(f"Could not publish {space} ({cause}). {ADVICE.get(status, '')}".strip()) from error
+    return f"{hub.endpoint}/spaces/{space}"

@@ -1,0 +1,55 @@
+"""Copies that hold only what a model sees: no place, camera, date, sound or thumbnail."""
+
+from pathlib import Path
+
+import av
+from av.bitstream import BitStreamFilterContext
+
+from ..request.errors import InputError
+from ..request.types import MediaItem
+from .images import read_picture
+from .movie import video_stream
+from .sources import head_of, media_item, open_source
+
+MOST_SEEN = 4096 * 32 * 32  # pixels, at the largest default image budget
+LOSSLESS_PIXELS = 2_100_000
+# Camcorders and drones write their position into these units of the stream itself.
+SIDE_NOTES = {"h264": "filter_units=remove_types=6", "hevc": "filter_units=remove_types=39|40"}
+PICTURE_CODECS = ("mjpeg", "mjpegb", "png", "tiff")  # each frame is a picture file, with metadata of its own
+
+
+def scrubbed(path: Path, folder: Path) -> Path:
+    """Writes the copy into `folder`, under the same name but for its ending."""
+    item = media_item(path, "")
+    with open_source(path, item.name) as file:
+        head = head_of(file)
+    if item.kind == "video":
+        return _video(path, item.name, folder, is_matroska=head.startswith(b"\x1a"))
+    return _picture(item, folder / path.name, is_png=head.startswith(b"\x89PNG"))
+
+
+def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
+    picture = read_picture(item, MOST_SEEN).frames[0]
+    if is_png or picture.width * picture.height <= LOSSLESS_PIXELS:
+        picture.save(target := target.with_suffix(".png"), "PNG", compress_level=3)
+    else:
+        picture.save(target := target.with_suffix(".jpg"), "JPEG", quality=95, subsampling=0)
+    return target
+
+
+def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
+    """The main stream's packets in a new container. Nothing is encoded again."""
+    with video_stream(path, name) as stream:
+        codec = stream.codec_context.codec.canonical_name
+        if codec in PICTURE_CODECS:
+            raise InputError(f"The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.")
+        container = "matroska" if is_matroska else "mp4" if codec in ("av1", "vp9") else "mov"
+        target = (folder / path.name).with_suffix({"matroska": ".mkv"}.get(container, f".{container}"))
+        with target.open("wb") as file, av.open(file, "w", container) as copy:
+            written = copy.add_stream_from_template(stream, opaque=True)
+            strip = BitStreamFilterContext(SIDE_NOTES.get(codec, "null"), stream, written)
+            for packet in stream.container.demux(stream):
+                for kept in strip.filter(packet) if packet.size else ():
+                    kept.stream, kept.time_base = written, stream.time_base
+                    copy.mux(kept)
+    return target

@@ -1,0 +1,51 @@
+"""JevLens in a notebook: one model and one page, however often a cell is run."""
+
+import os
+import threading
+from contextlib import ExitStack
+from typing import Any
+
+from .core.engine import Engine
+from .request.errors import InputError
+from .web.options import ServerOptions
+from .web.public_link import announcement
+from .web.server import running
+
+__all__ = ["load", "show", "unload"]
+
+_loaded: list[tuple[dict[str, Any], Engine]] = []  # at most one, with its arguments
+_page = ExitStack()
+
+
+def load(model: str | os.PathLike[str] = "auto", **options: Any) -> Engine:
+    """`Engine.load`, but the same arguments give the same engine, and others replace it."""
+    arguments = {"model": os.fspath(model), **options}
+    if not _loaded or _loaded[0][0] != arguments:
+        unload()
+        _loaded.append((arguments, Engine.load(**arguments)))
+    return _loaded[0][1]
+
+
+def show(*, share: bool = False, password: str | None = None) -> None:
+    """Show the loaded model's page under the cell, in place of any earlier one.
+
+    `share` also makes a public link. Kaggle can show a page only through one, so there it is always made.
+    `password` locks the page, with any user name, and is the API's key.
+    """
+    if not _loaded:
+        raise InputError("No model is loaded. Call notebook.load() first.")
+    share = share or "KAGGLE_KERNEL_RUN_TYPE" in os.environ
+    in_colab = "COLAB_RELEASE_TAG" in os.environ
+    options = ServerOptions(share=share, api_key=password, inline=True, private_proxy=in_colab and not share)
+    _page.close()
+    server = _page.enter_context(running(_loaded[0][1], options))
+    threading.Thread(target=server.service.queue.serve, daemon=True).start()
+    if share:
+        print(announcement(server.share_url))
+
+
+def unload() -> None:
+    """Stop the page and free the model's memory, even if a variable still holds the engine."""
+    _page.close()
+    while _loaded:
+        _loaded.pop()[1].close()

@@ -1,0 +1,74 @@
+"""Answers as rows of a CSV file that spreadsheets open as they are."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..request.result import PLACES, Answer
+from ..request.syntax import as_line
+from ..request.types import Question
+
+BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
+FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+CONFIDENCE = " (confidence)"
+OWN_COLUMNS = ("file", "second", "task", "warnings", "error")
+
+
+def headings(questions: Mapping[str, Question]) -> dict[str, str]:
+    """Each question as it would be typed, so that the file says what was asked. A repeated one gets its name too."""
+    taken, headed = set(OWN_COLUMNS), {}
+    for name, question in questions.items():
+        line = as_line(question) or name
+        headed[name] = f"{line} ({name})" if line in taken else line
+        taken.add(line)
+    return headed
+
+
+def answer_columns(questions: Mapping[str, Question]) -> list[str]:
+    values = list(headings(questions).values())
+    return [*values, *(heading + CONFIDENCE for heading in values)]
+
+
+def answer_cells(answers: Mapping[str, Answer]) -> dict[str, str]:
+    cells = {}
+    for name, heading in headings({name: answer.question for name, answer in answers.items()}).items():
+        cells[heading] = value_cell(answers[name])
+        cells[heading + CONFIDENCE] = f"{max(answers[name].probabilities):.{PLACES}f}"
+    return cells
+
+
+def value_cell(answer: Answer) -> str:
+    """P(yes), the chosen option, or the expected level.
+
+    A number is never whole. A spreadsheet would save 1.000000 as 1, which `eval` would take for a person's label.
+    """
+    if answer.question.kind == "choice":
+        return answer.question.options[answer.likeliest].name
+    value = round(answer.probabilities[0] if answer.question.kind == "noul" else answer.expected_level, PLACES)
+    if value == round(value):
+        value += 10**-PLACES * (-1 if value else 1)
+    return f"{value:.{PLACES}f}"
+
+
+def csv_line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_plain_text, cells))
+    return line.getvalue()
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> str:
+    return BOM + csv_line(columns) + "".join(csv_line(row.get(column, "") for column in columns) for row in rows)
+
+
+def as_plain_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return "'" + cell if _is_formula(cell) else cell
+
+
+def as_written(cell: str) -> str:
+    """Undoes `as_plain_text`."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell) else cell
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.lstrip("'").lstrip().startswith(FORMULA_SIGNS)

@@ -1,0 +1,1 @@
+"""Results that outlive the page: links and downloads."""
