@@ -8,9 +8,12 @@ import typer
 
 from ..request.errors import InputError, ModelError
 from .ask import ask
+from .batch import batch
 from .bench import bench
 from .deploy import deploy
+from .evaluate import evaluate
 from .serve import serve
+from .timeline import timeline
 from .verify import verify
 
 app = typer.Typer(
@@ -20,8 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, verify, bench, deploy):
-    app.command()(command)
+for command in (serve, ask, batch, timeline, evaluate, verify, bench, deploy):
+    app.command("eval" if command is evaluate else None)(command)
 
 
 def main() -> None:

@@ -10,24 +10,21 @@ from ..core.settings import Settings
 from ..media.sources import media_items
 from ..render.table import result_table
 from ..render.words import whole_prompts
-from ..request.compose import compose, read_questions
-from ..request.documents import read_question_file, read_request_file
+from ..request.compose import compose
+from ..request.documents import read_request_file
 from ..request.errors import InputError
-from ..request.types import Question, Request
-from .options import AsJson, Debias, with_settings
-from .output import print_json, print_table
+from ..request.types import Request
+from .options import AsJson, Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .output import print_json, print_table, print_warnings
 
 
 @with_settings
 def ask(
     settings: Settings,
     media: Annotated[list[str] | None, typer.Argument(help="Picture and video files.", show_default=False)] = None,
-    task: Annotated[str, typer.Option("--task", "-t", help="What you are checking.")] = "",
-    question: Annotated[
-        list[str] | None,
-        typer.Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
-    ] = None,
-    questions: Annotated[Path | None, typer.Option(help="A file of questions: one to a line, JSON or YAML.")] = None,
+    task: Task = "",
+    question: TypedQuestions = None,
+    questions: QuestionFile = None,
     request: Annotated[
         Path | None, typer.Option(help="A file with a whole System One request, in JSON or YAML.")
     ] = None,
@@ -45,9 +42,7 @@ def ask(
         return
     engine = settings.load()
     result = engine.decide(asked, debias=debias)
-    for warning in result.warnings:
-        if warning not in engine.warnings:  # those were printed while loading
-            print(f"Warning: {warning}", file=sys.stderr)
+    print_warnings(result.warnings, engine.warnings)
     if as_json:
         print_json(result.to_dict())
     else:
@@ -61,12 +56,3 @@ def _request(media: list[str], task: str, typed: list[str], listed: Path | None,
             raise InputError("--request holds the whole request, so leave out the media, the task and the questions.")
         return read_request_file(whole)
     return compose(media_items(media), task, gather_questions(typed, listed))
-
-
-def gather_questions(typed: list[str], listed: Path | None) -> dict[str, Question]:
-    """Those of the file, and then those of -q, each of which may be several lines."""
-    from_file = read_question_file(listed) if listed else {}
-    more = read_questions("\n".join(typed), start=len(from_file) + 1)
-    if clash := from_file.keys() & more.keys():
-        raise InputError(f"The question file already has a question named {min(clash)}, the name that a -q would get.")
-    return from_file | more

@@ -1,14 +1,19 @@
-"""The options that every command takes."""
+"""The options that commands share."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..core.settings import Settings
+from ..request.compose import read_questions
+from ..request.documents import read_question_file
+from ..request.errors import InputError
+from ..request.types import Question
 
 HELP = {
     "model": "A Hub id or a folder; auto is the OneJev that fits.",
@@ -24,6 +29,21 @@ Debias = Annotated[
     typer.Option(envvar="JEVLENS_DEBIAS", min=1, help="Average over this many rotations of each question's options."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Task = Annotated[str, typer.Option("--task", "-t", help="What you are checking.")]
+TypedQuestions = Annotated[
+    list[str] | None,
+    typer.Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
+]
+QuestionFile = Annotated[Path | None, typer.Option(help="A file of questions: one to a line, JSON or YAML.")]
+
+
+def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, Question]:
+    """Those of the file, and then those of -q, each of which may be several lines."""
+    from_file = read_question_file(listed) if listed else {}
+    more = read_questions("\n".join(typed or ()), start=len(from_file) + 1)
+    if clash := from_file.keys() & more.keys():
+        raise InputError(f"The question file already has a question named {min(clash)}, the name that a -q would get.")
+    return from_file | more
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,10 +1,19 @@
-"""Results on standard output."""
+"""Results on standard output and in files; progress and warnings on standard error."""
 
 import json
+import os
 import sys
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
 from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from ..request.errors import InputError, quote
+from ..request.files import writing_to
+
+Step = TypeVar("Step")
 
 
 def print_json(value: Any) -> None:
@@ -14,3 +23,36 @@ def print_json(value: Any) -> None:
 def print_table(table: RenderableType) -> None:
     """In a pipe, rows are kept on one line where they can be."""
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_warnings(warnings: Iterable[str], said_while_loading: Collection[str] = ()) -> None:
+    for warning in warnings:
+        if warning not in said_while_loading:
+            print(f"Warning: {warning}", file=sys.stderr)
+
+
+def with_progress(steps: Iterable[Step], total: int) -> Iterator[Step]:
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
+    options: dict[str, Any] = {"speed_estimate_period": 600, "refresh_per_second": 2, "redirect_stdout": False}
+    with Progress(*columns, console=Console(stderr=True), **options) as progress:
+        task = progress.add_task("", total=total)
+        for step in steps:
+            yield step
+            progress.advance(task)
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Before the work, so that none is lost to a slip in a name."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{quote(path, 200)} is named twice, and would be overwritten.")
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"Cannot write {quote(path, 200)}: it is a folder, or its folder is missing or read-only.")
+        taken.add(path.resolve())
+
+
+def write_text(path: Path | None, text: str) -> None:
+    if path:
+        with writing_to(path):
+            path.write_bytes(text.encode(errors="backslashreplace"))

@@ -27,6 +27,7 @@ class Work:
     prefix: PlannedPrefix
     branches: Mapping[bytes, Branch]
     with_share: bool  # whether to read the whole head, for the share of probability that lands on the labels
+    keep: bool = True  # whether to cache its features and its prefix
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Computer:
             while True:
                 try:
                     if prefix is None:
-                        prefix = self._prefix(work.prefix, batch_tokens, outcome)
+                        prefix = self._prefix(work.prefix, batch_tokens, outcome, work.keep)
                     self._score(prefix, work, batch_tokens, outcome)
                     return outcome
                 except (RuntimeError, MemoryError) as error:
@@ -104,21 +105,23 @@ class Computer:
         self.features.clear()
         self.prefixes.clear()
 
-    def _features(self, media: Media, outcome: Outcome) -> Cacheable:
+    def _features(self, media: Media, outcome: Outcome, keep: bool = True) -> Cacheable:
         if (features := self.features.get(media.digest)) is None:
             with self._timed("vision_s", outcome):
                 features = self.backend.encode(media)
-            self.features.put(media.digest, features)
+            if keep:
+                self.features.put(media.digest, features)
             outcome.media_encoded += 1
         return features
 
-    def _prefix(self, planned: PlannedPrefix, batch_tokens: int, outcome: Outcome) -> Cacheable:
+    def _prefix(self, planned: PlannedPrefix, batch_tokens: int, outcome: Outcome, keep: bool = True) -> Cacheable:
         if (prefix := self.prefixes.get(planned.key)) is not None:
             return prefix
-        features = [self._features(media, outcome) for media in planned.media]
+        features = [self._features(media, outcome, keep) for media in planned.media]
         with self._timed("prefix_s", outcome):
             prefix = self.backend.run_prefix(planned.tokens, features, batch_tokens)
-        self.prefixes.put(planned.key, prefix)
+        if keep:
+            self.prefixes.put(planned.key, prefix)
         outcome.tokens_computed += len(planned.tokens)
         outcome.ran_prefix = True
         return prefix

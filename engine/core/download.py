@@ -1,8 +1,10 @@
 """From a model's name to a folder on this machine."""
 
+import hashlib
 import logging
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,18 @@ def locate(model: str | os.PathLike[str], hardware: Hardware, weights: bool = Tr
         raise InputError(f"Could not download {wanted}. {error} {advice}") from error
     log.warning(warning)
     return Located(FALLBACK_MODEL, folder, (warning,))
+
+
+def fingerprint(files: Sequence[Path]) -> str:
+    """Tells retrained weights from the old by samples from all over their files, wherever those lie."""
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            for start in range(0, size, max(4096, size // 1024)):
+                file.seek(start)
+                digest.update(file.read(4096))
+    return digest.hexdigest()
 
 
 def _named(model: str, weights: bool) -> Located:

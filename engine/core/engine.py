@@ -21,9 +21,9 @@ from ..request.types import Request
 from .cache import Cache
 from .calibration import Calibration
 from .compute import Compute, Computer, Outcome, Work
-from .download import Located, locate
+from .download import Located, fingerprint, locate
 from .hardware import Hardware, is_out_of_memory
-from .plan import Plan, Planner
+from .plan import Plan, Planned, Planner
 
 LOGIT_BYTES = 16 * 2**20
 INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
@@ -109,25 +109,31 @@ class Engine:
         """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
         return self.decide(compose(media_items(media), task, read_questions(questions)), debias=debias)
 
-    def decide(self, request: Mapping[str, Any] | Request, *, debias: int | None = None) -> Result:
+    def decide(self, request: Mapping[str, Any] | Request | Planned, *, debias: int | None = None) -> Result:
         """Answer a System One request. `debias` averages over that many rotations of each question's options."""
+        if not isinstance(request, Planned):
+            checked = request if isinstance(request, Request) else parse_request(request)
+            request = self.plan(checked if debias is None else replace(checked, debias=debias))
         start = time.perf_counter()
-        checked = request if isinstance(request, Request) else parse_request(request)
-        plans: list[Plan] = []
-        for part in (checked if debias is None else replace(checked, debias=debias)).by_state():
-            plans.append(self.planner.plan(part, spent=sum(plan.input_tokens for plan in plans)))
-        keys = [rotation.key for plan in plans for rotation in plan.rotations]
+        keys = [rotation.key for plan in request.plans for rotation in plan.rotations]
         known = {key: row for key in keys if (row := self._logits.get(key)) is not None}
-        planned = time.perf_counter()
-        outcomes = self._compute(plans, known)
+        outcomes = self._compute(request, known)
         stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
-        timing = {"plan_s": planned - start, **stages, "total_s": time.perf_counter() - start}
-        return self._assemble(checked, plans, known, outcomes, timing)
+        timing = {"plan_s": request.seconds, **stages, "total_s": request.seconds + time.perf_counter() - start}
+        return self._assemble(request.request, request.plans, known, outcomes, timing)
 
-    def _compute(self, plans: list[Plan], known: Mapping[bytes, list[float]]) -> list[Outcome]:
+    def plan(self, request: Request) -> Planned:
+        """The first step of `decide`. It leaves the model alone, so a job takes it for the next request meanwhile."""
+        start = time.perf_counter()
+        plans: list[Plan] = []
+        for part in request.by_state():
+            plans.append(self.planner.plan(part, spent=sum(plan.input_tokens for plan in plans)))
+        return Planned(request, plans, time.perf_counter() - start)
+
+    def _compute(self, planned: Planned, known: Mapping[bytes, list[float]]) -> list[Outcome]:
         works = [
-            Work(plan.prefix, unknown, with_share=self._label_share is None)
-            for plan in plans
+            Work(plan.prefix, unknown, with_share=self._label_share is None, keep=not planned.request.once)
+            for plan in planned.plans
             if (unknown := {r.key: r.branch for r in plan.rotations if r.key not in known})
         ]
         if not works:
@@ -143,7 +149,7 @@ class Engine:
     def _assemble(
         self,
         request: Request,
-        plans: list[Plan],
+        plans: Sequence[Plan],
         known: dict[bytes, list[float]],
         outcomes: list[Outcome],
         timing: dict[str, float],
@@ -186,6 +192,16 @@ class Engine:
 
     def stop_working_ahead(self) -> None:
         self._computer.stop_working_ahead()
+
+    def identity(self) -> dict[str, Any]:
+        """What, besides the request and rounding, decides the answers. A batch resumes only if none of it changed."""
+        return {
+            "model": self.model,
+            "checkpoint": fingerprint(sorted(self.folder.glob("*.safetensors"))),
+            "rounding of the weights": "int8" if self.hardware.placement.int8 else "full",
+            "image budget": self.hardware.image_tokens,
+            "calibration": dict(self.calibration.temperatures),
+        }
 
     def cache_use(self) -> dict[str, dict[str, int]]:
         caches: dict[str, Cache[Any]] = {

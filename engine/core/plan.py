@@ -74,6 +74,15 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Planned:
+    """A whole request, ready for the model: a plan for each of its states."""
+
+    request: Request
+    plans: Sequence[Plan]
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Planner:
     prompter: Prompter
     backend: Backend

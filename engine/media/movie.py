@@ -66,6 +66,12 @@ class Movie:
             declared = float(stream.duration * tick) if stream.duration else None
             return cls(source, name, size, float(ticks * tick), declared, tick, int(first), sorted(keyframes))
 
+    @property
+    def notes(self) -> list[str]:
+        if not self.declared_seconds or self.seconds >= self.declared_seconds - 1:
+            return []
+        return [f"Only {self.seconds:.1f} s of the {self.declared_seconds:.1f} s of {self.name} are in the file."]
+
     def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
         """An upright frame of at most `pixels` for each instant, in seconds from the start and in rising order."""
         scale = min(1, math.sqrt(pixels / (self.size[0] * self.size[1])))

@@ -30,15 +30,11 @@ def even_grid(seconds: float, most: int) -> list[float]:
 def _from_movie(movie: Movie, budget: Budget) -> Media:
     times = even_grid(movie.seconds, budget.frames)
     frames = list(movie.frames_at(times, budget.pixels_each(len(times))))
-    notes = []
+    notes = movie.notes
     if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
         notes.append(
             f"The model saw {len(times)} frames of {movie.name}, one every {times[1]:.1f} s, so short events may be "
             "missed. Trim it, or raise max_image_tokens."
-        )
-    if movie.declared_seconds and movie.seconds < movie.declared_seconds - 1:
-        notes.append(
-            f"Only {movie.seconds:.1f} s of the {movie.declared_seconds:.1f} s of {movie.name} are in the file."
         )
     on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0
     return Media.of(movie.name, _one_size(frames), times, movie.size[::-1] if on_its_side else movie.size, notes)

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +21,8 @@ HEAD_BYTES = 64
 MOVIE_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 # HEIC and AVIF use the same boxes as MP4.
 PICTURE_BRANDS = (b"hei", b"hev", b"mif", b"msf", b"avi")
+PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|mp4|m4v|mov|webm|mkv)", re.IGNORECASE)
 OTHER_FILES = {
     b"<svg": "an SVG drawing",
     b"<html": "a web page",
@@ -44,6 +48,16 @@ def media_item(given: object, name: str) -> MediaItem:
         raise InputError(f"Give {name} as a path, a file's bytes or a PIL image, not as {type(given).__name__}.")
     with open_source(given, name) as file:
         return MediaItem(given, name, "video" if video_container(head_of(file)) else "image")
+
+
+def is_media(path: Path) -> bool:
+    """Whether a file in a folder is meant as a picture or a video. One that is only named so will get its error."""
+    if SUFFIX.fullmatch(path.suffix):
+        return True
+    with suppress(InputError), open_source(path, "") as file:
+        head = head_of(file)
+        return head.startswith(PICTURE_SIGNS) or head[4:8] == b"ftyp" or head[8:12] == b"WEBP"
+    return False
 
 
 def open_source(source: Path | bytes, name: str) -> BinaryIO:

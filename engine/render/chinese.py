@@ -147,4 +147,76 @@ ERRORS = {
     "text, or load a smaller model.": "{} 内存不足。请调低 max_image_tokens（当前为 {}），减少图片或文字，或换用更小的模型。",
 }
 
-CHINESE = PAGE | RESULTS | SHARING | ERRORS
+JOBS = {
+    "Batch": "批量",
+    "Timeline": "时间线",
+    "Evaluate": "评估",
+    "Run": "运行",
+    "Cancel": "取消",
+    "Starting…": "正在开始…",
+    "{} left": "还需 {}",
+    "Finished.": "已完成。",
+    "Cancelled.": "已取消。",
+    "Stopped.": "已中止。",
+    "Pictures and videos": "图片和视频",
+    "File": "文件",
+    "Least certain": "最不确定",
+    "Video": "视频",
+    "Seconds between frames": "每隔几秒取一帧",
+    "never": "从未成立",
+    "Click a chart or a span to see that moment. The arrow keys then step.": "点击图表或时间段查看那一刻，再用方向键前后移动。",
+    "Live: keep asking about the newest frame": "实时：不断对最新画面提问",
+    "Labels": "标注",
+    "Target accuracy, %": "目标准确率（%）",
+    "Fit a calibration": "拟合校准参数",
+    "Export rows for fine-tuning": "导出微调数据",
+    "Labels are a spreadsheet with a file column and a column for each question, such as a corrected batch result, "
+    "or OneJev's rows.": "标注可以是一张表格（一列 file，每个问题一列，例如改正过的批量结果），也可以是 OneJev 的行格式。",
+    "Question": "问题",
+    "All": "全部",
+    "Accuracy": "准确率",
+    "Log loss": "对数损失",
+    "Calibration error": "校准误差",
+    "Brier score": "Brier 分数",
+    "Confidence": "置信度",
+    "Reliability": "可靠性",
+    "Worst mistakes": "最严重的错误",
+    "There are none.": "没有。",
+    "Labelled {}, answered {} at {}": "标注为 {}，模型答 {}（{}）",
+    "In brackets: 95% intervals. Lower is better, except for accuracy.": "括号内是 95% 区间。除准确率外，越低越好。",
+    "Dots on the line mean that the probabilities can be taken at their word.": "点落在虚线上，说明概率可信。",
+    "On held-out pictures, the fit takes the log loss from {} to {} and the calibration error from {} to {}.": (
+        "在留出的图片上，校准使对数损失从 {} 变为 {}，校准误差从 {} 变为 {}。"
+    ),
+    "For {} accuracy, accept answers with a confidence of {} or more. On held-out pictures that gives {} and leaves "
+    "{} for a person to check.": "要达到 {} 的准确率，请采纳置信度不低于 {} 的答案。在留出的图片上准确率为 {}，剩下 {} 需要人工检查。",
+    "That threshold holds with the fitted calibration.json in use.": "该阈值以使用拟合出的 calibration.json 为前提。",
+    "Too few labels to rely on: {} on {*}. Read the intervals, and aim for {} or more on at least {} pictures.": (
+        "标注太少，结果不可靠：{1}上只有 {0} 条。请留意区间，最好在至少 {3} 张图片上标注 {2} 条以上。"
+    ),
+    "These labels show no threshold that gives {} accuracy. Add labels, or lower the target.": (
+        "根据这些标注，找不到能达到 {} 准确率的阈值。请增加标注或降低目标。"
+    ),
+    "On held-out pictures the threshold misses the target, so do not rely on it.": "该阈值在留出的图片上未达到目标，请勿依赖。",
+    "On held-out pictures the fit brings no clear gain.": "在留出的图片上，校准没有明显改善。",
+    "The temperature for {} was not fitted, since it has under {} labels.": "{} 的标注不足 {} 条，未拟合其温度。",
+    "Skipped {*} with a probability or an expected level, which is no label. Write yes, no or an option.": (
+        "已跳过 {}：其中是概率或期望等级，不是标注。请填写“是”“否”或选项。"
+    ),
+    "Took {*} with a choice as checked. In a batch result, empty those that nobody has checked.": (
+        "{}的选项被视为已核对。在批量结果中，请清空没有核对过的。"
+    ),
+    "{} cell": "{} 个单元格",
+    "{} cells": "{} 个单元格",
+    "The labels of {} were left out. {*}": "未使用 {} 的标注。{}",
+    "No label could be used. {*}": "没有可用的标注。{}",
+    "{} is not among the pictures that you chose.": "你选择的图片中没有 {}。",
+    "Row {} of {} has {} under {}. Write one of {}, or nothing.": "{1} 第 {0} 行的 {3} 列是 {2}。请填写 {4} 之一，或留空。",
+    "This covers only the first {} of {} pictures.": "只包含 {1} 张图片中的前 {0} 张。",
+    "There are {} more warnings like these.": "还有 {} 条类似的警告。",
+    "There are no files. Choose some first.": "还没有文件。请先选择。",
+    "There is no video. Choose one first.": "还没有视频。请先选择。",
+    "There are no labels. Choose a file of them first.": "还没有标注。请先选择标注文件。",
+}
+
+CHINESE = PAGE | RESULTS | SHARING | JOBS | ERRORS

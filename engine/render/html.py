@@ -1,7 +1,7 @@
 """A result as HTML. Every word of the user's is escaped here."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
@@ -25,12 +25,15 @@ def style_html() -> str:
 
 def result_html(result: Result, say: Say = english) -> str:
     """The id tells a page that this is a new result, even if it reads the same as the last."""
-    answers = "".join(_answer(name, answer, say) for name, answer in result.answers.items())
     return (
         f'<div class="jl-result" id="result-{secrets.token_hex(4)}">'
         f'<p class="jl-summary">{escape(words.summary(result, say))}</p>'
-        f'{warnings_html(result.warnings, say)}<ol class="jl-answers">{answers}</ol></div>'
+        f"{warnings_html(result.warnings, say)}{answers_html(result.answers, say)}</div>"
     )
+
+
+def answers_html(answers: Mapping[str, Answer], say: Say) -> str:
+    return f'<ol class="jl-answers">{"".join(_answer(name, answer, say) for name, answer in answers.items())}</ol>'
 
 
 def warnings_html(warnings: Iterable[str], say: Say = english) -> str:

@@ -68,5 +68,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(warnings: list[str], most: int = 4) -> list[str]:
+    return warnings[:most] + [f"There are {len(warnings) - most:,} more warnings like these."] * (len(warnings) > most)
+
+
 def whole_prompts(prompt: PromptText) -> list[str]:
     return [prompt.prefix + text for text in prompt.questions.values()]

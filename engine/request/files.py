@@ -3,8 +3,8 @@
 import json
 import logging
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from . import limits
 from .errors import InputError, quote
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+
+JSON_LINES = (".jsonl", ".ndjson")
 
 log = logging.getLogger("jevlens")
 
@@ -47,6 +49,29 @@ def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
     if not text.encoding.startswith(("utf", "ascii")):
         log.warning("Reading %s as %s. If its text looks wrong, save it as UTF-8.", name, text.encoding)
     return str(text).removeprefix("\ufeff")
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
+    """The numbered lines of a JSON Lines file that are not blank, one at a time. One that is not text is an error."""
+    try:
+        with path.open("rb") as file:
+            lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
+            for number, line in enumerate(lines, 1):
+                try:
+                    if text := line.decode("utf-8-sig").strip():
+                        yield number, text
+                except UnicodeDecodeError:
+                    yield number, InputError(f"Line {number} of {quote(path.name)} is not UTF-8, as JSON must be.")
+    except OSError as error:
+        raise InputError(f"Cannot read {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
 
 
 def parse_json(text: str, name: str) -> Any:

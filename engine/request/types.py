@@ -83,6 +83,7 @@ class Request:
 
     `own_media` has the same for items that only one question cites, by that question's name.
     `debias` is the number of rotations of each question's options to average over.
+    `once` says that these media will not come again, so that they need not push others out of the caches.
     """
 
     state: Any
@@ -91,6 +92,7 @@ class Request:
     warnings: tuple[str, ...] = ()
     own_media: Mapping[str, Mapping[str, MediaItem]] = field(default_factory=dict)
     debias: int = 1
+    once: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.debias, int) or self.debias < 1:

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import gradio as gr
 
 from ..render.html import prompt_html, result_html
+from ..request.attachments import from_base64
 from ..request.compose import compose, compose_with_state, read_questions
 from ..request.documents import parse_state
 from ..request.errors import InputError, ModelError
-from ..request.types import Request
+from ..request.result import Result
+from ..request.types import MediaItem, Request
 from .language import visitors_language
 from .parts import error_html
 from .queue import Busy, Stopping
@@ -23,6 +25,8 @@ from .snippets import as_curl, as_python
 from .tray import Held
 
 STATE_IN_USE = "The state comes from the state editor, so the task was not used. Empty the editor to use it."
+FAILURES = (InputError, ModelError, Busy, Stopping, Refusal)
+CAMERA = "the camera's picture"
 ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
 
 
@@ -33,17 +37,20 @@ class Form(NamedTuple):
     state: str | None
     debias: bool
 
-    def request(self, rotations: int) -> Request:
-        items, questions = [one.item for one in self.held], read_questions(self.questions or "")
-        for one in self.held:
-            one.path()
+    def request(self, rotations: int, frame: str | None = None) -> Request:
+        """`frame`, the camera's as a data URI, takes the place of the pictures."""
+        questions = read_questions(self.questions or "")
+        if frame is None:
+            items = [replace(one.item, source=one.path()) for one in self.held]
+        else:
+            items = [MediaItem(from_base64(frame, CAMERA), CAMERA)]
         if self.state and self.state.strip():
             request = compose_with_state(items, parse_state(self.state), questions)
             if self.task and self.task.strip() not in self.state:
                 request = replace(request, warnings=(STATE_IN_USE,))
         else:
             request = compose(items, self.task, questions)
-        return replace(request, debias=rotations if self.debias else 1)
+        return replace(request, debias=rotations if self.debias else 1, once=frame is not None)
 
 
 def display(shown: Shown) -> tuple[Any, ...]:
@@ -64,19 +71,32 @@ class Events:
     async def ask(self, visitor: gr.Request, *fields: Any) -> tuple[Any, ...]:
         form = Form(*fields)
         try:
-            with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:
-                request = await asyncio.to_thread(form.request, self._rotations)
-                answer = asyncio.ensure_future(self._service.decide(place, request))
-                self._asking[answer] = visitor.session_hash
-                answer.add_done_callback(self._asking.pop)
-                await asyncio.wait([answer])
-                if answer.cancelled():
-                    raise Refusal(499, "The page was closed.")
-                visit.result = result = answer.result()
-        except (InputError, ModelError, Busy, Stopping, Refusal) as error:
+            result = await self._answer(visitor, form, None)
+        except FAILURES as error:
             return error_html(error), "", "", None, ""
-        saved = Saved(form.task or "", form.questions or "", form.state or "", form.debias, result)
-        return display(Shown(saved, form.held))
+        return display(
+            Shown(Saved(form.task or "", form.questions or "", form.state or "", form.debias, result), form.held)
+        )
+
+    async def live(self, visitor: gr.Request, camera: gr.EventData, *fields: Any) -> tuple[Any, ...]:
+        """The frame is not kept, so there is nothing to share."""
+        try:
+            result = await self._answer(visitor, Form(*fields), str(camera.frame))
+        except FAILURES as error:
+            return error_html(error), "", "", None, ""
+        return f'<div class="jl-live">{result_html(result, visitors_language())}</div>', "", "", None, ""
+
+    async def _answer(self, visitor: gr.Request, form: Form, frame: str | None) -> Result:
+        with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:
+            request = await asyncio.to_thread(form.request, self._rotations, frame)
+            answer = asyncio.ensure_future(self._service.decide(place, request))
+            self._asking[answer] = visitor.session_hash
+            answer.add_done_callback(self._asking.pop)
+            await asyncio.wait([answer])
+            if answer.cancelled():
+                raise Refusal(499, "The page was closed.")
+            visit.result = result = answer.result()
+        return result
 
     async def leave(self, visitor: gr.Request) -> None:
         for answer, session in list(self._asking.items()):

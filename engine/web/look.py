@@ -9,7 +9,7 @@ from ..render.html import STYLE
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("page.js", "sharing.js")
+SCRIPTS = ("page.js", "sharing.js", "jobs.js")
 
 
 def look() -> dict[str, Any]:

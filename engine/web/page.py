@@ -11,6 +11,9 @@ from ..request.compose import default_state
 from ..request.types import as_text
 from .examples import EXAMPLES, Example
 from .form import Events, display
+from .jobs.batch import batch_tab
+from .jobs.evaluation import evaluation_tab
+from .jobs.timeline import timeline_tab
 from .language import both, label
 from .parts import QUIET, html, question_fields
 from .service import Service
@@ -33,7 +36,10 @@ def build_page(service: Service) -> gr.Blocks:
     sweep = max(1, limits.UPLOAD_SECONDS // 60), limits.UPLOAD_SECONDS
     with gr.Blocks(title="JevLens", analytics_enabled=False, delete_cache=sweep) as page:
         html(f"<header><h1>JevLens</h1><p>{both(SLOGAN)}</p></header>", elem_id="header")
-        _ask_tab(page, service)
+        tabs = {"Ask": _ask_tab, "Batch": batch_tab, "Timeline": timeline_tab, "Evaluate": evaluation_tab}
+        for name, lay_out in tabs.items():
+            with gr.Tab(label(name), elem_id=f"{name.lower()}-tab"):
+                lay_out(page, service)
     return page
 
 
@@ -73,6 +79,8 @@ def _ask_tab(page: gr.Blocks, service: Service) -> None:
     ask.click(**asking, trigger_mode="always_last")  # by default, a press during an answer would be lost
     for button, example in zip(examples, EXAMPLES, strict=True):
         button.click(partial(_fill, example), None, [*tray.outputs, task, questions, state], **QUIET).then(**asking)
+    live = tray.live.click(events.live, fields, results, concurrency_limit=None, trigger_mode="multiple", **QUIET)
+    live.then(None, js="() => jevlens.liveAnswered()")
     start_state.click(_starting_state, [tray.held, task], state, **QUIET)
     restored = [*tray.outputs, task, questions, state, debias, *results]
     sharing.restores_with(page, lambda shown: dict(zip(restored, _restore(shown), strict=True)), restored)

@@ -1,7 +1,7 @@
 """What the parts of the page have in common."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from html import escape
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import gradio as gr
 
 from ..request.errors import InputError, LineError
+from . import uploads
 from .language import label, visitors_language
 
 QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
@@ -28,6 +29,15 @@ def question_fields(id_prefix: str) -> tuple[gr.Textbox, gr.Textbox]:
     )
     tall: dict[str, Any] = {"lines": 4, "max_lines": 16, "autoscroll": False, "elem_id": f"{id_prefix}questions"}
     return task, gr.Textbox(label=label("Questions"), placeholder=label(EXAMPLE_LINES), **tall)
+
+
+def downloads_html(files: Mapping[str, bytes]) -> str:
+    links = []
+    for name, content in files.items():
+        path = uploads.new_file(name)
+        path.write_bytes(content)
+        links.append(uploads.download_link(path))
+    return f'<p class="jl-downloads">{"".join(links)}</p>'
 
 
 def error_html(error: Exception) -> str:

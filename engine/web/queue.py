@@ -1,6 +1,5 @@
 """The one line in front of the model, for the page and the API alike."""
 
-import asyncio
 import ipaddress
 import threading
 from collections.abc import Callable, Iterator
@@ -67,13 +66,13 @@ class ModelQueue:
             with self._changed, suppress(ValueError):
                 self._places.remove(place)
 
-    async def run(self, place: Place, work: Callable[[], Output]) -> Output:
+    def submit(self, place: Place, work: Callable[[], Output]) -> Future[Output]:
         with self._changed:
             if self._stopping:
                 raise Stopping
             place.work = partial(copy_context().run, work)  # ZeroGPU reads from the context whose quota to charge
             self._changed.notify()
-        return await asyncio.wrap_future(place.outcome)
+        return place.outcome
 
     def serve(self) -> None:
         """Do the work in this thread until `stop`. In the main thread, Ctrl+C ends even the work under way."""

@@ -1,5 +1,6 @@
 """What the page and the API share: an engine, the line in front of it, and the log."""
 
+import asyncio
 import logging
 import secrets
 import time
@@ -41,7 +42,7 @@ class Service:
         self.queue = ModelQueue(limits.WAITING, limits.WAITING_EACH if options.open_to_others else limits.WAITING)
 
     async def decide(self, place: Place, request: Request) -> Result:
-        return await self.queue.run(place, lambda: self.engine.decide(request))
+        return await asyncio.wrap_future(self.queue.submit(place, lambda: self.engine.decide(request)))
 
     def prepare(self, request: Request, with_prefix: bool) -> None:
         if self.options.work_ahead and not len(self.queue):

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from PIL import Image
 
-from ..media.decoded import Budget
-from ..media.reading import read_media
+from ..media.preview import preview
 from ..media.sources import media_item
 from ..render.document import data_uri
 from ..request import limits
@@ -22,11 +20,11 @@ from .language import both, label, visitors_language
 from .parts import QUIET, error_html, html
 
 PREVIEW_SIDE = 900
-PREVIEW = Budget(pixels=PREVIEW_SIDE**2 // 4, frames=4)
 EMPTY = (
     f'<button class="jl-drop"><b>{both("Drop or paste pictures or a video")}</b>'
     f"<small>{both('or click to choose')}</small></button>"
 )
+LIVE = f'<label><input type="checkbox" role="switch"> {both("Live: keep asking about the newest frame")}</label>'
 REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
   const button = event.target.closest("[data-remove]");
   if (button) trigger("click", { remove: Number(button.dataset.remove) });
@@ -44,7 +42,7 @@ class Held:
     @classmethod
     def read(cls, path: Path) -> "Held":
         item = media_item(path, "")
-        return cls(item, path, data_uri(_contact_sheet(read_media(item, PREVIEW).frames), PREVIEW_SIDE))
+        return cls(item, path, data_uri(preview(item, PREVIEW_SIDE), PREVIEW_SIDE))
 
     @classmethod
     def copy_of(cls, path: Path) -> "Held":
@@ -61,17 +59,6 @@ class Held:
 
     def path(self) -> Path:
         return uploads.still_there(self.source)
-
-
-def _contact_sheet(frames: Sequence[Image.Image]) -> Image.Image:
-    """A picture as it is, and a video as a few of its frames from start to end."""
-    width, height = frames[0].size
-    columns = len(frames) if height > width else min(len(frames), 2)
-    gap = max(width, height) // 40
-    sheet = Image.new("RGB", (columns * (width + gap) - gap, -(-len(frames) // columns) * (height + gap) - gap))
-    for i, frame in enumerate(frames):
-        sheet.paste(frame, (i % columns * (width + gap), i // columns * (height + gap)))
-    return sheet
 
 
 class Tray:
@@ -93,6 +80,7 @@ class Tray:
             visible=False,
             elem_id="camera",
         )
+        self.live = html(LIVE, elem_id="live", js_on_load="jevlens.watchLive(element, trigger);")
         self.outputs = [self.held, view]
         camera_open = gr.State(False)
         self.edits = [

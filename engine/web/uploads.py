@@ -3,9 +3,10 @@
 import os
 import secrets
 import tempfile
+import time
 import urllib.parse
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from html import escape
 from pathlib import Path
 
@@ -42,9 +43,22 @@ def new_file(name: str, under: str | None = None) -> Path:
     """A place for a file that expires as uploads do. Call it during an event. `name` may be a stranger's."""
     parent = folder() / (under or secrets.token_hex(16))
     parent.mkdir(parents=True, exist_ok=True)
-    path = parent / (strip_invalid_filename_characters(Path(name).name).strip(". ") or "file")
+    path = parent / safe_name(name)
     LocalContext.blocks.get().upload_file_set.add(str(path))
     return path
+
+
+def safe_name(name: str) -> str:
+    """As Gradio names an upload."""
+    return strip_invalid_filename_characters(Path(name).name).strip(". ") or "file"
+
+
+def keep(paths: Sequence[Path]) -> None:
+    """Start these uploads' time again if it is half over, for a job that takes longer than they last."""
+    with suppress(OSError):
+        if paths and time.time() - paths[-1].stat().st_mtime > limits.UPLOAD_SECONDS / 2:
+            for path in paths:
+                os.utime(path)
 
 
 def still_there(path: Path) -> Path:

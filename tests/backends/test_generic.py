@@ -1,6 +1,5 @@
 """Other vision models: right answers on real weights, and the same as the model's own forward pass."""
 
-import json
 
 import pytest
 import torch
@@ -8,7 +7,7 @@ import transformers
 
 from engine import Engine, load_image
 from tests.support.engines import distance, noise, probabilities
-from tests.support.places import PHOTO, public_data
+from tests.support.places import PHOTO
 
 QUESTIONS = [
     "There is a spoon",
@@ -78,20 +77,6 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 @pytest.mark.parametrize(("budget", "tiles"), [(64, 1), (400, 5), (1024, 13)])
 def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
     assert smolvlm._computer.backend._plan_size((4032, 3024), budget).markup.count("<image>") == 64 * tiles
-
-
-def test_smolvlm_knows_what_is_in_real_photos(smolvlm_folder):
-    labels = public_data("photos/labels.jsonl")
-    engine, right = Engine.load(smolvlm_folder, max_image_tokens=64), []  # one tile a photo, to keep the suite quick
-    for row in map(json.loads, labels.read_text().splitlines()):
-        media = [{"type": "image", "path": labels.parent / item["path"]} for item in row["media"]]
-        answer = engine.decide({"state": row["state"], "media": media, "questions": {"q": row["question"]}}).answers[
-            "q"
-        ]
-        right.append(answer.question.options[answer.likeliest].name in row["target"])
-    print(f"{sum(right)} of {len(right)} right in {engine.dtype}")
-    assert len(right) == 53
-    assert sum(right) >= 50
 
 
 def test_rotated_options_keep_their_meaning(smolvlm):

@@ -3,6 +3,7 @@ window.jevlens = (() => {
   const one = (selector) => document.querySelector(selector);
   const fileInput = (id) => one(`#${id}`).previousElementSibling;
   const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
+  const asking = () => one("#ask-tab")?.checkVisibility();
   const chinese = navigator.language.startsWith("zh");
   let askWhenUploaded = false;
   document.documentElement.classList.toggle("jl-chinese", chinese);
@@ -32,7 +33,7 @@ window.jevlens = (() => {
     const { files, types } = event.clipboardData;
     // A spreadsheet copies its cells as text and as a picture. In a text box, the text is what is meant.
     const typing = event.target.matches?.("textarea, input") && types.includes("text/plain");
-    if (!files.length || typing) return;
+    if (!files.length || typing || !asking()) return;
     event.preventDefault();
     upload(files);
   });
@@ -41,7 +42,7 @@ window.jevlens = (() => {
   document.addEventListener("drop", (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();
-    upload(event.dataTransfer.files);
+    if (asking()) upload(event.dataTransfer.files);
   });
 
   document.addEventListener("change", (event) => {
@@ -74,7 +75,7 @@ window.jevlens = (() => {
     if (!event.ctrlKey && !event.metaKey && !event.target.closest("#task")) return;
     event.preventDefault();
     event.stopPropagation();
-    one("#ask").click();
+    [...document.querySelectorAll("#ask, .jl-run .primary")].find((button) => button.checkVisibility())?.click();
   }, true);
 
   let seen = null;
@@ -90,6 +91,7 @@ window.jevlens = (() => {
     one("#answers")?.classList.remove("jl-stale");
     if (outcome?.dataset.line) selectLine(Number(outcome.dataset.line));
     // On a phone the answers are below the fold.
+    else if (outcome?.closest(".jl-live")) return;
     else if (outcome?.getBoundingClientRect().top > innerHeight * 0.8) outcome.scrollIntoView({ behavior: "smooth" });
   }).observe(document.documentElement, { childList: true, subtree: true, attributeFilter: ["id", "href"], characterData: true });
 

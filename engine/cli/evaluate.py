@@ -1,0 +1,56 @@
+"""`jevlens eval`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..core.settings import Settings
+from .options import AsJson, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .output import check_outputs, print_json, print_table, print_warnings, with_progress, write_text
+
+
+@with_settings
+def evaluate(
+    settings: Settings,
+    labels: Annotated[Path, typer.Argument(help="OneJev's rows in a .jsonl file, or a spreadsheet.")],
+    media_root: Annotated[
+        Path | None, typer.Option(help="Where the pictures' paths start. Default: beside the labels, or here.")
+    ] = None,
+    task: Task = "",
+    question: TypedQuestions = None,
+    questions: QuestionFile = None,
+    target: Annotated[float, typer.Option(help="The accuracy that the threshold is for.")] = 0.95,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
+    fit: Annotated[Path | None, typer.Option(help="Fit temperatures, and write a calibration.json here.")] = None,
+    export_training: Annotated[Path | None, typer.Option(help="Write the labels here as rows for fine-tuning.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure the model against labels, and find the confidence above which its answers need no check."""
+    from ..jobs.evaluation import training
+    from ..jobs.evaluation.labels import finder
+    from ..jobs.evaluation.reading import read_labels
+    from ..jobs.evaluation.report import Evaluation, calibration_json, check_target
+    from ..render.document import document
+    from ..render.evaluation import evaluation_html, evaluation_table
+    from ..render.language import english
+
+    check_target(target)
+    find = finder(media_root) if media_root else finder(labels.parent, Path())
+    job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions)))
+    check_outputs([report, fit, export_training], [labels, questions])
+    if export_training:
+        print_warnings(training.export_training(job.labels, export_training))
+    engine = settings.load()
+    for _ in with_progress(job.steps(engine), len(job.labels.cases)):
+        pass
+    found = job.report(engine.model, engine.calibration, target, fit is not None)
+    print_warnings(found["warnings"], engine.warnings)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(evaluation_table(found))
+    if fit:
+        write_text(fit, calibration_json(found))
+    if report:
+        write_text(report, document(labels.name, evaluation_html(found, job.thumbnails(found), english), english))

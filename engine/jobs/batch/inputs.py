@@ -1,0 +1,138 @@
+"""What a batch asks: files, the media in folders, and the lines of request files."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...media.sources import is_media, media_item
+from ...render.sheet import CONFIDENCE, headings
+from ...request import limits
+from ...request.attachments import local_file
+from ...request.compose import compose
+from ...request.errors import InputError, quote
+from ...request.files import JSON_LINES, parse_json, read_lines
+from ...request.schema import parse_question, parse_request
+from ...request.types import Question, Request
+from ..asking import Build
+
+log = logging.getLogger("jevlens")
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What is asked of every file."""
+
+    task: str
+    questions: Mapping[str, Question]
+    debias: int = 1
+
+    def about(self, path: Path) -> Request:
+        return replace(compose([media_item(path, "")], self.task, self.questions), debias=self.debias, once=True)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Only names are held. A file is opened, and a line is parsed, when its turn comes."""
+
+    asked: Asked
+    files: Sequence[str]
+    lists: Sequence[Path]
+    ids: Sequence[str]  # of the lists' lines
+    headings: Sequence[str]
+
+    @classmethod
+    def gather(cls, given: Sequence[str], asked: Asked) -> "Inputs":
+        for name in given:
+            if not os.path.lexists(name):
+                raise InputError(f"There is no file or folder {quote(name, 200)}.")
+        lists = list(dict.fromkeys(Path(name) for name in given if name.lower().endswith(JSON_LINES)))
+        found = (file for name in given if Path(name) not in lists for file in _files(name))
+        files = list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100 (links keep their names)
+        if files:
+            compose([], asked.task, asked.questions)  # a slip in these would otherwise be every row's error
+        elif asked.task and lists:
+            raise InputError("Each request in a JSON Lines file has its own state, so leave out the task.")
+        ids: dict[str, None] = {}
+        columns = dict.fromkeys(headings(asked.questions).values())
+        for path in lists:
+            for name, line in _lines(path):
+                if name in ids:
+                    raise InputError(f"Two requests have the id {quote(name)}. Each row needs its own.")
+                ids[name] = None
+                columns |= dict.fromkeys(_headings_of(line) if len(columns) <= limits.QUESTIONS else ())
+        if not files and not ids:
+            raise InputError(f"There are no pictures, videos or requests in {quote(', '.join(given), 200)}.")
+        return cls(asked, files, lists, list(ids), list(columns))
+
+    def columns(self) -> list[str]:
+        limits.check_count(
+            len(self.headings), limits.QUESTIONS, "The batch", "or more different questions", "Write it as .jsonl."
+        )
+        return batch_columns(self.headings, self.asked.task)
+
+    def entries(self, name_of: Callable[[str], str]) -> Iterator[tuple[str, Build]]:
+        for file in self.files:
+            yield name_of(file), partial(self.asked.about, Path(file))
+        for path in self.lists:
+            for name, line in _lines(path):
+                yield name, partial(self._request, line, path.parent)
+
+    def _request(self, line: Any, folder: Path) -> Request:
+        if isinstance(line, InputError):
+            raise line
+        if isinstance(line, dict):
+            shared = {name: question.to_dict() for name, question in self.asked.questions.items()}
+            line = ({"questions": shared} if shared else {}) | {key: line[key] for key in line if key != "id"}
+        request = parse_request(line, partial(local_file, folder=folder))
+        return replace(request, debias=self.asked.debias, once=True)
+
+
+def batch_columns(questions: Sequence[str], task: str) -> list[str]:
+    """With the task in it, a corrected result is all that `eval` needs."""
+    confidences = [heading + CONFIDENCE for heading in questions]
+    return ["file", *questions, *confidences, *(["task"] if task else []), "warnings", "error"]
+
+
+def _files(given: str) -> Iterator[str]:
+    if not Path(given).is_dir():
+        yield given
+        return
+
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"Cannot read the folder {quote(error.filename, 200)}: {str(error.strerror).lower()}.")
+
+    others = 0
+    for folder, folders, names in os.walk(given, onerror=unreadable):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            if is_media(path):
+                yield str(path)
+            else:
+                others += 1
+    if others:
+        log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(given, 200), others)
+
+
+def _lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each line's name, and its JSON or the error in it."""
+    for number, text in read_lines(path):
+        try:
+            line = text if isinstance(text, InputError) else parse_json(text, f"Line {number}")
+        except InputError as error:
+            line = error
+        own = line.get("id") if isinstance(line, dict) else None
+        name = f"{path.name}:{number}" if own in (None, "") else str(own)
+        yield name.encode(errors="backslashreplace").decode(), line
+
+
+def _headings_of(line: Any) -> list[str]:
+    with suppress(InputError):  # its row will say so
+        if isinstance(line, dict) and isinstance(questions := line.get("questions"), dict):
+            limits.check_text({"The questions": questions})
+            return list(headings({name: parse_question(q, name)[0] for name, q in questions.items()}).values())
+    return []

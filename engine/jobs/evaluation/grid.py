@@ -1,0 +1,105 @@
+"""A spreadsheet file as rows of text, starting from the row that has the `file` heading."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ...media.sources import head_of, open_source
+from ...render.sheet import as_written
+from ...request import limits
+from ...request.errors import InputError, quote
+from ...request.files import read_text
+from ...request.syntax import INVISIBLE
+
+FILE_HEADINGS = ("file", "filename", "file name", "file_name", "path", "image", "文件", "文件名")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
+END = "\ue000"
+HEADING_WITHIN = 50  # rows
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: list[str]
+    file_column: int
+    rows: list[tuple[int, list[str]]]  # each with its number in the spreadsheet, and as long as the headings
+
+
+def folded(text: str) -> str:
+    """Without the differences of case, width and spacing that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def read_grid(path: Path) -> Grid:
+    name = quote(path.name)
+    with open_source(path, name) as file:
+        is_workbook = head_of(file).startswith(WORKBOOKS)
+    tables = _sheets(path, name) if is_workbook else _ways_to_split(read_text(path))
+    grids = [grid for table in tables if (grid := _from_heading(table, name))]
+    if not grids:
+        raise InputError(f'{name} has no row of headings with "file" and a question in it.')
+    if is_workbook and len(grids) > 1:
+        raise InputError(
+            f'{name} has {len(grids)} sheets with a "file" column. Save the one with the labels by itself.'
+        )
+    return grids[0]
+
+
+def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
+    limits.check_bytes(path.stat().st_size, limits.BODY_BYTES, name)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
+        sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
+    except CalamineError as error:
+        raise InputError(f"Cannot read the workbook {name}: {error}.") from None
+    return [(list(map(_text, row)) for row in sheet) for sheet in sheets]
+
+
+def _text(value: Any) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _ways_to_split(text: str) -> Iterator[Iterator[list[str]]]:
+    """Only the right separator gives a cell that is just the `file` heading."""
+    for separator in ",;\t|":
+        yield _rows(text, separator)
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    """A quote that is never closed would take in all later rows, and so the last line, which is added to see that."""
+    for row in csv.reader(io.StringIO(f"{text}\n{END}", newline=""), delimiter=separator, skipinitialspace=True):
+        if row and row[-1].endswith(END):
+            if row != [END]:
+                raise csv.Error("a cell never ends. Is a quote missing?")
+            return
+        yield row
+
+
+def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
+    grid, number = None, 0
+    try:
+        for number, row in enumerate(table, 1):
+            cells = [as_written(cell.strip().strip(INVISIBLE).strip()) for cell in row]
+            if grid is None:
+                words = list(map(folded, cells))
+                column = next((words.index(heading) for heading in FILE_HEADINGS if heading in words), None)
+                if column is not None and sum(map(bool, cells)) > 1:
+                    grid = Grid(cells, column, [])
+                elif number >= HEADING_WITHIN:
+                    return None
+            elif any(cells[len(grid.headings) :]):
+                raise InputError(f"Row {number} of {name} has more cells than there are headings. Is a quote missing?")
+            elif any(cells):
+                cells = (cells + [""] * len(grid.headings))[: len(grid.headings)]
+                if "\n" in cells[grid.file_column] or "\r" in cells[grid.file_column]:
+                    raise InputError(f"The file in row {number} of {name} runs over several lines. Is a quote missing?")
+                grid.rows.extend([(number, cells)] if cells != grid.headings else [])
+    except csv.Error as error:
+        if grid is not None:
+            raise InputError(f"Cannot read row {number + 1} of {name}: {error}") from None
+    return grid

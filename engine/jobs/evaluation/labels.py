@@ -1,0 +1,45 @@
+"""Labels, whichever file they came from, and finding the pictures that they name."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...request.attachments import local_file
+from ...request.types import Question
+from ..asking import Build
+
+Find = Callable[[str], Path]
+
+
+@dataclass(frozen=True)
+class Label:
+    question: Question
+    target: tuple[float, ...]  # for each option; they sum to one
+    about: Mapping[str, Any] = field(default_factory=dict)  # a row's own id, source and the like
+
+
+@dataclass(frozen=True)
+class Case:
+    """One state and its labels, which share a prefix. The request names its questions 0, 1, ... in their order."""
+
+    picture: str  # all cases of one picture are held out together
+    labels: Sequence[Label]
+    build: Build
+
+
+@dataclass(frozen=True)
+class Labels:
+    cases: Sequence[Case]
+    warnings: Sequence[str] = ()
+
+
+def finder(*folders: Path) -> Find:
+    """Looks in each folder in turn, also for a path that was written on Windows."""
+
+    def find(name: str) -> Path:
+        places = [local_file(spelling, folder) for folder in folders for spelling in (name, name.replace("\\", "/"))]
+        return next(filter(os.path.exists, places), places[0])
+
+    return find

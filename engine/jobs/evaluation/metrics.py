@@ -1,0 +1,91 @@
+"""Accuracy, log loss, calibration error and Brier score, with 95% intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+BINS, RESAMPLES = 10, 1000
+TWO_SIDED, ONE_SIDED = 1.96, 1.645
+
+
+@dataclass(frozen=True)
+class Marks:
+    """An entry for each label."""
+
+    confidence: np.ndarray  # the probability of the likeliest option
+    right: np.ndarray
+    nll: np.ndarray
+    brier: np.ndarray  # summed over the options, so from 0 to 2
+    picture: np.ndarray
+
+    @classmethod
+    def of(
+        cls, odds: Sequence[Sequence[float]], targets: Sequence[Sequence[float]], pictures: Sequence[Any]
+    ) -> "Marks":
+        rows = [
+            (p.max(), p.argmax() == t.argmax(), -t @ np.log(np.maximum(p, 1e-12)), np.square(p - t).sum())
+            for p, t in zip(map(np.array, odds), map(np.array, targets), strict=True)
+        ]
+        confidence, right, nll, brier = np.array(rows, dtype=float).T
+        return cls(confidence, right, nll, brier, np.array(pictures))
+
+    def __len__(self) -> int:
+        return len(self.right)
+
+    def only(self, which: Any) -> "Marks":
+        return Marks(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @property
+    def bins(self) -> np.ndarray:
+        return np.minimum(BINS - 1, (self.confidence * BINS).astype(int))
+
+
+def metrics(marks: Marks) -> dict[str, Any]:
+    """With one picture, nothing says how others would differ, and the intervals are None."""
+    gaps = np.eye(BINS)[marks.bins] * (marks.right - marks.confidence)[:, None]
+    means = resampled_means(np.column_stack([marks.right, marks.nll, marks.brier, gaps]), marks.picture)
+    values = {"acc": means[:, 0], "nll": means[:, 1], "ece": np.abs(means[:, 3:]).sum(1), "brier": means[:, 2]}
+    intervals = {name: interval(column) for name, column in values.items()}
+    if (resampled := intervals["acc"]) is not None:  # resampling alone would give all-right labels no doubt at all
+        low, high = wilson(marks.right.sum(), len(marks), TWO_SIDED)
+        intervals["acc"] = [min(resampled[0], float(low)), max(resampled[1], float(high))]
+    return {"n": len(marks), **{name: float(column[0]) for name, column in values.items()}, "intervals": intervals}
+
+
+def resampled_means(values: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """(labels, columns) to (1 + resamples, columns), the true means first.
+
+    Whole pictures are drawn, because the answers about one picture tend to be wrong together.
+    """
+    groups = np.unique(pictures, return_inverse=True)[1]
+    sums = np.zeros((count := groups.max() + 1, values.shape[1] + 1))
+    np.add.at(sums, groups, np.column_stack([values, np.ones(len(values))]))
+    chance = np.random.default_rng(0)
+    draws = (np.bincount(chance.integers(count, size=count), minlength=count) for _ in range(RESAMPLES * (count > 1)))
+    totals = np.array([sums.sum(0), *((draw[:, None] * sums).sum(0) for draw in draws)])
+    return totals[:, :-1] / totals[:, -1:]
+
+
+def interval(column: np.ndarray) -> list[float] | None:
+    return np.quantile(column[1:], [0.025, 0.975]).tolist() if len(column) > 1 else None
+
+
+def wilson(right: Any, count: Any, z: float) -> tuple[Any, Any]:
+    centre, spread = right + z * z / 2, z * np.sqrt(right * (count - right) / count + z * z / 4)
+    return np.maximum(0, (centre - spread) / (count + z * z)), np.minimum(1, (centre + spread) / (count + z * z))
+
+
+def reliability(marks: Marks) -> list[dict[str, Any]]:
+    """For each tenth of confidence that has answers, how often they were right."""
+    return [
+        {
+            "n": len(part),
+            "confidence": float(part.confidence.mean()),
+            "acc": float(part.right.mean()),
+            "interval": list(map(float, wilson(part.right.sum(), len(part), TWO_SIDED))),
+        }
+        for part in (marks.only(marks.bins == i) for i in range(BINS))
+        if len(part)
+    ]

@@ -1,0 +1,23 @@
+"""A label file of either kind."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...request.errors import InputError, quote
+from ...request.files import JSON_LINES
+from ...request.types import Question
+from .labels import Find, Labels
+from .rows import read_rows
+from .sheets import read_sheet
+
+
+def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Question]) -> Labels:
+    if not path.name.lower().endswith((*JSON_LINES, ".json")):
+        labels = read_sheet(path, find, task.strip(), questions)
+    elif task.strip() or questions:
+        raise InputError(f"The rows of {quote(path.name)} have their own states and questions, so give no others.")
+    else:
+        labels = read_rows(path, find)
+    if not labels.cases:
+        raise InputError(" ".join([f"{quote(path.name)} has no labels.", *labels.warnings]))
+    return labels

@@ -1,0 +1,182 @@
+"""Answers beside their labels, and the report on them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...core.calibration import Calibration, softmax
+from ...media.preview import preview
+from ...render import words
+from ...render.document import data_uri
+from ...request.errors import InputError, quote
+from ...request.result import Answer
+from ...request.syntax import as_line
+from ..asking import Model, answer_each
+from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
+from .labels import Case, Labels
+from .metrics import Marks, interval, metrics, reliability, resampled_means
+
+ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
+MISTAKES, THUMBNAIL = 12, 320
+
+
+@dataclass(frozen=True)
+class Graded:
+    case: Case
+    answer: Answer
+    target: tuple[float, ...]
+
+
+@dataclass
+class Evaluation:
+    labels: Labels
+    graded: list[Graded] = field(default_factory=list)
+    failures: list[tuple[Case, Exception]] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)  # the model's warnings, each once
+
+    def steps(self, model: Model) -> Iterator[None]:
+        """One for each case."""
+        for case, outcome in answer_each(model, ((case, case.build) for case in self.labels.cases)):
+            if isinstance(outcome, Exception):
+                self.failures.append((case, outcome))
+            else:
+                pairs = zip(outcome.answers.values(), case.labels, strict=True)
+                self.graded += [Graded(case, answer, label.target) for answer, label in pairs]
+                self.notes |= dict.fromkeys(outcome.warnings)
+            yield
+
+    def report(self, model: str, calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
+        """What `eval --json` prints."""
+        if not self.graded:
+            raise InputError(f"No label could be used. {self.failures[0][1] if self.failures else ''}".strip())
+        report = report_on(self.graded, calibration, target, fit)
+        warnings = [*self.labels.warnings, *report["warnings"], *words.first_few(list(self.notes))]
+        warnings += words.first_few(
+            [f"The labels of {quote(case.picture)} were left out. {e}" for case, e in self.failures]
+        )
+        left_out = sum(len(case.labels) for case, _ in self.failures)
+        return {"model": model, **report, "left_out": left_out, "warnings": warnings}
+
+    def thumbnails(self, report: dict[str, Any]) -> dict[str, str]:
+        """Data URIs for the pictures of the worst mistakes."""
+        wanted = {mistake["file"] for mistake in report["mistakes"]}
+        cases = {one.case.picture: one.case for one in self.graded if one.case.picture in wanted}
+        items = {name: item for name, case in cases.items() for item in list(case.build().media.values())[:1]}
+        return {name: data_uri(preview(item, THUMBNAIL), THUMBNAIL) for name, item in items.items()}
+
+
+def check_target(target: float) -> None:
+    if not 0 < target < 1:
+        raise InputError(f"The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.")
+
+
+def report_on(graded: Sequence[Graded], calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
+    marks, warnings = _marks(graded, calibration), []
+    pictures = len(set(marks.picture))
+    if len(marks) < ENOUGH_LABELS or pictures < ENOUGH_PICTURES:
+        warnings.append(
+            f"Too few labels to rely on: {len(marks)} on {words.count(pictures, 'picture')}. Read the intervals, and "
+            f"aim for {ENOUGH_LABELS} or more on at least {ENOUGH_PICTURES} pictures."
+        )
+    by_question = defaultdict(list)
+    for i, one in enumerate(graded):
+        by_question[as_line(one.answer.question)].append(i)
+    report = {
+        **metrics(marks),
+        "pictures": pictures,
+        "questions": [{"question": line, **metrics(marks.only(rows))} for line, rows in by_question.items()],
+        "reliability": reliability(marks),
+        "mistakes": _mistakes(graded, marks),
+    }
+    fitted = _fitted(graded, calibration) if fit else calibration
+    held_out, accepted = _held_out(graded, marks, calibration, target, fit)
+    report["threshold"] = _threshold(_marks(graded, fitted), held_out, accepted, target, warnings)
+    if fit:
+        report["fit"] = _gains(graded, fitted, marks, held_out, warnings)
+    return report | {"warnings": warnings}
+
+
+def calibration_json(report: dict[str, Any]) -> str:
+    source = f"jevlens eval: {report['n']} labels, {report['model']}"
+    return json.dumps({"version": 1, "temperatures": report["fit"]["temperatures"], "source": source}, indent=2) + "\n"
+
+
+def _marks(graded: Sequence[Graded], calibration: Calibration | Sequence[Calibration]) -> Marks:
+    each = [calibration] * len(graded) if isinstance(calibration, Calibration) else calibration
+    odds = [softmax(g.answer.logits[0], c.temperature(g.answer.question)) for g, c in zip(graded, each, strict=True)]
+    return Marks.of(odds, [one.target for one in graded], [one.case.picture for one in graded])
+
+
+def _fitted(graded: Sequence[Graded], before: Calibration) -> Calibration:
+    return fit_calibration([one.answer for one in graded], [one.target for one in graded], before)
+
+
+def _held_out(
+    graded: Sequence[Graded], marks: Marks, before: Calibration, target: float, fit: bool
+) -> tuple[Marks, np.ndarray | None]:
+    """Each label's marks, and whether it is accepted, under what was learned from the other pictures alone."""
+    fold_of, calibrations, thresholds = folds(marks.picture), [], []
+    for fold in range(fold_of.max() + 1):
+        others = [one for one, its_fold in zip(graded, fold_of, strict=True) if its_fold != fold]
+        calibrations.append(_fitted(others, before) if fit else before)
+        thresholds.append(threshold(_marks(others, calibrations[-1]), target) if others else None)
+    held_out = _marks(graded, [calibrations[fold] for fold in fold_of])
+    return held_out, None if None in thresholds else held_out.confidence >= np.array(thresholds)[fold_of]
+
+
+def _threshold(
+    marks: Marks, held_out: Marks, accepted: np.ndarray | None, target: float, warnings: list[str]
+) -> dict[str, Any]:
+    confidence = threshold(marks, target)
+    if confidence is None or accepted is None or not accepted.any():
+        warnings.append(
+            f"These labels show no threshold that gives {target:.1%} accuracy. Add labels, or lower the target."
+        )
+        return {"target": target, "confidence": None, "acc": None, "interval": None, "to_check": 1.0}
+    above = metrics(held_out.only(accepted))
+    if above["acc"] < target:
+        warnings.append("On held-out pictures the threshold misses the target, so do not rely on it.")
+    return {
+        "target": target,
+        "confidence": confidence,
+        "acc": above["acc"],
+        "interval": above["intervals"]["acc"],
+        "to_check": float(1 - accepted.mean()),
+    }
+
+
+def _gains(
+    graded: Sequence[Graded], fitted: Calibration, marks: Marks, held_out: Marks, warnings: list[str]
+) -> dict[str, Any]:
+    kinds = [one.answer.question.kind for one in graded]
+    for kind in sorted({kind for kind in set(kinds) if kinds.count(kind) < FEWEST_FOR_A_KIND}):
+        warnings.append(f"The temperature for {kind} was not fitted, since it has under {FEWEST_FOR_A_KIND} labels.")
+    gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]
+    if (bounds := interval(gain)) is None or bounds[0] <= 0:
+        warnings.append("On held-out pictures the fit brings no clear gain.")
+    after = metrics(held_out)
+    return {
+        "temperatures": dict(fitted.temperatures),
+        "held_out": {name: after[name] for name in ("nll", "ece", "brier")},
+        "nll_gain": float(gain[0]),
+        "nll_gain_interval": bounds,
+    }
+
+
+def _mistakes(graded: Sequence[Graded], marks: Marks) -> list[dict[str, Any]]:
+    """The surest first."""
+    worst = [i for i in np.argsort(-marks.confidence, kind="stable") if not marks.right[i]][:MISTAKES]
+    return [
+        {
+            "file": one.case.picture,
+            "question": words.title("", one.answer),
+            "label": words.option_names(one.answer)[int(np.argmax(one.target))],
+            "answer": words.option_names(one.answer)[one.answer.likeliest],
+            "confidence": max(one.answer.probabilities),
+        }
+        for one in (graded[i] for i in worst)
+    ]

@@ -1,0 +1,69 @@
+"""Labels in OneJev's row format: a JSON object to a line, with a state, media, one question and its target."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...request import limits
+from ...request.errors import InputError, quote
+from ...request.files import parse_json, read_lines
+from ...request.schema import parse_question, parse_request
+from ...request.types import Question, Request
+from .labels import Case, Find, Label, Labels
+
+AT_ONCE = 200  # questions in a request, to stay inside its limits
+ABOUT = ("id", "source", "task", "split", "meta")
+
+
+def read_rows(path: Path, find: Find) -> Labels:
+    states: dict[str, tuple[dict[str, Any], list[Label]]] = {}
+    for number, text in read_lines(path):
+        if isinstance(text, InputError):
+            raise text
+        row = parse_json(text, where := f"Line {number} of {quote(path.name)}")
+        try:
+            label = _label(row)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        state = {"state": row.get("state"), "media": row.get("media") or []}
+        states.setdefault(json.dumps(state), (state, []))[1].append(label)
+    cases = [
+        Case(_picture(state), part, partial(_request, state, part, find))
+        for state, labels in states.values()
+        for part in (labels[start : start + AT_ONCE] for start in range(0, len(labels), AT_ONCE))
+    ]
+    return Labels(sorted(cases, key=lambda case: case.picture))
+
+
+def _label(row: Any) -> Label:
+    if not isinstance(row, dict) or not {"question", "target"} <= row.keys():
+        raise InputError('A row is an object with a "state", a "question" and its "target".')
+    limits.check_text({"The row": {key: value for key, value in row.items() if key != "media"}})
+    question = parse_question(row["question"], str(row.get("id", "")))[0]
+    return Label(question, _target(row["target"], question), {key: row[key] for key in ABOUT if key in row})
+
+
+def _target(target: Any, question: Question) -> tuple[float, ...]:
+    names = [option.name for option in question.options]
+    if not isinstance(target, dict) or not all(isinstance(p, int | float) and 0 <= p < 1e300 for p in target.values()):
+        raise InputError('The target gives options their probabilities, as in {"yes": 1.0}.')
+    if unknown := target.keys() - set(names):
+        raise InputError(f"The target has {quote(min(unknown))}, and the options are {quote(', '.join(names), 200)}.")
+    if not (total := math.fsum(target.values())):
+        raise InputError("The target gives no option any probability.")
+    return tuple(target.get(name, 0) / total for name in names)
+
+
+def _picture(state: dict[str, Any]) -> str:
+    media = state["media"]
+    if isinstance(media, list) and media and all(isinstance(m, dict) and "path" in m for m in media):
+        return ", ".join(str(item["path"]) for item in media)
+    return "state " + hashlib.sha256(json.dumps(media or state).encode()).hexdigest()[:10]
+
+
+def _request(state: dict[str, Any], labels: Sequence[Label], find: Find) -> Request:
+    return parse_request(state | {"questions": {str(i): one.question.to_dict() for i, one in enumerate(labels)}}, find)

@@ -1,0 +1,65 @@
+"""Labels as rows for upstream's fine-tuning."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ...media.decoded import Budget, Media
+from ...media.reading import read_media
+from ...media.scrub import MOST_SEEN
+from ...request.attachments import PLACEHOLDER, numbered
+from ...request.errors import InputError, quote
+from ...request.files import writing_to
+from ...request.types import Request, as_text
+from .labels import Case, Labels
+
+BUDGET = Budget(MOST_SEEN, frames=32)
+
+
+def export_training(labels: Labels, path: Path) -> list[str]:
+    """Returns warnings. Upstream reads neither orientations nor video files, so it is given upright frames."""
+    warnings, folder = [], path.with_name(f"{path.stem}-media")
+    with writing_to(path), path.open("w", encoding="utf-8") as file:
+        for number, case in enumerate(labels.cases, 1):
+            try:
+                rows = _rows(case, number, folder)
+            except InputError as error:
+                warnings.append(f"The labels of {quote(case.picture)} were not exported. {error}")
+            else:
+                file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    return warnings
+
+
+def _rows(case: Case, number: int, folder: Path) -> list[dict[str, Any]]:
+    request = case.build()
+    state = _numbered_state(request)
+    media = [_written(read_media(item, BUDGET), folder) for item in request.media.values()]
+    return [
+        {"id": f"{number}-{i}", "source": "jevlens", "task": label.question.kind, "meta": {"state_id": case.picture}}
+        | dict(label.about)
+        | {"state": state, "media": media, "question": label.question.to_dict()}
+        | {"target": {option.name: p for option, p in zip(label.question.options, label.target, strict=True) if p}}
+        for i, label in enumerate(case.labels)
+    ]
+
+
+def _numbered_state(request: Request) -> Any:
+    numbers = dict(zip(request.media, numbered(list(request.media.values())), strict=True))
+    texts = [piece for piece in request.split(as_text(request.state)) if isinstance(piece, str)]
+    if stray := PLACEHOLDER.search(as_text([texts, [question.texts() for question in request.questions.values()]])):
+        raise InputError(f"Upstream would take the text {stray[0][:40]} for a picture.")
+    return json.loads(
+        re.sub(r"<(image|video):\w+>", lambda cited: numbers.get(cited[0], cited[0]), json.dumps(request.state))
+    )
+
+
+def _written(media: Media, folder: Path) -> dict[str, Any]:
+    folder.mkdir(exist_ok=True)
+    paths = [f"{folder.name}/{media.digest.hex()[:16]}-{i}.png" for i in range(len(media.frames))]
+    for frame, path in zip(media.frames, paths, strict=True):
+        frame.save(folder.parent / path, compress_level=3)
+    size, times = dict(zip("wh", media.shape.size, strict=True)), media.shape.times
+    if times is None:
+        return {"type": "image", "path": paths[0], **size}
+    return {"type": "video", "frames": paths, "fps": 1 / times[1] if len(times) > 1 else 1.0, **size}

@@ -1,0 +1,48 @@
+"""The same questions about a video's frame at every so many seconds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from ..media.movie import Movie
+from ..render.timeline import Moment
+from ..request import limits
+from ..request.compose import compose
+from ..request.errors import InputError, quote
+from ..request.types import MediaItem, Request
+from .asking import Model, answer_each
+from .batch.inputs import Asked
+
+FRAME_PIXELS = 3840 * 2160
+
+
+@dataclass(frozen=True)
+class Timeline:
+    movie: Movie
+    asked: Asked
+    seconds: list[float]
+
+    @classmethod
+    def of(cls, video: Path, asked: Asked, every: float) -> "Timeline":
+        if not 0.001 <= every < math.inf:
+            raise InputError(f"The time between frames must be 0.001 seconds or more, not {every:g}.")
+        compose([], asked.task, asked.questions)
+        movie = Movie.scan(video, quote(video.name))
+        count = max(1, math.ceil(movie.seconds / every - 1e-6))
+        limits.check_count(count, limits.MOMENTS, "The timeline", "moments", "Leave more seconds between them.")
+        return cls(movie, asked, [round(i * every, 6) for i in range(count)])
+
+    def moments(self, model: Model) -> Iterator[Moment]:
+        frames = zip(self.seconds, self.movie.frames_at(self.seconds, FRAME_PIXELS), strict=True)
+        for second, outcome in answer_each(model, ((second, partial(self._request, f)) for second, f in frames)):
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield Moment(second, outcome.answers, (*self.movie.notes, *outcome.warnings))
+
+    def _request(self, frame: Image.Image) -> Request:
+        request = compose([MediaItem(frame, self.movie.name)], self.asked.task, self.asked.questions)
+        return replace(request, debias=self.asked.debias, once=True)

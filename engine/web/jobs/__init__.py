@@ -1,0 +1,1 @@
+"""The tabs for long jobs: batch, timeline and evaluation."""

@@ -1,0 +1,47 @@
+"""A batch on a real Ray cluster."""
+
+import shutil
+
+import psutil
+
+from engine.core.settings import Settings
+from engine.jobs.asking import answer_each
+from engine.jobs.batch.cluster import Cluster, connected
+from engine.jobs.batch.inputs import Asked, Inputs
+from engine.request.compose import read_questions
+from tests.support.batches import QUESTIONS, pictures
+
+
+def comparable(rows):
+    return [(name, str(row) if isinstance(row, Exception) else row.to_dict()["answers"]) for name, row in rows]
+
+
+def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_one_is_killed(
+    tiny, tiny_folder, tmp_path
+):
+    pictures(tmp_path / "in", 16)
+    (tmp_path / "in" / "bad.png").touch()
+    inputs = Inputs.gather([str(tmp_path / "in")], Asked("Sort", read_questions(QUESTIONS)))
+    expected = comparable(answer_each(tiny, inputs.entries(str)))
+    model = shutil.copytree(tiny_folder, tmp_path / "tiny")
+
+    def vanishing(entries):
+        """A file is gone as soon as it has been handed over."""
+        for name, build in entries:
+            yield name, build
+            (tmp_path / name).unlink()
+
+    with connected("local") as ray:
+        cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
+        assert cluster.identity == tiny.identity()
+        shutil.rmtree(model)
+        processes = {process: " ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)}
+        assert not [line for line in processes.values() if "dashboard.py" in line]
+        workers = [process for process, line in processes.items() if line.startswith("ray::Worker")]
+        assert len(workers) == 2
+        rows = []
+        for row in cluster.answer_each(vanishing(inputs.entries(str))):
+            rows.append(row)
+            if len(rows) == 3:
+                workers[0].kill()
+    assert comparable(rows) == expected

@@ -1,0 +1,153 @@
+"""The Batch, Timeline and Evaluate tabs and the Live switch, in Chromium."""
+
+import json
+import re
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.batches import QUESTIONS, pictures, rows_of
+from tests.support.clips import clip
+from tests.support.engines import fresh
+from tests.support.pages import download, verdicts
+from tests.support.servers import FINE, served, until
+
+
+@pytest.fixture(scope="module")
+def serving(loaded_tiny):
+    with served(engine := fresh(loaded_tiny)) as (server, client):
+        yield engine, server, client
+
+
+@pytest.fixture
+def tab(serving, visit):
+    def open_tab(name, questions=(), **files):
+        page = visit(serving[1].url)
+        page.get_by_role("tab", name=name).click()
+        for field, paths in files.items():
+            page.locator(f"#{name.lower()}-{field} input[type=file]").set_input_files(paths)
+            expect(page.locator(f"#{name.lower()}-{field} .file-preview")).to_be_visible()
+        if questions:
+            page.locator(f"#{name.lower()}-questions textarea").fill("\n".join(questions))
+        return page, page.locator(f"#{name.lower()}-tab")
+
+    return open_tab
+
+
+@pytest.fixture
+def stepped(serving, monkeypatch):
+    """The model takes a step only when it is allowed one. Yields that semaphore, and what has reached the model."""
+    allowed, reached, decide = threading.Semaphore(0), [], serving[0].decide
+
+    def held(request):
+        reached.append(request)
+        assert allowed.acquire(timeout=60)
+        return decide(request)
+
+    monkeypatch.setattr(serving[0], "decide", held)
+    yield allowed, reached
+    allowed.release(100)
+
+
+def test_a_batch_gives_a_table_that_sorts_and_the_commands_csv(tab, tmp_path):
+    (tmp_path / "bad.png").write_text("no picture")
+    page, panel = tab("Batch", QUESTIONS, files=[tmp_path / name for name in ("bad.png", *pictures(tmp_path, 5))])
+    page.keyboard.press("Control+Enter")
+    expect(panel).to_contain_text("6 / 6 · Finished")
+    expect(panel.locator(".jl-file img")).to_have_count(5)
+    bad, *rows = rows_of(download(page, panel.get_by_role("link", name="batch.csv"), tmp_path))
+    expect(panel.locator(".jl-failed")).to_have_text(bad["error"])
+    for heading, key in (
+        ("有人", lambda row: -float(row["有人"])),
+        ("有人", lambda row: float(row["有人"])),
+        ("Least certain", lambda row: min(float(row[f"{question} (confidence)"]) for question in QUESTIONS)),
+    ):
+        panel.get_by_role("button", name=heading).click()
+        expect(panel.locator(".jl-file")).to_have_text([*(row["file"] for row in sorted(rows, key=key)), "bad.png"])
+
+
+def test_a_job_takes_turns_with_a_request_and_cancel_keeps_its_rows(tab, serving, stepped, tmp_path):
+    (allowed, reached), (_, server, client) = stepped, serving
+    page, panel = tab("Batch", ["A"], files=[tmp_path / name for name in pictures(tmp_path, 9)])
+    panel.get_by_role("button", name="Run").click()
+    until(lambda: reached)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(client.post, "/v1/systemone", json=FINE)
+        until(lambda: any(place.work for place in server.service.queue._places))
+        page.wait_for_timeout(400)  # progress is not sent more often than this
+        allowed.release(2)
+        assert answer.result().status_code == 200
+    expect(panel.locator(".jl-progress")).to_have_text(re.compile(r"1 / 9 · \d:\d\d:\d\d left"))
+    panel.get_by_role("button", name="Cancel").click()
+    expect(panel).to_contain_text("1 / 9 · Cancelled")
+    assert [row["file"] for row in rows_of(download(page, panel.get_by_role("link", name="batch.csv"), tmp_path))] == [
+        "0.png"
+    ]
+    assert len(reached) <= 3
+
+
+def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
+    (tmp_path / "clip.mp4").write_bytes(clip())
+    page, panel = tab("Timeline", ["<b>Red</b>", QUESTIONS[1]], video=tmp_path / "clip.mp4")
+    panel.get_by_label("Seconds between frames").fill("0.5")
+    panel.get_by_role("button", name="Run").click()
+    expect(panel).to_contain_text("8 / 8 · Finished")
+    is_red = """async (image) => {
+        await image.decode();
+        const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+        canvas.drawImage(image, -48, -100);
+        return canvas.getImageData(0, 0, 1, 1).data[0] > 127;
+    }"""
+    chart = panel.get_by_role("img", name="<b>Red</b>")
+    chart.click(position={"x": chart.bounding_box()["width"] * 2.2 / 4, "y": 20})
+    expect(panel.locator("figcaption b")).to_have_text("2 s")
+    assert panel.locator("figure img").evaluate(is_red)
+    page.keyboard.press("ArrowLeft")
+    expect(panel.locator("figcaption b")).to_have_text("1.5 s")
+    assert not panel.locator("figure img").evaluate(is_red)
+    assert len(rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))) == 8
+
+
+def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(tab, tmp_path):
+    names = pictures(tmp_path, 5)
+    rows = [f"photos\\{name};yes;no" for name in names[:4]]
+    (tmp_path / "labels.csv").write_text("\n".join(["file;A;A.", *rows, f"{tmp_path / names[4]};yes;"]))
+    page, panel = tab("Evaluate", labels=tmp_path / "labels.csv", files=[tmp_path / name for name in names[:4]])
+    for option in ("Fit a calibration", "Export rows"):
+        panel.get_by_label(option).check()
+    panel.get_by_role("button", name="Run").click()
+    expect(panel).to_contain_text('"4.png" is not among the pictures that you chose')
+    expect(panel.locator(".jl-metrics tbody td:nth-child(2)")).to_have_text(["8", "4", "4"])
+    expect(panel.get_by_role("img", name="Reliability")).to_be_visible()
+    expect(panel.locator(".jl-mistakes img").first).to_be_visible()
+    assert "temperatures" in json.loads(
+        download(page, panel.get_by_role("link", name="calibration"), tmp_path).read_text()
+    )
+    assert len(zipfile.ZipFile(download(page, panel.get_by_role("link", name="training"), tmp_path)).namelist()) == 5
+
+
+def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, stepped, visit):
+    (allowed, reached), server = stepped, serving[1]
+    page = visit(server.url)
+    expect(page.get_by_role("switch")).to_be_hidden()
+    page.get_by_role("button", name="Camera").click()
+    page.get_by_text("Click to Access Webcam").click()
+    page.get_by_role("switch").click()
+    expect(page.get_by_role("alert")).to_contain_text("There is no question")
+    expect(page.get_by_role("switch")).not_to_be_checked()
+    page.get_by_label("Questions").first.fill("Somebody is there")
+    page.get_by_role("switch").check()
+    page.wait_for_timeout(2000)
+    assert (len(reached), len(server.service.queue)) == (1, 0)
+    allowed.release()
+    expect(verdicts(page)).to_have_count(1)
+    while len(reached) < 2:
+        page.wait_for_timeout(50)
+    page.get_by_role("switch").uncheck()
+    allowed.release(9)
+    page.wait_for_timeout(1500)
+    first, second = (next(iter(request.media.values())).source for request in reached)
+    assert first != second
