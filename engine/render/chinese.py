@@ -213,7 +213,7 @@ JOBS = {
     "{} is not among the pictures that you chose.": "你选择的图片中没有 {}。",
     "Row {} of {} has {} under {}. Write one of {}, or nothing.": "{1} 第 {0} 行的 {3} 列是 {2}。请填写 {4} 之一，或留空。",
     "This covers only the first {} of {} pictures.": "只包含 {1} 张图片中的前 {0} 张。",
-    "There are {} more warnings like these.": "还有 {} 条类似的警告。",
+    "{*} ({} more like this.)": "{}（还有 {} 条类似的。）",
     "There are no files. Choose some first.": "还没有文件。请先选择。",
     "There is no video. Choose one first.": "还没有视频。请先选择。",
     "There are no labels. Choose a file of them first.": "还没有标注。请先选择标注文件。",

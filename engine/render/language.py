@@ -34,9 +34,9 @@ def language_of(accept_language: str) -> Say:
 
 @cache
 def _templates() -> list[tuple[re.Pattern[str], list[str], str]]:
-    """Those with the most words of their own come first."""
+    """Those that add to a whole sentence come first, and then those with the most words of their own."""
     templates = []
-    for source in sorted(filter(GAP.search, CHINESE), key=len, reverse=True):
+    for source in sorted(filter(GAP.search, CHINESE), key=lambda text: (not text.startswith("{*}"), -len(text))):
         pieces = GAP.split(source)
         pattern = re.compile("(.+?)".join(map(re.escape, pieces[::2])), re.DOTALL)
         templates.append((pattern, pieces[1::2], CHINESE[source]))

@@ -1,5 +1,7 @@
 """The words for a result, shared by the page and the terminal."""
 
+import re
+from collections.abc import Iterable
 from typing import Literal
 
 from ..request.result import Answer, PromptText, Result
@@ -68,8 +70,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def first_few(warnings: list[str], most: int = 4) -> list[str]:
-    return warnings[:most] + [f"There are {len(warnings) - most:,} more warnings like these."] * (len(warnings) > most)
+def one_of_each(warnings: Iterable[str]) -> list[str]:
+    """Those that differ only in names and numbers are shown as the first, with a count."""
+    kinds: dict[str, list[str]] = {}
+    for warning in dict.fromkeys(warnings):
+        kinds.setdefault(re.sub(r'"[^"]*"|\d+', "", warning), []).append(warning)
+    return [f"{first} ({len(more):,} more like this.)" if more else first for first, *more in kinds.values()]
 
 
 def whole_prompts(prompt: PromptText) -> list[str]:

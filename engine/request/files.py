@@ -55,6 +55,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
     """The numbered lines of a JSON Lines file that are not blank, one at a time. One that is not text is an error."""
     try:
         with path.open("rb") as file:
+            if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
+                raise InputError(f"{quote(path.name)} is one JSON list. Write one object to a line, without the list.")
             lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
             for number, line in enumerate(lines, 1):
                 try:

@@ -71,16 +71,17 @@ class Tray:
             choose = gr.UploadButton(label("Choose…"), file_count="multiple", size="sm", elem_id="choose", min_width=80)
             add = gr.UploadButton(label("Add another…"), file_count="multiple", size="sm", elem_id="add", min_width=80)
             open_camera = gr.Button(label("Camera"), size="sm", min_width=80)
+        self.live = html(LIVE, elem_id="live", js_on_load="jevlens.watchLive(element, trigger);")
         camera = gr.Image(
             sources=["webcam"],
             type="filepath",
             image_mode=None,
             webcam_options=gr.WebcamOptions(mirror=False),  # a mirror reverses text
             show_label=False,
+            height=330,
             visible=False,
             elem_id="camera",
         )
-        self.live = html(LIVE, elem_id="live", js_on_load="jevlens.watchLive(element, trigger);")
         self.outputs = [self.held, view]
         camera_open = gr.State(False)
         self.edits = [

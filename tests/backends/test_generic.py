@@ -1,6 +1,5 @@
 """Other vision models: right answers on real weights, and the same as the model's own forward pass."""
 
-
 import pytest
 import torch
 import transformers

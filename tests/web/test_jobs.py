@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
+from engine import load_image
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.engines import fresh
@@ -151,3 +152,7 @@ def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, s
     page.wait_for_timeout(1500)
     first, second = (next(iter(request.media.values())).source for request in reached)
     assert first != second
+    assert load_image(first).getpixel((5, 500))[1] > 100  # Chromium's pretend camera films a green screen
+    page.get_by_role("button", name="Camera").click()
+    expect(page.get_by_role("switch")).to_be_hidden()
+    expect(page.locator(".jl-drop")).to_be_visible()

@@ -54,8 +54,8 @@ class Evaluation:
         if not self.graded:
             raise InputError(f"No label could be used. {self.failures[0][1] if self.failures else ''}".strip())
         report = report_on(self.graded, calibration, target, fit)
-        warnings = [*self.labels.warnings, *report["warnings"], *words.first_few(list(self.notes))]
-        warnings += words.first_few(
+        warnings = [*self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
+        warnings += words.one_of_each(
             [f"The labels of {quote(case.picture)} were left out. {e}" for case, e in self.failures]
         )
         left_out = sum(len(case.labels) for case, _ in self.failures)

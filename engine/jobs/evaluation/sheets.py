@@ -27,6 +27,7 @@ NOT_QUESTIONS = (
     "notes",
     "comment",
     "comments",
+    "remarks",
     "序号",
     "备注",
 )

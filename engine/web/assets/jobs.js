@@ -47,7 +47,7 @@
       const video = one("#camera video");
       if (!element.checkVisibility()) element.querySelector("input").checked = false;
       if (waiting || !isOn()) return;
-      if (!video?.videoWidth || document.hidden) return setTimeout(next, 300);
+      if (!video?.currentTime || document.hidden) return setTimeout(next, 300);
       const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
       canvas.getContext("2d").drawImage(video, 0, 0);
       waiting = true;

@@ -16,7 +16,7 @@ from ...render.batch import Row, batch_html
 from ...render.document import data_uri
 from ...render.html import warnings_html
 from ...render.sheet import headings
-from ...render.words import first_few
+from ...render.words import one_of_each
 from ...request import limits
 from ...request.compose import compose, read_questions
 from ...request.errors import InputError
@@ -72,7 +72,7 @@ class BatchJob:
         say = visitors_language()
         files = downloads_html({name: b"".join(rows) for name, rows in self._written.items()}) if ended else ""
         table = batch_html(self._rows, self._asked.questions, say) if self._rows else ""
-        return (files + table + warnings_html(first_few(list(self._warnings)), say),)
+        return (files + table + warnings_html(one_of_each(self._warnings), say),)
 
     def _request(self, path: Path) -> Request:
         return self._asked.about(uploads.still_there(path))

@@ -17,7 +17,7 @@ from ...jobs.evaluation.report import Evaluation, calibration_json, check_target
 from ...jobs.evaluation.training import export_training
 from ...render.document import document
 from ...render.evaluation import evaluation_html
-from ...render.words import first_few
+from ...render.words import one_of_each
 from ...request import limits
 from ...request.errors import InputError, quote
 from .. import uploads
@@ -94,7 +94,7 @@ class EvaluationJob:
     def _training_zip(self, warnings: list[str]) -> bytes:
         packed = io.BytesIO()
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed, "w") as archive:
-            warnings += first_few(export_training(self._job.labels, Path(folder, "training.jsonl")))
+            warnings += one_of_each(export_training(self._job.labels, Path(folder, "training.jsonl")))
             for path in sorted(Path(folder).rglob("*.*")):
                 archive.write(path, path.relative_to(folder))
         return packed.getvalue()
