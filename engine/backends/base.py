@@ -36,6 +36,14 @@ class Branch:
     labels: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Scores:
+    rows: list[list[float]]
+    tokens: int  # that went through the decoder for them
+    prefix_runs: int = 0  # how often a backend that keeps the prefix elsewhere had to run it again
+    warnings: Sequence[str] = ()
+
+
 class Cacheable(Protocol):
     @property
     def nbytes(self) -> int: ...
@@ -45,15 +53,16 @@ class Backend(Protocol):
     """A backend keeps nothing between calls and never writes to the features or the prefix that it is given."""
 
     budget: Budget
+    keeps_features: bool  # whether `encode` runs the vision tower, so that its output is worth a cache
 
     def fit(self, shape: Shape) -> Fit:
         """Fit a media item to the image budget, without running the model."""
 
     def encode(self, media: Media) -> Cacheable:
-        """Run the vision tower."""
+        """Make a media item ready for `run_prefix`."""
 
     def run_prefix(self, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Cacheable:
         """Run what all questions share. `features` come from `encode`, in the order in which the tokens cite them."""
 
-    def score(self, prefix: Any, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
+    def score(self, prefix: Any, branches: Sequence[Branch], with_total: bool) -> Scores:
         """Each branch's label logits, from one batch. `with_total` appends the log-sum-exp over all tokens."""

@@ -9,6 +9,7 @@ import transformers
 from ..request.errors import InputError
 from ..request.files import parse_json, read_text
 from ..request.wording import OneJevWording, PlainWording
+from .adapter import Adapter
 from .base import Backend, Placement
 from .generic import GenericBackend, generic_obstacle
 from .prompter import Prompter
@@ -45,9 +46,13 @@ class Checkpoint:
     def prompter(self) -> Prompter:
         return Prompter(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())
 
-    def backend(self, placement: Placement, image_tokens: int) -> Backend:
+    def backend(self, placement: Placement, image_tokens: int, adapter: Adapter | None) -> Backend:
         kind = Qwen35Backend if _is_onejev(self.config) else GenericBackend
-        return kind(self.folder, self.config, self.processor, placement, image_tokens)
+        return kind(self.folder, self.config, self.processor, placement, image_tokens, adapter)
+
+    def check_suits_llama(self) -> None:
+        if not _is_onejev(self.config):
+            raise InputError(f"Through llama.cpp only OneJev can be asked, and --model is a {self.config.model_type}.")
 
 
 def _is_onejev(config: Any) -> bool:

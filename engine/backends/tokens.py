@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -43,6 +44,17 @@ class Encoder:
     def encode_continuation(self, pieces: Sequence[str]) -> list[int]:
         """Tokens as they fall on a new line. Some tokenizers would put a space before the first word of a text."""
         return self.encode(["\n", *pieces])[len(self.encode(["\n"])) :]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """For a tokenizer that takes whatever is spelled like a control token for one, and ends a text at a NUL.
+
+        In ordinary text, such a spelling gets a zero-width space, and a NUL becomes the replacement character.
+        """
+        controls, text = set(self._controls.values()), ""
+        for is_control, run in groupby(tokens, controls.__contains__):
+            part = self._whole.decode(list(run), skip_special_tokens=False)
+            text += part if is_control else self._control.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", part)
+        return text.replace("\0", "\ufffd")
 
     def at_least(self, text: str, enough: int) -> int:
         """A floor for the text's tokens. It stops at `enough`, where tokenizing a megabyte would take seconds."""

@@ -35,7 +35,7 @@ def ask(
     """Answer questions about pictures, videos or text alone."""
     asked = _request(media or [], task, question or [], questions, request)
     if show_prompt:
-        from ..core.engine import prompt_text
+        from ..core.loading import prompt_text
 
         prompts = whole_prompts(prompt_text(asked, settings.model, settings.hardware()))
         print("\n".join(prompts), end="\n" if sys.stdout.isatty() else "")

@@ -27,6 +27,8 @@ def bench(
     """Measure speed and memory on this machine, beside upstream and plain transformers."""
     if not (sides := re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)):
         raise InputError(f"--size looks like 1280x720, not {quote(size)}.")
+    if settings.on_llama or settings.adapter:
+        raise InputError("bench measures torch on a plain checkpoint. `jevlens ask` prints the time of any other.")
     from ..jobs.bench.race import BASELINES, race
 
     names = [] if baselines == "none" else baselines.replace(" ", "").split(",")

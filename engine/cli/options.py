@@ -22,6 +22,11 @@ HELP = {
     "max_image_tokens": "Larger pictures are scaled down. The default suits the device.",
     "weights": "full, or int8 to halve the decoder's memory. int8 shifts the answers.",
     "calibration": "A calibration.json to use in place of the one beside the weights.",
+    "adapter": "A PEFT LoRA to merge into the model: a Hub id or a folder.",
+    "gguf": "Answer through llama.cpp with this file, or with owner/name[:Q8_0] from the Hub.",
+    "mmproj": "The GGUF's vision projector. Default: the one beside it.",
+    "llama_url": "Answer through the llama-server that runs at this address.",
+    "llama_server": "The llama-server program for --gguf. Default: the one on the PATH.",
 }
 
 Debias = Annotated[

@@ -1,6 +1,5 @@
 """`jevlens serve`"""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -74,7 +73,6 @@ def serve(
     from ..web.public_link import announcement
     from ..web.server import running
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), running(engine, options) as server:
         if share:
             print(announcement(server.share_url))

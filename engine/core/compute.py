@@ -109,7 +109,7 @@ class Computer:
         if (features := self.features.get(media.digest)) is None:
             with self._timed("vision_s", outcome):
                 features = self.backend.encode(media)
-            if keep:
+            if keep and self.backend.keeps_features:
                 self.features.put(media.digest, features)
             outcome.media_encoded += 1
         return features
@@ -130,7 +130,8 @@ class Computer:
         waiting = {key: branch for key, branch in work.branches.items() if key not in outcome.logits}
         for batch in batches(waiting, batch_tokens):
             with self._timed("questions_s", outcome):
-                rows = self.backend.score(prefix, list(batch.values()), work.with_share)
+                scores = self.backend.score(prefix, list(batch.values()), work.with_share)
+            rows = scores.rows
             if not all(math.isfinite(logit) for row in rows for logit in row):
                 raise ModelError(
                     f"The model's logits are not finite in {self._hardware.dtype_name}, so there is no answer. "
@@ -140,7 +141,10 @@ class Computer:
                 total = row.pop()
                 outcome.label_shares.append(sum(math.exp(logit - total) for logit in row))
             outcome.logits.update(zip(batch, rows, strict=True))
-            outcome.tokens_computed += sum(len(branch.tokens) for branch in batch.values())
+            outcome.tokens_computed += scores.tokens
+            outcome.media_encoded += scores.prefix_runs * len(work.prefix.media)
+            outcome.ran_prefix |= scores.prefix_runs > 0
+            outcome.warnings += scores.warnings
 
     @contextmanager
     def _timed(self, stage: str, outcome: Outcome) -> Iterator[None]:

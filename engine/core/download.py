@@ -2,9 +2,9 @@
 
 import hashlib
 import logging
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ..request.errors import InputError, quote
 from .hardware import Hardware
 
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 
 log = logging.getLogger("jevlens")
@@ -26,10 +27,10 @@ class Located:
     warnings: tuple[str, ...] = ()
 
 
-def locate(model: str | os.PathLike[str], hardware: Hardware, weights: bool = True) -> Located:
+def locate(model: str, hardware: Hardware, weights: bool = True, noun: str = "model") -> Located:
     """Find or download a model. Only `auto` is ever replaced by another."""
     if model != "auto":
-        return _named(os.fspath(model), weights)
+        return _named(model, weights, noun)
     wanted = hardware.default_model()
     try:
         return Located(wanted, _download(wanted, weights))
@@ -56,25 +57,31 @@ def fingerprint(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def _named(model: str, weights: bool) -> Located:
+def _named(model: str, weights: bool, noun: str) -> Located:
     folder = Path(model).expanduser()
     if model and folder.is_dir():
         return Located(folder.resolve().name, folder)
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
-        raise InputError(f"The model {quote(model, 200)} is neither a folder nor a Hub id such as owner/name.")
+    if not HUB_ID.fullmatch(model):
+        raise InputError(f"The {noun} {quote(model, 200)} is neither a folder nor a Hub id such as owner/name.")
     return Located(model, _download(model, weights))
 
 
 def _download(repo: str, weights: bool) -> Path:
     """The Hub's client shows progress, resumes, and answers from its cache when the Hub cannot be reached."""
     patterns = [*SMALL_FILES, "*.safetensors"] if weights else SMALL_FILES
-    try:
+    with downloading(repo):
         folder = Path(huggingface_hub.snapshot_download(repo, allow_patterns=patterns, ignore_patterns=["*/*"]))
-    except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
-        raise InputError(f"Could not download {repo} ({_reason(error)}).") from error
     if weights and not any(folder.glob("*.safetensors")):
         raise InputError(f"Could not download {repo} (no weights in safetensors files were found).")
     return folder
+
+
+@contextmanager
+def downloading(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
+        raise InputError(f"Could not download {repo} ({_reason(error)}).") from error
 
 
 def _reason(error: BaseException) -> str:

@@ -1,34 +1,31 @@
 """`Engine`: one loaded model, and the path of a request through it."""
 
-import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ..backends.checkpoint import Checkpoint
 from ..media.sources import Given, media_items
 from ..render.html import DrawnResult
 from ..request import limits
 from ..request.compose import Questions, compose, read_questions
-from ..request.errors import ModelError, ModelUnavailable
+from ..request.errors import ModelUnavailable
 from ..request.result import PromptText, Result, Reused
 from ..request.schema import parse_request
 from ..request.types import Request
 from .cache import Cache
-from .calibration import Calibration
 from .compute import Compute, Computer, Outcome, Work
-from .download import Located, fingerprint, locate
-from .hardware import Hardware, is_out_of_memory
+from .download import fingerprint
+from .hardware import Hardware
+from .loading import Source, load
 from .plan import Plan, Planned, Planner
+from .settings import Settings
 
 LOGIT_BYTES = 16 * 2**20
-INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
 
-log = logging.getLogger("jevlens")
+PathLike = str | os.PathLike[str]
 
 
 class Engine:
@@ -37,13 +34,10 @@ class Engine:
     `load`, `ask` and `decide` are the public interface. The rest serves the page and the jobs, and may change.
     """
 
-    def __init__(
-        self, model: Located, hardware: Hardware, planner: Planner, computer: Computer, calibration: Calibration
-    ) -> None:
-        self.model, self.device, self.dtype = model.name, hardware.device_name, hardware.dtype_name
-        self.folder, self.hardware = model.folder, hardware
-        self.warnings = (*model.warnings, *([INT8_WARNING] if hardware.placement.int8 else []))
-        self.calibration = calibration
+    def __init__(self, source: Source, hardware: Hardware, planner: Planner, computer: Computer) -> None:
+        self.source, self.hardware = source, hardware
+        self.model, self.device, self.dtype = source.name, source.device, source.dtype
+        self.warnings, self.calibration = source.warnings, source.calibration
         self._parts: tuple[Planner, Computer] | None = planner, computer
         self._elsewhere: Compute | None = None
         # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
@@ -66,37 +60,36 @@ class Engine:
     @classmethod
     def load(
         cls,
-        model: str | os.PathLike[str] = "auto",
+        model: PathLike = "auto",
         device: str = "auto",
         dtype: str = "auto",
         max_image_tokens: int | None = None,
         *,
         weights: str = "full",
-        calibration: str | os.PathLike[str] | None = None,
+        calibration: PathLike | None = None,
+        adapter: PathLike | None = None,
+        gguf: PathLike | None = None,
+        mmproj: PathLike | None = None,
+        llama_url: str | None = None,
+        llama_server: PathLike | None = None,
         name: str | None = None,
         max_branch_tokens: int = limits.PROMPT_TOKENS,
         max_request_tokens: int = limits.REQUEST_TOKENS,
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
-        hardware = Hardware.choose(device, dtype, max_image_tokens, weights)
-        given = None if calibration is None else Calibration.read(Path(calibration))
-        located = locate(model, hardware)
-        checkpoint = Checkpoint.open(located.folder, located.name)
-        temperatures = given or Calibration.beside(located.folder)
-        if hardware.placement.int8:
-            log.warning(INT8_WARNING)
-        log.info("Loading %s on %s in %s", located.name, hardware.device_name, hardware.dtype_name)
-        try:
-            backend = checkpoint.backend(hardware.placement, hardware.image_tokens)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            where = f"on {hardware.device_name} in {hardware.dtype_name}"
-            raise ModelError(f"{located.name} does not fit in memory {where}. Load a smaller model.") from None
-        planner = Planner(checkpoint.prompter(), backend, max_branch_tokens, max_request_tokens)
-        return cls(
-            replace(located, name=name or located.name), hardware, planner, Computer(backend, hardware), temperatures
-        )
+        paths = {
+            "calibration": calibration,
+            "adapter": adapter,
+            "gguf": gguf,
+            "mmproj": mmproj,
+            "llama_server": llama_server,
+        }
+        given = {key: os.fspath(path) for key, path in paths.items() if path is not None}
+        settings = Settings(os.fspath(model), device, dtype, max_image_tokens, weights, llama_url=llama_url, **given)
+        hardware = settings.hardware()
+        source, prompter, backend = load(settings, hardware, max_branch_tokens)
+        planner = Planner(prompter, backend, max_branch_tokens, max_request_tokens)
+        return cls(replace(source, name=name or source.name), hardware, planner, Computer(backend, hardware))
 
     def ask(
         self,
@@ -197,7 +190,7 @@ class Engine:
         """What, besides the request and rounding, decides the answers. A batch resumes only if none of it changed."""
         return {
             "model": self.model,
-            "checkpoint": fingerprint(sorted(self.folder.glob("*.safetensors"))),
+            "checkpoint": fingerprint(self.source.files),
             "rounding of the weights": "int8" if self.hardware.placement.int8 else "full",
             "image budget": self.hardware.image_tokens,
             "calibration": dict(self.calibration.temperatures),
@@ -224,11 +217,3 @@ class Engine:
             f"{self.model} puts only {self._label_share:.0%} of its probability on the answer labels. "
             "It does not fit this prompt, so its answers may mean nothing.",
         )
-
-
-def prompt_text(request: Request, model: str, hardware: Hardware) -> PromptText:
-    """What a model would be shown. Its weights are neither downloaded nor loaded."""
-    located = locate(model, hardware, weights=False)
-    prompter = Checkpoint.open(located.folder, located.name).prompter()
-    texts = [prompter.text(prompter.render(part), part.questions) for part in request.by_state()]
-    return PromptText.joined(texts, request.questions)

@@ -12,10 +12,14 @@ from ..request.result import Answer
 
 
 class Reference:
-    def __init__(self, folder: Path, dtype: torch.dtype, **placement: Any) -> None:
+    def __init__(self, folder: Path, dtype: torch.dtype, adapter: Path | None = None, **placement: Any) -> None:
         """`placement` is transformers' own: a `device_map` and what goes with it."""
         self._processor = transformers.AutoProcessor.from_pretrained(folder)
         self._model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype, **placement)
+        if adapter:
+            import peft  # it keeps the adapter apart from the weights, where we merge the two
+
+            self._model = peft.PeftModel.from_pretrained(self._model, adapter).eval()
 
     @torch.inference_mode()
     def answers(self, plan: Plan, calibration: Calibration, device: torch.device) -> list[Answer]:

@@ -1,6 +1,8 @@
 """Checks, on this machine and model, that no shortcut changes an answer beyond rounding."""
 
+import importlib.util
 import logging
+import re
 import tempfile
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,11 +11,13 @@ import numpy as np
 import psutil
 import torch
 
+from ..core.download import locate
 from ..core.engine import Engine
 from ..core.hardware import Hardware
 from ..core.settings import Settings
 from ..media.sources import media_items
 from ..request.compose import compose, read_questions
+from ..request.errors import InputError
 from ..request.result import Answer
 from ..request.types import Request
 from .reference import Reference
@@ -21,7 +25,9 @@ from .scenes import home_screen
 
 # The mean and the largest difference in probability that rounding explains. In 16 bits it can move one close call a
 # long way (0.15 on SmolVLM in bfloat16), whereas a fault moves most answers, which the mean shows.
-TOLERANCES = {"float32": (1e-4, 1e-4), "float16": (0.005, 0.03), "bfloat16": (0.03, 0.2)}
+TOLERANCES = {"float32": (1e-4, 1e-4), "float16": (0.005, 0.03), "bfloat16": (0.03, 0.2), "gguf": (0.03, 0.2)}
+# llama.cpp stretches the vision tower's table of positions in its own way, at any size but the table's own.
+SMALL, NATIVE = (384, 256), (768, 768)
 QUESTIONS = [
     "The Mail icon is visible",
     "Which of these is there? [a clock | a map: any kind of chart of a place | a dog | other: none of these]",
@@ -63,38 +69,54 @@ class Verification:
 
 def verify(settings: Settings) -> Verification:
     """The engine is let go before transformers loads, so the two models never share the memory."""
+    if settings.adapter and not importlib.util.find_spec("peft"):
+        raise InputError("verify checks an adapter against PEFT. Install it with: pip install peft")
     engine = settings.load()
-    hardware, tolerance = engine.hardware, TOLERANCES[engine.dtype]
-    requests = [_request(pictures) for pictures in (1, 2, 0)]
+    source, hardware, tolerance = engine.source, engine.hardware, TOLERANCES[engine.dtype]
+    requests = [_request(sizes) for sizes in ([NATIVE if settings.on_llama else SMALL], [SMALL, SMALL], [])]
     log.info("Answering batched, one at a time, and from the caches")
     fresh = [answer for request in requests for answer in _fresh(engine, request)]
     single = [answer for request in requests for answer in _one_at_a_time(engine, request)]
     cached = [answer for request in requests for answer in _from_caches(engine, request)]
     plans = [engine.planner.plan(request) for request in requests]
-    model, folder, calibration, room = engine.model, engine.folder, engine.calibration, _memory_in_use(hardware)
-    del engine
-    hardware.release_memory()
+    room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(hardware)}
+    if source.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
+        room = {"device_map": {"": hardware.placement.devices[0]}}
+    engine.close()
 
     log.info("Answering each whole prompt with plain transformers")
     with tempfile.TemporaryDirectory() as spill:
-        placement: dict[str, Any] = {"device_map": "sequential", "max_memory": room, "offload_folder": spill}
-        reference = Reference(folder, hardware.placement.dtype, **placement)
-        plain = [a for plan in plans for a in reference.answers(plan, calibration, hardware.placement.devices[0])]
-    against_plain = Check.of("Fast path against plain transformers", fresh, plain, tolerance)
-    if hardware.placement.int8:
-        against_plain = replace(against_plain, name="Shift of int8 against full weights", tolerance=None)
+        folder, device = locate(source.checkpoint, hardware).folder, hardware.placement.devices[0]
+        reference = Reference(folder, hardware.placement.dtype, source.adapter, offload_folder=spill, **room)
+        plain = [answer for plan in plans for answer in reference.answers(plan, source.calibration, device)]
     checks = (
-        against_plain,
+        *_against_plain(settings, source.name, fresh, plain, tolerance),
         Check.of("Batched against one at a time", fresh, single, tolerance),
         Check.of("Cached against fresh", fresh, cached, tolerance),
     )
-    return Verification(model, hardware.device_name, hardware.dtype_name, checks)
+    return Verification(source.name, source.device, source.dtype, checks)
 
 
-def _request(pictures: int, task: str = "Inspect the phone screen") -> Request:
-    return compose(
-        media_items([home_screen(384, 256, seed) for seed in range(pictures)]), task, read_questions(QUESTIONS)
-    )
+def _against_plain(
+    settings: Settings, name: str, ours: list[Answer], plain: list[Answer], tolerance: tuple[float, float]
+) -> list[Check]:
+    """Weights that were rounded on purpose are measured, and not judged."""
+    if settings.on_llama:
+        judged = None if re.search(r"(?<![a-z0-9])i?q[1-6]", name.lower()) else tolerance  # under 8 bits, by its name
+        native, other, text = (slice(i * len(QUESTIONS), (i + 1) * len(QUESTIONS)) for i in range(3))
+        return [
+            Check.of("Against transformers: text", ours[text], plain[text], judged),
+            Check.of("Against transformers: 768x768", ours[native], plain[native], judged),
+            Check.of("Against transformers: other sizes", ours[other], plain[other], None),
+        ]
+    if settings.weights == "int8":
+        return [Check.of("Shift of int8 against full weights", ours, plain, None)]
+    return [Check.of("Fast path against plain transformers", ours, plain, tolerance)]
+
+
+def _request(sizes: list[tuple[int, int]]) -> Request:
+    pictures = [home_screen(*size, seed) for seed, size in enumerate(sizes)]
+    return compose(media_items(pictures), "Inspect the phone screen", read_questions(QUESTIONS))
 
 
 def _fresh(engine: Engine, request: Request) -> list[Answer]:
@@ -110,7 +132,7 @@ def _one_at_a_time(engine: Engine, request: Request) -> list[Answer]:
 def _from_caches(engine: Engine, request: Request) -> list[Answer]:
     """With the pictures encoded for another task, the prefix run for other questions, and one answer known."""
     engine.forget()
-    engine.decide(_request(len(request.media), "Another task"))
+    engine.decide(replace(request, state=request.state | {"task": "Another task"}))
     engine.decide(replace(request, questions={"known": request.questions["q2"]}))
     return list(engine.decide(request).answers.values())
 

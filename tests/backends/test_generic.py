@@ -75,7 +75,7 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 
 @pytest.mark.parametrize(("budget", "tiles"), [(64, 1), (400, 5), (1024, 13)])
 def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
-    assert smolvlm._computer.backend._plan_size((4032, 3024), budget).markup.count("<image>") == 64 * tiles
+    assert smolvlm._computer.backend._fit_size((4032, 3024), budget).markup.count("<image>") == 64 * tiles
 
 
 def test_rotated_options_keep_their_meaning(smolvlm):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from engine import Engine
+from engine.backends.framing import token_grid
 from engine.backends.qwen35.delta import DeltaState, delta_rule
-from engine.backends.qwen35.framing import token_grid
 from tests.support import standin
 from tests.support.engines import distance, noise, probabilities, statements
 from tests.support.oracles import Plain, Upstream

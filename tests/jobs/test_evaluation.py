@@ -83,7 +83,8 @@ def test_a_few_labels_that_are_all_right_get_warnings_and_no_threshold(count):
     report = report_on(synthetic(count, temperature=1e-3), Calibration(), 0.95, fit=True)
     assert (report["acc"], report["threshold"]["confidence"], report["fit"]["temperatures"]) == (1, None, {})
     assert report["warnings"][0].startswith("Too few labels")
-    assert count == 1 or report["intervals"]["acc"][0] < 0.75
+    assert (report["intervals"]["nll"] is None) == (count < 10)
+    assert report["intervals"]["acc"][0] < 0.75
     json.dumps(report, allow_nan=False)
 
 

@@ -14,10 +14,10 @@ RED = "The picture is mostly red"
 def test_red_rises_at_two_seconds_with_real_weights(jevlens, smolvlm_folder, tmp_path):
     (video := tmp_path / "clip.mp4").write_bytes(clip(times=[0, 1, *STEADY[20:]]))
     files = ["-o", tmp_path / "out.csv", "--report", tmp_path / "chart.html"]
-    done = jevlens("timeline", video, "-q", RED, "--model", smolvlm_folder, *files)
-    rows = [(row["second"], float(row[RED]) > 0.5) for row in rows_of(tmp_path / "out.csv")]
+    done = jevlens("timeline", video, "-q", RED, "-q", "What colour? [red | green]", "--model", smolvlm_folder, *files)
+    rows = [(row["second"], float(row[RED]) > 0.35) for row in rows_of(tmp_path / "out.csv")]  # from 0.15 to about 0.5
     assert rows == [("0", False), ("1", False), ("2", True), ("3", True)]
-    assert "2–4 s" in done.out
+    assert "green: 0–2 s, red: 2–4 s" in done.out
     assert 'data-second="2.0"' in (tmp_path / "chart.html").read_text(encoding="utf-8")
 
 

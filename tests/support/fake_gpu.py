@@ -117,7 +117,7 @@ def screenshot_request(backend, size, questions=13):
     features = backend.encode(read_picture(media_item(noise(*size), "screenshot"), backend.budget.pixels))
     tokens = [1] * 60 + [standin.config("4b").image_token_id] * len(features.embeddings) + [1] * 10
     prefix = backend.run_prefix(tokens, [features], BATCH_TOKENS["cuda"])
-    return backend.score(prefix, [Branch((1,) * (58 + i % 5), (1, 2)) for i in range(questions)], False)
+    return backend.score(prefix, [Branch((1,) * (58 + i % 5), (1, 2)) for i in range(questions)], False).rows
 
 
 def t4_account():

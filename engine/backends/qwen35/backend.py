@@ -9,17 +9,28 @@ import torch
 from torch import Tensor
 
 from ...media.decoded import Media, Shape
-from ..base import Branch, Fit, Placement
+from ..adapter import Adapter
+from ..base import Branch, Fit, Placement, Scores
+from ..framing import Framing
 from ..head import Head
 from .decoder import Prefix
-from .framing import Framing
 from .vision import Features
 from .weights import load_network
 
 
 class Qwen35Backend:
-    def __init__(self, folder: Path, config: Any, processor: Any, placement: Placement, image_tokens: int) -> None:
-        self._network = load_network(folder, config, placement)
+    keeps_features = True
+
+    def __init__(
+        self,
+        folder: Path,
+        config: Any,
+        processor: Any,
+        placement: Placement,
+        image_tokens: int,
+        adapter: Adapter | None = None,
+    ) -> None:
+        self._network = load_network(folder, config, placement, adapter)
         self._head = Head(self._network.head)
         self._device, self._dtype = placement.devices[0], placement.dtype
         self._media_tokens = {config.image_token_id, config.video_token_id}
@@ -45,10 +56,10 @@ class Qwen35Backend:
         return prefix
 
     @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> list[list[float]]:
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> Scores:
         x = self._embed([token for branch in branches for token in branch.tokens])
         hidden = self._network.decoder.answer(prefix, x, [len(branch.tokens) for branch in branches])
-        return self._head.read(hidden, branches, with_total)
+        return Scores(self._head.read(hidden, branches, with_total), len(x))
 
     def _embed(self, tokens: list[int]) -> Tensor:
         return self._network.embeddings[tokens].to(self._device, torch.float32)

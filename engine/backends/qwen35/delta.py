@@ -11,6 +11,8 @@ from .layers import RMSNorm, project_out
 
 # exp() of this is below float32's rounding. Stopping here keeps out denormal numbers, which are slow on CPUs.
 FADED = -30.0
+# There, torch starts a kernel for each triangular matrix, and a layer has hundreds.
+SOLVES_ONE_BY_ONE = ("mps",)
 
 
 class DeltaState(NamedTuple):
@@ -93,7 +95,7 @@ def delta_rule(
     between = (total[..., :, None] - total[..., None, :]).clamp_(FADED, 0).exp_().tril_()
     # Each write corrects those before it in the chunk: a triangular system, solved for all chunks at once.
     overlap = (key @ key.mT).mul_(between).mul_(rate[..., None])
-    correct = torch.linalg.solve_triangular(overlap, rate.diag_embed(), upper=False, unitriangular=True)
+    correct = _solve(overlap, rate)
     attend = (query @ key.mT).mul_(between)
     memory = memory[:, None]
     reads, chunks = [], key.shape[2]
@@ -104,6 +106,24 @@ def delta_rule(
         if keep_memory or i + 1 < chunks:
             memory = memory * fade[:, :, -1:] + key[:, :, i].mT @ (between[:, :, i, -1, :, None] * writes)
     return torch.stack(reads, 2), memory
+
+
+def _solve(lower: Tensor, diagonal: Tensor) -> Tensor:
+    """inverse(1 + what is below the diagonal of `lower`) @ diag(diagonal)."""
+    if lower.device.type in SOLVES_ONE_BY_ONE:
+        return _inverse_by_products(lower) * diagonal[..., None, :]
+    return torch.linalg.solve_triangular(lower, diagonal.diag_embed(), upper=False, unitriangular=True)
+
+
+def _inverse_by_products(lower: Tensor) -> Tensor:
+    """Substitution by blocks: the inverses of the diagonal's blocks give those of blocks twice their size."""
+    place = torch.arange(size := lower.shape[-1], device=lower.device)
+    inverse = (place[:, None] == place).float().expand_as(lower)
+    for step in range((size - 1).bit_length()):
+        block = place // 2**step
+        joins = (block[:, None] == block + 1) & (block % 2 == 0)
+        inverse = inverse - inverse @ (lower * joins) @ inverse
+    return inverse
 
 
 def _recall(x: Tensor, memory: Tensor) -> Tensor:

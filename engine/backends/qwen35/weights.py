@@ -1,6 +1,5 @@
 """Weights from safetensors files, one module at a time and straight to its device."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,13 +13,11 @@ from torch import Tensor, nn
 
 from ...request.errors import InputError
 from ...request.files import parse_json, read_text
+from ..adapter import Adapter, plain_key
 from ..base import Placement
 from ..linear import stored
 from .decoder import Decoder
 from .vision import vision_tower
-
-# Releases of transformers have nested the same keys under these wrappers to different depths.
-WRAPPERS = re.compile(r"^(?:model\.|language_model\.)*")
 
 Read = Callable[[str, tuple[int, ...]], Tensor]
 
@@ -35,19 +32,24 @@ class Network:
     head: Tensor
 
 
-def load_network(folder: Path, config: Any, placement: Placement) -> Network:
+def load_network(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Network:
     with init_empty_weights(include_buffers=False):
         visual, decoder = vision_tower(config.vision_config), Decoder(config.text_config, placement.dtype)
     devices = _spread(visual, decoder, placement.devices)
     table = config.text_config.vocab_size, config.text_config.hidden_size
-    with _reader(folder) as read:
+    adapted = adapter.merged if adapter else lambda key, weight: weight
+    with _reader(folder) as read_stored:
+
+        def read(key: str, shape: tuple[int, ...]) -> Tensor:
+            return adapted(key, read_stored(key, shape))
+
         _fill(visual, "visual.", read, placement.devices[0], placement.dtype, placement.dtype, int8=False)
         for i, (layer, device) in enumerate(zip(decoder.layers, devices, strict=True)):
             _fill(layer, f"layers.{i}.", read, device, placement.dtype, torch.float32, placement.int8)
         _fill(decoder.norm, "norm.", read, devices[-1], placement.dtype, torch.float32, int8=False)
-        embeddings = read("embed_tokens.weight", table)
-        head = embeddings if config.tie_word_embeddings else read("lm_head.weight", table)
-    return Network(visual, decoder, embeddings, head)
+        embeddings = read_stored("embed_tokens.weight", table)
+        head = embeddings if config.tie_word_embeddings else read_stored("lm_head.weight", table)
+    return Network(visual, decoder, adapted("embed_tokens.weight", embeddings), adapted("lm_head.weight", head))
 
 
 def _fill(
@@ -102,5 +104,5 @@ def _reader(folder: Path) -> Iterator[Read]:
                 file = files.enter_context(safe_open(folder / name, "pt", backend="pread"))
             except (OSError, SafetensorError) as error:
                 raise InputError(f"Cannot read the weights in {name}: {error}.") from error
-            places |= {WRAPPERS.sub("", key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+            places |= {plain_key(key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
         yield read

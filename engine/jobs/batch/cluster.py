@@ -22,7 +22,7 @@ PACKAGE = Path(__file__).parents[2]
 AT_ONCE = 2  # requests with each worker
 LIVES = 3  # of a request whose worker is lost, and of a worker that is lost while loading
 PIECE_BYTES = 64 * 2**20
-LOCAL_SETTINGS = ("model", "calibration")
+LOCAL_SETTINGS = ("model", "calibration", "adapter", "gguf", "mmproj")
 
 log = logging.getLogger("jevlens")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-BINS, RESAMPLES = 10, 1000
+BINS, RESAMPLES, FEWEST_PICTURES = 10, 1000, 10
 TWO_SIDED, ONE_SIDED = 1.96, 1.645
 
 
@@ -43,14 +43,13 @@ class Marks:
 
 
 def metrics(marks: Marks) -> dict[str, Any]:
-    """With one picture, nothing says how others would differ, and the intervals are None."""
+    """With too few pictures to resample, only the accuracy has an interval."""
     gaps = np.eye(BINS)[marks.bins] * (marks.right - marks.confidence)[:, None]
     means = resampled_means(np.column_stack([marks.right, marks.nll, marks.brier, gaps]), marks.picture)
     values = {"acc": means[:, 0], "nll": means[:, 1], "ece": np.abs(means[:, 3:]).sum(1), "brier": means[:, 2]}
     intervals = {name: interval(column) for name, column in values.items()}
-    if (resampled := intervals["acc"]) is not None:  # resampling alone would give all-right labels no doubt at all
-        low, high = wilson(marks.right.sum(), len(marks), TWO_SIDED)
-        intervals["acc"] = [min(resampled[0], float(low)), max(resampled[1], float(high))]
+    bounds = [*(intervals["acc"] or ()), *wilson(marks.right.sum(), len(marks), TWO_SIDED)]
+    intervals["acc"] = [float(min(bounds)), float(max(bounds))]  # resampling alone has no doubt of all-right labels
     return {"n": len(marks), **{name: float(column[0]) for name, column in values.items()}, "intervals": intervals}
 
 
@@ -63,7 +62,10 @@ def resampled_means(values: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     sums = np.zeros((count := groups.max() + 1, values.shape[1] + 1))
     np.add.at(sums, groups, np.column_stack([values, np.ones(len(values))]))
     chance = np.random.default_rng(0)
-    draws = (np.bincount(chance.integers(count, size=count), minlength=count) for _ in range(RESAMPLES * (count > 1)))
+    draws = (
+        np.bincount(chance.integers(count, size=count), minlength=count)
+        for _ in range(RESAMPLES * (count >= FEWEST_PICTURES))
+    )
     totals = np.array([sums.sum(0), *((draw[:, None] * sums).sum(0) for draw in draws)])
     return totals[:, :-1] / totals[:, -1:]
 

@@ -1,4 +1,4 @@
-"""The size at which OneJev sees a picture or a video, and the markup and patches that follow from it."""
+"""The size at which a Qwen model sees a picture or a video, and the markup and patches that follow from it."""
 
 import math
 from functools import cached_property
@@ -6,32 +6,33 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 from transformers.models.qwen3_vl.video_processing_qwen3_vl import smart_resize
 from transformers.video_utils import VideoMetadata
 
-from ...media.decoded import Budget, Media, Shape
-from ..base import Fit
+from ..media.decoded import Budget, Media, Shape
+from .base import Fit
 
 # A video file gives up frames before a pair of them gets fewer tokens than this.
 FEWEST_TOKENS_A_PAIR = 128
 THINNEST = 200  # the processors refuse anything more times as long as wide
 AS_GIVEN = {"do_sample_frames": False, "cap_pixels_per_frame": True}
+SIZED = {"do_resize": False, "input_data_format": "channels_first", "return_tensors": "pt"}
 
 
 class Framing:
     def __init__(self, processor: Any, image_tokens: int) -> None:
         images = processor.image_processor
-        self._processor, self._side, self._pair = (
-            processor,
-            images.patch_size * images.merge_size,
-            images.temporal_patch_size,
-        )
+        self._processor, self._side = processor, images.patch_size * images.merge_size
+        self.frames_together = images.temporal_patch_size
         self._most = min(image_tokens, images.size["longest_edge"] // self._side**2)
         self._fewest = min(self._most, images.size["shortest_edge"] / self._side**2)
-        self.budget = Budget(self._most * self._side**2, self._pair * max(1, self._most // FEWEST_TOKENS_A_PAIR))
+        self.budget = Budget(
+            self._most * self._side**2, self.frames_together * max(1, self._most // FEWEST_TOKENS_A_PAIR)
+        )
 
     def fit(self, shape: Shape) -> Fit:
         if shape.times is not None:
@@ -41,34 +42,34 @@ class Framing:
         size = columns * self._side, rows * self._side
         return Fit(self._processor.image_token * (columns * rows), columns * rows, size, {"size": area})
 
+    def frames(self, media: Media) -> list[Tensor]:
+        """(3, height, width) each, as bytes, at the size at which they are seen."""
+        size = self.fit(media.shape).size
+        return [_resized(frame, size) for frame in media.frames]
+
+    def picture_inputs(self, picture: Image.Image, size: tuple[int, int]) -> Any:
+        return self._processor.image_processor(_resized(picture, size), **SIZED)
+
     def patches(self, media: Media) -> tuple[Tensor, Tensor]:
         """The tower's input, and its grid of patches: (1, 3) for time, height and width."""
-        width, height = self.fit(media.shape).size
-        # The processor's own kernel, so that the pixels are those of training.
-        frames = [
-            transforms.resize(
-                transforms.pil_to_tensor(frame), [height, width], InterpolationMode.BICUBIC, antialias=True
-            )
-            for frame in media.frames
-        ]
-        options = {"do_resize": False, "input_data_format": "channels_first", "return_tensors": "pt"}
         if media.shape.times is None:
-            inputs = self._processor.image_processor(frames[0], **options)
+            inputs = self.picture_inputs(media.frames[0], self.fit(media.shape).size)
             return inputs["pixel_values"], inputs["image_grid_thw"]
-        frames += frames[-1:] * (-len(frames) % self._pair)
-        inputs = self._processor.video_processor([torch.stack(frames)], **AS_GIVEN, **options)
+        frames = self.frames(media)
+        frames += frames[-1:] * (-len(frames) % self.frames_together)
+        inputs = self._processor.video_processor([torch.stack(frames)], **AS_GIVEN, **SIZED)
         return inputs["pixel_values_videos"], inputs["video_grid_thw"]
 
     def _fit_video(self, size: tuple[int, int], times: tuple[float, ...]) -> Fit:
         """The processor's own size where that is within the budget. Frames are seen in pairs, each pair with a time."""
-        videos, count, side = self._processor.video_processor, max(len(times), self._pair), self._side
-        times += times[-1:] * (-len(times) % self._pair)
-        pairs = [fmean(times[i : i + self._pair]) for i in range(0, len(times), self._pair)]
+        videos, count, side = self._processor.video_processor, max(len(times), self.frames_together), self._side
+        times += times[-1:] * (-len(times) % self.frames_together)
+        pairs = [fmean(times[i : i + self.frames_together]) for i in range(0, len(times), self.frames_together)]
         least, most = videos.size["shortest_edge"], videos.size["longest_edge"]
         each = max(min(videos.max_video_tokens * side**2, most // count), int(least * 1.05))
         columns, rows = token_grid(size, side, 0, max(1, min(self._most // len(pairs), each // side**2)))
         if max(size) < THINNEST * min(size):
-            height, width = smart_resize(count, size[1], size[0], self._pair, side, least, each * count)
+            height, width = smart_resize(count, size[1], size[0], self.frames_together, side, least, each * count)
             if len(pairs) * height * width <= self.budget.pixels:
                 columns, rows = width // side, height // side
         start, end = self._processor.vision_start_token, self._processor.vision_end_token
@@ -81,7 +82,7 @@ class Framing:
     @cached_property
     def _wraps_videos(self) -> bool:
         """Some releases of transformers leave the template's start and end tokens around a video. We do as it does."""
-        p, frames = self._processor, torch.zeros(self._pair, 3, 64, 64, dtype=torch.uint8)
+        p, frames = self._processor, torch.zeros(self.frames_together, 3, 64, 64, dtype=torch.uint8)
         ids = p(
             text=[p.vision_start_token + p.video_token + p.vision_end_token],
             videos=[frames],
@@ -89,6 +90,13 @@ class Framing:
             **AS_GIVEN,
         )["input_ids"][0]
         return bool(ids[0] == p.vision_start_token_id)
+
+
+def _resized(frame: Image.Image, size: tuple[int, int]) -> Tensor:
+    """By the processor's own kernel, so that the pixels are those of training."""
+    return transforms.resize(
+        transforms.pil_to_tensor(frame), list(size[::-1]), InterpolationMode.BICUBIC, antialias=True
+    )
 
 
 def token_grid(size: tuple[int, int], side: int, fewest: float, most: int) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""OneJev on a llama.cpp server."""

@@ -1,0 +1,67 @@
+"""A `llama-server` of our own, which stops when nothing uses it any more, or when Python exits."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import threading
+import time
+import weakref
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from ...request.errors import InputError, ModelUnavailable, quote
+from .client import Client
+
+HOW_TO_INSTALL = (
+    "Install llama.cpp with `brew install llama.cpp`, `winget install llama.cpp` or "
+    "`conda install -c conda-forge llama.cpp`, or give its path with --llama-server."
+)
+
+
+def find_program(given: str | None) -> str:
+    if program := shutil.which(str(Path(given).expanduser()) if given else "llama-server"):
+        return program
+    cause = f"{quote(given, 200)} is not a program" if given else "llama-server is not on the PATH"
+    raise InputError(f"{cause}. {HOW_TO_INSTALL}")
+
+
+def start(program: str, model: Path, projector: Path | None, context: int, image_tokens: int) -> Client:
+    """Returns once the model is loaded. The key keeps other programs and web pages on this machine from using it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port, key = probe.getsockname()[1], secrets.token_hex(16)
+    options: dict[str, object] = {"--host": "127.0.0.1", "--port": port, "--model": model}
+    options |= {"--ctx-size": context + 1, "--parallel": 1}
+    if projector:  # with limits that leave our pictures at the size that we gave them
+        options |= {"--mmproj": projector, "--image-min-tokens": 1, "--image-max-tokens": image_tokens}
+    try:
+        process = subprocess.Popen(
+            [program, *(str(part) for option in options.items() for part in option)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            env=os.environ | {"LLAMA_API_KEY": key},
+        )
+    except OSError as error:
+        raise InputError(f"Cannot start {quote(program, 200)}: {error.strerror}. {HOW_TO_INSTALL}") from None
+    client, last_lines = Client(f"http://127.0.0.1:{port}", key), deque[str](maxlen=40)
+    weakref.finalize(client, _stop, process)
+    reader = threading.Thread(target=last_lines.extend, args=[process.stdout], daemon=True)
+    reader.start()
+    while process.poll() is None:
+        with suppress(ModelUnavailable):
+            client.call("/props")
+            return client
+        time.sleep(0.1)
+    reader.join()
+    errors = [line for line in last_lines if "error" in line.lower() or "failed" in line.lower()]
+    said = " ".join(line.strip() for line in errors[:3] or list(last_lines)[-3:])
+    raise InputError(f"llama-server stopped while loading {quote(model.name)}: {said or process.returncode}")
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    process.kill()  # it has nothing to save, and would finish its prompt before heeding a gentler signal
+    process.wait()

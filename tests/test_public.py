@@ -1,0 +1,72 @@
+"""What programs may rely on. Names are only ever added here."""
+
+import inspect
+
+import pytest
+import typer
+
+import engine
+from engine import notebook
+from engine.cli import app
+from engine.web.api.openapi import openapi
+
+MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --adapter "
+MODEL += "--gguf --mmproj --llama-url --llama-server"
+ASKING = "--task -t --question -q --questions"
+FLAGS = {
+    "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host --allow-host "
+    "--name --max-branch-tokens --max-request-tokens --data-dir --max-data-mb --debias --work-ahead --no-work-ahead",
+    "ask": f"media {ASKING} --request --debias --json --show-prompt",
+    "batch": f"inputs {ASKING} --output -o --debias --ray --workers",
+    "timeline": f"video {ASKING} --every --output -o --report --debias",
+    "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
+    "verify": "",
+    "bench": "--rounds --baselines --questions --size --json",
+    "deploy": "space --dry-run --hardware --private",
+}
+
+
+def test_the_python_names():
+    assert engine.__all__ == ["Engine", "InputError", "ModelError", "load_image"]
+    assert notebook.__all__ == ["load", "show", "unload"]
+    assert (engine.InputError.__bases__, engine.ModelError.__bases__) == ((ValueError,), (RuntimeError,))
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (
+            engine.Engine.load,
+            "(model='auto', device='auto', dtype='auto', max_image_tokens=None, *, weights='full', calibration=None, "
+            "adapter=None, gguf=None, mmproj=None, llama_url=None, llama_server=None, name=None, "
+            "max_branch_tokens=32768, max_request_tokens=131072)",
+        ),
+        (engine.Engine.ask, "(self, media=None, task='', questions=(), *, debias=1)"),
+        (engine.Engine.decide, "(self, request, *, debias=None)"),
+        (engine.Engine.close, "(self)"),
+        (engine.load_image, "(source)"),
+        (notebook.load, "(model='auto', **options)"),
+        (notebook.show, "(*, share=False, password=None)"),
+        (notebook.unload, "()"),
+    ],
+)
+def test_the_arguments(function, expected):
+    bare = [one.replace(annotation=one.empty) for one in inspect.signature(function).parameters.values()]
+    assert str(inspect.Signature(bare)) == expected
+
+
+def test_the_commands_their_flags_and_their_variables():
+    commands = typer.main.get_command(app).commands
+    found = {name: {flag for p in c.params for flag in (*p.opts, *p.secondary_opts)} for name, c in commands.items()}
+    assert found == {name: {*flags.split(), *MODEL.split()} for name, flags in FLAGS.items()}
+    assert all(one.envvar == f"JEVLENS_{one.name.upper()}" for one in commands["serve"].params)
+
+
+def test_the_routes_and_the_keys_of_a_result(tiny):
+    routes = {(method, path) for path, methods in openapi()["paths"].items() for method in methods}
+    assert routes == {("post", "/v1/systemone"), ("get", "/v1/models"), ("get", "/health")}
+    result = tiny.ask(questions=["A"], debias=2).to_dict()
+    assert list(result) == ["model", "answers", "usage", "jevlens"]
+    assert (
+        " ".join(result["jevlens"]) == "warnings tokens_computed media_encoded reused timing device dtype order_shift"
+    )
