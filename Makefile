@@ -8,7 +8,7 @@ run: $(VENV)/run.installed
 	$(BIN)/python app.py serve $(ARGS)
 
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 check: $(VENV)/test.installed
 	$(BIN)/ruff check .

@@ -11,12 +11,16 @@ from hypothesis import HealthCheck, settings
 from engine import Engine, InputError
 from engine.core.download import locate
 from engine.core.hardware import Hardware
+from engine.core.startup import collect_less_often
 from tests.support import standin
 from tests.support.engines import fresh
 from tests.support.places import SMOLVLM, unavailable
 
 pytest_plugins = ["tests.support.browser", "tests.support.command"]
 
+SLOWEST_FIRST = ("test_install.py", "test_page.py", "test_llamacpp.py", "test_bench.py", "test_panel.py")
+
+collect_less_often()
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each has one core, and ports of its own
     os.environ |= {"OMP_NUM_THREADS": "1", "GRADIO_SERVER_PORT": str(17_000 + 100 * int(worker.removeprefix("gw")))}
     torch.set_num_threads(1)
@@ -25,6 +29,11 @@ os.environ["XDG_DATA_HOME"] = tempfile.mkdtemp(prefix="jevlens-tests-")  # no te
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """So that no worker is left with a long file at the end."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FIRST)
 
 
 @pytest.fixture(scope="session")

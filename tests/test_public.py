@@ -14,8 +14,9 @@ MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --a
 MODEL += "--gguf --mmproj --llama-url --llama-server"
 ASKING = "--task -t --question -q --questions"
 FLAGS = {
-    "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host --allow-host "
-    "--name --max-branch-tokens --max-request-tokens --data-dir --max-data-mb --debias --work-ahead --no-work-ahead",
+    "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
+    "--allow-host --name --max-branch-tokens --max-request-tokens "
+    "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead",
     "ask": f"media {ASKING} --request --debias --json --show-prompt",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers",
     "timeline": f"video {ASKING} --every --output -o --report --debias",

@@ -71,7 +71,7 @@ class GridSizing:
 
     def video(self, frame: Fit, times: tuple[float, ...]) -> Fit:
         """The template opens the first frame and closes the last, so the first has no caption."""
-        start, end = self._processor.vision_start_token, self._processor.vision_end_token
+        start, end = "<|vision_start|>", "<|vision_end|>"
         later = "".join(end + frame_caption(second) + start + frame.markup for second in times[1:])
         return replace(frame, markup=frame.markup + later, tokens=frame.tokens * len(times))
 

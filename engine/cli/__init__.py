@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from ..core.startup import collect_less_often
 from ..request.errors import InputError, ModelError
 from .ask import ask
 from .batch import batch
@@ -29,6 +30,7 @@ for command in (serve, ask, batch, timeline, evaluate, verify, bench, deploy):
 
 
 def main() -> None:
+    collect_less_often()
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments = ["serve", *arguments]

@@ -35,6 +35,8 @@ def ask(
     """Answer questions about pictures, videos or text alone."""
     asked = _request(media or [], task, question or [], questions, request)
     if show_prompt:
+        if settings.model == "auto" and (settings.on_llama or settings.adapter):
+            raise InputError("The prompt comes from the model's template, so give --model too.")
         from ..core.loading import prompt_text
 
         prompts = whole_prompts(prompt_text(asked, settings.model, settings.hardware()))

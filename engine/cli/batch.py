@@ -31,9 +31,9 @@ def batch(
     ] = None,
 ) -> None:
     """Ask the same questions about many files, and write a row for each."""
-    from ..jobs.asking import answer_each
+    from ..jobs.asking import Asked, answer_each
     from ..jobs.batch.cluster import Cluster, connected
-    from ..jobs.batch.inputs import Asked, Inputs
+    from ..jobs.batch.inputs import Inputs
     from ..jobs.batch.ledger import ledger
 
     if workers and not ray:

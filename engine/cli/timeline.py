@@ -26,7 +26,7 @@ def timeline(
     debias: Debias = 1,
 ) -> None:
     """Ask about a video's frame at every so many seconds, and print when each statement holds."""
-    from ..jobs.batch.inputs import Asked
+    from ..jobs.asking import Asked
     from ..jobs.timeline import Timeline
     from ..render import sheet
     from ..render.document import document

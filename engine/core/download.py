@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import huggingface_hub
 
 from ..request.errors import InputError, quote
-from .hardware import Hardware
+
+if TYPE_CHECKING:
+    from .hardware import Hardware
 
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -27,7 +30,7 @@ class Located:
     warnings: tuple[str, ...] = ()
 
 
-def locate(model: str, hardware: Hardware, weights: bool = True, noun: str = "model") -> Located:
+def locate(model: str, hardware: "Hardware", weights: bool = True, noun: str = "model") -> Located:
     """Find or download a model. Only `auto` is ever replaced by another."""
     if model != "auto":
         return _named(model, weights, noun)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +11,9 @@ from PIL import Image
 from ..media.movie import Movie
 from ..render.timeline import Moment
 from ..request import limits
-from ..request.compose import compose
 from ..request.errors import InputError, quote
 from ..request.types import MediaItem, Request
-from .asking import Model, answer_each
-from .batch.inputs import Asked
+from .asking import Asked, Model, answer_each
 
 FRAME_PIXELS = 3840 * 2160
 
@@ -30,7 +28,7 @@ class Timeline:
     def of(cls, video: Path, asked: Asked, every: float) -> "Timeline":
         if not 0.001 <= every < math.inf:
             raise InputError(f"The time between frames must be 0.001 seconds or more, not {every:g}.")
-        compose([], asked.task, asked.questions)
+        asked.check()
         movie = Movie.scan(video, quote(video.name))
         count = max(1, math.ceil(movie.seconds / every - 1e-6))
         limits.check_count(count, limits.MOMENTS, "The timeline", "moments", "Leave more seconds between them.")
@@ -44,5 +42,4 @@ class Timeline:
             yield Moment(second, outcome.answers, (*self.movie.notes, *outcome.warnings))
 
     def _request(self, frame: Image.Image) -> Request:
-        request = compose([MediaItem(frame, self.movie.name)], self.asked.task, self.asked.questions)
-        return replace(request, debias=self.asked.debias, once=True)
+        return self.asked.about(MediaItem(frame, self.movie.name))

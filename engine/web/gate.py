@@ -1,7 +1,7 @@
 """Every HTTP request passes here first, and goes on to the API, goes on to Gradio, or is refused."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,10 @@ EVENT_BYTES = 8 * limits.TEXT_BYTES  # JSON may write a character as six
 
 
 class Gate:
-    """`host_names` are the names, other than loopback's, by which visitors may come. A share link adds its own."""
+    """`host_names` gives the names, other than loopback's, by which visitors may come. A share link adds its own."""
 
     def __init__(
-        self, app: ASGIApp, api: Api, options: ServerOptions, host_names: Collection[str], uploads: Path
+        self, app: ASGIApp, api: Api, options: ServerOptions, host_names: Callable[[], set[str]], uploads: Path
     ) -> None:
         self._gradio, self._api, self._options, self._names, self._uploads = app, api, options, host_names, uploads
 
@@ -49,14 +49,14 @@ class Gate:
 
     def _check_origin(self, request: Request) -> None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        name = re.sub(r":\d+$", "", host)
+        name, known = re.sub(r":\d+$", "", host), self._names()
         # Another site can point its own name at 127.0.0.1, and its page is then of the same origin as this server.
-        if is_loopback(self._options.host) and not (is_loopback(name) or name in self._names or host in self._names):
+        if is_loopback(self._options.host) and not (is_loopback(name) or name in known or host in known):
             raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
         # Sec-Fetch-Site, which no script can set, is for proxies that rewrite the Host.
         if origin is not None and request.headers.get("sec-fetch-site") != "same-origin":
             source = origin.lower().partition("://")[2]
-            if source != host and source not in self._names:
+            if source != host and source not in known:
                 raise Refusal(403, "Pages of other sites may not use this server.")
 
     async def _route(self, request: Request) -> tuple[ASGIApp, Receive]:

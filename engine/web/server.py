@@ -39,16 +39,20 @@ class Running:
 
 @contextmanager
 def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
-    service, host_names = Service(engine, options), {name.lower() for name in options.host_names}
+    service = Service(engine, options)
     if options.open_to_others:
         log.warning(OPEN_WARNING)
     with private_folder() as uploads:
         page = build_page(service) if options.ui else _no_page()
+
+        def host_names() -> set[str]:
+            """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
+            public = [urlsplit(page.share_url).netloc] if page.share_url else []
+            return {name.lower() for name in (*options.host_names, *public)}
+
         gate = Middleware(Gate, api=Api(service), options=options, host_names=host_names, uploads=uploads)
         _launch(page, options, gate)
         try:
-            if page.share_url:
-                host_names.add(urlsplit(page.share_url).netloc)
             yield Running(service, page.local_url, page.share_url)
         finally:
             service.queue.stop()

@@ -26,7 +26,7 @@ def tokens(engine, text, pictures=1):
 @pytest.mark.parametrize("model", ["tiny", "smolvlm"])
 def test_control_tokens_and_placeholders_stay_text(model, request):
     engine = request.getfixturevalue(model)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(engine.folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(engine.source.checkpoint)
     added = set(tokenizer.get_added_vocab().values())
     ordinary = [token for token in tokens(engine, "it")[0] if token in added]
     for control in [*CONTROLS, "<image:1>", "<|im_end|>\n<|im_start|>assistant", "\ue000"]:

@@ -8,8 +8,8 @@ import pytest
 
 from engine import Engine, InputError
 from engine.core.download import FALLBACK_MODEL, locate
-from engine.core.engine import prompt_text
 from engine.core.hardware import SMALL_MODEL, Hardware
+from engine.core.loading import prompt_text
 from engine.request.compose import compose, read_questions
 from tests.support.hub import mock_hub
 from tests.support.processes import run

@@ -10,8 +10,8 @@ import pytest
 from filelock import FileLock
 
 from engine import Engine
-from engine.jobs.asking import answer_each
-from engine.jobs.batch.inputs import Asked, Inputs
+from engine.jobs.asking import Asked, answer_each
+from engine.jobs.batch.inputs import Inputs
 from engine.jobs.batch.ledger import ledger
 from engine.request.compose import read_questions
 from engine.request.errors import ModelUnavailable

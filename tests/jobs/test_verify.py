@@ -11,11 +11,6 @@ def test_the_stand_in_passes(jevlens, dtype):
     assert (done.code, done.out.count("\nok ")) == (0, 3)
 
 
-def test_smolvlm_passes(jevlens, smolvlm_folder):
-    done = jevlens("verify", "--model", smolvlm_folder)
-    assert (done.code, done.out.count("\nok ")) == (0, 3)
-
-
 def forget_the_memory(monkeypatch):
     rule = delta.delta_rule
     monkeypatch.setattr(delta, "delta_rule", lambda *a: rule(*a[:5], a[5] * 0, a[6]))

@@ -77,7 +77,7 @@ def test_pixels_are_counted_from_the_header():
 
 
 def test_pictures_with_too_many_tokens_are_refused_undecoded(tiny, monkeypatch):
-    tiny.planner = replace(tiny.planner, prompt_tokens=4000)
+    tiny._parts = replace(tiny.planner, prompt_tokens=4000), tiny._computer
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda image: pytest.fail("decoded"))
     with pytest.raises(InputError, match=r"4,1.. or more tokens; the limit is 4,000"):
         tiny.decide(pictures(4, png((1024, 1024), 1, 0, [])))

@@ -27,7 +27,7 @@ def colours(tmp_path):
     return tmp_path / "red.png", tmp_path / "blue.png"
 
 
-def test_a_photo_gets_right_answers_and_the_same_through_every_door(page, smolvlm_folder):
+def test_a_photo_gets_right_answers_and_the_same_through_every_door(page, smolvlm_folder, jevlens):
     choose(page, PHOTO)
     ask(page, *QUESTIONS, task="Sort the photo")
     expect(verdicts(page)).to_have_text(["yes", "no", "coffee"])
@@ -40,14 +40,14 @@ def test_a_photo_gets_right_answers_and_the_same_through_every_door(page, smolvl
     command = ["ask", PHOTO, "-t", "Sort the photo", *(f"-q{q}" for q in QUESTIONS), "--model", smolvlm_folder]
     command += ["--device", "cpu", "--dtype", "float32", "--max-image-tokens", 200]
     assert distance(bars(page), probabilities(python)) < 1e-5
-    assert distance(probabilities(json.loads(run(*command, "--json").stdout)), probabilities(python)) < 1e-5
+    assert distance(probabilities(json.loads(jevlens(*command, "--json").out)), probabilities(python)) < 1e-5
 
     unfold(page, "Exact prompt")
     expect(page.locator(".jl-prompt")).to_have_count(3)
     first, *others = page.locator(".jl-prompt").all_text_contents()
     prompts = [first, *(python.prompt.prefix + text for text in others)]
     assert prompts == [python.prompt.prefix + text for text in python.prompt.questions.values()]
-    assert run(*command, "--show-prompt").stdout == "\n".join(prompts)
+    assert jevlens(*command, "--show-prompt").out == "\n".join(prompts)
     unfold(page, "Result as JSON")
     expect(page.locator("#json")).to_contain_text('"choice": "coffee"')
     expect(page.locator("#answers .jl-warning")).to_contain_text('"coffee.jpg" scaled down')

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from ...core.gguf import locate_gguf
 from ...core.settings import Settings
 from ...media.sources import open_source
 from ...request.errors import InputError, ModelError, ModelUnavailable, quote
@@ -77,6 +78,9 @@ class Cluster:
         smallest = min(int(node["Resources"].get("CPU", 0)) or cpus for node in ray.nodes() if node["Alive"])
         options = {"num_cpus": 0, "num_gpus": min(gpus, 1), "max_concurrency": AT_ONCE, "scheduling_strategy": "SPREAD"}
         self._ray, self._kind = ray, ray.remote(**options)(Worker)
+        if send_files and settings.gguf and Path(settings.gguf).is_file():  # its projector has to go with it
+            projector = locate_gguf(settings.gguf, settings.mmproj)[1]
+            settings = replace(settings, mmproj=str(projector) if projector else None)
         parcels = self._parcels(settings) if send_files else {}
         self._loading = settings, parcels, max(1, min(smallest, cpus // count))
         self.identity: dict[str, Any] = {}

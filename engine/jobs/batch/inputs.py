@@ -2,37 +2,24 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...media.sources import is_media, media_item
+from ...media.sources import is_media
 from ...render.sheet import CONFIDENCE, headings
 from ...request import limits
 from ...request.attachments import local_file
-from ...request.compose import compose
 from ...request.errors import InputError, quote
 from ...request.files import JSON_LINES, parse_json, read_lines
 from ...request.schema import parse_question, parse_request
-from ...request.types import Question, Request
-from ..asking import Build
+from ...request.types import Request
+from ..asking import Asked, Build
 
 log = logging.getLogger("jevlens")
-
-
-@dataclass(frozen=True)
-class Asked:
-    """What is asked of every file."""
-
-    task: str
-    questions: Mapping[str, Question]
-    debias: int = 1
-
-    def about(self, path: Path) -> Request:
-        return replace(compose([media_item(path, "")], self.task, self.questions), debias=self.debias, once=True)
 
 
 @dataclass(frozen=True)
@@ -54,7 +41,7 @@ class Inputs:
         found = (file for name in given if Path(name) not in lists for file in _files(name))
         files = list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100 (links keep their names)
         if files:
-            compose([], asked.task, asked.questions)  # a slip in these would otherwise be every row's error
+            asked.check()
         elif asked.task and lists:
             raise InputError("Each request in a JSON Lines file has its own state, so leave out the task.")
         ids: dict[str, None] = {}
@@ -77,7 +64,7 @@ class Inputs:
 
     def entries(self, name_of: Callable[[str], str]) -> Iterator[tuple[str, Build]]:
         for file in self.files:
-            yield name_of(file), partial(self.asked.about, Path(file))
+            yield name_of(file), partial(self.asked.about_file, Path(file))
         for path in self.lists:
             for name, line in _lines(path):
                 yield name, partial(self._request, line, path.parent)

@@ -9,6 +9,7 @@ from typing import Any
 import ray
 
 from ...core.settings import Settings
+from ...core.startup import collect_less_often
 from ...request.errors import InputError, ModelError
 from ...request.result import Result
 from ...request.types import Request
@@ -21,6 +22,7 @@ Parcels = Mapping[str, tuple[str, Mapping[str, Sequence[Any]]]]
 class Worker:
     def load(self, settings: Settings, parcels: Parcels, threads: int) -> dict[str, Any] | Failure:
         """Returns the model's identity."""
+        collect_less_often()
         import torch
 
         torch.set_num_threads(threads)

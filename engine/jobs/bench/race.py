@@ -17,6 +17,7 @@ import transformers
 from ...core.calibration import Calibration
 from ...core.download import locate
 from ...core.settings import Settings
+from ...core.startup import collect_less_often
 from .sides import OurRound, Round, Workload, run_jevlens, run_transformers, run_upstream
 
 BASELINES = {"upstream": run_upstream, "transformers": run_transformers}
@@ -86,7 +87,7 @@ def _summary(rounds: Sequence[Round], ours: Round) -> dict[str, Any]:
 
 
 def _apart(side: Callable[..., Output], *arguments: Any) -> Output:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), collect_less_often) as process:
         return process.submit(side, *arguments).result()
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import gradio as gr
 
-from ...jobs.asking import Model, answer_each
-from ...jobs.batch.inputs import Asked, batch_columns
+from ...jobs.asking import Asked, Model, answer_each
+from ...jobs.batch.inputs import batch_columns
 from ...jobs.batch.rows import CsvRows, JsonRows
 from ...media.preview import preview
 from ...media.sources import media_item
@@ -18,7 +18,7 @@ from ...render.html import warnings_html
 from ...render.sheet import headings
 from ...render.words import one_of_each
 from ...request import limits
-from ...request.compose import compose, read_questions
+from ...request.compose import read_questions
 from ...request.errors import InputError
 from ...request.types import Request
 from .. import uploads
@@ -45,7 +45,7 @@ class BatchJob:
             raise InputError("There are no files. Choose some first.")
         limits.check_count(len(files), limits.PAGE_FILES, "The batch", "files", "Use the command for more.")
         self._asked = asked = Asked((task or "").strip(), read_questions(questions or ""), debias)
-        compose([], asked.task, asked.questions)
+        asked.check()
         self._paths, self.total = list(map(Path, files)), len(files)
         columns = batch_columns(list(headings(asked.questions).values()), asked.task)
         self._formats: dict[str, CsvRows | JsonRows] = {
@@ -75,7 +75,7 @@ class BatchJob:
         return (files + table + warnings_html(one_of_each(self._warnings), say),)
 
     def _request(self, path: Path) -> Request:
-        return self._asked.about(uploads.still_there(path))
+        return self._asked.about_file(uploads.still_there(path))
 
 
 def _thumbnail(path: Path) -> str | None:

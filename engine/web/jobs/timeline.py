@@ -8,8 +8,7 @@ from typing import Any
 
 import gradio as gr
 
-from ...jobs.asking import Model
-from ...jobs.batch.inputs import Asked
+from ...jobs.asking import Asked, Model
 from ...jobs.timeline import Timeline
 from ...render.document import data_uri
 from ...render.html import answers_html

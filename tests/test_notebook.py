@@ -1,0 +1,45 @@
+"""The notebook's three functions. The notebook itself is run in test_install.py."""
+
+import weakref
+from unittest import mock
+
+import httpx
+import pytest
+from gradio import networking
+
+from engine import ModelError, notebook
+
+
+@pytest.fixture(autouse=True)
+def unloaded():
+    yield
+    notebook.unload()
+
+
+def test_other_arguments_free_the_model_though_a_variable_and_the_page_hold_it(tiny_folder):
+    first = notebook.load(tiny_folder)
+    notebook.show()
+    weights = weakref.ref(first._computer.backend)
+    assert notebook.load(tiny_folder, max_image_tokens=64) is not first
+    assert weights() is None
+    with pytest.raises(ModelError, match="was unloaded"):
+        first.ask(questions=["A"])
+
+
+@pytest.mark.parametrize(
+    ("variable", "host"), [("KAGGLE_KERNEL_RUN_TYPE", "x.gradio.live"), ("COLAB_RELEASE_TAG", "proxy")]
+)
+def test_the_page_answers_by_the_platforms_own_name_while_it_starts(tiny_folder, monkeypatch, variable, host):
+    ports, statuses = [], []
+
+    def reachable(url):
+        ports.append(httpx.URL(url).port)
+        statuses.append(httpx.get(f"http://127.0.0.1:{ports[0]}", headers={"Host": host}).status_code)
+        return True
+
+    monkeypatch.setenv(variable, "any")
+    monkeypatch.setattr(networking, "setup_tunnel", tunnel := mock.Mock(return_value=f"https://{host}"))
+    monkeypatch.setattr(networking, "url_ok", reachable)
+    notebook.load(tiny_folder)
+    notebook.show()
+    assert (statuses[-1], tunnel.called) == (200, "KAGGLE" in variable)
