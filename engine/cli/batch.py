@@ -30,7 +30,7 @@ def batch(
         int | None, typer.Option(min=1, help="With --ray. Default: one for each GPU or machine.")
     ] = None,
 ) -> None:
-    """Ask the same questions about many files, and write a row for each."""
+    """Ask the same questions about many files."""
     from ..jobs.asking import Asked, answer_each
     from ..jobs.batch.cluster import Cluster, connected
     from ..jobs.batch.inputs import Inputs

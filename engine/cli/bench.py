@@ -24,7 +24,7 @@ def bench(
     size: Annotated[str, typer.Option(help="The picture's width and height.")] = "1280x720",
     as_json: AsJson = False,
 ) -> None:
-    """Measure speed and memory on this machine, beside upstream and plain transformers."""
+    """Measure speed and memory, beside upstream and transformers."""
     if not (sides := re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)):
         raise InputError(f"--size looks like 1280x720, not {quote(size)}.")
     if settings.on_llama or settings.adapter:

@@ -26,7 +26,7 @@ def evaluate(
     export_training: Annotated[Path | None, typer.Option(help="Write the labels here as rows for fine-tuning.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the model against labels, and find the confidence above which its answers need no check."""
+    """Measure the model against labels, and find a safe threshold."""
     from ..jobs.evaluation import training
     from ..jobs.evaluation.labels import finder
     from ..jobs.evaluation.reading import read_labels

@@ -25,17 +25,17 @@ def timeline(
     report: Annotated[Path | None, typer.Option(help="An HTML file with the charts.")] = None,
     debias: Debias = 1,
 ) -> None:
-    """Ask about a video's frame at every so many seconds, and print when each statement holds."""
+    """Find the seconds of a video in which a statement holds."""
     from ..jobs.asking import Asked
     from ..jobs.timeline import Timeline
     from ..render import sheet
     from ..render.document import document
     from ..render.language import english
-    from ..render.timeline import spans_table, timeline_html, warnings_of
+    from ..render.timeline import spans_table, timeline_columns, timeline_html, warnings_of
 
     job = Timeline.of(video, Asked(task, gather_questions(question, questions), debias), every)
     check_outputs([output, report], [video, questions])
-    engine, moments, columns = settings.load(), [], ["second", *sheet.answer_columns(job.asked.questions)]
+    engine, moments, columns = settings.load(), [], timeline_columns(job.asked.questions)
     write_text(output, sheet.csv_text(columns, []))
     for moment in with_progress(job.moments(engine), len(job.seconds)):
         moments.append(moment)

@@ -8,7 +8,7 @@ from .options import with_settings
 
 @with_settings
 def verify(settings: Settings) -> None:
-    """Check the fast path against plain transformers, on this machine and model."""
+    """Check this machine's answers against plain transformers."""
     from ..jobs import verify as job
 
     report = job.verify(settings)

@@ -9,10 +9,11 @@ from rich import box
 from rich.table import Table
 
 from ..request.result import Answer
+from ..request.types import Question
 from . import words
 from .html import warnings_html
 from .language import Say, english
-from .sheet import answer_cells
+from .sheet import answer_cells, answer_columns
 from .table import plain
 
 COLOURS = ("#14a394", "#d97706", "#6366f1", "#db2777", "#65a30d", "#64748b")
@@ -26,7 +27,7 @@ class Moment:
     warnings: tuple[str, ...]
 
     def cells(self) -> dict[str, str]:
-        return {"second": number(self.second), **answer_cells(self.answers)}
+        return {"second": number(self.second), **answer_cells(self.answers), "warnings": " ".join(self.warnings)}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Span:
     option: int
     start: float
     end: float
+
+
+def timeline_columns(questions: Mapping[str, Question]) -> list[str]:
+    return ["second", *answer_columns(questions), "warnings"]
 
 
 def number(second: float) -> str:

@@ -109,7 +109,8 @@ def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
     page.keyboard.press("ArrowLeft")
     expect(panel.locator("figcaption b")).to_have_text("1.5 s")
     assert not panel.locator("figure img").evaluate(is_red)
-    assert len(rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))) == 8
+    rows = rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))
+    assert (len(rows), "does not fit this prompt" in rows[0]["warnings"]) == (8, True)
 
 
 def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(tab, tmp_path):

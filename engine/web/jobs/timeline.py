@@ -12,8 +12,8 @@ from ...jobs.asking import Asked, Model
 from ...jobs.timeline import Timeline
 from ...render.document import data_uri
 from ...render.html import answers_html
-from ...render.sheet import answer_columns, csv_text
-from ...render.timeline import Moment, number, timeline_html
+from ...render.sheet import csv_text
+from ...render.timeline import Moment, number, timeline_columns, timeline_html
 from ...request.compose import read_questions
 from ...request.errors import InputError
 from .. import uploads
@@ -68,7 +68,7 @@ class TimelineJob:
         end = [*self._timeline.seconds, whole][len(self._moments)]
         chart = timeline_html(self._moments, end, whole, visitors_language())
         if ended:
-            columns = ["second", *answer_columns(self._timeline.asked.questions)]
+            columns = timeline_columns(self._timeline.asked.questions)
             chart += downloads_html({"timeline.csv": csv_text(columns, (m.cells() for m in self._moments)).encode()})
         frame, self._has_frame = gr.skip() if self._has_frame else self.frame_html(0, 0), True
         return chart, frame, self
