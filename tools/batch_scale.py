@@ -1,4 +1,4 @@
-"""Time and peak memory of `batch` for 500 and for 5,000 files.
+"""Time and peak memory of `batch` for 500 and for 5,000 files, once the model has loaded.
 
 python tools/batch_scale.py MODEL
 """
@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from PIL import Image
 
 APP = Path(__file__).parents[1] / "app.py"
@@ -24,9 +25,12 @@ def measure(model: str, count: int) -> str:
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         while not output.exists() and process.poll() is None:
             time.sleep(0.01)
-        began, peak = time.time(), os.wait4(process.pid, 0)[2].ru_maxrss
+        began, peak = time.time(), 0
+        while process.poll() is None:
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            time.sleep(0.2)
         rows = len(output.read_text(encoding="utf-8").splitlines()) - 1
-        return f"{rows:,} rows in {output.stat().st_mtime - began:.1f} s after loading, peak {peak * 1024 / 1e6:.0f} MB"
+        return f"{rows:,} rows in {output.stat().st_mtime - began:.1f} s, peak {peak / 1e6:.0f} MB"
 
 
 if __name__ == "__main__":
