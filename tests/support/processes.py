@@ -7,9 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from .places import ROOT
 
@@ -51,5 +53,8 @@ def serving(*arguments, program=CHECKOUT, env=None):
                 time.sleep(0.1)
             yield Server(found[1], process, Path(log.name))
         finally:
+            with suppress(psutil.NoSuchProcess):
+                for worker in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
+                    worker.kill()
             process.kill()
             process.wait()
