@@ -24,7 +24,7 @@ def plain_key(key: str) -> str:
     return WRAPPERS.sub("", key)
 
 
-def adapter_config(folder: Path) -> dict[str, Any]:
+def _read_config(folder: Path) -> dict[str, Any]:
     if not (folder / "adapter_config.json").is_file():
         raise InputError(f"{folder.name} is not a PEFT adapter: it has no adapter_config.json.")
     config = parse_json(read_text(folder / "adapter_config.json"), "adapter_config.json")
@@ -43,7 +43,8 @@ class Adapter:
     """Each of its tensors is used once, and `check_all_used` refuses an adapter that has any left."""
 
     def __init__(self, folder: Path) -> None:
-        self._config = adapter_config(folder)
+        self._config = _read_config(folder)
+        self.base_model: str = self._config.get("base_model_name_or_path") or ""
         try:
             tensors = load_file(folder / "adapter_model.safetensors")
         except (OSError, SafetensorError) as error:

@@ -36,12 +36,12 @@ def timeline(
     job = Timeline.of(video, Asked(task, gather_questions(question, questions), debias), every)
     check_outputs([output, report], [video, questions])
     engine, moments, columns = settings.load(), [], timeline_columns(job.asked.questions)
-    write_text(output, sheet.csv_text(columns, []))
+    write_text(output, sheet.csv_text(columns))
     for moment in with_progress(job.moments(engine), len(job.seconds)):
         moments.append(moment)
         if output:
             with writing_to(output), output.open("a", encoding="utf-8", newline="") as file:
-                file.write(sheet.csv_line(map(moment.cells().__getitem__, columns)))
+                file.write(sheet.csv_row(columns, moment.cells()))
     end = job.movie.seconds
     if report:
         write_text(

@@ -31,7 +31,7 @@ PathLike = str | os.PathLike[str]
 class Engine:
     """Answers questions about pictures. Make one with `Engine.load`; threads may share it.
 
-    `load`, `ask` and `decide` are the public interface. The rest serves the page and the jobs, and may change.
+    `load`, `ask`, `decide` and `close` are public. The rest serves the page and the jobs, and may change.
     """
 
     def __init__(self, source: Source, hardware: Hardware, planner: Planner, computer: Computer) -> None:

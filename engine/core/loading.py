@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from ..backends.adapter import Adapter, adapter_config
+from ..backends.adapter import Adapter
 from ..backends.base import Backend
 from ..backends.checkpoint import Checkpoint
 from ..backends.llamacpp import process
@@ -59,10 +59,10 @@ def prompt_text(request: Request, model: str, hardware: Hardware) -> PromptText:
 
 def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None) -> tuple[Source, Prompter, Backend]:
     tuned = locate(settings.adapter, hardware, noun="adapter") if settings.adapter else None
-    model = settings.model
-    if tuned and model == "auto" and not (model := adapter_config(tuned.folder).get("base_model_name_or_path") or ""):
-        raise InputError(f"The adapter {tuned.name} does not say which model it is for. Give --model.")
     adapter = Adapter(tuned.folder) if tuned else None
+    model = adapter.base_model if adapter and settings.model == "auto" else settings.model
+    if tuned and not model:
+        raise InputError(f"The adapter {tuned.name} does not say which model it is for. Give --model.")
     base = locate(model, hardware)
     checkpoint, name = Checkpoint.open(base.folder, base.name), f"{base.name}+{tuned.name}" if tuned else base.name
     calibration = given or Calibration.beside((tuned or base).folder)  # the base's is not the fine-tuned model's

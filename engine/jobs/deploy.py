@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -10,7 +9,9 @@ from pathlib import Path
 
 import huggingface_hub
 
+from ..core.download import HUB_ID
 from ..request.errors import InputError, quote
+from ..request.files import writing_to
 
 PACKAGE = Path(__file__).parents[1]
 LOG_IN = (
@@ -25,7 +26,7 @@ ADVICE = {
 
 
 def check_name(space: str) -> None:
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space, re.ASCII):
+    if not (space.isascii() and HUB_ID.fullmatch(space)):
         raise InputError(f"{quote(space)} is not a Space's name. Give it as USER/SPACE.")
 
 
@@ -38,13 +39,11 @@ def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
     # An installed package carries spaces/ inside it, and a checkout has it beside.
     template = PACKAGE / "spaces" if (PACKAGE / "spaces").is_dir() else PACKAGE.with_name("spaces")
     shutil.rmtree(folder / "jevlens", ignore_errors=True)
-    try:
+    with writing_to(folder):
         for source, target in ((template, "."), (PACKAGE, "jevlens"), (template, "jevlens/spaces")):
             ignored = shutil.ignore_patterns("__pycache__", ".*")
             shutil.copytree(source, folder / target, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
         (folder / "defaults.json").write_text(json.dumps(defaults, indent=2) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write to {quote(folder, 200)}: {error.strerror or error}.") from None
 
 
 def publish(space: str, defaults: Mapping[str, str], hardware: str, private: bool) -> str:

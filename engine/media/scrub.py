@@ -9,7 +9,7 @@ from ..request.errors import InputError
 from ..request.types import MediaItem
 from .images import read_picture
 from .movie import video_stream
-from .sources import head_of, media_item, open_source
+from .sources import head_of, media_item, open_source, video_container
 
 MOST_SEEN = 4096 * 32 * 32  # pixels, at the largest default image budget
 LOSSLESS_PIXELS = 2_100_000
@@ -24,7 +24,7 @@ def scrubbed(path: Path, folder: Path) -> Path:
     with open_source(path, item.name) as file:
         head = head_of(file)
     if item.kind == "video":
-        return _video(path, item.name, folder, is_matroska=head.startswith(b"\x1a"))
+        return _video(path, item.name, folder, is_matroska=video_container(head) == "matroska")
     return _picture(item, folder / path.name, is_png=head.startswith(b"\x89PNG"))
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..request.result import PLACES, Answer
 from ..request.syntax import as_line
@@ -25,8 +25,11 @@ def headings(questions: Mapping[str, Question]) -> dict[str, str]:
 
 
 def answer_columns(questions: Mapping[str, Question]) -> list[str]:
-    values = list(headings(questions).values())
-    return [*values, *(heading + CONFIDENCE for heading in values)]
+    return with_confidences(headings(questions).values())
+
+
+def with_confidences(columns: Collection[str]) -> list[str]:
+    return [*columns, *(heading + CONFIDENCE for heading in columns)]
 
 
 def answer_cells(answers: Mapping[str, Answer]) -> dict[str, str]:
@@ -56,8 +59,12 @@ def csv_line(cells: Iterable[str]) -> str:
     return line.getvalue()
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> str:
-    return BOM + csv_line(columns) + "".join(csv_line(row.get(column, "") for column in columns) for row in rows)
+def csv_row(columns: Sequence[str], cells: Mapping[str, str]) -> str:
+    return csv_line(cells.get(column, "") for column in columns)
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, str]] = ()) -> str:
+    return BOM + csv_line(columns) + "".join(csv_row(columns, cells) for cells in rows)
 
 
 def as_plain_text(cell: str) -> str:

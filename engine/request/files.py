@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,8 @@ class Written(float):
 
 def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
     name = quote(path.name)
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
+    with _reporting("read", path), path.open("rb") as file:
+        data = file.read(limit + 1)
     limits.check_bytes(len(data), limit, name)
     with suppress(UnicodeDecodeError):  # detection can take accents in UTF-8 for Chinese
         if b"\0" not in data:
@@ -53,27 +50,28 @@ def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
 
 def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
     """The numbered lines of a JSON Lines file that are not blank, one at a time. One that is not text is an error."""
-    try:
-        with path.open("rb") as file:
-            if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
-                raise InputError(f"{quote(path.name)} is one JSON list. Write one object to a line, without the list.")
-            lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
-            for number, line in enumerate(lines, 1):
-                try:
-                    if text := line.decode("utf-8-sig").strip():
-                        yield number, text
-                except UnicodeDecodeError:
-                    yield number, InputError(f"Line {number} of {quote(path.name)} is not UTF-8, as JSON must be.")
-    except OSError as error:
-        raise InputError(f"Cannot read {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
+    with _reporting("read", path), path.open("rb") as file:
+        if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
+            raise InputError(f"{quote(path.name)} is one JSON list. Write one object to a line, without the list.")
+        lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
+        for number, line in enumerate(lines, 1):
+            try:
+                if text := line.decode("utf-8-sig").strip():
+                    yield number, text
+            except UnicodeDecodeError:
+                yield number, InputError(f"Line {number} of {quote(path.name)} is not UTF-8, as JSON must be.")
+
+
+def writing_to(path: Path) -> AbstractContextManager[None]:
+    return _reporting("write", path)
 
 
 @contextmanager
-def writing_to(path: Path) -> Iterator[None]:
+def _reporting(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
+        raise InputError(f"Cannot {verb} {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
 
 
 def parse_json(text: str, name: str) -> Any:

@@ -60,6 +60,11 @@ def display(shown: Shown) -> tuple[Any, ...]:
     return result_html(result, say), prompt_html(result.prompt, say), as_json, shown, ""
 
 
+def _alone(answers: str) -> tuple[Any, ...]:
+    """The same outputs as `display`, with all but the answers emptied."""
+    return answers, "", "", None, ""
+
+
 class Events:
     """Gradio hands each event the visitor's HTTP request, because of its annotation, and then the form's fields."""
 
@@ -73,7 +78,7 @@ class Events:
         try:
             result = await self._answer(visitor, form, None)
         except FAILURES as error:
-            return error_html(error), "", "", None, ""
+            return _alone(error_html(error))
         return display(
             Shown(Saved(form.task or "", form.questions or "", form.state or "", form.debias, result), form.held)
         )
@@ -83,8 +88,8 @@ class Events:
         try:
             result = await self._answer(visitor, Form(*fields), str(camera.frame))
         except FAILURES as error:
-            return error_html(error), "", "", None, ""
-        return f'<div class="jl-live">{result_html(result, visitors_language())}</div>', "", "", None, ""
+            return _alone(error_html(error))
+        return _alone(f'<div class="jl-live">{result_html(result, visitors_language())}</div>')
 
     async def _answer(self, visitor: gr.Request, form: Form, frame: str | None) -> Result:
         with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...media.sources import is_media
-from ...render.sheet import CONFIDENCE, headings
+from ...render.sheet import headings, with_confidences
 from ...request import limits
 from ...request.attachments import local_file
 from ...request.errors import InputError, quote
@@ -81,8 +81,7 @@ class Inputs:
 
 def batch_columns(questions: Sequence[str], task: str) -> list[str]:
     """With the task in it, a corrected result is all that `eval` needs."""
-    confidences = [heading + CONFIDENCE for heading in questions]
-    return ["file", *questions, *confidences, *(["task"] if task else []), "warnings", "error"]
+    return ["file", *with_confidences(questions), *(["task"] if task else []), "warnings", "error"]
 
 
 def _files(given: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from ...render.sheet import BOM, answer_cells, as_written, csv_line
+from ...render.sheet import answer_cells, as_written, csv_row, csv_text
 from ...request.result import Result
 from ..asking import Failure
 
@@ -18,7 +18,7 @@ class CsvRows:
 
     @property
     def header(self) -> bytes:
-        return _encoded(BOM + csv_line(self.columns))
+        return _encoded(csv_text(self.columns))
 
     def row(self, name: str, outcome: Result | Failure) -> bytes:
         cells = {"file": name, "task": self.task}
@@ -26,7 +26,7 @@ class CsvRows:
             cells |= answer_cells(outcome.answers) | {"warnings": " ".join(outcome.warnings)}
         else:
             cells["error"] = str(outcome)
-        return _encoded(csv_line(cells.get(column, "") for column in self.columns))
+        return _encoded(csv_row(self.columns, cells))
 
     def whole_rows(self, file: BinaryIO) -> Iterator[tuple[str, int]]:
         """Each row's name and length. A cell may hold line breaks, so a row ends where its quotes are even."""

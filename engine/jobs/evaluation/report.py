@@ -1,7 +1,7 @@
 """Answers beside their labels, and the report on them."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -94,7 +94,7 @@ def report_on(graded: Sequence[Graded], calibration: Calibration, target: float,
     }
     fitted = _fitted(graded, calibration) if fit else calibration
     held_out, accepted = _held_out(graded, marks, calibration, target, fit)
-    report["threshold"] = _threshold(_marks(graded, fitted), held_out, accepted, target, warnings)
+    report["threshold"] = _threshold(_marks(graded, fitted) if fit else marks, held_out, accepted, target, warnings)
     if fit:
         report["fit"] = _gains(graded, fitted, marks, held_out, warnings)
     return report | {"warnings": warnings}
@@ -152,8 +152,8 @@ def _threshold(
 def _gains(
     graded: Sequence[Graded], fitted: Calibration, marks: Marks, held_out: Marks, warnings: list[str]
 ) -> dict[str, Any]:
-    kinds = [one.answer.question.kind for one in graded]
-    for kind in sorted({kind for kind in set(kinds) if kinds.count(kind) < FEWEST_FOR_A_KIND}):
+    kinds = Counter(one.answer.question.kind for one in graded)
+    for kind in sorted(kind for kind, count in kinds.items() if count < FEWEST_FOR_A_KIND):
         warnings.append(f"The temperature for {kind} was not fitted, since it has under {FEWEST_FOR_A_KIND} labels.")
     gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]
     if (bounds := interval(gain)) is None or bounds[0] <= 0:

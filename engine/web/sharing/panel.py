@@ -114,7 +114,7 @@ def _present(shown: Shown | None) -> Shown:
 
 
 def _download(kind: str, shown: Shown | None) -> str:
-    """page.js follows a link that has `data-fetch`."""
+    """sharing.js follows a link that has `data-fetch`."""
     path = uploads.new_file(f"jevlens-result.{kind}")
     try:
         path.write_bytes(FORMATS[kind](*_present(shown), visitors_language()).encode())
@@ -139,6 +139,6 @@ def _restored_html(shown: Shown, button: str) -> str:
 
 
 def _delete_button(link_id: str, key: str = "") -> str:
-    """page.js keeps the key in the browser, and shows the button to those who have it."""
+    """sharing.js keeps the key in the browser, and shows the button to those who have it."""
     text = visitors_language()("Delete this link")
     return f'<button type="button" data-delete="{link_id}" data-key="{key}" hidden>{text}</button>'
