@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .core.engine import Engine
     from .media.images import load_image
-    from .request.errors import InputError, ModelError
+    from .protocol.errors import InputError, ModelError
+    from .runtime.engine import Engine
 
 __version__ = "0.1.0"
 __all__ = ["Engine", "InputError", "ModelError", "load_image"]
 
 # Imported on first use, so that `--help` never waits for torch.
 _HOMES = {
-    "Engine": ".core.engine",
-    "InputError": ".request.errors",
-    "ModelError": ".request.errors",
+    "Engine": ".runtime.engine",
+    "InputError": ".protocol.errors",
+    "ModelError": ".protocol.errors",
     "load_image": ".media.images",
 }
 

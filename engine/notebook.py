@@ -5,11 +5,11 @@ import threading
 from contextlib import ExitStack
 from typing import Any
 
-from .core.engine import Engine
-from .request.errors import InputError
-from .web.options import ServerOptions
-from .web.public_link import announcement
-from .web.server import running
+from .page.public_link import announcement
+from .page.server import running
+from .protocol.errors import InputError
+from .runtime.engine import Engine
+from .server.options import ServerOptions
 
 __all__ = ["load", "show", "unload"]
 

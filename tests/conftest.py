@@ -9,9 +9,9 @@ import transformers
 from hypothesis import HealthCheck, settings
 
 from engine import Engine, InputError
-from engine.core.download import locate
-from engine.core.hardware import Hardware
-from engine.core.startup import collect_less_often
+from engine.runtime.download import locate
+from engine.runtime.hardware import Hardware
+from engine.runtime.startup import collect_less_often
 from tests.support import standin
 from tests.support.engines import fresh
 from tests.support.places import SMOLVLM, unavailable

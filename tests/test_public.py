@@ -8,7 +8,7 @@ import typer
 import engine
 from engine import notebook
 from engine.cli import app
-from engine.web.api.openapi import openapi
+from engine.server.openapi import openapi
 
 MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --adapter "
 MODEL += "--gguf --mmproj --llama-url --llama-server"

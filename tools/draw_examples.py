@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-OUT = Path(__file__).parent.parent / "engine" / "web" / "pictures"
+OUT = Path(__file__).parent.parent / "engine" / "page" / "pictures"
 BASE = "*{box-sizing:border-box;margin:0}body{font-family:'Noto Sans CJK SC',sans-serif;height:100vh;color:#1c2330}"
 
 # Name, symbol, colour, unread count. The symbols are our own, not the apps' logos.

@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ..request.errors import InputError
-from ..request.files import parse_json, read_text
+from ..protocol.errors import InputError
+from ..protocol.files import parse_json, read_text
 
 # Releases of transformers and PEFT have nested the same keys under these wrappers to different depths.
 WRAPPERS = re.compile(r"^(?:base_model\.|model\.|language_model\.)*")

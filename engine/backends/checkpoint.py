@@ -6,13 +6,13 @@ from typing import Any
 
 import transformers
 
-from ..request.errors import InputError
-from ..request.files import parse_json, read_text
-from ..request.wording import OneJevWording, PlainWording
+from ..prompt.prompter import Prompter
+from ..prompt.wording import OneJevWording, PlainWording
+from ..protocol.errors import InputError
+from ..protocol.files import parse_json, read_text
 from .adapter import Adapter
 from .base import Backend, Placement
 from .generic import GenericBackend, generic_obstacle
-from .prompter import Prompter
 from .qwen35.backend import Qwen35Backend
 
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from ..media.decoded import Budget, Media, Shape
-from ..request.errors import InputError
+from ..protocol.errors import InputError
 from . import packing
 from .adapter import Adapter, plain_key
 from .base import Branch, Fit, Placement, Scores

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..request.errors import InputError
+from ..protocol.errors import InputError
 
 # Narrower layers, such as the delta rule's gates, hold few weights and decide much.
 NARROWEST_QUANTIZED = 64

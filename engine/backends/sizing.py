@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from ..media.decoded import Shape
-from ..request.wording import frame_caption
+from ..prompt.wording import frame_caption
 from .base import Fit
 from .framing import Framing
 

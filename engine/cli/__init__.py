@@ -7,8 +7,8 @@ import sys
 
 import typer
 
-from ..core.startup import collect_less_often
-from ..request.errors import InputError, ModelError
+from ..protocol.errors import InputError, ModelError
+from ..runtime.startup import collect_less_often
 from .ask import ask
 from .batch import batch
 from .bench import bench

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from ..core.settings import Settings
 from ..media.sources import media_items
+from ..protocol.compose import compose
+from ..protocol.documents import read_request_file
+from ..protocol.errors import InputError
+from ..protocol.types import Request
 from ..render.table import result_table
 from ..render.words import whole_prompts
-from ..request.compose import compose
-from ..request.documents import read_request_file
-from ..request.errors import InputError
-from ..request.types import Request
+from ..runtime.settings import Settings
 from .options import AsJson, Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
 from .output import print_json, print_table, print_warnings
 
@@ -37,7 +37,7 @@ def ask(
     if show_prompt:
         if settings.model == "auto" and (settings.on_llama or settings.adapter):
             raise InputError("The prompt comes from the model's template, so give --model too.")
-        from ..core.loading import prompt_text
+        from ..runtime.loading import prompt_text
 
         prompts = whole_prompts(prompt_text(asked, settings.model, settings.hardware()))
         print("\n".join(prompts), end="\n" if sys.stdout.isatty() else "")

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.settings import Settings
-from ..request.errors import InputError
+from ..protocol.errors import InputError
+from ..runtime.settings import Settings
 from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
 from .output import with_progress
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ..core.settings import Settings
+from ..protocol import limits
+from ..protocol.errors import InputError, quote
 from ..render.benchmark import benchmark_table
-from ..request import limits
-from ..request.errors import InputError, quote
+from ..runtime.settings import Settings
 from .options import AsJson, with_settings
 from .output import print_json, print_table
 

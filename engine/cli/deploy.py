@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..core.settings import Settings
+from ..runtime.settings import Settings
 from .options import with_settings
 
 

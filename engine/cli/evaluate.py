@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..core.settings import Settings
+from ..runtime.settings import Settings
 from .options import AsJson, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
 from .output import check_outputs, print_json, print_table, print_warnings, with_progress, write_text
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.settings import Settings
-from ..request.compose import read_questions
-from ..request.documents import read_question_file
-from ..request.errors import InputError
-from ..request.types import Question
+from ..protocol.compose import read_questions
+from ..protocol.documents import read_question_file
+from ..protocol.errors import InputError
+from ..protocol.types import Question
+from ..runtime.settings import Settings
 
 HELP = {
     "model": "A Hub id or a folder; auto is the OneJev that fits.",

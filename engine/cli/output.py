@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..request.errors import InputError, quote
-from ..request.files import writing_to
+from ..protocol.errors import InputError, quote
+from ..protocol.files import writing_to
 
 Step = TypeVar("Step")
 

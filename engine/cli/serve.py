@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.settings import Settings, gpu_is_rationed
-from ..request import limits
-from ..web.options import DATA_MB, ServerOptions, default_data_dir
+from ..protocol import limits
+from ..runtime.settings import Settings, gpu_is_rationed
+from ..server.options import DATA_MB, ServerOptions, default_data_dir
 from .options import Debias, with_settings
 
 
@@ -65,13 +65,13 @@ def serve(
         data_mb=max_data_mb,
     )
     if gpu_is_rationed():
-        from ..web.zerogpu import on_zero_gpu  # before the model loads
+        from ..page.zerogpu import on_zero_gpu  # before the model loads
     engine = settings.load(name=name, max_branch_tokens=max_branch_tokens, max_request_tokens=max_request_tokens)
     if gpu_is_rationed():
         engine.compute_through(on_zero_gpu)
 
-    from ..web.public_link import announcement
-    from ..web.server import running
+    from ..page.public_link import announcement
+    from ..page.server import running
 
     with suppress(KeyboardInterrupt), running(engine, options) as server:
         if share:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..core.settings import Settings
-from ..request.files import writing_to
+from ..protocol.files import writing_to
+from ..runtime.settings import Settings
 from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
 from .output import check_outputs, print_table, print_warnings, with_progress, write_text
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from ..core.settings import Settings
+from ..runtime.settings import Settings
 from .options import with_settings
 
 

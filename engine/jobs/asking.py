@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ..media.sources import media_item
-from ..request.compose import compose
-from ..request.errors import InputError, ModelError, ModelUnavailable
-from ..request.result import Result
-from ..request.types import MediaItem, Question, Request
+from ..protocol.compose import compose
+from ..protocol.errors import InputError, ModelError, ModelUnavailable
+from ..protocol.result import Result
+from ..protocol.types import MediaItem, Question, Request
 
 if TYPE_CHECKING:
-    from ..core.plan import Planned
+    from ..prompt.plan import Planned
 
 Tag = TypeVar("Tag")
 Failure = InputError | ModelError

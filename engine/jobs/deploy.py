@@ -9,9 +9,9 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..core.download import HUB_ID
-from ..request.errors import InputError, quote
-from ..request.files import writing_to
+from ..protocol.errors import InputError, quote
+from ..protocol.files import writing_to
+from ..runtime.download import HUB_ID
 
 PACKAGE = Path(__file__).parents[1]
 LOG_IN = (

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 import transformers
 
-from ..core.calibration import Calibration
-from ..core.plan import Plan
-from ..request.result import Answer
+from ..prompt.plan import Plan
+from ..protocol.result import Answer
+from ..runtime.calibration import Calibration
 
 
 class Reference:

@@ -9,10 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from ..media.movie import Movie
+from ..protocol import limits
+from ..protocol.errors import InputError, quote
+from ..protocol.types import MediaItem, Request
 from ..render.timeline import Moment
-from ..request import limits
-from ..request.errors import InputError, quote
-from ..request.types import MediaItem, Request
 from .asking import Asked, Model, answer_each
 
 FRAME_PIXELS = 3840 * 2160

@@ -11,15 +11,15 @@ import numpy as np
 import psutil
 import torch
 
-from ..core.download import locate
-from ..core.engine import Engine
-from ..core.hardware import Hardware
-from ..core.settings import Settings
 from ..media.sources import media_items
-from ..request.compose import compose, read_questions
-from ..request.errors import InputError
-from ..request.result import Answer
-from ..request.types import Request
+from ..protocol.compose import compose, read_questions
+from ..protocol.errors import InputError
+from ..protocol.result import Answer
+from ..protocol.types import Request
+from ..runtime.download import locate
+from ..runtime.engine import Engine
+from ..runtime.hardware import Hardware
+from ..runtime.settings import Settings
 from .reference import Reference
 from .scenes import home_screen
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from ..request import limits
-from ..request.errors import InputError
-from ..request.types import MediaItem, Source
+from ..protocol import limits
+from ..protocol.errors import InputError
+from ..protocol.types import MediaItem, Source
 from . import colour
 from .decoded import Media
 from .sources import Given, head_of, media_item, open_source, wrong_kind

@@ -14,8 +14,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from ..request import limits
-from ..request.errors import InputError
+from ..protocol import limits
+from ..protocol.errors import InputError
 from .sources import head_of, open_source, video_container, wrong_kind
 
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.

@@ -2,7 +2,7 @@
 
 from PIL import Image
 
-from ..request.types import MediaItem
+from ..protocol.types import MediaItem
 from .decoded import Budget
 from .reading import read_media
 

@@ -4,7 +4,7 @@ import math
 
 from PIL import Image, ImageOps
 
-from ..request.types import Frames, MediaItem
+from ..protocol.types import Frames, MediaItem
 from .decoded import Budget, Media
 from .images import read_picture
 from .movie import Movie

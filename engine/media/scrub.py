@@ -5,8 +5,8 @@ from pathlib import Path
 import av
 from av.bitstream import BitStreamFilterContext
 
-from ..request.errors import InputError
-from ..request.types import MediaItem
+from ..protocol.errors import InputError
+from ..protocol.types import MediaItem
 from .images import read_picture
 from .movie import video_stream
 from .sources import head_of, media_item, open_source, video_container

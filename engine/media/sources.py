@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from ..request import limits
-from ..request.attachments import local_file
-from ..request.errors import InputError, quote
-from ..request.types import MediaItem
+from ..protocol import limits
+from ..protocol.attachments import local_file
+from ..protocol.errors import InputError, quote
+from ..protocol.types import MediaItem
 
 Given = str | os.PathLike[str] | bytes | Image.Image
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from ..request.result import Answer
-from ..request.types import Question, as_entry
+from ..protocol.result import Answer
+from ..protocol.types import Question, as_entry
 from . import words
 from .language import Say
 

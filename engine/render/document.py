@@ -7,7 +7,7 @@ from html import escape
 
 from PIL import Image
 
-from ..request.result import Result
+from ..protocol.result import Result
 from .html import result_html, style_html
 from .language import Say, chinese
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
-from ..request.result import Answer, PromptText, Result
+from ..protocol.result import Answer, PromptText, Result
 from . import words
 from .language import Say, english
 

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..request.result import PLACES, Answer
-from ..request.syntax import as_line
-from ..request.types import Question
+from ..protocol.result import PLACES, Answer
+from ..protocol.syntax import as_line
+from ..protocol.types import Question
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")

@@ -8,8 +8,8 @@ from itertools import groupby
 from rich import box
 from rich.table import Table
 
-from ..request.result import Answer
-from ..request.types import Question
+from ..protocol.result import Answer
+from ..protocol.types import Question
 from . import words
 from .html import warnings_html
 from .language import Say, english

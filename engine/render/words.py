@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from ..request.result import Answer, PromptText, Result
-from ..request.types import as_entry
+from ..protocol.result import Answer, PromptText, Result
+from ..protocol.types import as_entry
 from .language import Say, english
 
 # By how much the likeliest option must lead the next.

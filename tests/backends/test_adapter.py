@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from engine import Engine, InputError
 from engine.jobs.reference import Reference
 from engine.media.sources import media_items
-from engine.request.compose import compose, read_questions
+from engine.protocol.compose import compose, read_questions
 from tests.support.engines import distance, noise, probabilities
 
 REQUEST = compose(media_items(noise(64, 64)), "Look", read_questions(["Fine", "Which? [a | b | c]"]))

@@ -5,8 +5,8 @@ import pytest
 from huggingface_hub import constants
 
 from engine import Engine, InputError, ModelError
-from engine.core.gguf import locate_gguf, source_model
-from engine.request.compose import compose, read_questions
+from engine.protocol.compose import compose, read_questions
+from engine.runtime.gguf import locate_gguf, source_model
 from tests.support.clips import clip
 from tests.support.engines import distance, fresh, noise, probabilities
 from tests.support.hub import mock_hub

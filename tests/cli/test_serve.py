@@ -5,8 +5,8 @@ import pytest
 import segno
 from gradio import networking
 
-from engine.web import server
-from engine.web.queue import ModelQueue
+from engine.page import server
+from engine.server.queue import ModelQueue
 from tests.support.loopback import free_port
 
 

@@ -13,8 +13,8 @@ from engine import Engine
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.inputs import Inputs
 from engine.jobs.batch.ledger import ledger
-from engine.request.compose import read_questions
-from engine.request.errors import ModelUnavailable
+from engine.protocol.compose import read_questions
+from engine.protocol.errors import ModelUnavailable
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES

@@ -4,11 +4,11 @@ import shutil
 
 import psutil
 
-from engine.core.settings import Settings
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.cluster import Cluster, connected
 from engine.jobs.batch.inputs import Inputs
-from engine.request.compose import read_questions
+from engine.protocol.compose import read_questions
+from engine.runtime.settings import Settings
 from tests.support.batches import QUESTIONS, pictures
 
 

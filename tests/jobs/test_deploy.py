@@ -34,7 +34,7 @@ def test_the_bundle_is_uploaded_to_a_zero_gpu_space_and_replaces_the_old_package
     card = yaml.safe_load(got.files["README.md"].split(b"---")[1])
     assert (card["sdk"], card["python_version"], card["app_file"] in got.files) == ("gradio", "3.12", True)
     assert json.loads(got.files["defaults.json"]) == {"JEVLENS_MODEL": "OmniJev/OneJev1.6-0.8B"}
-    assert got.files["jevlens/web/pictures/phone.png"] == (ROOT / "engine/web/pictures/phone.png").read_bytes()
+    assert got.files["jevlens/page/pictures/phone.png"] == (ROOT / "engine/page/pictures/phone.png").read_bytes()
     assert not [path for path in got.files if "__pycache__" in path]
     assert got.deleted == ["jevlens/gone.py"]
 

@@ -11,11 +11,11 @@ from qev.calibrate import ece
 from sklearn import metrics
 
 from engine import Engine
-from engine.core.calibration import Calibration, softmax
 from engine.jobs.evaluation.labels import Case
 from engine.jobs.evaluation.report import Graded, report_on
-from engine.request.result import Answer
-from engine.request.syntax import parse_line
+from engine.protocol.result import Answer
+from engine.protocol.syntax import parse_line
+from engine.runtime.calibration import Calibration, softmax
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES, public_data

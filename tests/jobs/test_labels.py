@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from engine import InputError
 from engine.jobs.evaluation.labels import finder
 from engine.jobs.evaluation.reading import read_labels
-from engine.request.compose import read_questions
+from engine.protocol.compose import read_questions
 
 HEADINGS = ["file", "有人, or a dog", "Which? [Maps | 邮件 | none]", "How? [low < mid < high]"]
 SPELLINGS = [

@@ -2,9 +2,9 @@
 
 import pytest
 
+from engine.protocol.result import Answer
+from engine.protocol.syntax import parse_line
 from engine.render.timeline import Moment, Span, spans
-from engine.request.result import Answer
-from engine.request.syntax import parse_line
 from tests.support.batches import rows_of
 from tests.support.clips import STEADY, clip
 

@@ -2,7 +2,7 @@ import pytest
 
 from engine.backends import packing
 from engine.backends.qwen35 import delta
-from engine.core import plan
+from engine.prompt import plan
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

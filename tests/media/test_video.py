@@ -14,7 +14,7 @@ from engine.media.decoded import Budget
 from engine.media.movie import Movie
 from engine.media.reading import even_grid, read_media
 from engine.media.sources import media_item
-from engine.request.types import MediaItem
+from engine.protocol.types import MediaItem
 from tests.support.clips import STEADY, clip, clock, green_then_red, read_clock
 from tests.support.engines import probabilities
 from tests.support.pictures import gap, saved

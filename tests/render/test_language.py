@@ -7,10 +7,10 @@ from string import Formatter
 import pytest
 
 from engine import InputError, load_image
+from engine.protocol.compose import compose, read_questions
+from engine.protocol.documents import parse_state
 from engine.render.chinese import CHINESE
 from engine.render.language import GAP, chinese
-from engine.request.compose import compose, read_questions
-from engine.request.documents import parse_state
 from tests.support.places import PHOTO, ROOT
 
 

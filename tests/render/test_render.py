@@ -3,11 +3,11 @@ import dataclasses
 import pytest
 from rich.console import Console
 
+from engine.protocol.result import Answer
+from engine.protocol.types import Question
 from engine.render.html import result_html
 from engine.render.table import result_table
 from engine.render.words import remark
-from engine.request.result import Answer
-from engine.request.types import Question
 
 
 @pytest.mark.parametrize(("yes", "look"), [(0.55, "close"), (0.3, "likely"), (0.97, "sure"), (0.02, "sure")])

@@ -8,10 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from engine import InputError
+from engine.protocol.result import Answer
+from engine.protocol.syntax import as_line, parse_line
+from engine.protocol.types import Question
 from engine.render.sheet import as_written, csv_line, headings, value_cell
-from engine.request.result import Answer
-from engine.request.syntax import as_line, parse_line
-from engine.request.types import Question
 
 
 @given(st.lists(st.text("=+-@'\" \t\r\n,;a微", max_size=5), min_size=2, max_size=4))

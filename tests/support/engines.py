@@ -3,9 +3,8 @@
 import copy
 
 import numpy as np
+from engine.runtime.compute import Computer
 from PIL import Image
-
-from engine.core.compute import Computer
 
 
 def fresh(engine):

@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
+from engine.runtime.compute import BATCH_TOKENS, FEATURE_BYTES, PREFIX_BYTES
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
@@ -20,7 +21,6 @@ from engine.backends.base import Branch, Placement
 from engine.backends.head import Head
 from engine.backends.qwen35 import weights
 from engine.backends.qwen35.backend import Qwen35Backend
-from engine.core.compute import BATCH_TOKENS, FEATURE_BYTES, PREFIX_BYTES
 from engine.media.images import read_picture
 from engine.media.sources import media_item
 

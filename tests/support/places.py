@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PHOTO = ROOT / "engine" / "web" / "pictures" / "coffee.jpg"
+PHOTO = ROOT / "engine" / "page" / "pictures" / "coffee.jpg"
 SAMPLES = ROOT / "tests" / "samples"  # one of each stored format, never edited
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

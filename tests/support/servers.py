@@ -5,9 +5,9 @@ import time
 from contextlib import contextmanager
 
 import httpx
+from engine.page.server import running
 
-from engine.web.options import ServerOptions
-from engine.web.server import running
+from engine.server.options import ServerOptions
 
 from .loopback import Quiet, listening
 

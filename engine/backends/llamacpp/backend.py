@@ -17,10 +17,10 @@ from typing import Any
 from torchvision.transforms.v2 import functional as transforms
 
 from ...media.decoded import Media, Shape
-from ...request.errors import InputError
+from ...prompt.tokens import Encoder
+from ...protocol.errors import InputError
 from ..base import Branch, Fit, Scores
 from ..framing import Framing
-from ..tokens import Encoder
 from .client import Client
 
 # Added to every label's logit. It lifts them above all other tokens, whose probabilities still fit a float32.

@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from ...request.errors import InputError, ModelError, ModelUnavailable, quote
+from ...protocol.errors import InputError, ModelError, ModelUnavailable, quote
 
 TIMEOUT = httpx.Timeout(1800, connect=10)  # a large picture on a slow CPU takes minutes
 

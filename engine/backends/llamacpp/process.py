@@ -12,7 +12,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from ...request.errors import InputError, ModelUnavailable, quote
+from ...protocol.errors import InputError, ModelUnavailable, quote
 from .client import Client
 
 HOW_TO_INSTALL = (

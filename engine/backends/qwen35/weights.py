@@ -11,8 +11,8 @@ from accelerate import infer_auto_device_map, init_empty_weights
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from ...request.errors import InputError
-from ...request.files import parse_json, read_text
+from ...protocol.errors import InputError
+from ...protocol.files import parse_json, read_text
 from ..adapter import Adapter, plain_key
 from ..base import Placement
 from ..linear import stored

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ...core.gguf import locate_gguf
-from ...core.settings import Settings
 from ...media.sources import open_source
-from ...request.errors import InputError, ModelError, ModelUnavailable, quote
-from ...request.result import Result
-from ...request.types import Frames, MediaItem, Request
+from ...protocol.errors import InputError, ModelError, ModelUnavailable, quote
+from ...protocol.result import Result
+from ...protocol.types import Frames, MediaItem, Request
+from ...runtime.gguf import locate_gguf
+from ...runtime.settings import Settings
 from ..asking import Build, Failure, attempt
 
 PACKAGE = Path(__file__).parents[2]

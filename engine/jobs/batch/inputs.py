@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ...media.sources import is_media
+from ...protocol import limits
+from ...protocol.attachments import local_file
+from ...protocol.errors import InputError, quote
+from ...protocol.files import JSON_LINES, parse_json, read_lines
+from ...protocol.schema import parse_question, parse_request
+from ...protocol.types import Request
 from ...render.sheet import headings, with_confidences
-from ...request import limits
-from ...request.attachments import local_file
-from ...request.errors import InputError, quote
-from ...request.files import JSON_LINES, parse_json, read_lines
-from ...request.schema import parse_question, parse_request
-from ...request.types import Request
 from ..asking import Asked, Build
 
 log = logging.getLogger("jevlens")

@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...request.errors import InputError, quote
-from ...request.files import JSON_LINES, parse_json, read_text, writing_to
-from ...request.result import Result
+from ...protocol.errors import InputError, quote
+from ...protocol.files import JSON_LINES, parse_json, read_text, writing_to
+from ...protocol.result import Result
 from ..asking import Build, Failure
 from .inputs import Inputs
 from .rows import CsvRows, JsonRows

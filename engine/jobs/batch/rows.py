@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from ...protocol.result import Result
 from ...render.sheet import answer_cells, as_written, csv_row, csv_text
-from ...request.result import Result
 from ..asking import Failure
 
 

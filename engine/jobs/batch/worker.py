@@ -8,11 +8,11 @@ from typing import Any
 
 import ray
 
-from ...core.settings import Settings
-from ...core.startup import collect_less_often
-from ...request.errors import InputError, ModelError
-from ...request.result import Result
-from ...request.types import Request
+from ...protocol.errors import InputError, ModelError
+from ...protocol.result import Result
+from ...protocol.types import Request
+from ...runtime.settings import Settings
+from ...runtime.startup import collect_less_often
 from ..asking import Failure, attempt
 
 # For each setting that names a file or folder: its name, and each of its files as references to pieces.

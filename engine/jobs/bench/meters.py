@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ...backends.linear import stored
-from ...core.hardware import Hardware
+from ...runtime.hardware import Hardware
 
 
 def peak_memory(hardware: Hardware) -> int:

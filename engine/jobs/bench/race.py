@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 import torch
 import transformers
 
-from ...core.calibration import Calibration
-from ...core.download import locate
-from ...core.settings import Settings
-from ...core.startup import collect_less_often
+from ...runtime.calibration import Calibration
+from ...runtime.download import locate
+from ...runtime.settings import Settings
+from ...runtime.startup import collect_less_often
 from .sides import OurRound, Round, Workload, run_jevlens, run_transformers, run_upstream
 
 BASELINES = {"upstream": run_upstream, "transformers": run_transformers}

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...core.calibration import Calibration
-from ...core.hardware import Hardware
-from ...core.plan import Plan
-from ...core.settings import Settings
-from ...request.schema import parse_request
+from ...prompt.plan import Plan
+from ...protocol.schema import parse_request
+from ...runtime.calibration import Calibration
+from ...runtime.hardware import Hardware
+from ...runtime.settings import Settings
 from ..reference import Reference
 from ..scenes import APPS, home_screen
 from .meters import count_operations, multiply_rate, peak_memory

@@ -3,7 +3,7 @@
 import re
 from enum import Enum
 
-from ...request.types import Question, as_entry
+from ...protocol.types import Question, as_entry
 from .grid import folded
 
 # Spreadsheets save TRUE and FALSE in their own language.

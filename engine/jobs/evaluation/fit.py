@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.calibration import Calibration
-from ...request.result import Answer
+from ...protocol.result import Answer
+from ...runtime.calibration import Calibration
 from .metrics import ONE_SIDED, Marks, wilson
 
 FOLDS = 5

@@ -11,11 +11,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ...media.sources import head_of, open_source
+from ...protocol import limits
+from ...protocol.errors import InputError, quote
+from ...protocol.files import read_text
+from ...protocol.syntax import INVISIBLE
 from ...render.sheet import as_written
-from ...request import limits
-from ...request.errors import InputError, quote
-from ...request.files import read_text
-from ...request.syntax import INVISIBLE
 
 FILE_HEADINGS = ("file", "filename", "file name", "file_name", "path", "image", "文件", "文件名")
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...request.attachments import local_file
-from ...request.types import Question
+from ...protocol.attachments import local_file
+from ...protocol.types import Question
 from ..asking import Build
 
 Find = Callable[[str], Path]

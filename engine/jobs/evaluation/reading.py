@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...request.errors import InputError, quote
-from ...request.files import JSON_LINES
-from ...request.types import Question
+from ...protocol.errors import InputError, quote
+from ...protocol.files import JSON_LINES
+from ...protocol.types import Question
 from .labels import Find, Labels
 from .rows import read_rows
 from .sheets import read_sheet

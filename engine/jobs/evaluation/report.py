@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.calibration import Calibration, softmax
 from ...media.preview import preview
+from ...protocol.errors import InputError, quote
+from ...protocol.result import Answer
+from ...protocol.syntax import as_line
 from ...render import words
 from ...render.document import data_uri
-from ...request.errors import InputError, quote
-from ...request.result import Answer
-from ...request.syntax import as_line
+from ...runtime.calibration import Calibration, softmax
 from ..asking import Model, answer_each
 from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
 from .labels import Case, Labels

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...request import limits
-from ...request.errors import InputError, quote
-from ...request.files import parse_json, read_lines
-from ...request.schema import parse_question, parse_request
-from ...request.types import Question, Request
+from ...protocol import limits
+from ...protocol.errors import InputError, quote
+from ...protocol.files import parse_json, read_lines
+from ...protocol.schema import parse_question, parse_request
+from ...protocol.types import Question, Request
 from .labels import Case, Find, Label, Labels
 
 AT_ONCE = 200  # questions in a request, to stay inside its limits

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from ...media.sources import media_item
+from ...protocol.compose import compose
+from ...protocol.errors import InputError, LineError, quote
+from ...protocol.syntax import as_line, parse_line
+from ...protocol.types import Question, Request, as_entry
 from ...render.sheet import CONFIDENCE, OWN_COLUMNS, headings
 from ...render.words import count
-from ...request.compose import compose
-from ...request.errors import InputError, LineError, quote
-from ...request.syntax import as_line, parse_line
-from ...request.types import Question, Request, as_entry
 from .cells import NotALabel, counts_levels, option_in, option_names
 from .grid import Grid, folded, read_grid
 from .labels import Case, Find, Label, Labels

@@ -8,10 +8,10 @@ from typing import Any
 from ...media.decoded import Budget, Media
 from ...media.reading import read_media
 from ...media.scrub import MOST_SEEN
-from ...request.attachments import PLACEHOLDER, numbered
-from ...request.errors import InputError, quote
-from ...request.files import writing_to
-from ...request.types import Request, as_text
+from ...protocol.attachments import PLACEHOLDER, numbered
+from ...protocol.errors import InputError, quote
+from ...protocol.files import writing_to
+from ...protocol.types import Request, as_text
 from .labels import Case, Labels
 
 BUDGET = Budget(MOST_SEEN, frames=32)

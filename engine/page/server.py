@@ -1,0 +1,93 @@
+"""The page and the API on one port, with nothing fetched from or sent to the internet."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from ..protocol import limits
+from ..protocol.errors import InputError
+from ..runtime.engine import Engine
+from ..server.options import ServerOptions
+from ..server.routes import Api
+from ..server.service import Service
+from .gate import Gate
+from .look import look
+from .page import build_page
+from .uploads import private_folder
+
+OPEN_WARNING = (
+    "Anyone with the address can use this model. Lock it with --api-key KEY, which guards the API and is the page's "
+    "password, or with --auth user:password."
+)
+
+log = logging.getLogger("jevlens")
+
+
+@dataclass(frozen=True)
+class Running:
+    """It answers nothing until some thread calls `service.queue.serve`."""
+
+    service: Service
+    url: str
+    share_url: str | None
+
+
+@contextmanager
+def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
+    service = Service(engine, options)
+    if options.open_to_others:
+        log.warning(OPEN_WARNING)
+    with private_folder() as uploads:
+        page = build_page(service) if options.ui else _no_page()
+
+        def host_names() -> set[str]:
+            """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
+            public = [urlsplit(page.share_url).netloc] if page.share_url else []
+            return {name.lower() for name in (*options.host_names, *public)}
+
+        gate = Middleware(Gate, api=Api(service), options=options, host_names=host_names, uploads=uploads)
+        _launch(page, options, gate)
+        try:
+            yield Running(service, page.local_url, page.share_url)
+        finally:
+            service.queue.stop()
+            engine.stop_working_ahead()
+            page.close(verbose=False)
+
+
+def _no_page() -> gr.Blocks:
+    """Gradio still runs the server and the share link. The gate keeps visitors from its routes."""
+    with gr.Blocks(analytics_enabled=False) as page:
+        return page
+
+
+def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
+    """With no port, the first free one from 7860 is taken."""
+    try:
+        page.queue(api_open=False, max_size=4 * limits.WAITING).launch(
+            server_name=options.host,
+            server_port=options.port,
+            share=options.share,
+            auth=options.admits_login if options.locked else None,
+            auth_message=None if options.auth else "Give any user name, and the API key as the password.",
+            app_kwargs={"middleware": [gate]},
+            inline=options.inline,
+            height=900,
+            prevent_thread_lock=True,
+            quiet=True,
+            ssr_mode=False,  # its Node server would stand in front of the API
+            mcp_server=False,
+            footer_links=[],
+            run_history=False,
+            enable_monitoring=False,
+            max_file_size=limits.UPLOAD_BYTES,
+            **look(),
+        )
+    except OSError as error:
+        where = options.host if options.port is None else f"{options.host}:{options.port}"
+        raise InputError(f"Cannot listen on {where}: the port is taken, or the host is not this machine.") from error

@@ -1,0 +1,106 @@
+"""A request as one model's prompts: its wording inside its own chat template."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ..protocol import limits
+from ..protocol.errors import InputError, quote
+from ..protocol.result import PromptText
+from ..protocol.types import Question, Request
+from .tokens import Encoder, Markup
+from .wording import LABELS, Wording
+
+# The template sees this in place of each text, and so never a word of the user's.
+GAP = "\ue000"
+
+
+class Slot(Markup):
+    """The token that stands for a media item until its size is known."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    prefix: tuple[str, ...]
+    ending: str  # what the template writes after the question
+
+
+class Prompter:
+    def __init__(self, processor: Any, wording: Wording) -> None:
+        self._processor = processor
+        self._wording = wording
+        self._encoder = Encoder(processor.tokenizer)
+        self._token = cache(self._encoder.single_token)
+        self._labels = [label for label in LABELS if self._token(label) or self._token(f" {label}")]
+        self._template = processor.chat_template or processor.tokenizer.chat_template
+        slots = [processor.image_token]
+        if wording.sees_video:
+            slots.append(processor.vision_start_token + processor.video_token + processor.vision_end_token)
+        self._slots = re.compile(f"({'|'.join(map(re.escape, slots))})")
+        adds_bos = processor.tokenizer.encode("")[:1] == [processor.tokenizer.bos_token_id]
+        self._bos = processor.tokenizer.bos_token if adds_bos else ""
+
+    def render(self, request: Request) -> Prompt:
+        state = self._wording.state(request)
+        kinds = [item.kind if self._wording.sees_video else "image" for item in request.media.values()]
+        *markups, ending = self._skeleton(state, kinds).split(GAP)
+        texts = [part for part in state if isinstance(part, str)]
+        prefix: list[str] = []
+        for markup, text in zip(markups, [*texts, ""], strict=True):
+            for i, piece in enumerate(self._slots.split(markup)):
+                prefix.append(Slot(piece) if i % 2 else Markup(piece))
+            prefix.append(text)
+        for name, question in request.questions.items():
+            advice = "This model has no more labels."
+            limits.check_count(len(question.options), len(self._labels), f"Question {quote(name)}", "options", advice)
+        return Prompt(tuple(prefix), ending)
+
+    def text(self, prompt: Prompt, questions: Mapping[str, Question]) -> PromptText:
+        texts = {name: "".join(self._question(question, prompt.ending)) for name, question in questions.items()}
+        return PromptText("".join(prompt.prefix), texts, self._wording.version)
+
+    def prefix_tokens(self, prompt: Prompt, markups: Sequence[str]) -> tuple[int, ...]:
+        """The prefix, with each slot filled by its markup."""
+        fillings = iter(markups)
+        pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in prompt.prefix]
+        return tuple(self._encoder.encode(pieces))
+
+    def question_tokens(self, prompt: Prompt, question: Question) -> tuple[int, ...]:
+        return tuple(self._encoder.encode_continuation(self._question(question, prompt.ending)))
+
+    def at_least(self, pieces: Sequence[str], enough: int) -> int:
+        """A floor for the tokens of these pieces, without their media, at a cost that `enough` bounds."""
+        return self._encoder.at_least("".join(piece for piece in pieces if not isinstance(piece, Slot)), enough)
+
+    def label_tokens(self, question: Question) -> list[tuple[int, ...]]:
+        """For each option, the tokens that name it."""
+        spellings = self._wording.spellings(question, self._labels[: len(question.options)])
+        groups = [tuple(sorted({t for t in map(self._token, group) if t is not None})) for group in spellings]
+        if not all(groups):
+            raise InputError(f"This model has no single token for the answer {quote(spellings[groups.index(())][0])}.")
+        return groups
+
+    def _skeleton(self, state: Sequence[str | int], kinds: Sequence[str]) -> str:
+        """The template's own text, with a gap for each text of the state and a last one for the question."""
+        content = [{"type": kinds[part]} if isinstance(part, int) else {"type": "text", "text": GAP} for part in state]
+        if state and isinstance(state[-1], str):
+            content[-1]["text"] += GAP  # within one part, since some templates write between parts
+        else:
+            content.append({"type": "text", "text": GAP})
+        system = [{"role": "system", "content": self._wording.system}] if self._wording.system else []
+        text: str = self._processor.apply_chat_template(
+            [*system, {"role": "user", "content": content}],
+            chat_template=self._template,
+            tokenize=False,
+            add_generation_prompt=True,
+            **({"enable_thinking": False} if "enable_thinking" in self._template else {}),
+        )
+        return text if text.startswith(self._bos) else self._bos + text
+
+    def _question(self, question: Question, ending: str) -> tuple[str, ...]:
+        opening = self._wording.opening(question)
+        if opening and not ending[-1:].isspace():
+            opening = f" {opening}"
+        return self._wording.question(question, self._labels[: len(question.options)]), Markup(ending), opening

@@ -1,0 +1,142 @@
+"""Every word that a model is shown, apart from its own chat template."""
+
+from collections.abc import Sequence
+from itertools import product
+from string import ascii_uppercase
+from typing import Any, Protocol
+
+from ..protocol import limits
+from ..protocol.types import Question, Request, as_entry, as_text
+
+# These pairs are not single tokens in Qwen3.5's vocabulary.
+_SPLIT_PAIRS = "BQ BZ CJ CQ CZ DQ DZ EJ EY FJ FQ FV FZ GJ GK GQ GZ HJ IY JF JG JH JL JN JQ"
+_PAIRS = [a + b for a, b in product(ascii_uppercase, repeat=2) if a + b not in _SPLIT_PAIRS]
+LABELS = (*ascii_uppercase, *_PAIRS)[: limits.OPTIONS]
+
+DEFAULT_INSTRUCTIONS = {
+    "noul": "Is the statement true, or is the answer to the question yes?",
+    "choice": "Which option applies to the state?",
+    "score": "Which level describes the state?",
+}
+
+
+class Wording(Protocol):
+    version: str
+    system: str | None
+    sees_video: bool  # if not, a video's frames take the place of one picture
+
+    def state(self, request: Request) -> list[str | int]:
+        """The start of the user's turn. An int stands for that item of the request's media."""
+
+    def question(self, question: Question, labels: Sequence[str]) -> str:
+        """The rest of the user's turn."""
+
+    def opening(self, question: Question) -> str:
+        """How the reply is started for the model, so that its next token is the answer."""
+
+    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
+        """For each option, the ways in which that next token can name it."""
+
+
+class OneJevWording:
+    """OneJev was trained on these exact bytes."""
+
+    version = "qev-labels-v2"
+    system: str | None = (
+        "Apply the question to the state. Choose exactly one of the listed options. "
+        "Respond with only its uppercase letter, with no explanation or reasoning."
+    )
+    sees_video = True
+    outcome = "the statement is {} / the answer is {}"
+
+    def state(self, request: Request) -> list[str | int]:
+        return request.split(f"<state>\n{as_text(request.state)}\n</state>\n\n")
+
+    def question(self, question: Question, labels: Sequence[str]) -> str:
+        lines = []
+        for i, option in enumerate(question.options):
+            name = f"level {option.name}" if question.kind == "score" else option.name
+            description = option.description
+            if question.kind == "noul" and description is None:
+                description = self.outcome.format("true" if name == "yes" else "false", name)
+            lines.append(f"{labels[i]}. {_described(name, description)}\n")
+        header = "Rate the state:" if question.kind == "score" else "Question:"
+        noun = "letter" if len(labels) <= len(ascii_uppercase) else "label"
+        return (
+            f"{header} {_instructions(question)}\n\n"
+            f"Options:\n{''.join(lines)}\n"
+            f"Answer with one {noun}: {', '.join(labels)}."
+        )
+
+    def opening(self, question: Question) -> str:
+        return ""
+
+    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
+        return [(label,) for label in labels]
+
+
+class PlainWording:
+    """For a model that was not tuned on OneJev's prompt: the pictures first, then the phrasing of visual QA sets."""
+
+    version = "plain-v1"
+    system: str | None = None
+    sees_video = False
+
+    def state(self, request: Request) -> list[str | int]:
+        pieces = request.split(_prose(request.state, list(request.media)))
+        nouns = ["video" if item.kind == "video" else "picture" for item in request.media.values()]
+        text = "".join(f"{nouns[piece]} {piece + 1}" if isinstance(piece, int) else piece for piece in pieces).strip()
+        if not text and not request.media:
+            text = "Read the question."  # keeps the template's trailing space out of the question's first token
+        return [*range(len(request.media)), *([f"{text}\n"] if text else [])]
+
+    def question(self, question: Question, labels: Sequence[str]) -> str:
+        instructions = _instructions(question)
+        if question.kind == "noul":
+            first, second = question.options
+            meanings = [f"{o.name.title()} means: {as_entry(o.description)}" for o in question.options if o.description]
+            return "\n".join([f"Question: {instructions}", *meanings, f"Answer {first.name} or {second.name}."])
+        options = [
+            (as_entry(o.description) or f"level {o.name}")
+            if question.kind == "score"
+            else _described(o.name, o.description)
+            for o in question.options
+        ]
+        lines = [f"{label}. {option}" for label, option in zip(labels, options, strict=True)]
+        return "\n".join([f"Question: {instructions}", "Choices:", *lines, "Answer with the letter."])
+
+    def opening(self, question: Question) -> str:
+        return "" if question.kind == "noul" else "Answer:"
+
+    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
+        words = (
+            [(o.name.title(), o.name) for o in question.options]
+            if question.kind == "noul"
+            else [(label,) for label in labels]
+        )
+        return [tuple(space + word for word in group for space in ("", " ")) for group in words]
+
+
+def frame_caption(second: float) -> str:
+    """What goes before each frame, for a model that takes a video as pictures."""
+    return f"\nFrame at {second:.1f} s:"
+
+
+def _instructions(question: Question) -> str:
+    return as_entry(question.instructions) or DEFAULT_INSTRUCTIONS[question.kind]
+
+
+def _described(name: str, description: Any) -> str:
+    text = as_entry(description)
+    return f"{name}: {text}" if text else name
+
+
+def _prose(state: Any, placeholders: list[str]) -> str:
+    """The state as lines of text, less what only says that the pictures are there."""
+    bare = isinstance(state, list) and bool(state) and all(item in placeholders for item in state)
+    if bare or (len(placeholders) == 1 and state == placeholders[0]):
+        return ""
+    if not isinstance(state, dict):
+        return as_text(state)
+    texts = {key: _prose(value, placeholders) for key, value in state.items()}
+    return "\n".join(text if key == "task" else f"{key}: {text}" for key, text in texts.items() if text)

@@ -1,0 +1,1 @@
+"""The engine: hardware, loading, caches, the scheduler and calibration."""

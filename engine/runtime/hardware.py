@@ -1,0 +1,102 @@
+"""What suits this machine: the device, the dtype, the size of model and the image budget."""
+
+import gc
+from dataclasses import dataclass
+
+import torch
+
+from ..backends.base import Placement
+from ..backends.linear import int8_library
+from ..protocol.errors import InputError, quote
+
+SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
+# The 4B's parameters less its embedding table, which stays in host memory; and room for activations and caches.
+LARGE_MODEL_PARAMETERS, WORKING_BYTES = 3.9e9, 2.5e9
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    placement: Placement
+    image_tokens: int
+
+    @classmethod
+    def choose(
+        cls, device: str = "auto", dtype: str = "auto", max_image_tokens: int | None = None, weights: str = "full"
+    ) -> "Hardware":
+        devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
+        if len(devices) > 1 and any(one.type != "cuda" for one in devices):
+            raise InputError(f"Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {quote(device)}.")
+        if max_image_tokens is not None and (not isinstance(max_image_tokens, int) or max_image_tokens < 1):
+            raise InputError(f"max_image_tokens must be a whole number above 0, not {quote(max_image_tokens)}.")
+        if weights not in ("full", "int8"):
+            raise InputError(f"There are no {quote(weights)} weights. Choose from: full, int8.")
+        if weights == "int8":
+            int8_library()  # before a download of many gigabytes
+        placement = Placement(devices, _dtype(str(dtype), devices), weights == "int8")
+        return cls(placement, max_image_tokens or IMAGE_TOKENS[devices[0].type])
+
+    @property
+    def kind(self) -> str:
+        return self.placement.devices[0].type
+
+    @property
+    def device_name(self) -> str:
+        return ",".join(map(str, self.placement.devices))
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.placement.dtype).removeprefix("torch.")
+
+    def default_model(self) -> str:
+        if self.kind == "cpu":
+            return SMALL_MODEL
+        if self.kind == "cuda":
+            room = sum(torch.cuda.mem_get_info(device)[0] for device in self.placement.devices)
+        else:
+            room = torch.mps.recommended_max_memory()
+        needed = LARGE_MODEL_PARAMETERS * self.placement.dtype.itemsize + WORKING_BYTES
+        return LARGE_MODEL if room >= needed else SMALL_MODEL
+
+    def wait(self) -> None:
+        """Let the devices finish, so that time is charged to the stage that spent it."""
+        if self.kind != "cpu":
+            for device in self.placement.devices:
+                torch.accelerator.synchronize(device)
+
+    def release_memory(self) -> None:
+        gc.collect()
+        if self.kind != "cpu":
+            torch.get_device_module(self.kind).empty_cache()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has a class for it; the CPU's and Apple's allocators raise a plain RuntimeError."""
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "invalid buffer size")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(s in str(error).lower() for s in signs)
+
+
+def _device(name: str) -> torch.device:
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = [*(["cuda"] if gpus else []), *(f"cuda:{i}" for i in range(gpus))]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if name != "auto" and name not in present:
+        raise InputError(f"There is no device {quote(name)} on this machine. Choose from: auto, {', '.join(present)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
+    """An emulated dtype is an order of magnitude slower, so `auto` goes by what the silicon has."""
+    if name != "auto":
+        if (dtype := DTYPES.get(name.removeprefix("torch."))) is None:
+            raise InputError(f"There is no dtype {quote(name)}. Choose from: auto, {', '.join(DTYPES)}.")
+        return dtype
+    if devices[0].type == "cuda":
+        # Not `is_bf16_supported`, which counts emulation and says yes on a T4.
+        return torch.bfloat16 if min(map(torch.cuda.get_device_capability, devices)) >= (8, 0) else torch.float16
+    if devices[0].type == "mps":
+        return torch.float16
+    # Every CPU with AMX also has these instructions.
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

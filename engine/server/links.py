@@ -1,0 +1,156 @@
+"""Shared results on disk: `links.sqlite3`, and each link's files in `links/ID/`.
+
+A link exists once its row is committed, and its files are on the disk before that. A kill therefore leaves at most a
+folder without a row, which the next start removes.
+"""
+
+import errno
+import hashlib
+import os
+import re
+import secrets
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..protocol.errors import InputError
+
+VERSION = 1
+TABLE = """CREATE TABLE links (
+    id TEXT PRIMARY KEY, key_hash TEXT NOT NULL, bytes INTEGER NOT NULL, files INTEGER NOT NULL,
+    created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, saved TEXT NOT NULL
+)"""
+ID = re.compile(r"[0-9a-f]{32}")
+SPARE_BYTES = 32 * 2**20  # deleting a link needs room for SQLite's journal
+NO_LINK = "There is no such link. It may have been deleted."
+DISK_FULL = "the server's disk is full"
+
+
+@dataclass(frozen=True)
+class Link:
+    id: str
+    key: str  # deletes it; only its hash is stored
+
+
+class Links:
+    """Several servers may use one folder. Nothing is created in it before the first link."""
+
+    def __init__(self, folder: Path, most_bytes: int) -> None:
+        self._database, self._files, self._most = folder / "links.sqlite3", folder / "links", most_bytes
+
+    def add(self, saved: str, files: Sequence[Path]) -> Link:
+        link = Link(secrets.token_hex(16), secrets.token_hex(16))
+        size = len(saved.encode()) + sum(file.stat().st_size for file in files)
+        try:
+            self._database.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._files.mkdir(0o700, exist_ok=True)
+            self._database.touch(0o600)
+            with self._writing() as database:
+                if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
+                    raise not_shared(f"this server's links would pass their limit of {self._most // 2**20:,} MB")
+                if size + SPARE_BYTES > shutil.disk_usage(self._files).free:
+                    raise not_shared(DISK_FULL)
+                _copy_durably(files, self._files / link.id)
+                row = link.id, _hashed(link.key), size, len(files), saved
+                database.execute("INSERT INTO links (id, key_hash, bytes, files, saved) VALUES (?, ?, ?, ?, ?)", row)
+        except (OSError, sqlite3.Error) as error:
+            shutil.rmtree(self._files / link.id, ignore_errors=True)
+            raise not_shared(cause_of(error)) from error
+        return link
+
+    def get(self, link_id: str) -> tuple[str, list[Path]]:
+        saved, count, _ = self._row(link_id)
+        return saved, [self._files / link_id / str(number) for number in range(count)]
+
+    def delete(self, link: Link) -> None:
+        if not secrets.compare_digest(self._row(link.id)[2], _hashed(link.key)):
+            raise InputError("Only whoever made this link can delete it.")
+        try:
+            with self._writing() as database:
+                database.execute("DELETE FROM links WHERE id = ?", [link.id])
+        except sqlite3.Error as error:
+            raise InputError(f"The link was not deleted: {cause_of(error)}.") from error
+        shutil.rmtree(self._files / link.id, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove the folders that have no row. The lock keeps another server from being halfway through one."""
+        if self._files.is_dir() and self._database.is_file() and self._database.stat().st_size:
+            with suppress(sqlite3.Error, InputError), self._writing() as database:  # using a link reports these
+                known = {link_id for (link_id,) in database.execute("SELECT id FROM links")}
+                for folder in self._files.iterdir():
+                    if ID.fullmatch(folder.name) and folder.name not in known:
+                        shutil.rmtree(folder, ignore_errors=True)
+
+    def _row(self, link_id: str) -> tuple[str, int, str]:
+        if ID.fullmatch(link_id) and self._database.is_file():
+            try:
+                with closing(self._connect()) as database:
+                    query = "SELECT saved, files, key_hash FROM links WHERE id = ?"
+                    if _version(database) and (row := database.execute(query, [link_id]).fetchone()):
+                        return row
+            except sqlite3.Error as error:
+                raise InputError(f"The link cannot be read: {cause_of(error)}.") from error
+        raise InputError(NO_LINK)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, and the only writer. Closing without a commit undoes it."""
+        with closing(self._connect()) as database:
+            database.execute("PRAGMA secure_delete = ON")
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE")
+            if not _version(database):
+                database.execute(TABLE)
+                database.execute(f"PRAGMA user_version = {VERSION}")
+            yield database
+            database.execute("COMMIT")
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._database, timeout=60, isolation_level=None)
+
+
+def not_shared(cause: str) -> InputError:
+    return InputError(
+        f"Nothing was shared: {cause}. Existing links still work, and you can download the result instead."
+    )
+
+
+def cause_of(error: OSError | sqlite3.Error) -> str:
+    """Without the server's paths, which are no business of a visitor's."""
+    if isinstance(error, sqlite3.Error):
+        return DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else f"the links' database failed ({error})"
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return (
+        DISK_FULL if full else f"the server cannot write to its folder ({(error.strerror or 'no cause given').lower()})"
+    )
+
+
+def _version(database: sqlite3.Connection) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        raise InputError(
+            f"The links have the format version {version}, and this release reads {VERSION}. Upgrade JevLens."
+        )
+    return version
+
+
+def _hashed(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _copy_durably(files: Sequence[Path], folder: Path) -> None:
+    folder.mkdir()
+    for number, file in enumerate(files):
+        with file.open("rb") as source, (folder / str(number)).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+    for entry in (folder, folder.parent) if os.name == "posix" else ():
+        descriptor = os.open(entry, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,1 +1,0 @@
-"""The System One HTTP API."""

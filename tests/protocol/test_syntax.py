@@ -1,0 +1,132 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine import InputError
+from engine.protocol.compose import read_questions
+from engine.protocol.types import Question
+
+
+def parsed(text):
+    return list(read_questions(text).values())
+
+
+@pytest.mark.parametrize(
+    ("line", "question"),
+    [
+        ("  The WeChat (微信) icon is visible ", Question.yes_no("The WeChat (微信) icon is visible")),
+        (
+            "Which app? [Maps | Mail|other: none of these: really]",
+            Question.choice("Which app?", {"Maps": None, "Mail": None, "other": "none of these: really"}),
+        ),
+        ("How busy? [clean<busy < crammed]", Question.score("How busy?", ["clean", "busy", "crammed"])),
+        ("Which one [a | b]?", Question.choice("Which one?", {"a": None, "b": None})),
+        ("When? [9:41 | 12:30]", Question.choice("When?", {"9:41": None, "12:30": None})),
+        ("How many? [<5 | 5 or more]", Question.choice("How many?", {"<5": None, "5 or more": None})),
+        ("Which [x]? [a[0] | a[1]]", Question.choice("Which [x]?", {"a[0]": None, "a[1]": None})),
+        (r"Which? [a \| b | c\: d]", Question.choice("Which?", {"a | b": None, "c: d": None})),
+        ("Pasted\xa0from a page", Question.yes_no("Pasted from a page")),
+        ("The button says [OK]", Question.yes_no("The button says [OK]")),
+        ("The [Save | Quit] bar is shown", Question.yes_no("The [Save | Quit] bar is shown")),
+        (r"It says \[a | b\]", Question.yes_no("It says [a | b]")),
+        (r"C:\Users has a | and x < 3", Question.yes_no(r"C:\Users has a | and x < 3")),
+    ],
+)
+def test_a_line_becomes_its_question(line, question):
+    assert parsed(line) == [question]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("Which? [a | b", r"no closing \]"),
+        ("Which? a | b]", r"no opening \["),
+        ("Which? [a | b] (pick one)", "must end the line"),
+        ("Which? [a | | b]", "option 2 is empty"),
+        ("How? [a < b <]", "option 3 is empty"),
+        ("Which? [a | b | a: again]", '"a" is there twice'),
+        ("Which? [a | b < c]", "not both"),
+        ("Which? [a | : b]", "no name"),
+        (f"Which? [{'|'.join(map(str, range(257)))}]", "257 options; the limit is 256"),
+    ],
+)
+def test_a_bad_line_is_pointed_at_by_its_number_among_all_lines(line, cause):
+    with pytest.raises(InputError, match=f"Line 3 of the questions, .{line[:3]}.*{cause}") as caught:
+        parsed(f"Fine\n\n{line}\nFine too")
+    assert caught.value.line == 3
+
+
+def test_questions_are_named_in_order_and_may_be_given_as_objects():
+    questions = read_questions(["One", " ", {"type": "score", "criteria": [1, 2]}])
+    assert questions == {"q1": Question.yes_no("One"), "q2": Question.score(None, ["1", "2"])}
+
+
+MARKS = "- |* |+ |– |•|• |\uf0b7\t|1. |12) |(3) |（4）|5、|6．|7.|①|a) |b. |一、|- [ ] |☐ |\ufeff|\u3000 1.\t"
+
+
+@pytest.mark.parametrize("mark", MARKS.split("|"))
+@pytest.mark.parametrize("line", ["Which app? [a | b]", "微信图标可见"])
+def test_the_marks_of_a_list_are_dropped(mark, line):
+    assert parsed(f"{mark}{line}\n- \n2.") == parsed(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "3 people are visible",
+        "2.5 litres are left",
+        "-5 is shown",
+        "1.png is open",
+        "404: not found is shown",
+        "2024. That is the year",
+        "1、2号按钮可见",
+        "*.txt is typed",
+        "【新】标签可见",
+        "按钮写着【确定】",
+        "a cat",
+    ],
+)
+def test_a_question_that_only_looks_marked_keeps_its_words(line):
+    assert parsed(line) == [Question.yes_no(line)]
+
+
+def test_a_backslash_keeps_a_mark_or_a_chinese_sign():
+    lines = r"\- is the left button", r"\1. FC Köln is playing", r"写着\【甲\｜乙\】", r"\\server is mounted"
+    kept = ["- is the left button", "1. FC Köln is playing", "写着【甲｜乙】", r"\\server is mounted"]
+    assert [question.instructions for question in parsed(lines)] == kept
+
+
+@pytest.mark.parametrize(("left", "right"), ["【】", "［］", "[】"])
+def test_a_chinese_keyboards_signs(left, right):
+    assert parsed(f"哪个应用？{left}微信｜其他：都不是｜9：41{right}\n多乱？{left}整洁＜杂乱{right}") == [
+        Question.choice("哪个应用？", {"微信": None, "其他": "都不是", "9：41": None}),
+        Question.score("多乱？", ["整洁", "杂乱"]),
+    ]
+
+
+@settings(max_examples=1000)
+@given(st.text(st.sampled_from("ab1 .-[]|<:\\?【】｜＜：\n\r\t\ud83d") | st.characters(), max_size=30))
+def test_any_text_gives_sound_questions_or_an_input_error(text):
+    try:
+        questions = parsed(text)
+    except InputError as error:
+        assert str(error).encode()
+        return
+    for question in questions:
+        names = [option.name for option in question.options]
+        assert len(set(names)) == len(names) >= 2 and all(names)
+        assert question.instructions or question.kind != "noul"
+
+
+WORDS = st.text("ab微 []|<:【｜", min_size=1, max_size=8).map(str.strip).filter(bool)
+
+
+@given(WORDS, st.lists(WORDS, min_size=2, max_size=5, unique=True))
+def test_whatever_is_escaped_comes_back_whole(instructions, names):
+    def escaped(text):
+        return re.sub(r"([\[\]|<:【｜])", r"\\\1", text)
+
+    line = f"{escaped(instructions)} [{' | '.join(map(escaped, names))}]"
+    assert parsed(line) == [Question.choice(instructions, dict.fromkeys(names))]

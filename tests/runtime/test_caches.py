@@ -1,0 +1,114 @@
+"""Work is done once, and no cache, batch or neighbour changes an answer."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from engine.backends.base import Branch
+from engine.protocol.result import Reused
+from engine.runtime.cache import Cache
+from engine.runtime.compute import batches
+from tests.support.engines import distance, fresh, noise, probabilities, statements
+
+PICTURES = [[], [noise(96, 96, 1)], [noise(96, 96, 2)], [noise(96, 96, 1), noise(96, 96, 2)]]
+TASKS = ["", "Sort the photo"]
+POOL = [*statements(4), "A", "Long " * 150, "Which? [a | b | c]", "Which? [c | b | a]", "How? [low < high]"]
+
+
+@cache
+def alone(engine, pictures, task, question):
+    return probabilities(fresh(engine).ask(PICTURES[pictures], task, [question]))
+
+
+REQUESTS = st.tuples(st.integers(0, 3), st.sampled_from(TASKS), st.lists(st.sampled_from(POOL), min_size=1, max_size=7))
+
+
+@settings(max_examples=40)
+@given(st.lists(REQUESTS, min_size=1, max_size=4), st.sampled_from([60, 200, 2048]))
+def test_an_answer_depends_on_nothing_but_its_own_prompt(loaded_tiny, requests, batch_tokens):
+    engine = fresh(loaded_tiny)
+    engine._label_share, engine._computer.batch_tokens = 1.0, batch_tokens
+    for pictures, task, questions in requests:
+        expected = [p for question in questions for p in alone(loaded_tiny, pictures, task, question)]
+        assert distance(probabilities(engine.ask(PICTURES[pictures], task, questions)), expected) < 1e-5
+
+
+def test_threads_can_share_an_engine(tiny, loaded_tiny):
+    asked = [(i % 4, TASKS[i % 2], POOL[i % 9]) for i in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda a: tiny.ask(PICTURES[a[0]], a[1], [a[2]]), asked))
+    for request, result in zip(asked, results, strict=True):
+        assert distance(probabilities(result), alone(loaded_tiny, *request)) < 1e-5
+
+
+def test_pictures_of_one_size_get_their_own_answers(tiny):
+    red, blue, again = (tiny.ask(Image.new("RGB", (96, 96), c), "", ["Red"]) for c in ("red", "blue", "red"))
+    assert probabilities(red) == probabilities(again)
+    assert distance(probabilities(red), probabilities(blue)) > 1e-3
+
+
+def test_a_real_model_tells_red_from_blue_from_red(smolvlm):
+    for colour in ("red", "blue", "red"):
+        result = smolvlm.ask(Image.new("RGB", (96, 96), colour), "", ["What colour is it? [red | blue]"])
+        assert result.to_dict()["answers"]["q1"]["choice"] == colour
+
+
+@pytest.mark.parametrize("model", ["tiny", "smolvlm"])
+def test_only_what_is_new_is_computed(model, request):
+    engine, picture = request.getfixturevalue(model), noise(200, 100)
+    first = engine.ask(picture, "Look", statements(13))
+    assert (first.tokens_computed, first.media_encoded, first.reused) == (first.input_tokens, 1, Reused(0, False, 0))
+    repeat = engine.ask(picture.copy(), "Look", statements(13))
+    assert (repeat.tokens_computed, repeat.media_encoded, repeat.reused) == (0, 0, Reused(1, True, 13))
+    more = engine.ask(picture, "Look", statements(14))
+    assert (more.tokens_computed, more.media_encoded) == (more.input_tokens - first.input_tokens, 0)
+    new_task = engine.ask(picture, "Look again", statements(13))
+    assert (new_task.tokens_computed, new_task.media_encoded) == (new_task.input_tokens, 0)
+    assert new_task.reused == Reused(1, False, 0)
+
+
+def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatch):
+    backend, sizes = tiny._computer.backend, []
+    score = backend.score
+    monkeypatch.setattr(
+        backend, "score", lambda prefix, rows, *rest: sizes.append(len(rows)) or score(prefix, rows, *rest)
+    )
+    tiny.ask(questions=statements(13))
+    assert sizes == [13]
+    tiny.ask(questions=statements(130, start=13))
+    assert sum(sizes[1:]) == 130
+    assert 2 < len(sizes) < 12
+
+
+@given(st.lists(st.integers(1, 300), max_size=40), st.integers(1, 600))
+def test_batches_hold_every_question_once_and_keep_to_the_budget(lengths, budget):
+    branches = {bytes([i]): Branch((0,) * length, ()) for i, length in enumerate(lengths)}
+    made = list(batches(branches, budget))
+    assert sorted(key for batch in made for key in batch) == sorted(branches)
+    assert all(len(b) == 1 or len(b) * max(len(row.tokens) for row in b.values()) <= budget for b in made)
+
+
+def test_the_least_recently_used_value_goes_first():
+    values = Cache(10, len)
+    values.put(b"a", "aaaa")
+    values.put(b"b", "bbbb")
+    values.get(b"a")
+    values.put(b"c", "cccc")
+    assert [values.get(key) for key in (b"a", b"b", b"c")] == ["aaaa", None, "cccc"]
+    values.put(b"d", "d" * 50)
+    assert [values.get(key) for key in (b"a", b"c", b"d")] == [None, None, "d" * 50]
+
+
+def test_work_and_its_outcome_survive_pickling(tiny, loaded_tiny, monkeypatch):
+    compute = tiny._computer.compute
+
+    def across_a_process(work):
+        return pickle.loads(pickle.dumps(compute(pickle.loads(pickle.dumps(work)))))
+
+    monkeypatch.setattr(tiny._computer, "compute", across_a_process)
+    assert probabilities(tiny.ask(PICTURES[1], "", ["A"])) == alone(loaded_tiny, 1, "", "A")

@@ -1,0 +1,59 @@
+"""What `auto` chooses, on faked hardware."""
+
+import pytest
+import torch
+
+from engine import InputError
+from engine.backends.base import Placement
+from engine.runtime.hardware import Hardware
+
+SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
+
+
+def fake(monkeypatch, capability=None, gigabytes=0, apple=False, cpu_bfloat16=False):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(capability is not None))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: capability)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda *_, **__: True)  # as a real T4 claims
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device=None: (gigabytes * 1e9, gigabytes * 1e9))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: apple)
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: gigabytes * 1e9)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: cpu_bfloat16)
+
+
+MACHINES = {
+    "T4": (dict(capability=(7, 5), gigabytes=15), ("cuda", "float16", 4096, LARGE)),
+    "A100": (dict(capability=(8, 0), gigabytes=40), ("cuda", "bfloat16", 4096, LARGE)),
+    "8 GB card": (dict(capability=(8, 9), gigabytes=8), ("cuda", "bfloat16", 4096, SMALL)),
+    "16 GB Mac": (dict(apple=True, gigabytes=11.4), ("mps", "float16", 2048, LARGE)),
+    "8 GB Mac": (dict(apple=True, gigabytes=5.7), ("mps", "float16", 2048, SMALL)),
+    "AVX2 CPU": ({}, ("cpu", "float32", 1024, SMALL)),
+    "CPU with bfloat16": (dict(cpu_bfloat16=True), ("cpu", "bfloat16", 1024, SMALL)),
+}
+
+
+@pytest.mark.parametrize(("machine", "expected"), MACHINES.values(), ids=MACHINES)
+def test_auto_suits_the_machine(monkeypatch, machine, expected):
+    fake(monkeypatch, **machine)
+    chosen = Hardware.choose()
+    assert (chosen.kind, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
+
+
+def test_what_the_user_names_is_kept_and_the_rest_follows(monkeypatch):
+    fake(monkeypatch, capability=(7, 5), gigabytes=15)
+    assert Hardware.choose("cpu", "auto", 200) == Hardware(Placement((torch.device("cpu"),), torch.float32), 200)
+    assert Hardware.choose("cuda:0", "float32").default_model() == SMALL
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (dict(device="cuda"), 'no device "cuda" on this machine. Choose from: auto, cpu'),
+        (dict(dtype="int4"), 'no dtype "int4"'),
+        (dict(max_image_tokens=0), "above 0"),
+    ],
+)
+def test_what_the_machine_lacks_is_refused(monkeypatch, options, message):
+    fake(monkeypatch)
+    with pytest.raises(InputError, match=message):
+        Hardware.choose(**options)
