@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .client import connect
     from .media.images import load_image
     from .protocol.errors import InputError, ModelError
     from .runtime.engine import Engine
 
 __version__ = "0.1.0"
-__all__ = ["Engine", "InputError", "ModelError", "load_image"]
+__all__ = ["Engine", "InputError", "ModelError", "connect", "load_image"]
 
 # Imported on first use, so that `--help` never waits for torch.
 _HOMES = {
     "Engine": ".runtime.engine",
     "InputError": ".protocol.errors",
     "ModelError": ".protocol.errors",
+    "connect": ".client",
     "load_image": ".media.images",
 }
 

@@ -5,8 +5,8 @@ import threading
 from contextlib import ExitStack
 from typing import Any
 
+from .page.launch import running
 from .page.public_link import announcement
-from .page.server import running
 from .protocol.errors import InputError
 from .runtime.engine import Engine
 from .server.options import ServerOptions
@@ -39,7 +39,7 @@ def show(*, share: bool = False, password: str | None = None) -> None:
     options = ServerOptions(share=share, api_key=password, inline=True, private_proxy=in_colab and not share)
     _page.close()
     server = _page.enter_context(running(_loaded[0][1], options))
-    threading.Thread(target=server.service.queue.serve, daemon=True).start()
+    threading.Thread(target=server.service.serve, daemon=True).start()
     if share:
         print(announcement(server.share_url))
 

@@ -10,7 +10,6 @@ from hypothesis import HealthCheck, settings
 
 from engine import Engine, InputError
 from engine.runtime.download import locate
-from engine.runtime.hardware import Hardware
 from engine.runtime.startup import collect_less_often
 from tests.support import standin
 from tests.support.engines import fresh
@@ -55,7 +54,7 @@ def tiny(loaded_tiny):
 @pytest.fixture(scope="session")
 def smolvlm_folder():
     try:
-        return locate(SMOLVLM, Hardware.choose()).folder
+        return locate(SMOLVLM).folder
     except InputError as error:
         unavailable(str(error))
 

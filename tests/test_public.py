@@ -8,11 +8,14 @@ import typer
 import engine
 from engine import notebook
 from engine.cli import app
-from engine.server.openapi import openapi
+from engine.client import Client
+from engine.server.app import create_api
+from engine.server.options import ServerOptions
+from engine.server.service import Service
 
 MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --adapter "
 MODEL += "--gguf --mmproj --llama-url --llama-server"
-ASKING = "--task -t --question -q --questions"
+ASKING = "--task -t --question -q --questions --server --api-key"
 FLAGS = {
     "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
     "--allow-host --name --max-branch-tokens --max-request-tokens "
@@ -28,7 +31,7 @@ FLAGS = {
 
 
 def test_the_python_names():
-    assert engine.__all__ == ["Engine", "InputError", "ModelError", "load_image"]
+    assert engine.__all__ == ["Engine", "InputError", "ModelError", "connect", "load_image"]
     assert notebook.__all__ == ["load", "show", "unload"]
     assert (engine.InputError.__bases__, engine.ModelError.__bases__) == ((ValueError,), (RuntimeError,))
 
@@ -45,6 +48,10 @@ def test_the_python_names():
         (engine.Engine.ask, "(self, media=None, task='', questions=(), *, debias=1)"),
         (engine.Engine.decide, "(self, request, *, debias=None)"),
         (engine.Engine.close, "(self)"),
+        (engine.connect, "(url, api_key=None)"),
+        (Client.ask, "(self, media=None, task='', questions=(), *, debias=1)"),
+        (Client.decide, "(self, request, *, debias=None)"),
+        (Client.close, "(self)"),
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),
         (notebook.show, "(*, share=False, password=None)"),
@@ -64,8 +71,11 @@ def test_the_commands_their_flags_and_their_variables():
 
 
 def test_the_routes_and_the_keys_of_a_result(tiny):
-    routes = {(method, path) for path, methods in openapi()["paths"].items() for method in methods}
-    assert routes == {("post", "/v1/systemone"), ("get", "/v1/models"), ("get", "/health")}
+    paths = create_api(Service(tiny, ServerOptions())).openapi()["paths"]
+    routes = {(method, path) for path, methods in paths.items() for method in methods}
+    assert routes == {("post", "/v1/systemone"), ("get", "/v1/models"), ("get", "/health"), ("get", "/v1/identity")}
+    queries = [one["name"] for one in paths["/v1/systemone"]["post"]["parameters"]]
+    assert queries == ["debias", "debug", "background", "once", "literal"]
     result = tiny.ask(questions=["A"], debias=2).to_dict()
     assert list(result) == ["model", "answers", "usage", "jevlens"]
     assert (

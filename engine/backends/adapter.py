@@ -26,15 +26,15 @@ def plain_key(key: str) -> str:
 
 def _read_config(folder: Path) -> dict[str, Any]:
     if not (folder / "adapter_config.json").is_file():
-        raise InputError(f"{folder.name} is not a PEFT adapter: it has no adapter_config.json.")
+        raise InputError("{name} is not a PEFT adapter: it has no adapter_config.json.", name=folder.name)
     config = parse_json(read_text(folder / "adapter_config.json"), "adapter_config.json")
     if not isinstance(config, dict) or config.get("peft_type") != "LORA":
-        raise InputError(f"The adapter {folder.name} is not a LoRA, the only kind that can be merged.")
+        raise InputError("The adapter {name} is not a LoRA, the only kind that can be merged.", name=folder.name)
     used = [name for name in UNSUPPORTED if config.get(name)]
     used += [name for name in CHANGES_THE_BASE if str(config.get("init_lora_weights")).startswith(name)]
     if used:
         raise InputError(
-            f"The adapter uses {used[0]}. Merge it with PEFT's merge_and_unload, and give that as --model."
+            "The adapter uses {used}. Merge it with PEFT's merge_and_unload, and give that as --model.", used=used[0]
         )
     return config
 
@@ -48,13 +48,13 @@ class Adapter:
         try:
             tensors = load_file(folder / "adapter_model.safetensors")
         except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read the adapter's adapter_model.safetensors: {error}.") from None
+            raise InputError("Cannot read the adapter's adapter_model.safetensors: {error}.", error=error) from None
         self._left = {plain_key(key).replace(".base_layer.", "."): (key, value) for key, value in tensors.items()}
 
     def merged(self, key: str, weight: Tensor) -> Tensor:
         """`key` is a plain one. A weight that the adapter changes comes back as a new tensor in float32."""
-        if (whole := self._take(key)) is not None:  # a module or a bias that was trained outright
-            weight = self._like(weight, whole, key)
+        if key in self._left:  # a module or a bias that was trained outright
+            weight = self._like(weight, self._left.pop(key)[1], key)
         module, _, name = key.rpartition(".")
         is_table = f"{module}.lora_embedding_A" in self._left
         down, up = (f"{module}.lora_embedding_{x}" if is_table else f"{module}.lora_{x}.weight" for x in "AB")
@@ -65,27 +65,29 @@ class Adapter:
         change = b.float().flatten(1) @ a.float().flatten(1) * scale
         change = change.T if is_table else change.reshape(len(b), *a.shape[1:])
         weight = self._like(weight, change, key).add_(weight)
-        if weight.ndim == 2 and not is_table and (lengths := self._take(f"{module}.lora_magnitude_vector")) is not None:
+        if weight.ndim == 2 and not is_table and f"{module}.lora_magnitude_vector" in self._left:
+            _, lengths = self._left.pop(f"{module}.lora_magnitude_vector")
             weight *= (lengths.to(weight) / torch.linalg.vector_norm(weight, dim=1))[:, None]  # DoRA
         return weight
 
     def check_all_used(self) -> None:
         if self._left:
-            raise InputError(f"The adapter's {min(self._left)} fits nothing in this model. Is it for another one?")
-
-    def _take(self, key: str) -> Tensor | None:
-        return self._left.pop(key)[1] if key in self._left else None
+            raise InputError(
+                "The adapter's {key} fits nothing in this model. Is it for another one?", key=min(self._left)
+            )
 
     def _scale(self, module: str, rank: int) -> float:
         patterns, module = self._config.get("alpha_pattern") or {}, module.removeprefix("base_model.model.")
         own = (alpha for pattern, alpha in patterns.items() if re.match(rf"(.*\.)?({pattern})$", module))
-        return next(own, self._config.get("lora_alpha", 8)) / (
-            math.sqrt(rank) if self._config.get("use_rslora") else rank
-        )
+        divisor = math.sqrt(rank) if self._config.get("use_rslora") else rank
+        return next(own, self._config.get("lora_alpha", 8)) / divisor
 
     @staticmethod
     def _like(weight: Tensor, new: Tensor, key: str) -> Tensor:
         if new.shape != weight.shape:
-            shapes = f"{tuple(new.shape)} for {key}, and the model has {tuple(weight.shape)}"
-            raise InputError(f"The adapter has the shape {shapes}. Is it for another size?")
+            shapes = {"theirs": tuple(new.shape), "key": key, "ours": tuple(weight.shape)}
+            raise InputError(
+                "The adapter has the shape {theirs} for {key}, and the model has {ours}. Is it for another size?",
+                **shapes,
+            )
         return new.to(weight.device, torch.float32)

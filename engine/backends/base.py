@@ -1,12 +1,16 @@
 """What the engine asks of a model."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 
-from ..media.decoded import Budget, Media, Shape
+from ..media.decoded import Media
+from ..prompt.plan import Branch
+from ..prompt.sizes import Sizer
+from ..protocol.messages import Message
 
 
 @dataclass(frozen=True)
@@ -19,50 +23,40 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Fit:
-    """How a media item enters the prompt: the markup that replaces its token, and the size at which it is seen."""
-
-    markup: str
-    tokens: int  # those of the markup that stand for pixels
-    size: tuple[int, int]
-    options: Mapping[str, Any]  # with these, the model's own processor sees the picture the same way
-
-
-@dataclass(frozen=True)
-class Branch:
-    """A question's tokens after the prefix, and the tokens whose logits are its answer."""
-
-    tokens: tuple[int, ...]
-    labels: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Scores:
-    rows: list[list[float]]
+    rows: list[list[float]]  # each branch's label logits
+    totals: list[float]  # if asked for, each branch's log-sum-exp over all tokens
     tokens: int  # that went through the decoder for them
-    prefix_runs: int = 0  # how often a backend that keeps the prefix elsewhere had to run it again
-    warnings: Sequence[str] = ()
-
-
-class Cacheable(Protocol):
-    @property
-    def nbytes(self) -> int: ...
+    prefix_runs: int = 0  # how often a remote model had to run the prefix again
+    warnings: Sequence[Message] = ()
 
 
 class Backend(Protocol):
-    """A backend keeps nothing between calls and never writes to the features or the prefix that it is given."""
+    """Each call is short. It keeps nothing, and never writes to the features or the prefix that it is given.
 
-    budget: Budget
-    keeps_features: bool  # whether `encode` runs the vision tower, so that its output is worth a cache
+    Features and prefixes have `nbytes`, and a prefix has its `length` in tokens.
+    """
 
-    def fit(self, shape: Shape) -> Fit:
-        """Fit a media item to the image budget, without running the model."""
+    sizer: Sizer
+    is_remote: bool  # another process has the vision tower, and takes a prefix or a question only whole
 
-    def encode(self, media: Media) -> Cacheable:
-        """Make a media item ready for `run_prefix`."""
+    def split(self, media: Media) -> Sequence[Any]:
+        """The pieces, such as tiles or frames, that the vision tower reads one at a time."""
 
-    def run_prefix(self, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Cacheable:
-        """Run what all questions share. `features` come from `encode`, in the order in which the tokens cite them."""
+    def encode(self, piece: Any) -> Any:
+        """The features of one piece."""
 
-    def score(self, prefix: Any, branches: Sequence[Branch], with_total: bool) -> Scores:
-        """Each branch's label logits, from one batch. `with_total` appends the log-sum-exp over all tokens."""
+    def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Any:
+        """A longer prefix: `past`, which holds the start of `tokens` or is None, and about a batch more of them.
+
+        `features` are those of all the pieces in `tokens`, in order. They may be left out once only text is left.
+        """
+
+    def score(self, prefix: Any, branches: Sequence[Branch], with_totals: bool) -> Scores:
+        """One batch of questions."""
+
+
+def next_span(done: int, total: int, batch_tokens: int) -> slice:
+    """The next tokens of a prefix. Its passes are of equal length, so that none is left with a few tokens."""
+    passes = math.ceil((total - done) / batch_tokens)
+    return slice(done, done + math.ceil((total - done) / passes))

@@ -6,10 +6,11 @@ from typing import Any
 
 import transformers
 
-from ..prompt.prompter import Prompter
+from ..prompt.chat import Chat
 from ..prompt.wording import OneJevWording, PlainWording
 from ..protocol.errors import InputError
 from ..protocol.files import parse_json, read_text
+from ..protocol.messages import Message
 from .adapter import Adapter
 from .base import Backend, Placement
 from .generic import GenericBackend, generic_obstacle
@@ -26,25 +27,22 @@ class Checkpoint:
 
     @classmethod
     def open(cls, folder: Path, name: str) -> "Checkpoint":
-        if not (folder / "config.json").is_file():
-            raise InputError(f"Cannot use the model {name}: it has no config.json.")
+        obstacle: str | None = Message("it has no config.json")
         try:
-            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            if obstacle := _obstacle(folder, config):
-                raise ValueError(obstacle)
-            processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-            if not getattr(processor, "image_token", None):
-                raise ValueError("it has no processor for pictures")
-            if not (processor.chat_template or processor.tokenizer.chat_template):
-                raise ValueError("it has no chat template")
+            if (folder / "config.json").is_file():
+                config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+                obstacle = _obstacle(folder, config)
+            if not obstacle:
+                processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+                obstacle = _processor_obstacle(processor)
         except (OSError, ValueError, ImportError) as error:
-            raise InputError(
-                f"Cannot use the model {name}: {str(error).strip().splitlines()[0].rstrip('.')}."
-            ) from error
+            obstacle = str(error).strip().splitlines()[0].rstrip(".")
+        if obstacle:
+            raise InputError("Cannot use the model {name}: {cause}.", name=name, cause=obstacle)
         return cls(folder, config, processor)
 
-    def prompter(self) -> Prompter:
-        return Prompter(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())
+    def chat(self) -> Chat:
+        return Chat(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())
 
     def backend(self, placement: Placement, image_tokens: int, adapter: Adapter | None) -> Backend:
         kind = Qwen35Backend if _is_onejev(self.config) else GenericBackend
@@ -52,28 +50,39 @@ class Checkpoint:
 
     def check_suits_llama(self) -> None:
         if not _is_onejev(self.config):
-            raise InputError(f"Through llama.cpp only OneJev can be asked, and --model is a {self.config.model_type}.")
+            raise InputError(
+                "Through llama.cpp only OneJev can be asked, and --model is a {model_type}.",
+                model_type=self.config.model_type,
+            )
 
 
 def _is_onejev(config: Any) -> bool:
     return config.model_type == "qwen3_5"
 
 
-def _obstacle(folder: Path, config: Any) -> str | None:
+def _obstacle(folder: Path, config: Any) -> Message | None:
     """Why this checkpoint would be answered wrongly, if it would."""
     if getattr(config, "vision_config", None) is None:
-        return "it is not a vision model"
+        return Message("it is not a vision model")
     if getattr(config, "quantization_config", None):
-        return "its weights are quantized; use the 16-bit checkpoint"
+        return Message("its weights are quantized; use the 16-bit checkpoint")
     declared = {"modeling_overrides": getattr(config, "modeling_overrides", None) or {}}
     if (folder / "readout.json").is_file():
         declared["readout.json"] = parse_json(read_text(folder / "readout.json"), "readout.json")
     for source, fields in declared.items():
         if not isinstance(fields, dict):
-            return f"its {source} is not an object"
+            return Message("its {source} is not an object", source=source)
         attention = fields.get("attention", "causal")
         if any(kind != "causal" for kind in (attention.values() if isinstance(attention, dict) else [attention])):
-            return f"its {source} declares non-causal attention"
+            return Message("its {source} declares non-causal attention", source=source)
         if fields.get("readout", "slot_lm") != "slot_lm":
-            return f"its {source} declares a learned head"
+            return Message("its {source} declares a learned head", source=source)
     return None if _is_onejev(config) else generic_obstacle(config)
+
+
+def _processor_obstacle(processor: Any) -> Message | None:
+    if not getattr(processor, "image_token", None):
+        return Message("it has no processor for pictures")
+    if not (processor.chat_template or processor.tokenizer.chat_template):
+        return Message("it has no chat template")
+    return None

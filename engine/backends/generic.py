@@ -1,39 +1,37 @@
 """Any other transformers vision model, through its own forward pass."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from PIL import Image
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from ..media.decoded import Budget, Media, Shape
+from ..media.decoded import Media
+from ..prompt.plan import Branch
 from ..protocol.errors import InputError
+from ..protocol.messages import Message
 from . import packing
 from .adapter import Adapter, plain_key
-from .base import Branch, Fit, Placement, Scores
+from .base import Placement, Scores, next_span
+from .frame_sizer import FrameSizer, QwenFrameSizer
 from .head import Head
 from .linear import stored
-from .sizing import GridSizing, ProcessorSizing
 
-PIXELS_A_TOKEN = 64 * 64  # SmolVLM's, and more than any other model's
-SMALLEST_FRAME = (320, 240)
 THREE_AXES = ("qwen2_5_vl", "qwen3_vl")  # a token's position is a time, a row and a column
 
 
 @dataclass(frozen=True)
 class Features:
-    """Of a picture, or of all the frames of a video."""
+    """Of one tile or frame."""
 
     embeddings: Tensor  # (tokens, width)
     deeper: tuple[Tensor, ...]  # the same, to add after each of Qwen3-VL's first layers
-    grids: Tensor | None  # (frames, 3), for positions with three axes
+    grids: Tensor | None  # (1, 3), for positions with three axes
 
     @property
     def nbytes(self) -> int:
@@ -43,6 +41,7 @@ class Features:
 @dataclass(frozen=True)
 class Prefix:
     layers: tuple[tuple[Tensor, Tensor], ...]  # keys and values: (1, heads, tokens, head size)
+    length: int
     next_position: int  # with three axes, a picture makes this less than the number of tokens
 
     @property
@@ -50,21 +49,20 @@ class Prefix:
         return sum(keys.nbytes + values.nbytes for keys, values in self.layers)
 
 
-def generic_obstacle(config: Any) -> str | None:
+def generic_obstacle(config: Any) -> Message | None:
     """Packed questions are exact only where one mask and the positions describe all that a layer sees."""
     text = config.get_text_config()
     kinds = set(getattr(text, "layer_types", None) or ["full_attention"])
     windowed = getattr(text, "sliding_window", None) and getattr(text, "use_sliding_window", True)
     if kinds != {"full_attention"} or windowed or config.is_encoder_decoder or hasattr(text, "cross_attention_layers"):
-        return "it has layers other than full causal attention"
-    has_axes = "mrope_section" in (getattr(text, "rope_parameters", None) or {}) or hasattr(
-        config, "vision_start_token_id"
-    )
+        return Message("it has layers other than full causal attention")
+    rope = getattr(text, "rope_parameters", None) or {}
+    has_axes = "mrope_section" in rope or hasattr(config, "vision_start_token_id")
     if has_axes and config.model_type not in THREE_AXES:
-        return "its positions have three axes, and it is neither Qwen2.5-VL nor Qwen3-VL"
+        return Message("its positions have three axes, and it is neither Qwen2.5-VL nor Qwen3-VL")
     rescaled = getattr(text, "logits_scaling", 1) != 1 or getattr(text, "logit_scale", 1) != 1
     if rescaled or getattr(text, "final_logit_softcapping", None):
-        return "it rescales its logits"
+        return Message("it rescales its logits")
     return None
 
 
@@ -74,7 +72,7 @@ class GenericBackend:
     Left to itself, a Qwen-VL model takes them from the padding and from an offset that its last call left behind.
     """
 
-    keeps_features = True
+    is_remote = False
 
     def __init__(
         self,
@@ -87,83 +85,76 @@ class GenericBackend:
     ) -> None:
         model = _load(folder, config, placement, adapter)
         self._model, self._head = model.model.eval(), Head(model.get_output_embeddings().weight.detach())
-        self._device, self._dtype, self._tokens = placement.devices[0], placement.dtype, image_tokens
+        self._device, self._dtype = placement.devices[0], placement.dtype
         parameters = inspect.signature(self._model.forward).parameters
         if "mm_encoder_outputs" not in parameters:
-            raise InputError(f"{type(model).__name__} cannot be handed a picture that is already encoded.")
+            raise InputError("{model} cannot be handed a picture that is already encoded.", model=type(model).__name__)
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # renamed within version 5
         self._three_axes = config.model_type in THREE_AXES
-        self._sizing = GridSizing(processor, image_tokens) if self._three_axes else ProcessorSizing(processor)
-        self._fit_size = lru_cache(1024)(self._sizing.fit)
-        frames = image_tokens // self._fit_size(SMALLEST_FRAME, image_tokens).tokens
-        self.budget = Budget(max(image_tokens, 64) * PIXELS_A_TOKEN, max(2, frames))
+        self.sizer: Any = (QwenFrameSizer if self._three_axes else FrameSizer)(processor, image_tokens)
 
-    def fit(self, shape: Shape) -> Fit:
-        frame = self._frame_fit(shape)
-        return frame if shape.times is None else self._sizing.video(frame, shape.times)
+    def split(self, media: Media) -> list[Mapping[str, Any]]:
+        seen = self.sizer.measure(media.shape)
+        return [piece for frame in media.frames for piece in self.sizer.pieces(frame, seen)]
 
     @torch.inference_mode()
-    def encode(self, media: Media) -> Features:
-        return _joined([self._encode_frame(frame, self._frame_fit(media.shape)) for frame in media.frames])
-
-    @torch.inference_mode()
-    def run_prefix(self, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
-        cache, positions, encoded = transformers.DynamicCache(), torch.arange(len(tokens))[None], None
-        if features:
-            whole = _joined(features)
-            encoded = {"image": BaseModelOutputWithPooling(pooler_output=[whole.embeddings])}
-            encoded["image"].deepstack_features = [[layer] for layer in whole.deeper]
-            if self._three_axes:
-                ids = torch.tensor([tokens])
-                kinds = (ids == self._model.config.image_token_id).int()
-                positions = self._model.get_rope_index(ids, mm_token_type_ids=kinds, image_grid_thw=whole.grids)[0]
-        self._forward(tokens, cache, positions, mm_encoder_outputs=encoded)
-        return Prefix(tuple((layer.keys, layer.values) for layer in cache.layers), int(positions.max()) + 1)
-
-    @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> Scores:
-        cache = transformers.DynamicCache()
-        for layer, (keys, values) in enumerate(prefix.layers):
-            cache.update(keys, values, layer)
-        lengths = [len(branch.tokens) for branch in branches]
-        hidden = self._forward(
-            [token for branch in branches for token in branch.tokens],
-            cache,
-            (prefix.next_position + packing.offsets(lengths))[None],
-            attention_mask=packing.attention_mask(lengths, cache.get_seq_length(), self._dtype, self._device)[
-                None, None
-            ],
-        )
-        return Scores(self._head.read(hidden[0, packing.last_tokens(lengths)], branches, with_total), sum(lengths))
-
-    def _frame_fit(self, shape: Shape) -> Fit:
-        return self._fit_size(shape.size, max(1, self._tokens // len(shape.times or [0])))
-
-    def _encode_frame(self, frame: Image.Image, fit: Fit) -> Features:
-        inputs, wanted = self._sizing.pixels(frame, fit), inspect.signature(self._model.get_image_features).parameters
+    def encode(self, piece: Mapping[str, Any]) -> Features:
+        wanted = inspect.signature(self._model.get_image_features).parameters
         pixels = {
             key: value.to(self._device, self._dtype if value.is_floating_point() else None)
-            for key, value in inputs.items()
+            for key, value in piece.items()
             if key in wanted
         }
         output = self._model.get_image_features(**pixels, return_dict=True)
         layers = [output.pooler_output, *(output.get("deepstack_features") or ())]
         first, *deeper = (torch.cat([part.reshape(-1, part.shape[-1]) for part in layer]) for layer in layers)
-        return Features(first, tuple(deeper), inputs.get("image_grid_thw"))
+        return Features(first, tuple(deeper), piece.get("image_grid_thw"))
 
-    def _forward(self, tokens: Sequence[int], cache: Any, positions: Tensor, **inputs: Any) -> Tensor:
-        """positions: (1, tokens), or (3, 1, tokens) where the axes differ."""
-        positions = (positions.expand(3, 1, -1) if self._three_axes else positions).to(self._device)
-        inputs |= {self._cache_argument: cache, "position_ids": positions}
-        return self._model(
-            input_ids=torch.tensor([tokens], device=self._device), use_cache=True, **inputs
-        ).last_hidden_state
+    @torch.inference_mode()
+    def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
+        past = past or Prefix((), 0, 0)
+        ids = torch.tensor([tokens])
+        is_image = ids[0] == self._model.config.image_token_id
+        start, stop = past.length, next_span(past.length, len(tokens), batch_tokens).stop
+        while stop < len(tokens) and is_image[stop]:  # some models take a piece only whole
+            stop += 1
+        positions = past.next_position + torch.arange(stop - start)[None]
+        encoded = None
+        if is_image[start:stop].any():
+            rows = slice(int(is_image[:start].sum()), int(is_image[:stop].sum()))
+            layers = zip(*((one.embeddings, *one.deeper) for one in features), strict=True)
+            first, *deeper = (torch.cat(layer)[rows] for layer in layers)
+            encoded = {"image": BaseModelOutputWithPooling(pooler_output=[first])}
+            encoded["image"].deepstack_features = [[layer] for layer in deeper]
+            if self._three_axes:
+                grids = torch.cat([one.grids for one in features if one.grids is not None])
+                whole, _ = self._model.get_rope_index(ids, mm_token_type_ids=is_image[None].int(), image_grid_thw=grids)
+                positions = whole[..., start:stop]
+        _, cache = self._forward(past, tokens[start:stop], [stop - start], positions, mm_encoder_outputs=encoded)
+        return Prefix(tuple((layer.keys, layer.values) for layer in cache.layers), stop, int(positions.max()) + 1)
 
+    @torch.inference_mode()
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
+        tokens = [token for branch in branches for token in branch.tokens]
+        lengths = [len(branch.tokens) for branch in branches]
+        hidden, _ = self._forward(prefix, tokens, lengths, prefix.next_position + packing.offsets(lengths)[None])
+        return self._head.read(hidden[0, packing.last_tokens(lengths)], branches, with_totals)
 
-def _joined(parts: Sequence[Features]) -> Features:
-    deeper = tuple(map(torch.cat, zip(*(part.deeper for part in parts), strict=True)))
-    grids = [part.grids for part in parts if part.grids is not None]
-    return Features(torch.cat([part.embeddings for part in parts]), deeper, torch.cat(grids) if grids else None)
+    def _forward(
+        self, past: Prefix, tokens: Sequence[int], lengths: list[int], positions: Tensor, **inputs: Any
+    ) -> tuple[Tensor, Any]:
+        """The hidden states and a new cache. positions: (1, tokens), or (3, 1, tokens) where the axes differ."""
+        cache = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(past.layers):
+            cache.update(keys, values, layer)
+        if past.length:
+            mask = packing.attention_mask(lengths, past.length, self._dtype, self._device)
+            inputs["attention_mask"] = mask[None, None]
+        if self._three_axes:
+            positions = positions.expand(3, 1, -1)
+        inputs |= {self._cache_argument: cache, "position_ids": positions.to(self._device)}
+        ids = torch.tensor([tokens], device=self._device)
+        return self._model(input_ids=ids, use_cache=True, **inputs).last_hidden_state, cache
 
 
 def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Any:
@@ -173,7 +164,7 @@ def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | No
         folder, config=config, dtype=placement.dtype, device_map={"": placement.devices[0]}, output_loading_info=True
     )
     if report["missing_keys"]:
-        raise InputError(f"The weights lack {min(report['missing_keys'])}.")
+        raise InputError("The weights lack {key}.", key=min(report["missing_keys"]))
     if adapter:
         for key in [key for key, _ in model.named_parameters(remove_duplicate=False)]:
             path, _, name = key.rpartition(".")

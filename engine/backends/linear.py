@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..protocol.errors import InputError
+from . import torch_internals
 
 # Narrower layers, such as the delta rule's gates, hold few weights and decide much.
 NARROWEST_QUANTIZED = 64
@@ -20,11 +21,11 @@ class PackedLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 512)
+        self.weight = torch_internals.pack_weight(linear.weight.detach())
         self.bias = linear.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return torch_internals.packed_linear(x, self.weight, self.bias)
 
 
 class Int8Linear(nn.Module):
@@ -45,7 +46,9 @@ def int8_library() -> Any:
     try:
         from torchao import quantization
     except ImportError as error:
-        raise InputError(f"int8 weights need torchao ({error}). Install it with: pip install torchao") from error
+        raise InputError(
+            "int8 weights need torchao ({error}). Install it with: pip install torchao", error=error
+        ) from error
     return quantization
 
 
@@ -60,5 +63,5 @@ def can_pack(weight: Tensor) -> bool:
     x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     if not (weight.device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()):
         return False
-    native = weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    native = weight.dtype == torch.bfloat16 and torch_internals.can_pack_bfloat16()
     return bool(torch.backends.mkldnn.enabled and (weight.dtype == torch.float32 or native))

@@ -4,8 +4,10 @@ import io
 import logging
 import signal
 import sys
+import warnings
 
 import typer
+from PIL.Image import DecompressionBombWarning
 
 from ..protocol.errors import InputError, ModelError
 from ..runtime.startup import collect_less_often
@@ -36,6 +38,7 @@ def main() -> None:
         arguments = ["serve", *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe would get a code page that lacks most scripts
+    warnings.filterwarnings("ignore", category=DecompressionBombWarning)  # such a picture gets an error of ours
     log = logging.getLogger("jevlens")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

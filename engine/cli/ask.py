@@ -6,21 +6,30 @@ from typing import Annotated
 
 import typer
 
+from ..client import Client
 from ..media.sources import media_items
 from ..protocol.compose import compose
 from ..protocol.documents import read_request_file
 from ..protocol.errors import InputError
-from ..protocol.types import Request
+from ..protocol.request import Request
 from ..render.table import result_table
-from ..render.words import whole_prompts
 from ..runtime.settings import Settings
-from .options import AsJson, Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .options import (
+    AsJson,
+    Debias,
+    QuestionFile,
+    Task,
+    TypedQuestions,
+    gather_questions,
+    open_model,
+    with_model,
+)
 from .output import print_json, print_table, print_warnings
 
 
-@with_settings
+@with_model
 def ask(
-    settings: Settings,
+    source: Settings | Client,
     media: Annotated[list[str] | None, typer.Argument(help="Picture and video files.", show_default=False)] = None,
     task: Task = "",
     question: TypedQuestions = None,
@@ -34,17 +43,15 @@ def ask(
 ) -> None:
     """Answer questions about pictures, videos or text alone."""
     asked = _request(media or [], task, question or [], questions, request)
-    if show_prompt:
-        if settings.model == "auto" and (settings.on_llama or settings.adapter):
-            raise InputError("The prompt comes from the model's template, so give --model too.")
+    if show_prompt and isinstance(source, Settings):
         from ..runtime.loading import prompt_text
 
-        prompts = whole_prompts(prompt_text(asked, settings.model, settings.hardware()))
-        print("\n".join(prompts), end="\n" if sys.stdout.isatty() else "")
+        text = prompt_text(asked, source)
+        print("\n".join(text.prefix + rest for rest in text.questions.values()), end="\n" * sys.stdout.isatty())
         return
-    engine = settings.load()
-    result = engine.decide(asked, debias=debias)
-    print_warnings(result.warnings, engine.warnings)
+    model = open_model(source)
+    result = model.decide(asked, debias=debias)
+    print_warnings(result.warnings, model.warnings)
     if as_json:
         print_json(result.to_dict())
     else:

@@ -2,21 +2,21 @@
 
 import sys
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ..protocol.errors import InputError
+from ..client import Client
+from ..protocol.errors import InputError, ModelUnavailable
 from ..runtime.settings import Settings
-from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
 from .output import with_progress
 
 
-@with_settings
+@with_model
 def batch(
-    settings: Settings,
+    source: Settings | Client,
     inputs: Annotated[list[str], typer.Argument(help="Files, folders, or .jsonl files of requests.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .csv or .jsonl file. An unfinished one is resumed.")
@@ -41,18 +41,21 @@ def batch(
     found = Inputs.gather(inputs, Asked(task.strip(), gather_questions(question, questions), debias))
     with ExitStack() as stack:
         rows = stack.enter_context(ledger(output, found))
-        answer: Any
-        if ray:
-            cluster = Cluster(stack.enter_context(connected(ray)), settings, workers, send_files=ray != "local")
-            identity, answer = cluster.identity, cluster.answer_each
+        if ray and isinstance(source, Settings):
+            cluster = Cluster(stack.enter_context(connected(ray)), source, workers, send_files=ray != "local")
+            rows.begin(cluster.identity())
+            answers = cluster.answer_each(rows.waiting())
         else:
-            engine = settings.load()
-            identity, answer = engine.identity(), partial(answer_each, engine)
-        rows.begin(identity)
+            model = open_model(source)
+            rows.begin(model.identity())
+            answers = answer_each(model, rows.waiting())
         total, left, failed = len(found.files) + len(found.ids), rows.left, 0
-        for name, outcome in with_progress(answer(rows.waiting()), left):
-            rows.write(name, outcome)
-            failed += isinstance(outcome, Exception)
+        try:
+            for name, outcome in with_progress(answers, left):
+                rows.write(name, outcome)
+                failed += isinstance(outcome, Exception)
+        except ModelUnavailable as error:
+            raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error=error) from None
     print(
         f"{output}: {left - failed:,} answered, {failed:,} with an error, {total - left:,} done before", file=sys.stderr
     )

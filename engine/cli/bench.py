@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ..protocol import limits
-from ..protocol.errors import InputError, quote
+from ..protocol.errors import InputError
+from ..protocol.messages import quote
 from ..render.benchmark import benchmark_table
 from ..runtime.settings import Settings
 from .options import AsJson, with_settings
@@ -25,15 +26,21 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Measure speed and memory, beside upstream and transformers."""
-    if not (sides := re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)):
-        raise InputError(f"--size looks like 1280x720, not {quote(size)}.")
+    sides = re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)
+    if not sides:
+        raise InputError("--size looks like 1280x720, not {size}.", size=quote(size))
     if settings.on_llama or settings.adapter:
         raise InputError("bench measures torch on a plain checkpoint. `jevlens ask` prints the time of any other.")
     from ..jobs.bench.race import BASELINES, race
 
     names = [] if baselines == "none" else baselines.replace(" ", "").split(",")
-    if unknown := set(names) - set(BASELINES):
-        raise InputError(f"There is no baseline {quote(min(unknown))}. Choose from: {', '.join(BASELINES)}, none.")
+    unknown = set(names) - set(BASELINES)
+    if unknown:
+        raise InputError(
+            "There is no baseline {unknown}. Choose from: {baselines}, none.",
+            unknown=quote(min(unknown)),
+            baselines=", ".join(BASELINES),
+        )
     report = race(settings, (int(sides[1]), int(sides[2])), questions, rounds, names)
     if as_json:
         print_json(report)

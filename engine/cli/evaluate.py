@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
+from ..client import Client
+from ..render.html import render
+from ..render.language import ENGLISH
 from ..runtime.settings import Settings
-from .options import AsJson, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .options import AsJson, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
 from .output import check_outputs, print_json, print_table, print_warnings, with_progress, write_text
 
 
-@with_settings
+@with_model
 def evaluate(
-    settings: Settings,
+    source: Settings | Client,
     labels: Annotated[Path, typer.Argument(help="OneJev's rows in a .jsonl file, or a spreadsheet.")],
     media_root: Annotated[
         Path | None, typer.Option(help="Where the pictures' paths start. Default: beside the labels, or here.")
@@ -31,9 +34,7 @@ def evaluate(
     from ..jobs.evaluation.labels import finder
     from ..jobs.evaluation.reading import read_labels
     from ..jobs.evaluation.report import Evaluation, calibration_json, check_target
-    from ..render.document import document
-    from ..render.evaluation import evaluation_html, evaluation_table
-    from ..render.language import english
+    from ..render.evaluation import EvaluationView
 
     check_target(target)
     find = finder(media_root) if media_root else finder(labels.parent, Path())
@@ -41,16 +42,18 @@ def evaluate(
     check_outputs([report, fit, export_training], [labels, questions])
     if export_training:
         print_warnings(training.export_training(job.labels, export_training))
-    engine = settings.load()
-    for _ in with_progress(job.steps(engine), len(job.labels.cases)):
+    model = open_model(source)
+    identity = model.identity()
+    for _ in with_progress(job.steps(model), len(job.labels.cases)):
         pass
-    found = job.report(engine.model, engine.calibration, target, fit is not None)
-    print_warnings(found["warnings"], engine.warnings)
+    found = job.report(identity, target, fit is not None)
+    view = EvaluationView(found, job.thumbnails(found) if report else {})
+    print_warnings(found["warnings"], model.warnings)
     if as_json:
         print_json(found)
     else:
-        print_table(evaluation_table(found))
+        print_table(view.table())
     if fit:
         write_text(fit, calibration_json(found))
     if report:
-        write_text(report, document(labels.name, evaluation_html(found, job.thumbnails(found), english), english))
+        write_text(report, render("document.evaluation", ENGLISH, labels.name, view))

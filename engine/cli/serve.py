@@ -1,6 +1,7 @@
 """`jevlens serve`"""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 from ..protocol import limits
 from ..runtime.settings import Settings, gpu_is_rationed
 from ..server.options import DATA_MB, ServerOptions, default_data_dir
-from .options import Debias, with_settings
+from .options import Debias, open_model, with_settings
 
 
 def _option(name: str, text: str, *flags: str, **more: Any) -> Any:
@@ -66,15 +67,16 @@ def serve(
     )
     if gpu_is_rationed():
         from ..page.zerogpu import on_zero_gpu  # before the model loads
-    engine = settings.load(name=name, max_branch_tokens=max_branch_tokens, max_request_tokens=max_request_tokens)
+    token_limits: dict[str, Any] = {"max_branch_tokens": max_branch_tokens, "max_request_tokens": max_request_tokens}
+    engine: Any = open_model(replace(settings, name=name, **token_limits))
     if gpu_is_rationed():
         engine.compute_through(on_zero_gpu)
 
+    from ..page.launch import running
     from ..page.public_link import announcement
-    from ..page.server import running
 
     with suppress(KeyboardInterrupt), running(engine, options) as server:
         if share:
             print(announcement(server.share_url))
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
-        server.service.queue.serve()
+        server.service.serve()

@@ -5,15 +5,18 @@ from typing import Annotated
 
 import typer
 
+from ..client import Client
 from ..protocol.files import writing_to
+from ..render.html import render
+from ..render.language import ENGLISH
 from ..runtime.settings import Settings
-from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, with_settings
+from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
 from .output import check_outputs, print_table, print_warnings, with_progress, write_text
 
 
-@with_settings
+@with_model
 def timeline(
-    settings: Settings,
+    source: Settings | Client,
     video: Annotated[Path, typer.Argument(help="A video file.")],
     task: Task = "",
     question: TypedQuestions = None,
@@ -29,23 +32,20 @@ def timeline(
     from ..jobs.asking import Asked
     from ..jobs.timeline import Timeline
     from ..render import sheet
-    from ..render.document import document
-    from ..render.language import english
-    from ..render.timeline import spans_table, timeline_columns, timeline_html, warnings_of
+    from ..render.timeline import TimelineView, timeline_columns
 
     job = Timeline.of(video, Asked(task, gather_questions(question, questions), debias), every)
     check_outputs([output, report], [video, questions])
-    engine, moments, columns = settings.load(), [], timeline_columns(job.asked.questions)
+    model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
+    title = f"{video.name} · {model.identity()['model']}"
     write_text(output, sheet.csv_text(columns))
-    for moment in with_progress(job.moments(engine), len(job.seconds)):
+    for moment in with_progress(job.moments(model), len(job.seconds)):
         moments.append(moment)
         if output:
             with writing_to(output), output.open("a", encoding="utf-8", newline="") as file:
                 file.write(sheet.csv_row(columns, moment.cells()))
-    end = job.movie.seconds
+    view = TimelineView(moments, job.movie.seconds, job.movie.seconds)
     if report:
-        write_text(
-            report, document(f"{video.name} · {engine.model}", timeline_html(moments, end, end, english), english)
-        )
-    print_warnings(warnings_of(moments), engine.warnings)
-    print_table(spans_table(moments, end))
+        write_text(report, render("document.timeline", ENGLISH, title, view))
+    print_warnings(view.warnings(), model.warnings)
+    print_table(view.table())

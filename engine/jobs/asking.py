@@ -1,20 +1,19 @@
-"""Many requests in a row, each decoded while the model works on the one before."""
+"""Many requests in a row, on an engine, a client or a server's scheduler alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..media.sources import media_item
+from ..protocol.attachments import MediaItem
 from ..protocol.compose import compose
 from ..protocol.errors import InputError, ModelError, ModelUnavailable
+from ..protocol.questions import Question
+from ..protocol.request import Request
 from ..protocol.result import Result
-from ..protocol.types import MediaItem, Question, Request
-
-if TYPE_CHECKING:
-    from ..prompt.plan import Planned
 
 Tag = TypeVar("Tag")
 Failure = InputError | ModelError
@@ -34,33 +33,32 @@ class Asked:
         compose([], self.task, self.questions)
 
     def about(self, item: MediaItem) -> Request:
-        return replace(compose([item], self.task, self.questions), debias=self.debias, once=True)
+        return compose([item], self.task, self.questions).with_options(debias=self.debias, once=True)
 
     def about_file(self, path: Path) -> Request:
-        return self.about(media_item(path, ""))
+        return self.about(media_item(path))
 
 
 class Model(Protocol):
-    """An engine, or a server's engine behind its queue."""
+    """If it also has `plan`, the next request is planned while it decides the present one."""
 
-    def plan(self, request: Request) -> "Planned": ...
-
-    def decide(self, request: "Planned") -> Result: ...
+    def decide(self, request: Any) -> Result: ...
 
 
 def answer_each(model: Model, asked: Iterable[tuple[Tag, Build]]) -> Iterator[tuple[Tag, Result | Failure]]:
     """In order. A request that fails gives its error, unless the fault would meet all the others too."""
+    plan = getattr(model, "plan", lambda request: request)
 
-    def planned(build: Build) -> "Planned":
-        return model.plan(build())
+    def prepare(build: Build) -> Any:
+        return plan(build().with_options(background=True))
 
-    plans = ((tag, attempt(partial(planned, build))) for tag, build in asked)
+    prepared = ((tag, attempt(partial(prepare, build))) for tag, build in asked)
     with ThreadPoolExecutor(1) as decoder:
-        coming = decoder.submit(next, plans, None)
-        while (step := coming.result()) is not None:
-            coming = decoder.submit(next, plans, None)
-            tag, plan = step
-            yield tag, plan if isinstance(plan, Exception) else attempt(partial(model.decide, plan))
+        coming = decoder.submit(next, prepared, None)
+        while coming.result() is not None:
+            tag, request = coming.result()  # type: ignore[misc]
+            coming = decoder.submit(next, prepared, None)
+            yield tag, request if isinstance(request, Failure) else attempt(partial(model.decide, request))
 
 
 def attempt(step: Callable[[], Tag]) -> Tag | Failure:

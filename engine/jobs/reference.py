@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import transformers
 
-from ..prompt.plan import Plan
+from ..prompt.plan import Prompt
 from ..protocol.result import Answer
 from ..runtime.calibration import Calibration
 
@@ -22,16 +22,17 @@ class Reference:
             self._model = peft.PeftModel.from_pretrained(self._model, adapter).eval()
 
     @torch.inference_mode()
-    def answers(self, plan: Plan, calibration: Calibration, device: torch.device) -> list[Answer]:
-        """Only the plan's text, pictures and labels are used: the processor tokenizes and scales for itself."""
+    def answers(self, prompt: Prompt, calibration: Calibration, device: torch.device) -> list[Answer]:
+        """Only the prompt's text, pictures and labels are used: the processor tokenizes and scales for itself."""
         pictures = {}
-        if plan.prefix.media:
-            pictures = {"images": [[picture.frames[0] for picture in plan.prefix.media]], **plan.prefix.fits[0].options}
+        if prompt.media:
+            pictures = {"images": [[picture.frames[0] for picture in prompt.media]], **prompt.sizes[0].options}
         answers = []
-        for name, planned in plan.questions.items():
-            text = plan.prompt.prefix + plan.prompt.questions[name]
+        for name, question in prompt.questions.items():
+            text = prompt.text.prefix + prompt.text.questions[name]
             inputs = self._processor(text=[text], add_special_tokens=False, return_tensors="pt", **pictures)
             logits = self._model(**inputs.to(device), use_cache=False, logits_to_keep=1).logits[0, -1]
-            (first,) = planned.rotations
-            answers.append(planned.answer({first.key: logits[list(first.branch.labels)].tolist()}, calibration))
+            (branch,) = prompt.rotations[name]
+            row = branch.by_option(logits[list(branch.labels)].tolist())
+            answers.append(Answer.from_logits(question, [row], calibration.temperature(question)))
         return answers

@@ -10,8 +10,10 @@ from PIL import Image
 
 from ..media.movie import Movie
 from ..protocol import limits
-from ..protocol.errors import InputError, quote
-from ..protocol.types import MediaItem, Request
+from ..protocol.attachments import MediaItem
+from ..protocol.errors import InputError
+from ..protocol.messages import Message, quote
+from ..protocol.request import Request
 from ..render.timeline import Moment
 from .asking import Asked, Model, answer_each
 
@@ -27,11 +29,12 @@ class Timeline:
     @classmethod
     def of(cls, video: Path, asked: Asked, every: float) -> "Timeline":
         if not 0.001 <= every < math.inf:
-            raise InputError(f"The time between frames must be 0.001 seconds or more, not {every:g}.")
+            raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every=every)
         asked.check()
         movie = Movie.scan(video, quote(video.name))
         count = max(1, math.ceil(movie.seconds / every - 1e-6))
-        limits.check_count(count, limits.MOMENTS, "The timeline", "moments", "Leave more seconds between them.")
+        advice = Message("Leave more seconds between them.")
+        limits.check_count(count, limits.MOMENTS, Message("The timeline"), Message("moments"), advice)
         return cls(movie, asked, [round(i * every, 6) for i in range(count)])
 
     def moments(self, model: Model) -> Iterator[Moment]:

@@ -4,7 +4,8 @@ import importlib.util
 import logging
 import re
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,10 @@ from ..media.sources import media_items
 from ..protocol.compose import compose, read_questions
 from ..protocol.errors import InputError
 from ..protocol.result import Answer
-from ..protocol.types import Request
 from ..runtime.download import locate
 from ..runtime.engine import Engine
 from ..runtime.hardware import Hardware
+from ..runtime.loading import ModelInfo
 from ..runtime.settings import Settings
 from .reference import Reference
 from .scenes import home_screen
@@ -28,6 +29,7 @@ from .scenes import home_screen
 TOLERANCES = {"float32": (1e-4, 1e-4), "float16": (0.005, 0.03), "bfloat16": (0.03, 0.2), "gguf": (0.03, 0.2)}
 # llama.cpp stretches the vision tower's table of positions in its own way, at any size but the table's own.
 SMALL, NATIVE = (384, 256), (768, 768)
+TASK = "Inspect the phone screen"
 QUESTIONS = [
     "The Mail icon is visible",
     "Which of these is there? [a clock | a map: any kind of chart of a place | a dog | other: none of these]",
@@ -59,42 +61,36 @@ class Check:
         return self.tolerance is None or (self.mean <= self.tolerance[0] and self.largest <= self.tolerance[1])
 
 
-@dataclass(frozen=True)
-class Verification:
-    model: str
-    device: str
-    dtype: str
-    checks: tuple[Check, ...]
-
-
-def verify(settings: Settings) -> Verification:
+def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
     """The engine is let go before transformers loads, so the two models never share the memory."""
     if settings.adapter and not importlib.util.find_spec("peft"):
         raise InputError("verify checks an adapter against PEFT. Install it with: pip install peft")
-    engine = settings.load()
-    source, hardware, tolerance = engine.source, engine.hardware, TOLERANCES[engine.dtype]
-    requests = [_request(sizes) for sizes in ([NATIVE if settings.on_llama else SMALL], [SMALL, SMALL], [])]
+    engine = Engine.from_settings(settings)
+    info, placement, tolerance = engine.info, engine.info.hardware.placement, TOLERANCES[engine.dtype]
+    cases = [_pictures(sizes) for sizes in ([NATIVE if settings.on_llama else SMALL], [SMALL, SMALL], [])]
     log.info("Answering batched, one at a time, and from the caches")
-    fresh = [answer for request in requests for answer in _fresh(engine, request)]
-    single = [answer for request in requests for answer in _one_at_a_time(engine, request)]
-    cached = [answer for request in requests for answer in _from_caches(engine, request)]
-    plans = [engine.planner.plan(request) for request in requests]
-    room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(hardware)}
-    if source.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
-        room = {"device_map": {"": hardware.placement.devices[0]}}
+    fresh = [answer for pictures in cases for answer in _fresh(engine, pictures)]
+    single = [answer for pictures in cases for answer in _one_at_a_time(engine, pictures)]
+    cached = [answer for pictures in cases for answer in _from_caches(engine, pictures)]
+    plans = [engine.plan(compose(media_items(pictures), TASK, read_questions(QUESTIONS))) for pictures in cases]
+    room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(info.hardware)}
+    if info.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
+        room = {"device_map": {"": placement.devices[0]}}
     engine.close()
 
     log.info("Answering each whole prompt with plain transformers")
+    plain = []
     with tempfile.TemporaryDirectory() as spill:
-        folder, device = locate(source.checkpoint, hardware).folder, hardware.placement.devices[0]
-        reference = Reference(folder, hardware.placement.dtype, source.adapter, offload_folder=spill, **room)
-        plain = [answer for plan in plans for answer in reference.answers(plan, source.calibration, device)]
-    checks = (
-        *_against_plain(settings, source.name, fresh, plain, tolerance),
+        reference = Reference(
+            locate(info.checkpoint).folder, placement.dtype, info.adapter, offload_folder=spill, **room
+        )
+        for plan in plans:
+            plain += reference.answers(plan.prompts[0], info.calibration, placement.devices[0])
+    return info, [
+        *_against_plain(settings, info.name, fresh, plain, tolerance),
         Check.of("Batched against one at a time", fresh, single, tolerance),
         Check.of("Cached against fresh", fresh, cached, tolerance),
-    )
-    return Verification(source.name, source.device, source.dtype, checks)
+    ]
 
 
 def _against_plain(
@@ -114,27 +110,26 @@ def _against_plain(
     return [Check.of("Fast path against plain transformers", ours, plain, tolerance)]
 
 
-def _request(sizes: list[tuple[int, int]]) -> Request:
-    pictures = [home_screen(*size, seed) for seed, size in enumerate(sizes)]
-    return compose(media_items(pictures), "Inspect the phone screen", read_questions(QUESTIONS))
+def _pictures(sizes: list[tuple[int, int]]) -> list[Any]:
+    return [home_screen(*size, seed) for seed, size in enumerate(sizes)]
 
 
-def _fresh(engine: Engine, request: Request) -> list[Answer]:
+def _fresh(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
     engine.forget()
-    return list(engine.decide(request).answers.values())
+    return engine.ask(pictures, TASK, QUESTIONS).answers.values()
 
 
-def _one_at_a_time(engine: Engine, request: Request) -> list[Answer]:
-    engine.forget(answers_only=True)
-    return [engine.decide(replace(request, questions={n: q})).answers[n] for n, q in request.questions.items()]
+def _one_at_a_time(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
+    engine.runner.answers.clear()
+    return [engine.ask(pictures, TASK, [question]).answers["q1"] for question in QUESTIONS]
 
 
-def _from_caches(engine: Engine, request: Request) -> list[Answer]:
+def _from_caches(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
     """With the pictures encoded for another task, the prefix run for other questions, and one answer known."""
     engine.forget()
-    engine.decide(replace(request, state=request.state | {"task": "Another task"}))
-    engine.decide(replace(request, questions={"known": request.questions["q2"]}))
-    return list(engine.decide(request).answers.values())
+    engine.ask(pictures, "Another task", QUESTIONS)
+    engine.ask(pictures, TASK, QUESTIONS[1:2])
+    return engine.ask(pictures, TASK, QUESTIONS).answers.values()
 
 
 def _memory_in_use(hardware: Hardware) -> dict[int | str, int]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from ..protocol.messages import Message
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -35,7 +37,7 @@ class Media:
     frames: tuple[Image.Image, ...]
     shape: Shape
     full_size: tuple[int, int]  # before decoding scaled it down
-    notes: tuple[str, ...]
+    notes: tuple[Message, ...]
     digest: bytes  # pictures of one size have identical tokens, so the caches go by this
 
     @classmethod
@@ -45,7 +47,7 @@ class Media:
         frames: Sequence[Image.Image],
         times: Sequence[float] | None,
         full_size: tuple[int, int],
-        notes: Sequence[str],
+        notes: Sequence[Message],
     ) -> "Media":
         shape = Shape(frames[0].size, None if times is None else tuple(times))
         digest = hashlib.sha256(repr(shape).encode())

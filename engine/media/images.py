@@ -2,7 +2,6 @@
 
 import math
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,11 +9,12 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from ..protocol import limits
-from ..protocol.errors import InputError
-from ..protocol.types import MediaItem, Source
+from ..protocol.attachments import MediaItem, Source
+from ..protocol.errors import InputError, unreadable
+from ..protocol.messages import Message
 from . import colour
 from .decoded import Media
-from .sources import Given, head_of, media_item, open_source, wrong_kind
+from .sources import Given, damaged, head_of, media_item, open_source, wrong_kind
 
 pillow_heif.register_heif_opener()
 # Pillow's own guard would refuse a 200-megapixel phone photo. Beyond our limit it warns, and `_opened` refuses.
@@ -22,7 +22,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
-WANTED = "a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP or TIFF picture"
+WANTED = Message("a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP or TIFF picture")
 # Pillow's decoders signal a damaged file with any of these.
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error, OverflowError)
 TURNS = {
@@ -38,7 +38,7 @@ TURNS = {
 
 def load_image(source: Given) -> Image.Image:
     """The upright RGB picture that the model is given, before scaling. Takes a path, bytes or a PIL image."""
-    return read_picture(media_item(source, "the picture"), limits.PIXELS).frames[0]
+    return read_picture(media_item(source, Message("the picture")), limits.PIXELS).frames[0]
 
 
 def picture_size(item: MediaItem) -> tuple[int, int]:
@@ -51,7 +51,8 @@ def read_picture(item: MediaItem, pixels: int) -> Media:
     """One that has far more than `pixels` is scaled down early, though not so far that the final scaling suffers."""
     with _opened(item) as image:
         size, notes = image.size, _frame_note(image, item.name)
-        if image is not item.source and (factor := _excess(size, pixels)) > 1:
+        factor = _excess(size, pixels)
+        if image is not item.source and factor > 1:
             image.draft(None, (max(1, size[0] // factor), max(1, size[1] // factor)))  # a JPEG decodes at that size
         colours, opacity = colour.layers(image)
         profile, turn = image.info.get("icc_profile"), _turn(image)
@@ -61,7 +62,9 @@ def read_picture(item: MediaItem, pixels: int) -> Media:
             seen = colour.to_srgb(colours, profile)
         except (ImageCms.PyCMSError, OSError):
             seen = colours.convert("RGB")
-            notes.append(f"The colour profile of {item.name} cannot be used, so its colours may be off.")
+            notes.append(
+                Message("The colour profile of {name} cannot be used, so its colours may be off.", name=item.name)
+            )
     if opacity is not None:
         seen = _shrunk(colour.flatten(seen, opacity), pixels)
     if turn is not None:
@@ -81,12 +84,11 @@ def _opened(item: MediaItem) -> Iterator[Image.Image]:
             yield image
     except InputError:
         raise
-    except Image.DecompressionBombError:
-        raise InputError(
-            f"Cannot read {item.name}: it is far over the limit of {limits.PIXELS // 10**6} megapixels."
-        ) from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        limit = limits.PIXELS // 10**6
+        raise unreadable(item.name, Message("it is far over the limit of {limit} megapixels", limit=limit)) from None
     except DAMAGE as error:
-        raise InputError(f"Cannot read {item.name}: it is damaged or cut short ({str(error).strip()}).") from None
+        raise damaged(item.name, str(error).strip()) from None
 
 
 @contextmanager
@@ -97,19 +99,20 @@ def _image(source: Source, name: str) -> Iterator[Image.Image]:
     with open_source(source, name) as file:
         Image.init()
         try:
-            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-                image = Image.open(file, formats=[known for known in FORMATS if known in Image.OPEN])
+            image = Image.open(file, formats=[known for known in FORMATS if known in Image.OPEN])
         except UnidentifiedImageError:
             raise wrong_kind(name, head_of(file), WANTED) from None
         yield image
 
 
-def _frame_note(image: Image.Image, name: str) -> list[str]:
+def _frame_note(image: Image.Image, name: str) -> list[Message]:
     # A phone's JPEG often carries a depth or gain map as a second picture, which nobody sees.
     if image.format == "MPO" or not getattr(image, "is_animated", False):
         return []
-    noun = "page" if image.format == "TIFF" else "frame"
-    return [f"There are several {noun}s in {name}. Only {noun} {image.tell() + 1} was used."]
+    used = {"name": name, "number": image.tell() + 1}
+    if image.format == "TIFF":
+        return [Message("There are several pages in {name}. Only page {number} was used.", **used)]
+    return [Message("There are several frames in {name}. Only frame {number} was used.", **used)]
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
@@ -125,4 +128,4 @@ def _excess(size: tuple[int, int], pixels: int) -> int:
 
 
 def _shrunk(image: Image.Image, pixels: int) -> Image.Image:
-    return image.reduce(factor) if (factor := _excess(image.size, pixels)) > 1 else image
+    return image.reduce(max(1, _excess(image.size, pixels)))

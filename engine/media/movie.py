@@ -15,8 +15,9 @@ import numpy as np
 from PIL import Image
 
 from ..protocol import limits
-from ..protocol.errors import InputError
-from .sources import head_of, open_source, video_container, wrong_kind
+from ..protocol.errors import unreadable
+from ..protocol.messages import Message
+from .sources import damaged, head_of, open_source, video_container, wrong_kind
 
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.
 TURNS = {
@@ -58,7 +59,7 @@ class Movie:
                     if packet.pts > last:
                         last, last_length = packet.pts, packet.duration or 0
             if not count:
-                raise InputError(f"Cannot read {name}: it has no frames.")
+                raise unreadable(name, Message("it has no frames"))
             ticks = last - first + (last_length or (last - first) / max(count - 1, 1))
             size = max(1, round(stream.width * (stream.sample_aspect_ratio or 1))), stream.height
             limits.check_pixels(size, name)
@@ -67,10 +68,13 @@ class Movie:
             return cls(source, name, size, float(ticks * tick), declared, tick, int(first), sorted(keyframes))
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Message]:
         if not self.declared_seconds or self.seconds >= self.declared_seconds - 1:
             return []
-        return [f"Only {self.seconds:.1f} s of the {self.declared_seconds:.1f} s of {self.name} are in the file."]
+        lengths = {"there": self.seconds, "whole": self.declared_seconds}
+        return [
+            Message("Only {there:.1f} s of the {whole:.1f} s of {name} are in the file.", name=self.name, **lengths)
+        ]
 
     def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
         """An upright frame of at most `pixels` for each instant, in seconds from the start and in rising order."""
@@ -106,7 +110,7 @@ class Movie:
                     yield shown or frame
                 shown = frame
         if shown is None:
-            raise InputError(f"Cannot read {self.name}: none of its frames can be decoded.")
+            raise unreadable(self.name, Message("none of its frames can be decoded"))
         yield from [shown] * len(waiting)
 
 
@@ -115,21 +119,22 @@ def video_stream(source: Path | bytes, name: str) -> Iterator[Any]:
     """The main video stream. FFmpeg gets an open file and a fixed demuxer, and is allowed to open nothing else."""
 
     def refuse(*_: object) -> None:
-        raise InputError(f"Cannot read {name}: it refers to another file, and those are not opened.")
+        raise unreadable(name, Message("it refers to another file, and those are not opened"))
 
     with open_source(source, name) as file:
-        if (container := video_container(head_of(file))) is None:
-            raise wrong_kind(name, head_of(file), "an MP4, MOV, WebM or MKV video")
+        container = video_container(head_of(file))
+        if container is None:
+            raise wrong_kind(name, head_of(file), Message("an MP4, MOV, WebM or MKV video"))
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
         try:
             with av.open(file, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:
                 cover = av.stream.Disposition.attached_pic
                 streams = [stream for stream in movie.streams.video if not stream.disposition & cover]
                 if not streams:
-                    raise InputError(f"Cannot read {name}: it has no video in it.")
+                    raise unreadable(name, Message("it has no video in it"))
                 if streams[0].codec_context is None:
-                    raise InputError(f"Cannot read {name}: its codec is not one that FFmpeg decodes.")
+                    raise unreadable(name, Message("its codec is not one that FFmpeg decodes"))
                 streams[0].thread_type = "AUTO"
                 yield streams[0]
         except (av.FFmpegError, OSError) as error:
-            raise InputError(f"Cannot read {name}: it is damaged or cut short ({error.strerror}).") from None
+            raise damaged(name, str(error.strerror)) from None

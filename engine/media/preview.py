@@ -2,7 +2,7 @@
 
 from PIL import Image
 
-from ..protocol.types import MediaItem
+from ..protocol.attachments import MediaItem
 from .decoded import Budget
 from .reading import read_media
 

@@ -4,7 +4,8 @@ import math
 
 from PIL import Image, ImageOps
 
-from ..protocol.types import Frames, MediaItem
+from ..protocol.attachments import Frames, MediaItem
+from ..protocol.messages import Message
 from .decoded import Budget, Media
 from .images import read_picture
 from .movie import Movie
@@ -32,10 +33,14 @@ def _from_movie(movie: Movie, budget: Budget) -> Media:
     frames = list(movie.frames_at(times, budget.pixels_each(len(times))))
     notes = movie.notes
     if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
-        notes.append(
-            f"The model saw {len(times)} frames of {movie.name}, one every {times[1]:.1f} s, so short events may be "
-            "missed. Trim it, or raise max_image_tokens."
+        sparse = Message(
+            "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
+            "Trim it, or raise max_image_tokens.",
+            count=len(times),
+            name=movie.name,
+            every=times[1],
         )
+        notes.append(sparse)
     on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0
     return Media.of(movie.name, _one_size(frames), times, movie.size[::-1] if on_its_side else movie.size, notes)
 

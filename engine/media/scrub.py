@@ -5,8 +5,8 @@ from pathlib import Path
 import av
 from av.bitstream import BitStreamFilterContext
 
+from ..protocol.attachments import MediaItem
 from ..protocol.errors import InputError
-from ..protocol.types import MediaItem
 from .images import read_picture
 from .movie import video_stream
 from .sources import head_of, media_item, open_source, video_container
@@ -20,7 +20,7 @@ PICTURE_CODECS = ("mjpeg", "mjpegb", "png", "tiff")  # each frame is a picture f
 
 def scrubbed(path: Path, folder: Path) -> Path:
     """Writes the copy into `folder`, under the same name but for its ending."""
-    item = media_item(path, "")
+    item = media_item(path)
     with open_source(path, item.name) as file:
         head = head_of(file)
     if item.kind == "video":
@@ -31,10 +31,10 @@ def scrubbed(path: Path, folder: Path) -> Path:
 def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
     picture = read_picture(item, MOST_SEEN).frames[0]
     if is_png or picture.width * picture.height <= LOSSLESS_PIXELS:
-        picture.save(target := target.with_suffix(".png"), "PNG", compress_level=3)
-    else:
-        picture.save(target := target.with_suffix(".jpg"), "JPEG", quality=95, subsampling=0)
-    return target
+        picture.save(target.with_suffix(".png"), "PNG", compress_level=3)
+        return target.with_suffix(".png")
+    picture.save(target.with_suffix(".jpg"), "JPEG", quality=95, subsampling=0)
+    return target.with_suffix(".jpg")
 
 
 def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
@@ -42,10 +42,14 @@ def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
     with video_stream(path, name) as stream:
         codec = stream.codec_context.codec.canonical_name
         if codec in PICTURE_CODECS:
-            raise InputError(f"The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.")
-        container = "matroska" if is_matroska else "mp4" if codec in ("av1", "vp9") else "mov"
-        target = (folder / path.name).with_suffix({"matroska": ".mkv"}.get(container, f".{container}"))
-        with target.open("wb") as file, av.open(file, "w", container) as copy:
+            raise InputError(
+                "The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.",
+                name=name,
+                codec=codec,
+            )
+        suffix = ".mp4" if codec in ("av1", "vp9") else ".mov"
+        target = (folder / path.name).with_suffix(".mkv" if is_matroska else suffix)
+        with target.open("wb") as file, av.open(file, "w") as copy:
             written = copy.add_stream_from_template(stream, opaque=True)
             strip = BitStreamFilterContext(SIDE_NOTES.get(codec, "null"), stream, written)
             for packet in stream.container.demux(stream):

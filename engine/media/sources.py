@@ -11,9 +11,10 @@ from typing import BinaryIO
 from PIL import Image
 
 from ..protocol import limits
-from ..protocol.attachments import local_file
-from ..protocol.errors import InputError, quote
-from ..protocol.types import MediaItem
+from ..protocol.attachments import MediaItem, local_file
+from ..protocol.errors import InputError, unreadable
+from ..protocol.files import system_reason
+from ..protocol.messages import Message, quote
 
 Given = str | os.PathLike[str] | bytes | Image.Image
 
@@ -24,28 +25,34 @@ PICTURE_BRANDS = (b"hei", b"hev", b"mif", b"msf", b"avi")
 PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
 SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|mp4|m4v|mov|webm|mkv)", re.IGNORECASE)
 OTHER_FILES = {
-    b"<svg": "an SVG drawing",
-    b"<html": "a web page",
-    b"<!doctype html": "a web page",
-    b"%pdf": "a PDF",
-    b"avi list": "an AVI video",
+    b"<svg": Message("an SVG drawing"),
+    b"<html": Message("a web page"),
+    b"<!doctype html": Message("a web page"),
+    b"%pdf": Message("a PDF"),
+    b"avi list": Message("an AVI video"),
 }
 
 
 def media_items(media: Given | Sequence[Given] | None) -> list[MediaItem]:
-    given = [] if media is None else media if isinstance(media, list | tuple) else [media]
-    limits.check_count(len(given), limits.MEDIA_ITEMS, "The request", "media items")
-    return [media_item(one, f"picture {number}") for number, one in enumerate(given, 1)]
+    if media is None:
+        return []
+    given = media if isinstance(media, list | tuple) else [media]
+    limits.check_media_count(len(given))
+    return [media_item(one, Message("picture {number}", number=number)) for number, one in enumerate(given, 1)]
 
 
-def media_item(given: object, name: str) -> MediaItem:
+def media_item(given: object, name: str = "") -> MediaItem:
     """`name` is for what has no file name of its own."""
     if isinstance(given, Image.Image):
         return MediaItem(given, name)
     if isinstance(given, str | os.PathLike):
         given, name = local_file(os.fspath(given)), quote(Path(given).name)
     if not isinstance(given, Path | bytes):
-        raise InputError(f"Give {name} as a path, a file's bytes or a PIL image, not as {type(given).__name__}.")
+        raise InputError(
+            "Give {name} as a path, a file's bytes or a PIL image, not as {found}.",
+            name=name,
+            found=type(given).__name__,
+        )
     with open_source(given, name) as file:
         return MediaItem(given, name, "video" if video_container(head_of(file)) else "image")
 
@@ -66,10 +73,11 @@ def open_source(source: Path | bytes, name: str) -> BinaryIO:
     try:
         if source.is_file():  # opening a pipe or a device could wait for ever
             return source.open("rb")
-        cause = "it is a folder" if source.is_dir() else "it is not a file" if source.exists() else None
-    except (OSError, ValueError) as error:
-        cause = (getattr(error, "strerror", None) or str(error)).lower()
-    raise InputError(f"Cannot read {name}: {cause}." if cause else f"There is no file {quote(source, 200)}.")
+        if not source.exists():
+            raise InputError("There is no file {path}.", path=quote(source, 200))
+        raise unreadable(name, Message("it is a folder") if source.is_dir() else Message("it is not a file"))
+    except OSError as error:
+        raise unreadable(name, system_reason(error)) from None
 
 
 def head_of(file: BinaryIO) -> bytes:
@@ -87,9 +95,16 @@ def video_container(head: bytes) -> str | None:
     return "mov" if head[4:8] in MOVIE_BOXES and not is_picture else None
 
 
-def wrong_kind(name: str, head: bytes, wanted: str) -> InputError:
+def wrong_kind(name: str, head: bytes, wanted: Message) -> InputError:
     if not head:
-        return InputError(f"Cannot read {name}: it is empty.")
-    known = [kind for sign, kind in OTHER_FILES.items() if sign in head.lower()]
-    known += ["a video"] if video_container(head) else []
-    return InputError(f"Cannot read {name}: it is {f'{known[0]}, ' if known else 'damaged, or '}not {wanted}.")
+        return unreadable(name, Message("it is empty"))
+    found = [kind for sign, kind in OTHER_FILES.items() if sign in head.lower()]
+    if video_container(head):
+        found.append(Message("a video"))
+    if found:
+        return unreadable(name, Message("it is {found}, not {wanted}", found=found[0], wanted=wanted))
+    return unreadable(name, Message("it is damaged, or not {wanted}", wanted=wanted))
+
+
+def damaged(name: str, cause: str) -> InputError:
+    return unreadable(name, Message("it is damaged or cut short ({cause})", cause=cause))

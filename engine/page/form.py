@@ -1,37 +1,38 @@
 """What the page's fields hold, and what its events do with that."""
 
-import asyncio
 import json
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import gradio as gr
 
-from ..protocol.attachments import from_base64
+from ..protocol.attachments import MediaItem, from_base64
 from ..protocol.compose import compose, compose_with_state, read_questions
 from ..protocol.documents import parse_state
-from ..protocol.errors import InputError, ModelError
+from ..protocol.errors import Cancelled, InputError, ModelError
+from ..protocol.messages import Message
+from ..protocol.request import Request
 from ..protocol.result import Result
-from ..protocol.types import MediaItem, Request
-from ..render.html import prompt_html, result_html
-from ..server.queue import Busy, Stopping
-from ..server.service import Refusal, Service
-from .language import visitors_language
+from ..render.html import render
+from ..server.admission import Ticket
+from ..server.failures import LogLine, Refusal
+from ..server.service import Service
+from . import uploads
+from .language import language_of
 from .parts import error_html
-from .sharing.panel import Shown
-from .sharing.saved import Saved
+from .sharing.saved import SavedResult
 from .snippets import as_curl, as_python
-from .tray import Held
+from .tray import TrayPicture
 
-STATE_IN_USE = "The state comes from the state editor, so the task was not used. Empty the editor to use it."
-FAILURES = (InputError, ModelError, Busy, Stopping, Refusal)
-CAMERA = "the camera's picture"
+STATE_IN_USE = Message("The state comes from the state editor, so the task was not used. Empty the editor to use it.")
+FAILURES = (InputError, ModelError, Refusal, Cancelled)
+CAMERA = Message("the camera's picture")
 ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
 
 
 class Form(NamedTuple):
-    held: list[Held]
+    pictures: list[TrayPicture]
     task: str | None
     questions: str | None
     state: str | None
@@ -41,23 +42,29 @@ class Form(NamedTuple):
         """`frame`, the camera's as a data URI, takes the place of the pictures."""
         questions = read_questions(self.questions or "")
         if frame is None:
-            items = [replace(one.item, source=one.path()) for one in self.held]
+            items = [one.item for one in self.pictures if uploads.still_there(one.path)]
         else:
             items = [MediaItem(from_base64(frame, CAMERA), CAMERA)]
         if self.state and self.state.strip():
             request = compose_with_state(items, parse_state(self.state), questions)
             if self.task and self.task.strip() not in self.state:
-                request = replace(request, warnings=(STATE_IN_USE,))
+                request = request.with_options(warnings=(STATE_IN_USE, *request.warnings))
         else:
             request = compose(items, self.task, questions)
-        return replace(request, debias=rotations if self.debias else 1, once=frame is not None)
+        return request.with_options(debias=rotations if self.debias else 1, once=frame is not None)
 
 
-def display(shown: Shown) -> tuple[Any, ...]:
+def display(visitor: gr.Request, saved: SavedResult) -> tuple[Any, ...]:
     """The answers, the prompt, the JSON, what Share would keep, and no word of an earlier link."""
-    result, say = shown.saved.result, visitors_language()
+    result, language = saved.result, language_of(visitor)
     as_json = json.dumps(result.to_dict(), indent=2, ensure_ascii=False)
-    return result_html(result, say), prompt_html(result.prompt, say), as_json, shown, ""
+    return (
+        render("result.whole", language, result),
+        render("result.prompt", language, result.prompt),
+        as_json,
+        saved,
+        "",
+    )
 
 
 def _alone(answers: str) -> tuple[Any, ...]:
@@ -71,50 +78,42 @@ class Events:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._rotations = max(ROTATIONS, service.options.debias)
-        self._asking: dict[asyncio.Task[Any], str] = {}  # to the session that waits for it
+        self._sessions: WeakKeyDictionary[Ticket, str] = WeakKeyDictionary()
 
     async def ask(self, visitor: gr.Request, *fields: Any) -> tuple[Any, ...]:
         form = Form(*fields)
         try:
             result = await self._answer(visitor, form, None)
         except FAILURES as error:
-            return _alone(error_html(error))
-        return display(
-            Shown(Saved(form.task or "", form.questions or "", form.state or "", form.debias, result), form.held)
-        )
+            return _alone(error_html(error, language_of(visitor)))
+        typed = form.task or "", form.questions or "", form.state or ""
+        return display(visitor, SavedResult(*typed, form.debias, result, form.pictures))
 
     async def live(self, visitor: gr.Request, camera: gr.EventData, *fields: Any) -> tuple[Any, ...]:
         """The frame is not kept, so there is nothing to share."""
         try:
             result = await self._answer(visitor, Form(*fields), str(camera.frame))
         except FAILURES as error:
-            return _alone(error_html(error))
-        return _alone(f'<div class="jl-live">{result_html(result, visitors_language())}</div>')
+            return _alone(error_html(error, language_of(visitor)))
+        return _alone(render("page.live", language_of(visitor), result))
 
     async def _answer(self, visitor: gr.Request, form: Form, frame: str | None) -> Result:
-        with self._service.visit("page") as visit, self._service.queue.place(visitor.client.host) as place:
-            request = await asyncio.to_thread(form.request, self._rotations, frame)
-            answer = asyncio.ensure_future(self._service.decide(place, request))
-            self._asking[answer] = visitor.session_hash
-            answer.add_done_callback(self._asking.pop)
-            await asyncio.wait([answer])
-            if answer.cancelled():
-                raise Refusal(499, "The page was closed.")
-            visit.result = result = answer.result()
-        return result
+        with LogLine().around("page") as log, self._service.admission.admit(visitor.client.host) as ticket:
+            self._sessions[ticket] = visitor.session_hash
+            log.result = await self._service.decide(ticket, lambda: form.request(self._rotations, frame))
+            return log.result
 
     async def leave(self, visitor: gr.Request) -> None:
-        for answer, session in list(self._asking.items()):
-            if session == visitor.session_hash:
-                answer.cancel()
+        for ticket, session in list(self._sessions.items()):
+            ticket.has_left |= session == visitor.session_hash
 
-    def prepare(self, past_task: bool, *fields: Any) -> None:
+    def work_ahead(self, past_task: bool, *fields: Any) -> None:
         """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
         form = Form(*fields)
-        if form.held:
-            with suppress(InputError):  # Ask will report it
+        if form.pictures:
+            with suppress(*FAILURES):  # Ask will report it
                 request = form._replace(questions="Any question").request(1)
-                self._service.prepare(request, past_task or bool(form.task or form.questions or form.state))
+                self._service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
 
     def snippets(self, visitor: gr.Request, *fields: Any) -> tuple[str, str]:
         try:

@@ -10,11 +10,13 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..protocol import limits
-from ..protocol.errors import InputError
+from ..protocol.errors import Cancelled, InputError
+from ..server.app import REQUEST_ID, create_api, is_api_path, request_id_of
 from ..server.body import json_of, receive_body
-from ..server.options import ServerOptions, is_loopback
-from ..server.routes import REQUEST_ID, Api, failure, request_id_of
-from ..server.service import Refusal
+from ..server.failures import Refusal, response_to
+from ..server.options import check_origin
+from ..server.service import Service
+from .gradio_internals import spend_quota_of
 
 # Those that the page uses. Others of Gradio's routes fetch addresses, run ffmpeg or skip its queue.
 GRADIO_READS = re.compile(
@@ -29,10 +31,9 @@ EVENT_BYTES = 8 * limits.TEXT_BYTES  # JSON may write a character as six
 class Gate:
     """`host_names` gives the names, other than loopback's, by which visitors may come. A share link adds its own."""
 
-    def __init__(
-        self, app: ASGIApp, api: Api, options: ServerOptions, host_names: Callable[[], set[str]], uploads: Path
-    ) -> None:
-        self._gradio, self._api, self._options, self._names, self._uploads = app, api, options, host_names, uploads
+    def __init__(self, app: ASGIApp, service: Service, host_names: Callable[[], set[str]], uploads: Path) -> None:
+        self._gradio, self._api = app, create_api(service)
+        self._options, self._names, self._uploads = service.options, host_names, uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._gradio
@@ -40,35 +41,23 @@ class Gate:
             request = Request(scope, receive)
             try:
                 if not self._options.private_proxy:
-                    self._check_origin(request)
+                    check_origin(request.headers, self._options.host, self._names())
                 app, receive = await self._route(request)
-            except (Refusal, InputError) as error:
-                app = failure(error)
+            except (Refusal, InputError, Cancelled) as error:
+                app = response_to(error)
                 app.headers[REQUEST_ID] = request_id_of(request)
         await app(scope, receive, send)
 
-    def _check_origin(self, request: Request) -> None:
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        name, known = re.sub(r":\d+$", "", host), self._names()
-        # Another site can point its own name at 127.0.0.1, and its page is then of the same origin as this server.
-        if is_loopback(self._options.host) and not (is_loopback(name) or name in known or host in known):
-            raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
-        # Sec-Fetch-Site, which no script can set, is for proxies that rewrite the Host.
-        if origin is not None and request.headers.get("sec-fetch-site") != "same-origin":
-            source = origin.lower().partition("://")[2]
-            if source != host and source not in known:
-                raise Refusal(403, "Pages of other sites may not use this server.")
-
     async def _route(self, request: Request) -> tuple[ASGIApp, Receive]:
         path, reading = request.scope["path"], request.method in ("GET", "HEAD")
-        if self._api.serves(path):
+        if is_api_path(path):
+            spend_quota_of(request)
             return self._api, request.receive
         if not self._options.ui and path == "/":
             return RedirectResponse("openapi.json"), request.receive
         if self._options.ui or path == "/gradio_api/startup-events":
-            if reading and (
-                GRADIO_READS.fullmatch(path) or (path.startswith(FILE) and self._is_upload(path[len(FILE) :]))
-            ):
+            is_upload = path.startswith(FILE) and self._is_upload(path.removeprefix(FILE))
+            if reading and (is_upload or GRADIO_READS.fullmatch(path)):
                 return self._gradio, request.receive
             if request.method == "POST" and path == UPLOAD:
                 return self._gradio, request.receive
@@ -84,7 +73,8 @@ class Gate:
             value = waiting.pop()
             if isinstance(value, dict) and value.get("path") is not None and not self._is_upload(value["path"]):
                 raise Refusal(403, "An event may name only files that were uploaded.")
-            waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+            if isinstance(value, dict | list):
+                waiting += value.values() if isinstance(value, dict) else value
         replay: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive() -> Message:

@@ -1,36 +1,26 @@
-"""The page in the browser's language. Gradio translates its components' labels, and we translate the rest."""
+"""The page in the browser's language. Gradio translates its components' labels, and templates the rest."""
 
 import hashlib
-from html import escape
 from typing import Any
 
 import gradio as gr
-from gradio.context import LocalContext
 
-from ..render.chinese import CHINESE
-from ..render.language import Say, chinese, language_of
+from ..render.language import CHINESE, ENGLISH, catalogue
 
 
 def label(text: str) -> Any:
-    """For a component's label, placeholder or button text."""
-    if text not in CHINESE:
-        raise KeyError(f"The label {text!r} has no translation.")
+    """For a component's label, placeholder or button text. Babel collects these as it does messages."""
     return gr.I18n()(_key(text))
 
 
 def labels() -> gr.I18n:
-    texts = [text for text in CHINESE if "{" not in text]
-    return gr.I18n(en={_key(text): text for text in texts}, zh={_key(text): CHINESE[text] for text in texts})
+    fixed = {text: chinese for text, chinese in catalogue(CHINESE).items() if "{" not in text}
+    return gr.I18n(en={_key(text): text for text in fixed}, zh={_key(text): fixed[text] or text for text in fixed})
 
 
-def both(text: str) -> str:
-    """HTML for the parts of the page that all visitors are sent. page.css shows one of the two."""
-    return f'<span class="jl-en">{escape(text)}</span><span class="jl-zh">{escape(chinese(text))}</span>'
-
-
-def visitors_language() -> Say:
-    """During an event."""
-    return language_of(LocalContext.request.get().headers.get("accept-language", ""))
+def language_of(visitor: gr.Request) -> str:
+    """By the browser's first choice, as Gradio's own words go."""
+    return CHINESE if visitor.headers.get("accept-language", "").strip().lower().startswith("zh") else ENGLISH
 
 
 def _key(text: str) -> str:

@@ -1,59 +1,56 @@
 """What the parts of the page have in common."""
 
-import secrets
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
-from html import escape
 from typing import Any
 
 import gradio as gr
 
 from ..protocol.errors import InputError, LineError
+from ..protocol.messages import message_of
+from ..render.html import render
+from ..render.language import ENGLISH
 from . import uploads
-from .language import label, visitors_language
+from .language import label, language_of
 
 QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-
-EXAMPLE_LINES = (
-    "A person is visible\n"
-    "Which app is open? [Maps | Mail | other: none of these]\n"
-    "How cluttered is it? [clean < busy < crammed]"
-)
 
 html = partial(gr.HTML, apply_default_css=False)
 
 
 def question_fields(id_prefix: str) -> tuple[gr.Textbox, gr.Textbox]:
-    task = gr.Textbox(
-        label=label("Task"), placeholder=label("Optional: what you are checking"), elem_id=f"{id_prefix}task"
+    hint = label("Optional: what you are checking")
+    examples = label(
+        "A person is visible\n"
+        "Which app is open? [Maps | Mail | other: none of these]\n"
+        "How cluttered is it? [clean < busy < crammed]"
     )
-    tall: dict[str, Any] = {"lines": 4, "max_lines": 16, "autoscroll": False, "elem_id": f"{id_prefix}questions"}
-    return task, gr.Textbox(label=label("Questions"), placeholder=label(EXAMPLE_LINES), **tall)
+    tall: dict[str, Any] = {"lines": 4, "max_lines": 16, "autoscroll": False}
+    return (
+        gr.Textbox(label=label("Task"), placeholder=hint, elem_id=f"{id_prefix}task"),
+        gr.Textbox(label=label("Questions"), placeholder=examples, elem_id=f"{id_prefix}questions", **tall),
+    )
 
 
 def downloads_html(files: Mapping[str, bytes]) -> str:
-    links = []
-    for name, content in files.items():
-        path = uploads.new_file(name)
+    paths = [uploads.new_file(name) for name in files]
+    for path, content in zip(paths, files.values(), strict=True):
         path.write_bytes(content)
-        links.append(uploads.download_link(path))
-    return f'<p class="jl-downloads">{"".join(links)}</p>'
+    return render("page.downloads", ENGLISH, paths)
 
 
-def error_html(error: Exception) -> str:
-    """page.js selects the line of the questions that `data-line` names. The id makes a repeated error a new one."""
-    line = f' data-line="{error.line}" id="error-{secrets.token_hex(4)}"' if isinstance(error, LineError) else ""
-    return f'<p class="jl-error" role="alert"{line}>{escape(visitors_language()(str(error)))}</p>'
+def error_html(error: Exception, language: str) -> str:
+    return render("page.error", language, message_of(error), error.line if isinstance(error, LineError) else None)
 
 
 def reporting_to(place: gr.HTML, event: Callable[..., Any]) -> Callable[..., Any]:
-    """The event, with an `InputError` shown in `place` and its other outputs left as they are."""
+    """The event, whose first argument is the visitor, with an `InputError` shown in `place` and all else left alone."""
 
     @wraps(event)
-    def reporting(*arguments: Any) -> Any:
+    def reporting(visitor: gr.Request, *arguments: Any) -> Any:
         try:
-            return event(*arguments)
+            return event(visitor, *arguments)
         except InputError as error:
-            return {place: error_html(error)}
+            return {place: error_html(error, language_of(visitor))}
 
     return reporting

@@ -3,49 +3,42 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from ..jobs.asking import attempt
 from ..media.preview import preview
 from ..media.sources import media_item
 from ..protocol import limits
+from ..protocol.attachments import MediaItem
 from ..protocol.errors import InputError
-from ..protocol.types import MediaItem
-from ..render.document import data_uri
+from ..render.html import data_uri, render
+from ..render.language import ENGLISH
 from . import uploads
-from .language import both, label, visitors_language
+from .language import label, language_of
 from .parts import QUIET, error_html, html
 
 PREVIEW_SIDE = 900
-EMPTY = (
-    f'<button class="jl-drop"><b>{both("Drop or paste pictures or a video")}</b>'
-    f"<small>{both('or click to choose')}</small></button>"
-)
-LIVE = f'<label><input type="checkbox" role="switch"> {both("Live: keep asking about the newest frame")}</label>'
-REMOVE_ON_CLICK = """element.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-remove]");
-  if (button) trigger("click", { remove: Number(button.dataset.remove) });
-});"""
 
 
 @dataclass(frozen=True)
-class Held:
+class TrayPicture:
     """The original file, which the engine decodes itself, and a small copy that any browser can show."""
 
     item: MediaItem
-    source: Path
+    path: Path
     preview: str
 
     @classmethod
-    def read(cls, path: Path) -> "Held":
-        item = media_item(path, "")
+    def read(cls, path: Path) -> "TrayPicture":
+        item = media_item(path)
         return cls(item, path, data_uri(preview(item, PREVIEW_SIDE), PREVIEW_SIDE))
 
     @classmethod
-    def copy_of(cls, path: Path) -> "Held":
+    def copy_of(cls, path: Path) -> "TrayPicture":
         """One of our own files, put among the uploads so that the visitor can save it."""
         folder = uploads.folder() / "examples"
         if not (folder / path.name).exists():
@@ -54,24 +47,22 @@ class Held:
         return cls.read(folder / path.name)
 
     @property
-    def label(self) -> str:
-        return self.source.name
-
-    def path(self) -> Path:
-        return uploads.still_there(self.source)
+    def name(self) -> str:
+        return self.path.name
 
 
 class Tray:
-    """Lays itself out where it is made. `held` has the visitor's pictures; `show` gives the values of `outputs`."""
+    """Lays itself out where it is made. `pictures` has the visitor's; `show` gives the values of `outputs`."""
 
     def __init__(self) -> None:
-        self.held = gr.State([])
-        view = html(EMPTY, elem_id="tray", js_on_load=REMOVE_ON_CLICK)
+        self.pictures = gr.State([])
+        view = html(render("page.tray", ENGLISH, []), elem_id="tray", js_on_load="jevlens.watchTray(element, trigger);")
         with gr.Row(elem_id="tray-buttons"):
             choose = gr.UploadButton(label("Choose…"), file_count="multiple", size="sm", elem_id="choose", min_width=80)
             add = gr.UploadButton(label("Add another…"), file_count="multiple", size="sm", elem_id="add", min_width=80)
             open_camera = gr.Button(label("Camera"), size="sm", min_width=80)
-        self.live = html(LIVE, elem_id="live", js_on_load="jevlens.watchLive(element, trigger);")
+        switch = render("page.live_switch", ENGLISH)
+        self.live = html(switch, elem_id="live", js_on_load="jevlens.watchLive(element, trigger);")
         camera = gr.Image(
             sources=["webcam"],
             type="filepath",
@@ -82,66 +73,54 @@ class Tray:
             visible=False,
             elem_id="camera",
         )
-        self.outputs = [self.held, view]
+        self.outputs = [self.pictures, view]
         camera_open = gr.State(False)
         self.edits = [
-            choose.upload(_replace, [self.held, choose], self.outputs, **QUIET),
-            add.upload(_add, [self.held, add], self.outputs, **QUIET),
+            choose.upload(_replace, [self.pictures, choose], self.outputs, **QUIET),
+            add.upload(_add, [self.pictures, add], self.outputs, **QUIET),
         ]
         for upload in self.edits:
             upload.then(None, js="() => jevlens.uploaded()")
         self.edits += [
-            view.click(_remove, self.held, self.outputs, **QUIET),
-            camera.input(_photograph, [self.held, camera], [*self.outputs, camera, camera_open], **QUIET),
+            view.click(_remove, self.pictures, self.outputs, **QUIET),
+            camera.input(_photograph, [self.pictures, camera], [*self.outputs, camera, camera_open], **QUIET),
         ]
         open_camera.click(_toggle_camera, camera_open, [camera, camera_open], **QUIET)
 
 
-def show(held: Sequence[Held], errors: Sequence[InputError] = ()) -> tuple[list[Held], str]:
-    say = visitors_language()
-    video = f" ({say('video')})"
-    figures = "".join(
-        f'<figure><img src="{one.preview}" alt="{escape(one.label)}">'
-        f"<figcaption>{i + 1} · {uploads.download_link(one.source)}{video * (one.item.kind == 'video')}</figcaption>"
-        f'<button type="button" data-remove="{i}" aria-label="{escape(say("Remove " + one.label))}">×</button></figure>'
-        for i, one in enumerate(held)
-    )
-    pictures = f'<div class="jl-pictures">{figures}</div>' if held else EMPTY
-    return list(held), "".join(map(error_html, errors)) + pictures
+def show(
+    visitor: gr.Request, pictures: Sequence[TrayPicture], errors: Sequence[InputError] = ()
+) -> tuple[list[TrayPicture], str]:
+    language = language_of(visitor)
+    return list(pictures), "".join(error_html(e, language) for e in errors) + render("page.tray", language, pictures)
 
 
-def _replace(held: list[Held], paths: list[str] | None) -> tuple[list[Held], str]:
+def _replace(
+    visitor: gr.Request, pictures: list[TrayPicture], paths: list[str] | None
+) -> tuple[list[TrayPicture], str]:
     """Files that cannot be read leave the present pictures in place."""
     new, errors = _read(paths or [], 0)
-    return show(new or held, errors)
+    return show(visitor, new or pictures, errors)
 
 
-def _add(held: list[Held], paths: list[str] | None) -> tuple[list[Held], str]:
-    new, errors = _read(paths or [], len(held))
-    return show([*held, *new], errors)
+def _add(visitor: gr.Request, pictures: list[TrayPicture], paths: list[str] | None) -> tuple[list[TrayPicture], str]:
+    new, errors = _read(paths or [], len(pictures))
+    return show(visitor, [*pictures, *new], errors)
 
 
-def _remove(held: list[Held], click: gr.EventData) -> tuple[list[Held], str]:
-    return show([item for i, item in enumerate(held) if i != click.remove])
+def _remove(visitor: gr.Request, pictures: list[TrayPicture], click: gr.EventData) -> tuple[list[TrayPicture], str]:
+    return show(visitor, [one for number, one in enumerate(pictures) if number != click.remove])
 
 
 def _toggle_camera(is_open: bool) -> tuple[Any, bool]:
     return gr.update(value=None, visible=not is_open), not is_open
 
 
-def _photograph(held: list[Held], path: str | None) -> tuple[Any, ...]:
-    return (*_replace(held, [path]), *_toggle_camera(True)) if path else (gr.skip(),) * 4
+def _photograph(visitor: gr.Request, pictures: list[TrayPicture], path: str | None) -> tuple[Any, ...]:
+    return (*_replace(visitor, pictures, [path]), *_toggle_camera(True)) if path else (gr.skip(),) * 4
 
 
-def _read(paths: list[str], already: int) -> tuple[list[Held], list[InputError]]:
-    held, errors = [], []
-    try:
-        limits.check_count(already + len(paths), limits.MEDIA_ITEMS, "The request", "media items")
-    except InputError as error:
-        return [], [error]
-    for path in paths:
-        try:
-            held.append(Held.read(Path(path)))
-        except InputError as error:
-            errors.append(error)
-    return held, errors
+def _read(paths: list[str], already: int) -> tuple[list[TrayPicture], list[InputError]]:
+    too_many = attempt(partial(limits.check_media_count, already + len(paths)))
+    read: list[Any] = [too_many] if too_many else [attempt(partial(TrayPicture.read, Path(path))) for path in paths]
+    return [one for one in read if isinstance(one, TrayPicture)], [one for one in read if isinstance(one, InputError)]

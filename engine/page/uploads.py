@@ -4,18 +4,14 @@ import os
 import secrets
 import tempfile
 import time
-import urllib.parse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from html import escape
 from pathlib import Path
 
-import gradio as gr
-from gradio.context import LocalContext
-from gradio_client.utils import strip_invalid_filename_characters
-
 from ..protocol import limits
-from ..protocol.errors import InputError, quote
+from ..protocol.errors import InputError
+from ..protocol.messages import Message, quote
+from .gradio_internals import expire_as_an_upload, upload_name
 
 
 @contextmanager
@@ -25,9 +21,9 @@ def private_folder() -> Iterator[Path]:
     if before:
         Path(before).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="jevlens-", dir=before or None, ignore_cleanup_errors=True) as folder:
-        os.environ["GRADIO_TEMP_DIR"] = str(uploads := Path(folder).resolve())
+        os.environ["GRADIO_TEMP_DIR"] = str(Path(folder).resolve())
         try:
-            yield uploads
+            yield Path(folder).resolve()
         finally:
             if before is None:
                 del os.environ["GRADIO_TEMP_DIR"]
@@ -36,21 +32,21 @@ def private_folder() -> Iterator[Path]:
 
 
 def folder() -> Path:
-    return Path(gr.utils.get_upload_folder())
+    return Path(os.environ["GRADIO_TEMP_DIR"])
 
 
 def new_file(name: str, under: str | None = None) -> Path:
     """A place for a file that expires as uploads do. Call it during an event. `name` may be a stranger's."""
     parent = folder() / (under or secrets.token_hex(16))
     parent.mkdir(parents=True, exist_ok=True)
-    path = parent / safe_name(name)
-    LocalContext.blocks.get().upload_file_set.add(str(path))
+    path = parent / upload_name(name)
+    expire_as_an_upload(path)
     return path
 
 
-def safe_name(name: str) -> str:
-    """As Gradio names an upload."""
-    return strip_invalid_filename_characters(Path(name).name).strip(". ") or "file"
+def check_job_size(files: Sequence[str]) -> None:
+    advice = Message("Use the command for more.")
+    limits.check_count(len(files), limits.PAGE_FILES, Message("The job"), Message("files"), advice)
 
 
 def keep(paths: Sequence[Path]) -> None:
@@ -64,13 +60,9 @@ def keep(paths: Sequence[Path]) -> None:
 def still_there(path: Path) -> Path:
     if not path.exists():
         minutes = limits.UPLOAD_SECONDS // 60
-        raise InputError(f"Uploads are removed after {minutes} minutes, so {quote(path.name)} is gone. Add it again.")
+        raise InputError(
+            "Uploads are removed after {minutes} minutes, so {name} is gone. Add it again.",
+            minutes=minutes,
+            name=quote(path.name),
+        )
     return path
-
-
-def address(path: Path) -> str:
-    return "gradio_api/file=" + urllib.parse.quote(str(path))
-
-
-def download_link(path: Path, attributes: str = "") -> str:
-    return f'<a href="{address(path)}" download="{escape(path.name)}" {attributes}>{escape(path.name)}</a>'

@@ -21,8 +21,8 @@ class Encoder:
         self._whole.no_padding()
         self._plain = Tokenizer(self._whole.model)  # the same vocabulary, without the added tokens
         for stage in ("normalizer", "pre_tokenizer"):
-            if (step := getattr(self._whole, stage)) is not None:
-                setattr(self._plain, stage, step)
+            if getattr(self._whole, stage) is not None:
+                setattr(self._plain, stage, getattr(self._whole, stage))
         # Qwen does not mark <think> and its like as special, yet they steer the model as much as those that are.
         added = self._whole.get_added_tokens_decoder().items()
         self._controls = {t.content: i for i, t in added if t.special or re.fullmatch("<.+>", t.content)}

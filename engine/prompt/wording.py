@@ -1,12 +1,13 @@
 """Every word that a model is shown, apart from its own chat template."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import product
 from string import ascii_uppercase
 from typing import Any, Protocol
 
 from ..protocol import limits
-from ..protocol.types import Question, Request, as_entry, as_text
+from ..protocol.questions import Option, Question, as_entry, as_text
+from ..protocol.states import State
 
 # These pairs are not single tokens in Qwen3.5's vocabulary.
 _SPLIT_PAIRS = "BQ BZ CJ CQ CZ DQ DZ EJ EY FJ FQ FV FZ GJ GK GQ GZ HJ IY JF JG JH JL JN JQ"
@@ -25,16 +26,16 @@ class Wording(Protocol):
     system: str | None
     sees_video: bool  # if not, a video's frames take the place of one picture
 
-    def state(self, request: Request) -> list[str | int]:
-        """The start of the user's turn. An int stands for that item of the request's media."""
+    def state(self, state: State) -> list[str | int]:
+        """The start of the user's turn. An int stands for that item of the state's media."""
 
-    def question(self, question: Question, labels: Sequence[str]) -> str:
-        """The rest of the user's turn."""
+    def question(self, question: Question, options: Mapping[str, Option]) -> str:
+        """The rest of the user's turn. `options` are by label, in the order in which to list them."""
 
     def opening(self, question: Question) -> str:
         """How the reply is started for the model, so that its next token is the answer."""
 
-    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
+    def spellings(self, question: Question, options: Mapping[str, Option]) -> list[tuple[str, ...]]:
         """For each option, the ways in which that next token can name it."""
 
 
@@ -49,30 +50,30 @@ class OneJevWording:
     sees_video = True
     outcome = "the statement is {} / the answer is {}"
 
-    def state(self, request: Request) -> list[str | int]:
-        return request.split(f"<state>\n{as_text(request.state)}\n</state>\n\n")
+    def state(self, state: State) -> list[str | int]:
+        return state.split(f"<state>\n{as_text(state.content)}\n</state>\n\n")
 
-    def question(self, question: Question, labels: Sequence[str]) -> str:
+    def question(self, question: Question, options: Mapping[str, Option]) -> str:
         lines = []
-        for i, option in enumerate(question.options):
-            name = f"level {option.name}" if question.kind == "score" else option.name
+        for label, option in options.items():
+            name = f"level {option.name}" if question.type == "score" else option.name
             description = option.description
-            if question.kind == "noul" and description is None:
+            if question.type == "noul" and description is None:
                 description = self.outcome.format("true" if name == "yes" else "false", name)
-            lines.append(f"{labels[i]}. {_described(name, description)}\n")
-        header = "Rate the state:" if question.kind == "score" else "Question:"
-        noun = "letter" if len(labels) <= len(ascii_uppercase) else "label"
+            lines.append(f"{label}. {_described(name, description)}\n")
+        header = "Rate the state:" if question.type == "score" else "Question:"
+        noun = "letter" if len(options) <= len(ascii_uppercase) else "label"
         return (
             f"{header} {_instructions(question)}\n\n"
             f"Options:\n{''.join(lines)}\n"
-            f"Answer with one {noun}: {', '.join(labels)}."
+            f"Answer with one {noun}: {', '.join(options)}."
         )
 
     def opening(self, question: Question) -> str:
         return ""
 
-    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
-        return [(label,) for label in labels]
+    def spellings(self, question: Question, options: Mapping[str, Option]) -> list[tuple[str, ...]]:
+        return [(label,) for label in options]
 
 
 class PlainWording:
@@ -82,39 +83,35 @@ class PlainWording:
     system: str | None = None
     sees_video = False
 
-    def state(self, request: Request) -> list[str | int]:
-        pieces = request.split(_prose(request.state, list(request.media)))
-        nouns = ["video" if item.kind == "video" else "picture" for item in request.media.values()]
+    def state(self, state: State) -> list[str | int]:
+        pieces = state.split(_prose(state.content, list(state.media)))
+        nouns = ["video" if item.kind == "video" else "picture" for item in state.media.values()]
         text = "".join(f"{nouns[piece]} {piece + 1}" if isinstance(piece, int) else piece for piece in pieces).strip()
-        if not text and not request.media:
+        if not text and not state.media:
             text = "Read the question."  # keeps the template's trailing space out of the question's first token
-        return [*range(len(request.media)), *([f"{text}\n"] if text else [])]
+        return [*range(len(state.media)), *([f"{text}\n"] if text else [])]
 
-    def question(self, question: Question, labels: Sequence[str]) -> str:
-        instructions = _instructions(question)
-        if question.kind == "noul":
-            first, second = question.options
-            meanings = [f"{o.name.title()} means: {as_entry(o.description)}" for o in question.options if o.description]
-            return "\n".join([f"Question: {instructions}", *meanings, f"Answer {first.name} or {second.name}."])
-        options = [
-            (as_entry(o.description) or f"level {o.name}")
-            if question.kind == "score"
-            else _described(o.name, o.description)
-            for o in question.options
-        ]
-        lines = [f"{label}. {option}" for label, option in zip(labels, options, strict=True)]
-        return "\n".join([f"Question: {instructions}", "Choices:", *lines, "Answer with the letter."])
+    def question(self, question: Question, options: Mapping[str, Option]) -> str:
+        lines = [f"Question: {_instructions(question)}"]
+        if question.type == "noul":
+            first, second = options.values()
+            lines += [f"{name.title()} means: {as_entry(text)}" for name, text in options.values() if text]
+            return "\n".join([*lines, f"Answer {first.name} or {second.name}."])
+        lines.append("Choices:")
+        for label, (name, text) in options.items():
+            if question.type == "score":
+                lines.append(f"{label}. {as_entry(text) or f'level {name}'}")
+            else:
+                lines.append(f"{label}. {_described(name, text)}")
+        return "\n".join([*lines, "Answer with the letter."])
 
     def opening(self, question: Question) -> str:
-        return "" if question.kind == "noul" else "Answer:"
+        return "" if question.type == "noul" else "Answer:"
 
-    def spellings(self, question: Question, labels: Sequence[str]) -> list[tuple[str, ...]]:
-        words = (
-            [(o.name.title(), o.name) for o in question.options]
-            if question.kind == "noul"
-            else [(label,) for label in labels]
-        )
-        return [tuple(space + word for word in group for space in ("", " ")) for group in words]
+    def spellings(self, question: Question, options: Mapping[str, Option]) -> list[tuple[str, ...]]:
+        if question.type == "noul":
+            return [(name.title(), f" {name.title()}", name, f" {name}") for name, _ in options.values()]
+        return [(label, f" {label}") for label in options]
 
 
 def frame_caption(second: float) -> str:
@@ -123,7 +120,7 @@ def frame_caption(second: float) -> str:
 
 
 def _instructions(question: Question) -> str:
-    return as_entry(question.instructions) or DEFAULT_INSTRUCTIONS[question.kind]
+    return as_entry(question.instructions) or DEFAULT_INSTRUCTIONS[question.type]
 
 
 def _described(name: str, description: Any) -> str:

@@ -1,22 +1,42 @@
-"""The `media` of a System One request, and the placeholders that cite them."""
+"""Pictures and videos as a request gives them, and as files that are ready to be decoded."""
 
 import binascii
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from PIL import Image
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
 
 from . import limits
-from .errors import InputError, quote
-from .types import Frames, MediaItem, Source, as_text
+from .errors import InputError
+from .messages import Message, quote
 
-PLACEHOLDER = re.compile(r"<(?:image|video):\d+>")
-
+Source = Path | bytes | Image.Image
 # Given a path or an address from a request, says where its bytes are, or refuses it.
 Locate = Callable[[str], Path | bytes]
+# Text in JSON. Python may also give bytes, a path or a PIL image.
+Given = Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
+
+
+@dataclass(frozen=True)
+class MediaItem:
+    """A picture or a video that has not been decoded yet. `name` is what messages call it."""
+
+    source: "Source | Frames"
+    name: str
+    kind: Literal["image", "video"] = "image"
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A video given as pictures."""
+
+    items: tuple[MediaItem, ...]
+    fps: float
 
 
 def is_address(reference: str) -> bool:
@@ -25,35 +45,87 @@ def is_address(reference: str) -> bool:
 
 def local_file(reference: str, folder: Path = Path()) -> Path:
     if is_address(reference):
-        raise InputError(f"{quote(reference)} is an address, and addresses are not fetched. Download the file first.")
+        raise InputError(
+            "{address} is an address, and addresses are not fetched. Download the file first.", address=quote(reference)
+        )
     return folder / reference
 
 
-def parse_media(media: Any, locate: Locate) -> list[MediaItem]:
-    if not isinstance(media, list | tuple | None):
-        raise InputError('"media" must be a list of items such as {"type": "image", "path": "shot.png"}.')
-    limits.check_count(len(media or ()), limits.MEDIA_ITEMS, "The request", "media items")
-    return [_item(item, f"media item {number}", locate) for number, item in enumerate(media or (), 1)]
+@dataclass(frozen=True)
+class Files:
+    """What a request may refer to: paths and addresses, and the parts of a multipart body."""
+
+    locate: Locate = local_file
+    parts: Mapping[str, bytes] = field(default_factory=dict)
 
 
-def cite(state: Any, items: Sequence[MediaItem]) -> dict[str, MediaItem]:
-    """Pair the state's `<image:N>` and `<video:N>` placeholders with the items that they count."""
-    waiting = dict(zip(numbered(items), items, strict=True))
-    cited: dict[str, MediaItem] = {}
-    for placeholder in PLACEHOLDER.findall(as_text(state)):
-        if placeholder in cited:
-            raise InputError(f"The state cites {placeholder} twice. Cite each media item once.")
-        if placeholder not in waiting:
-            there = f"It has {', '.join(numbered(items))}." if items else "It has no media."
-            raise InputError(f"The state cites {placeholder[:40]}, but the request has no such item. {there}")
-        cited[placeholder] = waiting.pop(placeholder)
-    for placeholder, item in waiting.items():
-        raise InputError(f"The state never cites {item.name}. Write {placeholder} where it belongs.")
-    return cited
+class FileEntry(BaseModel, frozen=True):
+    """One file. A path needs --media-root, and a url --allow-url-host."""
+
+    data: Given = Field(default=None, description="The file in base64, bare or as a data URI")
+    data_base64: Given = Field(default=None, description="The official SDK's name for data")
+    part: Given = Field(default=None, description="The part of a multipart body that holds the file")
+    image: SkipJsonSchema[Any] = None
+    path: Given = None
+    url: Given = None
+    display_name: Given = Field(default=None, description="What warnings and errors call the file")
+
+    def find(self, name: str, files: Files) -> tuple[Source, str]:
+        """The file or picture, and what to call it. `name` is for one that has no name of its own."""
+        named = isinstance(self.display_name, str)
+        if named:
+            limits.check_text({name: self.display_name})
+            name = self.display_name
+        for encoded in (self.data, self.data_base64):
+            if isinstance(encoded, str):
+                return from_base64(encoded, name), name
+        if isinstance(self.part, str):
+            if self.part not in files.parts:
+                raise InputError(
+                    "The body has no part {part}, which should hold {name}.", part=quote(self.part), name=name
+                )
+            return files.parts[self.part], name
+        given = next((one for one in (self.data, self.image, self.path, self.url) if one is not None), None)
+        if isinstance(given, bytes | Image.Image):
+            return given, name
+        if not isinstance(given, str | os.PathLike):
+            raise InputError('Give {name} a "path", "data" in base64, or the "part" of a multipart body.', name=name)
+        reference = os.fspath(given)
+        if reference.startswith("data:") and not named:
+            return from_base64(reference, name), name
+        return files.locate(reference), name if named else quote(Path(reference).name)
 
 
-def numbered(items: Sequence[MediaItem]) -> list[str]:
-    return [f"<{item.kind}:{number}>" for number, item in enumerate(items, 1)]
+def _as_entry(frame: Any) -> Any:
+    return frame if isinstance(frame, Mapping | FileEntry) else {"path": frame}
+
+
+class MediaEntry(FileEntry, frozen=True):
+    """A picture, a video's file, or a video as a list of frames."""
+
+    type: Literal["image", "video"]
+    frames: list[Annotated[FileEntry, BeforeValidator(_as_entry, json_schema_input_type=FileEntry | str)]] | None = None
+    fps: Annotated[Any, WithJsonSchema({"type": ["number", "null"]})] = 1
+
+    def item(self, name: str, files: Files) -> MediaItem:
+        if self.type == "video" and self.frames is not None:
+            return MediaItem(self._frames(self.frames, name, files), name, "video")
+        source, name = self.find(name, files)
+        if self.type == "video" and isinstance(source, Image.Image):
+            raise InputError('A video made of pictures lists them under "frames", and {name} is a picture.', name=name)
+        return MediaItem(source, name, self.type)
+
+    def _frames(self, frames: list[FileEntry], name: str, files: Files) -> Frames:
+        if not frames:
+            raise InputError('The "frames" of {name} must be a list of at least one picture.', name=name)
+        limits.check_count(len(frames), limits.FRAMES, Message("The video in {name}", name=name), Message("frames"))
+        fps = self.fps or 1
+        if not isinstance(fps, int | float) or not 1e-6 < fps < 1e6:
+            raise InputError('The "fps" of {name} must be a number above 0, not {fps}.', name=name, fps=quote(fps))
+        items = []
+        for number, frame in enumerate(frames, 1):
+            items.append(MediaItem(*frame.find(Message("frame {number} of {name}", number=number, name=name), files)))
+        return Frames(tuple(items), float(fps))
 
 
 def from_base64(text: str, name: str) -> bytes:
@@ -62,41 +134,4 @@ def from_base64(text: str, name: str) -> bytes:
     try:
         return binascii.a2b_base64("".join(text.split()), strict_mode=True)
     except ValueError as error:
-        raise InputError(f"The data of {name} is not base64: {str(error).lower()}.") from None
-
-
-def _item(item: Any, name: str, locate: Locate) -> MediaItem:
-    if not isinstance(item, Mapping) or item.get("type") not in ("image", "video"):
-        raise InputError(f'{name.capitalize()} must be an object whose "type" is "image" or "video".')
-    if item["type"] == "video" and "frames" in item:
-        return MediaItem(_frames(item, name, locate), name, "video")
-    source, name = _source(item, name, locate)
-    if item["type"] == "video" and isinstance(source, Image.Image):
-        raise InputError(f'{name.capitalize()} is a picture. A video made of pictures lists them under "frames".')
-    return MediaItem(source, name, item["type"])
-
-
-def _frames(item: Mapping[str, Any], name: str, locate: Locate) -> Frames:
-    frames, fps = item["frames"], item.get("fps") or 1
-    if not isinstance(frames, list | tuple) or not frames:
-        raise InputError(f'The "frames" of {name} must be a list of at least one picture.')
-    limits.check_count(len(frames), limits.FRAMES, name.capitalize(), "frames")
-    if not isinstance(fps, int | float) or not 1e-6 < fps < 1e6:
-        raise InputError(f'The "fps" of {name} must be a number above 0, not {quote(fps)}.')
-    sources = [_source(frame, f"frame {i} of {name}", locate) for i, frame in enumerate(frames, 1)]
-    return Frames(tuple(MediaItem(*source) for source in sources), float(fps))
-
-
-def _source(given: Any, name: str, locate: Locate) -> tuple[Source, str]:
-    """The file or picture that an item or a frame stands for, and what to call it."""
-    if isinstance(given, Mapping):
-        if isinstance(data := given.get("data"), str):
-            return from_base64(data, name), name
-        given = next((given[key] for key in ("data", "image", "path", "url") if given.get(key) is not None), None)
-    if isinstance(given, bytes | Image.Image):
-        return given, name
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f'{name.capitalize()} needs a "path", or "data" in base64.')
-    if (reference := os.fspath(given)).startswith("data:"):
-        return from_base64(reference, name), name
-    return locate(reference), quote(Path(reference).name)
+        raise InputError("The data of {name} is not base64: {cause}.", name=name, cause=str(error).lower()) from None

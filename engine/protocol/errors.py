@@ -1,32 +1,44 @@
-"""The ways in which a request fails."""
+"""The ways in which a request fails. Each error takes the arguments of a `Message`."""
+
+from typing import Any
+
+from .messages import Message, quote
 
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the item and the cause."""
+
+    def __init__(self, template: Any = "", /, *more: Any, **values: Any) -> None:
+        super().__init__(Message(template, **values) if isinstance(template, str) else template, *more)
 
 
 class LineError(InputError):
     """A typed question that cannot be read. `line` counts from 1."""
 
     def __init__(self, line: int, text: str, cause: str) -> None:
-        super().__init__(line, text, cause)
+        where = {"line": line, "text": quote(text)}
+        super().__init__(Message("Line {line} of the questions, {text}: {cause}", cause=cause, **where))
         self.line, self.text, self.cause = line, text, cause
 
-    def __str__(self) -> str:
-        return f"Line {self.line} of the questions, {quote(self.text)}: {self.cause}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LineError, (self.line, self.text, self.cause)
 
 
 class ModelError(RuntimeError):
     """The request was sound, but the model could not answer it on this machine."""
+
+    def __init__(self, template: Any = "", /, *more: Any, **values: Any) -> None:
+        super().__init__(Message(template, **values) if isinstance(template, str) else template, *more)
 
 
 class ModelUnavailable(ModelError):
     """The fault is not this request's, so the next would meet it too."""
 
 
-def quote(text: object, longest: int = 80) -> str:
-    """A user's text as a message shows it: quoted, short, and printable in any encoding of Unicode."""
-    shown = str(text)
-    if len(shown) > longest:
-        shown = shown[: longest - 1] + "…"
-    return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown) + '"'
+class Cancelled(Exception):
+    """The caller left, or pressed Cancel."""
+
+
+def unreadable(name: str, cause: str) -> InputError:
+    """`cause` is a message, or what a library said."""
+    return InputError("Cannot read {name}: {cause}.", name=name, cause=cause)

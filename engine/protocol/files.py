@@ -4,17 +4,19 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import yaml
 
 from . import limits
-from .errors import InputError, quote
+from .errors import InputError, unreadable
+from .messages import Message, quote
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
 
 JSON_LINES = (".jsonl", ".ndjson")
 
@@ -34,58 +36,72 @@ class Written(float):
 
 def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
     name = quote(path.name)
-    with _reporting("read", path), path.open("rb") as file:
+    with _reading(path) as file:
         data = file.read(limit + 1)
     limits.check_bytes(len(data), limit, name)
-    with suppress(UnicodeDecodeError):  # detection can take accents in UTF-8 for Chinese
-        if b"\0" not in data:
-            return data.decode("utf-8-sig")
-    text = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if text is None:
-        raise InputError(f"Cannot read {name}: it is not text in UTF-8, UTF-16, GB18030 or Windows-1252.")
-    if not text.encoding.startswith(("utf", "ascii")):
-        log.warning("Reading %s as %s. If its text looks wrong, save it as UTF-8.", name, text.encoding)
-    return str(text).removeprefix("\ufeff")
+    sample = data.rstrip(b"\x1a")  # the end mark that Windows's `copy` adds would pass for binary data
+    encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=limit, no_match_encoding=None)["encoding"]
+    try:
+        text = data.decode(encoding or "undefined")  # that codec refuses everything
+    except UnicodeError:
+        raise unreadable(name, Message("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252")) from None
+    if not (data.isascii() or str(encoding).lower().startswith("utf")):
+        log.warning("Reading %s as %s. If its text looks wrong, save it as UTF-8.", name, encoding)
+    return text.removeprefix("\ufeff")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
     """The numbered lines of a JSON Lines file that are not blank, one at a time. One that is not text is an error."""
-    with _reporting("read", path), path.open("rb") as file:
+    name = quote(path.name)
+    with _reading(path) as file:
         if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
-            raise InputError(f"{quote(path.name)} is one JSON list. Write one object to a line, without the list.")
+            raise InputError("{name} is one JSON list. Write one object to a line, without the list.", name=name)
         lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
         for number, line in enumerate(lines, 1):
             try:
-                if text := line.decode("utf-8-sig").strip():
-                    yield number, text
+                text = line.decode("utf-8-sig").strip()
             except UnicodeDecodeError:
-                yield number, InputError(f"Line {number} of {quote(path.name)} is not UTF-8, as JSON must be.")
-
-
-def writing_to(path: Path) -> AbstractContextManager[None]:
-    return _reporting("write", path)
+                yield number, InputError("Line {line} of {name} is not UTF-8, as JSON must be.", line=number, name=name)
+                continue
+            if text:
+                yield number, text
 
 
 @contextmanager
-def _reporting(verb: str, path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[BufferedReader]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise unreadable(quote(path, 200), system_reason(error)) from None
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot {verb} {quote(path, 200)}: {(error.strerror or str(error)).lower()}.") from None
+        raise InputError("Cannot write {path}: {cause}.", path=quote(path, 200), cause=system_reason(error)) from None
+
+
+def system_reason(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or str(error)).lower()
 
 
 def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=lambda pairs: _mapping(pairs, name), parse_float=Written)
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{name} is not valid JSON at {where}: {error.msg.lower()}.") from None
+        where = _place(error.lineno, error.colno)
+        raise InputError(
+            "{name} is not valid JSON at {where}: {msg}.", name=name, where=where, msg=error.msg.lower()
+        ) from None
     except RecursionError:
         raise limits.too_deep(name) from None
     except InputError:
         raise
     except ValueError:
-        raise InputError(f"{name} holds a number that is too long; write it as text.") from None
+        raise InputError("{name} holds a number that is too long; write it as text.", name=name) from None
 
 
 def parse_yaml(text: str, name: str) -> Any:
@@ -106,7 +122,9 @@ def parse_yaml(text: str, name: str) -> Any:
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(
-                    f"{name} has a list or an object for a key at line {key.start_mark.line + 1}. Quote it."
+                    "{name} has a list or an object for a key at line {line}. Quote it.",
+                    name=name,
+                    line=key.start_mark.line + 1,
                 )
         own = _mapping(((key.value, build(value)) for key, value in node.value), name)
         return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
@@ -116,10 +134,19 @@ def parse_yaml(text: str, name: str) -> Any:
         return None if root is None else build(root)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(f"{name} is not valid YAML{where}: {problem or str(error).splitlines()[0]}.") from None
+        where = _place(mark.line + 1, mark.column + 1) if mark else Message("its start")
+        raise InputError(
+            "{name} is not valid YAML at {where}: {problem}.",
+            name=name,
+            where=where,
+            problem=problem or str(error).splitlines()[0],
+        ) from None
     except RecursionError:
         raise limits.too_deep(name) from None
+
+
+def _place(line: int, column: int) -> Message:
+    return Message("line {line}, column {column}", line=line, column=column)
 
 
 def _bare_value(text: str) -> Any:
@@ -135,6 +162,6 @@ def _mapping(pairs: Iterable[tuple[str, Any]], name: str) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise InputError(f"{name} has the key {quote(key)} twice in one object.")
+            raise InputError("{name} has the key {key} twice in one object.", name=name, key=quote(key))
         mapping[key] = value
     return mapping

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import InputError, quote
+from .errors import InputError, unreadable
+from .messages import Message, joined, quote
 
 UPLOAD_BYTES = 500 * 2**20
 BODY_BYTES = 64 * 2**20
@@ -16,34 +17,48 @@ QUESTIONS = 1_000
 OPTIONS = 256
 PROMPT_TOKENS = 32_768
 REQUEST_TOKENS = 131_072
-WAITING, WAITING_EACH = 64, 16
+WAITING = 64
+WAITING_BYTES = 512 * 2**20
+VISITORS_SHARE = 1 / 4  # of both, on a server that is open to others
 MOMENTS = 100_000
 PAGE_FILES = 1_000
 JOBS_EACH = 4
 UPLOAD_SECONDS = 3600
 
 
-def check_count(count: int, limit: int, owner: str, things: str, advice: str = "") -> None:
+def check_count(count: int, limit: int, owner: Message, things: Message, advice: Message | None = None) -> None:
     if count > limit:
-        raise InputError(f"{owner} has {count:,} {things}; the limit is {limit:,}. {advice}".strip())
+        values = {"owner": owner, "count": count, "things": things, "limit": limit}
+        fault = Message("{owner} has {count:,} {things}; the limit is {limit:,}.", **values)
+        raise InputError(joined([fault, advice or ""]))
+
+
+def check_question_count(count: int) -> None:
+    check_count(count, QUESTIONS, Message("The request"), Message("questions"))
+
+
+def check_media_count(count: int) -> None:
+    check_count(count, MEDIA_ITEMS, Message("The request"), Message("media items"))
 
 
 def check_bytes(count: int, limit: int, name: str) -> None:
     if count > limit:
-        raise InputError(f"{name} is larger than the limit of {limit // 2**20} MB.")
+        raise InputError("{name} is larger than the limit of {limit} MB.", name=name, limit=limit // 2**20)
 
 
 def check_pixels(size: tuple[int, int], name: str) -> None:
-    if not 0 < size[0] * size[1] <= PIXELS:
-        cause = f"over the limit of {PIXELS // 10**6} megapixels" if min(size) > 0 else "which is empty"
-        raise InputError(f"Cannot read {name}: it is {size[0]}x{size[1]} pixels, {cause}.")
+    if min(size) <= 0:
+        raise unreadable(name, Message("it is {size} pixels, which is empty", size="{}x{}".format(*size)))
+    if size[0] * size[1] > PIXELS:
+        values = {"size": "{}x{}".format(*size), "limit": PIXELS // 10**6}
+        raise unreadable(name, Message("it is {size} pixels, over the limit of {limit} megapixels", **values))
 
 
 def too_deep(name: str) -> InputError:
-    return InputError(f"{name} is nested too deeply; the limit is {NESTING} levels.")
+    return InputError("{name} is nested too deeply; the limit is {nesting} levels.", name=name, nesting=NESTING)
 
 
-def check_text(items: Mapping[str, Any], limit: int = TEXT_BYTES) -> None:
+def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES) -> None:
     """Refuse, by name, an item that is not JSON data, is nested too deeply, or takes the request's text over its limit.
 
     The walk stops at the limit, so its cost is bounded whatever it is given, a cycle included.
@@ -53,13 +68,13 @@ def check_text(items: Mapping[str, Any], limit: int = TEXT_BYTES) -> None:
     def visit(value: Any, name: str, depth: int) -> None:
         nonlocal room
         if isinstance(value, str):
-            room -= len(value) if len(value) > room else max(1, _utf8_length(value, name))
+            room -= max(1, _utf8_length(value[: max(room, 0) + 1], name))
         elif isinstance(value, int) and value.bit_length() > 4096:
-            raise InputError(f"{name} holds a number that is too long; write it as text.")
+            raise InputError("{name} holds a number that is too long; write it as text.", name=name)
         elif value is None or isinstance(value, int | float):
             room -= 1
         elif not isinstance(value, dict | list | tuple):
-            raise InputError(f"{name} holds a {type(value).__name__}, which is not JSON data.")
+            raise InputError("{name} holds a {found}, which is not JSON data.", name=name, found=type(value).__name__)
         elif depth == NESTING:
             raise too_deep(name)
         else:
@@ -69,10 +84,12 @@ def check_text(items: Mapping[str, Any], limit: int = TEXT_BYTES) -> None:
                 visit(child, name, depth + 1)
                 if isinstance(value, dict):
                     if isinstance(child, tuple):
-                        raise InputError(f"{name} has a tuple for a key, which is not JSON data.")
+                        raise InputError("{name} has a tuple for a key, which is not JSON data.", name=name)
                     visit(value[child], name, depth + 1)
         if room < 0:
-            raise InputError(f"{name} takes the request's text over the limit of {limit // 2**20} MB.")
+            raise InputError(
+                "{name} takes the request's text over the limit of {limit} MB.", name=name, limit=limit // 2**20
+            )
 
     for name, item in items.items():
         visit(item, name, 0)
@@ -83,4 +100,6 @@ def _utf8_length(text: str, name: str) -> int:
         return len(text.encode())
     except UnicodeEncodeError as error:
         near = text[max(0, error.start - 20) : error.end + 20]
-        raise InputError(f"{name} holds half a surrogate pair, which is not a character: {quote(near)}.") from None
+        raise InputError(
+            "{name} holds half a surrogate pair, which is not a character: {near}.", name=name, near=quote(near)
+        ) from None

@@ -1,24 +1,51 @@
-"""Answers, and the arithmetic that turns probabilities into them."""
+"""The one result that every door gives, and the arithmetic that turns logits into its answers."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os.path import commonprefix
-from typing import Any
+from statistics import fmean
+from typing import Annotated, Any, Literal, Self
 
-from .types import Question
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WrapValidator, computed_field
+
+from .messages import Message
+from .questions import Question
 
 PLACES = 6
 
+Probability = Annotated[float, Field(ge=0, le=1), PlainSerializer(lambda value: round(value, PLACES), float)]
+Seconds = Annotated[float, Field(allow_inf_nan=False), PlainSerializer(lambda value: round(value, 4), float)]
+# pydantic would make a plain str of a Message.
+Sentence = Annotated[str, WrapValidator(lambda value, check: value if isinstance(value, Message) else check(value))]
 
-@dataclass(frozen=True)
-class Answer:
-    """`probabilities` follows the order of the question's options, and `logits` has a row for each rotation of them."""
 
-    question: Question
-    probabilities: tuple[float, ...]
-    order_shift: float | None = None  # the most that an option's probability moved between rotations
-    logits: tuple[tuple[float, ...], ...] = ()
-    temperature: float = 1.0
+class Answer(BaseModel):
+    """Its fields are what is known. What is sent is computed from them, by the subclass for the question's type."""
+
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
+
+    question: Question = Field(exclude=True)
+    probabilities: tuple[Probability, ...] = Field(exclude=True, min_length=1)  # in the order of the options
+    order_shift: Probability | None = Field(exclude=True)  # the most that one of them moved between rotations
+    logits: tuple[tuple[float, ...], ...] = Field(default=(), exclude=True)  # a row for each rotation
+    temperature: float = Field(default=1.0, exclude=True)
+
+    @staticmethod
+    def of(question: Question, probabilities: Iterable[float], order_shift: float | None = None, **more: Any) -> Any:
+        kind: Any = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}[question.type]
+        return kind(question=question, probabilities=probabilities, order_shift=order_shift, **more)
+
+    @staticmethod
+    def from_logits(question: Question, logits: Sequence[Sequence[float]], temperature: float) -> Any:
+        """Each row starts one option later than the one before."""
+        rows = []
+        for shift, row in enumerate(logits):
+            rotated = softmax(row, temperature)
+            rows.append(rotated[-shift:] + rotated[:-shift])
+        by_option = list(zip(*rows, strict=True))
+        moved = max(max(column) - min(column) for column in by_option) if len(rows) > 1 else None
+        return Answer.of(question, map(fmean, by_option), moved, logits=logits, temperature=temperature)
 
     @property
     def likeliest(self) -> int:
@@ -28,39 +55,100 @@ class Answer:
     def expected_level(self) -> float:
         return sum(level * p for level, p in enumerate(self.probabilities))
 
-    @property
+    def _by_name(self) -> dict[str, float]:
+        pairs = zip(self.question.options, self.probabilities, strict=True)
+        return {option.name: round(p, PLACES) for option, p in pairs}
+
+
+class NoulAnswer(Answer):
+    @computed_field
+    def type(self) -> Literal["noul"]:
+        return "noul"
+
+    @computed_field(description="The probability of yes")
+    def noul(self) -> float:
+        return round(self.probabilities[0], PLACES)
+
+
+class ChoiceAnswer(Answer):
+    @computed_field
+    def type(self) -> Literal["choice"]:
+        return "choice"
+
+    @computed_field
+    def choice(self) -> str:
+        return self.question.options[self.likeliest].name
+
+    @computed_field(alias="probabilities")
+    def by_option(self) -> dict[str, float]:
+        return self._by_name()
+
+    @computed_field(description="0 for a guess, 1 for certainty")
     def confidence(self) -> float:
-        """0 for a guess, 1 for certainty."""
-        count = len(self.probabilities)
+        guess = 1 / len(self.probabilities)
+        if guess == 1:
+            return 1.0
+        return round(max(0.0, (max(self.probabilities) - guess) / (1 - guess)), PLACES)
+
+
+class ScoreAnswer(Answer):
+    @computed_field
+    def type(self) -> Literal["score"]:
+        return "score"
+
+    @computed_field(description="The expected level")
+    def score(self) -> float:
+        return round(self.expected_level, PLACES)
+
+    @computed_field
+    def legend(self) -> dict[str, Any]:
+        # The official client rejects a null here.
+        return {name: f"level {name}" if text is None else text for name, text in self.question.options}
+
+    @computed_field(alias="probabilities")
+    def by_level(self) -> dict[str, float]:
+        return self._by_name()
+
+    @computed_field(description="0 for a guess, 1 for certainty")
+    def confidence(self) -> float:
+        count, peak = len(self.probabilities), self.likeliest
         if count == 1:
             return 1.0
-        if self.question.kind != "score":
-            return max(0.0, (max(self.probabilities) - 1 / count) / (1 - 1 / count))
-        peak = self.likeliest
         distance = sum(p * abs(level - peak) for level, p in enumerate(self.probabilities))
-        spread = sum(abs(level - (count - 1) / 2) for level in range(count)) / count
-        return max(0.0, 1 - distance / spread)
-
-    def to_dict(self) -> dict[str, Any]:
-        kind, options = self.question.kind, self.question.options
-        if kind == "noul":
-            return {"type": kind, "noul": round(self.probabilities[0], PLACES)}
-        value: dict[str, Any] = {"choice": options[self.likeliest].name}
-        if kind == "score":
-            # The official client rejects a null in the legend.
-            legend = {o.name: f"level {o.name}" if o.description is None else o.description for o in options}
-            value = {"score": round(self.expected_level, PLACES), "legend": legend}
-        probabilities = {o.name: round(p, PLACES) for o, p in zip(options, self.probabilities, strict=True)}
-        return {"type": kind, **value, "probabilities": probabilities, "confidence": round(self.confidence, PLACES)}
+        spread = fmean(abs(level - (count - 1) / 2) for level in range(count))
+        return round(max(0.0, 1 - distance / spread), PLACES)
 
 
-@dataclass(frozen=True)
-class Reused:
+class Usage(BaseModel, frozen=True):
+    input_tokens: int = Field(description="The prefix once, plus every question")
+    output_tokens: int = Field(description="The number of questions")
+
+
+class Reused(BaseModel, frozen=True):
     """What came from the caches: how many media items and answers, and whether the prefix did."""
 
     media: int
     prefix: bool
     answers: int
+
+
+class Timing(BaseModel, frozen=True):
+    plan_s: Seconds = 0
+    vision_s: Seconds = 0
+    prefix_s: Seconds = 0
+    questions_s: Seconds = 0
+    total_s: Seconds
+
+
+class Details(BaseModel, frozen=True):
+    warnings: tuple[Sentence, ...]
+    tokens_computed: int
+    media_encoded: int
+    reused: Reused
+    timing: Timing
+    device: str
+    dtype: str
+    order_shift: dict[str, Probability] | None = None
 
 
 @dataclass(frozen=True)
@@ -79,38 +167,46 @@ class PromptText:
         return cls(shared, {name: texts[name] for name in names}, prompts[0].version)
 
 
-@dataclass(frozen=True)
-class Result:
-    """What `Engine.ask` and `Engine.decide` return. `to_dict` is its public form."""
+class Result(BaseModel, frozen=True):
+    """The System One response, with one more key, `jevlens`."""
 
     model: str
-    answers: Mapping[str, Answer]
-    input_tokens: int
-    prefix_tokens: int
-    warnings: tuple[str, ...]
-    tokens_computed: int
-    media_encoded: int
-    reused: Reused
-    timing: Mapping[str, float]
-    device: str
-    dtype: str
-    prompt: PromptText = field(repr=False)
+    answers: dict[str, NoulAnswer | ChoiceAnswer | ScoreAnswer]
+    usage: Usage
+    jevlens: Details
+    # A server does not send these.
+    prefix_tokens: int = Field(default=0, exclude=True)
+    prompt: PromptText = Field(default=PromptText("", {}, ""), exclude=True, repr=False)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.jevlens.warnings
 
     def to_dict(self) -> dict[str, Any]:
-        """The System One response, with one more key, `jevlens`."""
-        shifts = {name: round(a.order_shift, PLACES) for name, a in self.answers.items() if a.order_shift is not None}
-        return {
-            "model": self.model,
-            "answers": {name: answer.to_dict() for name, answer in self.answers.items()},
-            "usage": {"input_tokens": self.input_tokens, "output_tokens": len(self.answers)},
-            "jevlens": {
-                "warnings": list(self.warnings),
-                "tokens_computed": self.tokens_computed,
-                "media_encoded": self.media_encoded,
-                "reused": dict(vars(self.reused)),
-                "timing": {stage: round(seconds, 4) for stage, seconds in self.timing.items()},
-                "device": self.device,
-                "dtype": self.dtype,
-                **({"order_shift": shifts} if shifts else {}),
-            },
-        }
+        content = self.model_dump(exclude_none=True)
+        content["jevlens"]["warnings"] = list(map(str, self.warnings))
+        return content
+
+    @classmethod
+    def from_dict(cls, content: Any, questions: Mapping[str, Question]) -> Self:
+        """Undoes `to_dict`. Anything else raises a ValueError, LookupError, TypeError or AttributeError."""
+        answers, shifts = {}, content["jevlens"].get("order_shift") or {}
+        for name, question in questions.items():
+            sent = content["answers"][name]
+            if question.type == "noul":
+                probabilities = [sent["noul"], 1 - sent["noul"]]
+            else:
+                probabilities = [sent["probabilities"][option.name] for option in question.options]
+            answers[name] = Answer.of(question, probabilities, shifts.get(name))
+        return cls(model=content["model"], answers=answers, usage=content["usage"], jevlens=content["jevlens"])
+
+
+def softmax(logits: Sequence[float], temperature: float) -> list[float]:
+    scaled = [logit / temperature for logit in logits]
+    total = log_sum_exp(scaled)
+    return [math.exp(logit - total) for logit in scaled]
+
+
+def log_sum_exp(values: Sequence[float]) -> float:
+    top = max(values)
+    return top + math.log(sum(math.exp(value - top) for value in values))

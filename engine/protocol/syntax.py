@@ -11,8 +11,9 @@ from contextlib import suppress
 from itertools import pairwise
 
 from . import limits
-from .errors import InputError, LineError, quote
-from .types import Question, as_entry
+from .errors import InputError, LineError
+from .messages import Message, message_of, quote
+from .questions import Question, as_entry
 
 SIGNS = r"\[\]|<:【】［］｜＜："
 ESCAPED = re.compile(rf"\\([{SIGNS}])")
@@ -26,7 +27,7 @@ LIST_MARK = re.compile(
         )? (?:(?:\[[ xX]\]|[☐☑☒])\s+)?""",
     re.VERBOSE,
 )
-HOW_TO_ESCAPE = "To keep a bracket, | or < as plain text, put a backslash before it."
+HOW_TO_ESCAPE = Message("To keep a bracket, | or < as plain text, put a backslash before it.")
 
 
 def is_blank(line: object) -> bool:
@@ -38,7 +39,7 @@ def parse_line(line: str, number: int) -> Question:
     try:
         return _question(_unlisted(line))
     except InputError as error:
-        raise LineError(number, line.strip(), str(error)) from None
+        raise LineError(number, line.strip(), message_of(error)) from None
 
 
 def as_line(question: Question) -> str:
@@ -55,9 +56,9 @@ def _written(question: Question, escape: Callable[[str], str]) -> str:
     def text(value: object) -> str:
         return escape(re.sub(r"\s*\n\s*", " ", as_entry(value)))
 
-    if question.kind == "noul":
+    if question.type == "noul":
         return text(question.instructions)
-    if question.kind == "score":
+    if question.type == "score":
         options = " < ".join(text(option.description) or option.name for option in question.options)
     else:
         options = " | ".join(": ".join(filter(None, map(text, (o.name, o.description)))) for o in question.options)
@@ -80,11 +81,11 @@ def _question(text: str) -> Question:
     start, end = brackets
     instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
     separator = "|" if "|" in signs[start:end] else "<"
-    limits.check_count(signs.count(separator, start, end) + 1, limits.OPTIONS, "it", "options")
+    limits.check_count(signs.count(separator, start, end) + 1, limits.OPTIONS, Message("it"), Message("options"))
     cuts = [start, *(i for i in range(start, end) if signs[i] == separator), end]
     parts = [text[left + 1 : right].strip() for left, right in pairwise(cuts)]
     if "" in parts:
-        raise InputError(f"option {parts.index('') + 1} is empty. {HOW_TO_ESCAPE}")
+        raise InputError("option {number} is empty. {advice}", number=parts.index("") + 1, advice=HOW_TO_ESCAPE)
     if separator == "<":
         levels = [_plain(part) for part in parts]
         _check_distinct(levels)
@@ -115,11 +116,11 @@ def _option_brackets(signs: str) -> tuple[int, int] | None:
             if match.start() == end and re.search("[|<]", signs[start:end]):
                 return start, end
         elif match.start() == end and "|" in signs:
-            raise InputError(f"the options have no opening [. {HOW_TO_ESCAPE}")
+            raise InputError("the options have no opening [. {advice}", advice=HOW_TO_ESCAPE)
     if re.search(r"\?\s*\[[^\[\]|<]*[|<][^\[\]]*\]", signs):
-        raise InputError(f"the options must end the line. {HOW_TO_ESCAPE}")
+        raise InputError("the options must end the line. {advice}", advice=HOW_TO_ESCAPE)
     if opened and re.search("[|<]", signs[opened[0] :]):
-        raise InputError(f"the options have no closing ]. {HOW_TO_ESCAPE}")
+        raise InputError("the options have no closing ]. {advice}", advice=HOW_TO_ESCAPE)
     return None
 
 
@@ -128,13 +129,13 @@ def _option(text: str) -> tuple[str, str | None]:
     colon = re.search(r":(?:\s|$)|(?<!\d)：|：(?!\d)", _signs(text))
     name, description = (text[: colon.start()], text[colon.end() :]) if colon else (text, "")
     if not name.strip():
-        raise InputError(f"the option {quote(text)} has no name before its colon.")
+        raise InputError("the option {text} has no name before its colon.", text=quote(text))
     if re.search(r"\s<\s", _signs(name)):
-        raise InputError(f"use | between choices or < between levels, not both. {HOW_TO_ESCAPE}")
+        raise InputError("use | between choices or < between levels, not both. {advice}", advice=HOW_TO_ESCAPE)
     return _plain(name), _plain(description) or None
 
 
 def _check_distinct(names: list[str]) -> None:
     for i, name in enumerate(names):
         if name in names[:i]:
-            raise InputError(f"the option {quote(name)} is there twice.")
+            raise InputError("the option {name} is there twice.", name=quote(name))

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from rich import box
 from rich.console import Group
-from rich.table import Table
 
-from .table import plain
-from .words import count
+from .table import new_table, plain
 
 
 def benchmark_table(report: dict[str, Any]) -> Group:
     ours, others = report["sides"]["jevlens"], {n: side for n, side in report["sides"].items() if n != "jevlens"}
-    table = Table("Best time (spread)", "jevlens", "of multiply rate", box=box.SIMPLE_HEAD, show_edge=False)
+    table = new_table("Best time (spread)", "jevlens", "of multiply rate")
     for name in others:
         table.add_column(name)
         table.add_column("we are")
@@ -31,8 +28,7 @@ def benchmark_table(report: dict[str, Any]) -> Group:
     above = [
         f"{report['model']} on {report['device']} in {report['dtype']}, {report['weights']} weights",
         f"{report['machine']}; multiplies at {report['multiply_rate'] / 1e9:,.0f} GFLOP/s",
-        f"A {size} picture seen at {seen}, {count(report['questions'], 'question')}, "
-        f"{count(report['rounds'], 'round')}",
+        f"A {size} picture seen at {seen}, questions: {report['questions']:,}, rounds: {report['rounds']}",
     ]
     below = [f"New picture by stage: {stages}"]
     below += [

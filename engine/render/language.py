@@ -1,43 +1,33 @@
-"""English or Simplified Chinese. The code speaks English, and a sentence is translated as it is shown."""
+"""English or Simplified Chinese. A message is translated as it is shown, from its gettext catalogue."""
 
-import re
-from collections.abc import Callable
 from functools import cache
+from pathlib import Path
+from typing import Any
 
-from .chinese import CHINESE
+from ..protocol.messages import Message
 
-Say = Callable[[str], str]
-
-GAP = re.compile(r"(\{\*?\})")
-LONGEST = 1000  # none of our own sentences is longer, and matching a long one is slow
-
-
-def english(text: str) -> str:
-    return text
-
-
-def chinese(text: str) -> str:
-    """A sentence that has no translation stays as it is."""
-    if text in CHINESE or len(text) > LONGEST:
-        return CHINESE.get(text, text)
-    for pattern, gaps, translation in _templates():
-        if match := pattern.fullmatch(text):
-            parts = zip(gaps, match.groups(), strict=True)
-            return translation.format(*(chinese(part) if gap == "{*}" else part for gap, part in parts))
-    return text
-
-
-def language_of(accept_language: str) -> Say:
-    """By the browser's first choice, as Gradio's own words go."""
-    return chinese if accept_language.strip().lower().startswith("zh") else english
+LOCALE = Path(__file__).with_name("locale")
+ENGLISH, CHINESE = "en", "zh_CN"
 
 
 @cache
-def _templates() -> list[tuple[re.Pattern[str], list[str], str]]:
-    """Those that add to a whole sentence come first, and then those with the most words of their own."""
-    templates = []
-    for source in sorted(filter(GAP.search, CHINESE), key=lambda text: (not text.startswith("{*}"), -len(text))):
-        pieces = GAP.split(source)
-        pattern = re.compile("(.+?)".join(map(re.escape, pieces[::2])), re.DOTALL)
-        templates.append((pattern, pieces[1::2], CHINESE[source]))
-    return templates
+def catalogue(language: str) -> dict[str, str]:
+    """Read from the .po file itself, so that there is nothing to compile. Chinese has one form for any count."""
+    from babel.messages.pofile import read_po  # here, since English never needs it
+
+    translations: dict[Any, Any] = {}
+    with (LOCALE / language / "LC_MESSAGES" / "jevlens.po").open("rb") as file:
+        for entry in read_po(file):
+            if entry.pluralizable:
+                translations |= dict.fromkeys(entry.id, (entry.string or [""])[0])
+            elif entry.id:
+                translations[entry.id] = entry.string
+    return translations
+
+
+def translate(value: Any, language: str) -> Any:
+    """Anything but a `Message` stays as it is, so a user's words are never translated."""
+    if language == ENGLISH or not isinstance(value, Message):
+        return value
+    values = {name: translate(part, language) for name, part in value.values.items()}
+    return str(Message(catalogue(language).get(value.template) or value.template, **values))

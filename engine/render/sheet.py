@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ..protocol.questions import Question
 from ..protocol.result import PLACES, Answer
 from ..protocol.syntax import as_line
-from ..protocol.types import Question
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -45,9 +45,9 @@ def value_cell(answer: Answer) -> str:
 
     A number is never whole. A spreadsheet would save 1.000000 as 1, which `eval` would take for a person's label.
     """
-    if answer.question.kind == "choice":
+    if answer.question.type == "choice":
         return answer.question.options[answer.likeliest].name
-    value = round(answer.probabilities[0] if answer.question.kind == "noul" else answer.expected_level, PLACES)
+    value = round(answer.probabilities[0] if answer.question.type == "noul" else answer.expected_level, PLACES)
     if value == round(value):
         value += 10**-PLACES * (-1 if value else 1)
     return f"{value:.{PLACES}f}"

@@ -2,7 +2,7 @@
 
 from rich import box
 from rich.console import Group
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..protocol.result import Result
@@ -11,10 +11,13 @@ from . import words
 STYLES = {"sure": "bold green", "likely": "green", "close": "yellow"}
 
 
+def new_table(*headings: str) -> Table:
+    columns = [Column(heading, overflow="fold") for heading in headings]
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
 def result_table(result: Result) -> Group:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in ("Question", "Answer", "Probabilities"):
-        table.add_column(heading, overflow="fold")
+    table = new_table("Question", "Answer", "Probabilities")
     for name, answer in result.answers.items():
         names, remark = words.option_names(answer), words.remark(answer)
         shown = words.leading_options(answer)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from ..protocol.result import Answer, PromptText, Result
-from ..protocol.types import as_entry
-from .language import Say, english
+from ..protocol.messages import Message, joined, plural
+from ..protocol.questions import as_entry
+from ..protocol.result import Answer, Result
 
 # By how much the likeliest option must lead the next.
 CLOSE_CALL, SURE = 0.2, 0.6
@@ -17,29 +17,35 @@ def title(name: str, answer: Answer) -> str:
     return as_entry(answer.question.instructions) or name
 
 
-def option_names(answer: Answer, say: Say = english) -> list[str]:
-    if answer.question.kind == "noul":
-        return [say("yes"), say("no")]
-    if answer.question.kind == "score":
-        return [as_entry(option.description) or f"level {option.name}" for option in answer.question.options]
-    return [option.name for option in answer.question.options]
+def option_names(answer: Answer) -> list[str]:
+    question = answer.question
+    if question.type == "noul":
+        return [Message("yes"), Message("no")]
+    if question.type == "score":
+        return [as_entry(text) or Message("level {number}", number=name) for name, text in question.options]
+    return [option.name for option in question.options]
 
 
 def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     first, second, *_ = *sorted(answer.probabilities, reverse=True), 0.0
-    if 2 * (answer.order_shift or 0) >= first - second:  # another order of the options could turn it
+    lead = first - second
+    if lead < CLOSE_CALL or lead <= 2 * (answer.order_shift or 0):  # another order of the options could turn it
         return "close"
-    return "close" if first - second < CLOSE_CALL else "likely" if first - second < SURE else "sure"
+    return "likely" if lead < SURE else "sure"
 
 
-def remark(answer: Answer, say: Say = english) -> str:
+def remark(answer: Answer) -> Message:
     """What stands beside an answer, if anything."""
-    notes = ["close call"] if certainty(answer) == "close" else []
-    if answer.question.kind == "score":
-        notes.append(f"score {answer.expected_level:.1f} of {len(answer.probabilities) - 1}")
+    notes = []
+    if certainty(answer) == "close":
+        notes.append(Message("close call"))
+    if answer.question.type == "score":
+        top = len(answer.probabilities) - 1
+        notes.append(Message("score {level:.1f} of {top}", level=answer.expected_level, top=top))
     if answer.order_shift is not None:
-        notes.append(f"moved {count(round(100 * answer.order_shift), 'point')} between orders")
-    return say(", ").join(map(say, notes))
+        points = round(100 * answer.order_shift)
+        notes.append(plural("moved {count} point between orders", "moved {count} points between orders", points))
+    return joined(notes, Message(", "))
 
 
 def leading_options(answer: Answer) -> list[int]:
@@ -55,19 +61,31 @@ def percent(probability: float) -> str:
     return ">99%" if probability >= 0.995 else f"{probability:.0%}"
 
 
-def summary(result: Result, say: Say = english) -> str:
+def number(second: float) -> str:
+    return f"{second:.3f}".rstrip("0").rstrip(".")
+
+
+def seconds(*times: float) -> Message:
+    """One time, or the span between two."""
+    return Message("{seconds} s", seconds="–".join(map(number, times)))
+
+
+def pictures(count: int) -> Message:
+    return plural("{count:,} picture", "{count:,} pictures", count)
+
+
+def summary(result: Result) -> Message:
     """The model, the device, the time, and what was reused."""
-    reused = result.reused
-    parts = [count(reused.media, "picture")] if reused.media else []
-    parts += ["the state"] if reused.prefix else []
-    parts += [count(reused.answers, "answer")] if reused.answers else []
-    saved = f"reused {say(', ').join(map(say, parts))}" if parts else "nothing reused"
-    seconds = f"{result.timing['total_s']:.2f} s"
-    return f"{result.model} · {result.device}, {result.dtype} · {say(seconds)} · {say(saved)}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    details, parts = result.jevlens, []
+    if details.reused.media:
+        parts.append(pictures(details.reused.media))
+    if details.reused.prefix:
+        parts.append(Message("the state"))
+    if details.reused.answers:
+        parts.append(plural("{count:,} answer", "{count:,} answers", details.reused.answers))
+    reused = Message("reused {parts}", parts=joined(parts, Message(", "))) if parts else Message("nothing reused")
+    time = Message("{seconds:.2f} s", seconds=details.timing.total_s)
+    return joined([result.model, f"{details.device}, {details.dtype}", time, reused], " · ")
 
 
 def one_of_each(warnings: Iterable[str]) -> list[str]:
@@ -75,8 +93,7 @@ def one_of_each(warnings: Iterable[str]) -> list[str]:
     kinds: dict[str, list[str]] = {}
     for warning in dict.fromkeys(warnings):
         kinds.setdefault(re.sub(r'"[^"]*"|\d+', "", warning), []).append(warning)
-    return [f"{first} ({len(more):,} more like this.)" if more else first for first, *more in kinds.values()]
-
-
-def whole_prompts(prompt: PromptText) -> list[str]:
-    return [prompt.prefix + text for text in prompt.questions.values()]
+    return [
+        Message("{first} ({count:,} more like this.)", first=first, count=len(more)) if more else first
+        for first, *more in kinds.values()
+    ]

@@ -1,48 +1,35 @@
 """A least-recently-used cache with a budget in bytes."""
 
-import hashlib
+import math
 import threading
-from array import array
-from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any
 
 from cachetools import LRUCache
 
-Value = TypeVar("Value")
+LOCK = threading.Lock()  # one for all caches, so that a fork can take it
 
 
-class Cache(Generic[Value]):
-    """A value larger than the whole budget is kept alone: it was in memory anyway, and is likely to be reused."""
+class Cache:
+    """Values have `nbytes`. One larger than the budget is kept alone: it was in memory anyway, and may be reused."""
 
-    def __init__(self, budget: int, size: Callable[[Value], int]) -> None:
-        self._values: LRUCache[bytes, Value] = LRUCache(budget, lambda value: min(size(value), budget))
-        self._lock = threading.Lock()
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._values: LRUCache[bytes, Any] = LRUCache(math.inf, lambda value: value.nbytes)
 
-    def get(self, key: bytes) -> Value | None:
-        with self._lock:
+    def get(self, key: bytes) -> Any:
+        with LOCK:
             return self._values.get(key)
 
-    def put(self, key: bytes, value: Value) -> None:
-        with self._lock:
+    def put(self, key: bytes, value: Any) -> None:
+        with LOCK:
             self._values[key] = value
+            while self.nbytes > self.budget and len(self._values) > 1:
+                self._values.popitem()
 
     def clear(self) -> None:
-        with self._lock:
+        with LOCK:
             self._values.clear()
-
-    @property
-    def budget(self) -> int:
-        return int(self._values.maxsize)
 
     @property
     def nbytes(self) -> int:
         return int(self._values.currsize)
-
-
-def cache_key(*parts: bytes | Sequence[int]) -> bytes:
-    """One digest for digests and runs of tokens."""
-    digest = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else array("i", part).tobytes()
-        digest.update(len(data).to_bytes(8) + data)
-    return digest.digest()

@@ -3,18 +3,15 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import huggingface_hub
 
-from ..protocol.errors import InputError, quote
-
-if TYPE_CHECKING:
-    from .hardware import Hardware
+from ..protocol.errors import InputError
+from ..protocol.messages import Message, quote
 
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -27,25 +24,44 @@ log = logging.getLogger("jevlens")
 class Located:
     name: str
     folder: Path
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Message, ...] = ()
 
 
-def locate(model: str, hardware: "Hardware", weights: bool = True, noun: str = "model") -> Located:
-    """Find or download a model. Only `auto` is ever replaced by another."""
+def locate_model(model: str, default: Callable[[], str], weights: bool = True) -> Located:
+    """Only `auto`, which stands for the `default` of this machine, is ever replaced by another."""
     if model != "auto":
-        return _named(model, weights, noun)
-    wanted = hardware.default_model()
+        return locate(model, weights)
+    wanted = default()
     try:
         return Located(wanted, _download(wanted, weights))
     except InputError as error:
-        warning = f"{error} The answers come from {FALLBACK_MODEL}, a small general model, and not from OneJev."
+        warning = Message(
+            "{error} The answers come from {model}, a small general model, and not from OneJev.",
+            error=error,
+            model=FALLBACK_MODEL,
+        )
     try:
         folder = _download(FALLBACK_MODEL, weights)
     except InputError as error:
-        advice = "Check the connection, or name a folder that holds a model."
-        raise InputError(f"Could not download {wanted}. {error} {advice}") from error
+        raise InputError(
+            "Could not download {model}. {error} Check the connection, or name a folder that holds a model.",
+            model=wanted,
+            error=error,
+        ) from error
     log.warning(warning)
     return Located(FALLBACK_MODEL, folder, (warning,))
+
+
+def locate(name: str, weights: bool = True, noun: str = Message("model")) -> Located:
+    """A folder, or a Hub id, which is downloaded."""
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        return Located(folder.resolve().name, folder)
+    if not HUB_ID.fullmatch(name):
+        raise InputError(
+            "The {noun} {name} is neither a folder nor a Hub id such as owner/name.", noun=noun, name=quote(name, 200)
+        )
+    return Located(name, _download(name, weights))
 
 
 def fingerprint(files: Sequence[Path]) -> str:
@@ -60,22 +76,13 @@ def fingerprint(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def _named(model: str, weights: bool, noun: str) -> Located:
-    folder = Path(model).expanduser()
-    if model and folder.is_dir():
-        return Located(folder.resolve().name, folder)
-    if not HUB_ID.fullmatch(model):
-        raise InputError(f"The {noun} {quote(model, 200)} is neither a folder nor a Hub id such as owner/name.")
-    return Located(model, _download(model, weights))
-
-
 def _download(repo: str, weights: bool) -> Path:
     """The Hub's client shows progress, resumes, and answers from its cache when the Hub cannot be reached."""
     patterns = [*SMALL_FILES, "*.safetensors"] if weights else SMALL_FILES
     with downloading(repo):
         folder = Path(huggingface_hub.snapshot_download(repo, allow_patterns=patterns, ignore_patterns=["*/*"]))
     if weights and not any(folder.glob("*.safetensors")):
-        raise InputError(f"Could not download {repo} (no weights in safetensors files were found).")
+        raise InputError("Could not download {repo} (no weights in safetensors files were found).", repo=repo)
     return folder
 
 
@@ -84,13 +91,16 @@ def downloading(repo: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
-        raise InputError(f"Could not download {repo} ({_reason(error)}).") from error
+        raise InputError("Could not download {repo} ({error}).", repo=repo, error=_reason(error)) from error
 
 
 def _reason(error: BaseException) -> str:
     for link in (error, error.__cause__):
-        if status := getattr(getattr(link, "response", None), "status_code", None):
-            return f"the Hub answered {status}" + (": no such model, or no access" if status in (401, 403, 404) else "")
+        status = getattr(getattr(link, "response", None), "status_code", None)
+        if status in (401, 403, 404):
+            return Message("the Hub answered {status}: no such model, or no access", status=status)
+        if status:
+            return Message("the Hub answered {status}", status=status)
     if not isinstance(error, OSError) and not type(error).__module__.startswith("httpx"):
-        return f"the Hub's client failed with {type(error).__name__}: {error}"
-    return getattr(error, "strerror", None) or "the Hub cannot be reached"
+        return Message("the Hub's client failed with {kind}: {error}", kind=type(error).__name__, error=error)
+    return getattr(error, "strerror", None) or Message("the Hub cannot be reached")

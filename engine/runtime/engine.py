@@ -3,29 +3,33 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from ..backends.base import Backend
 from ..media.sources import Given, media_items
-from ..prompt.plan import Plan, Planned, Planner
+from ..prompt.plan import Plan
+from ..prompt.planner import Planner
 from ..protocol import limits
 from ..protocol.compose import Questions, compose, read_questions
 from ..protocol.errors import ModelUnavailable
-from ..protocol.result import PromptText, Result, Reused
-from ..protocol.schema import parse_request
-from ..protocol.types import Request
-from ..render.html import DrawnResult
-from .cache import Cache
-from .compute import Compute, Computer, Outcome, Work
+from ..protocol.messages import Message
+from ..protocol.request import Request, as_request
+from ..protocol.result import Result
+from . import forking
+from .assembly import assemble
+from .computation import Computation, ModelRunner, Outcome, Work
 from .download import fingerprint
-from .hardware import Hardware
-from .loading import Source, load
+from .loading import ModelInfo, load_model
+from .scheduler import Caller, Priority, Progress, Scheduler, Task
 from .settings import Settings
 
-LOGIT_BYTES = 16 * 2**20
+# Whether a model fits its wording is measured on these, so that no user's request decides it for the others.
+PROBE = "The sky is blue.", ["The sky is blue", "What colour is the sky? [blue | green]"]
+PYTHON = Caller()
 
 PathLike = str | os.PathLike[str]
+Compute = Callable[[Sequence[Work]], list[Outcome]]
 
 
 class Engine:
@@ -34,28 +38,13 @@ class Engine:
     `load`, `ask`, `decide` and `close` are public. The rest serves the page and the jobs, and may change.
     """
 
-    def __init__(self, source: Source, hardware: Hardware, planner: Planner, computer: Computer) -> None:
-        self.source, self.hardware = source, hardware
-        self.model, self.device, self.dtype = source.name, source.device, source.dtype
-        self.warnings, self.calibration = source.warnings, source.calibration
-        self._parts: tuple[Planner, Computer] | None = planner, computer
+    def __init__(self, info: ModelInfo, planner: Planner, backend: Backend) -> None:
+        self.info, self.planner, self.scheduler = info, planner, Scheduler()
+        self.model, self.device, self.dtype, self.warnings = info.name, info.device, info.dtype, info.warnings
+        self._runner: ModelRunner | None = ModelRunner(backend, info.hardware)
         self._elsewhere: Compute | None = None
-        # As Python objects, an entry costs about 300 bytes and 32 more for each logit.
-        self._logits: Cache[list[float]] = Cache(LOGIT_BYTES, lambda logits: 300 + 32 * len(logits))
         self._label_share: float | None = None
-
-    @property
-    def planner(self) -> Planner:
-        return self._loaded()[0]
-
-    @property
-    def _computer(self) -> Computer:
-        return self._loaded()[1]
-
-    def _loaded(self) -> tuple[Planner, Computer]:
-        if self._parts is None:
-            raise ModelUnavailable(f"{self.model} was unloaded. Load it again.")
-        return self._parts
+        forking.schedulers.add(self.scheduler)
 
     @classmethod
     def load(
@@ -77,19 +66,13 @@ class Engine:
         max_request_tokens: int = limits.REQUEST_TOKENS,
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
-        paths = {
-            "calibration": calibration,
-            "adapter": adapter,
-            "gguf": gguf,
-            "mmproj": mmproj,
-            "llama_server": llama_server,
-        }
-        given = {key: os.fspath(path) for key, path in paths.items() if path is not None}
-        settings = Settings(os.fspath(model), device, dtype, max_image_tokens, weights, llama_url=llama_url, **given)
-        hardware = settings.hardware()
-        source, prompter, backend = load(settings, hardware, max_branch_tokens)
-        planner = Planner(prompter, backend, max_branch_tokens, max_request_tokens)
-        return cls(replace(source, name=name or source.name), hardware, planner, Computer(backend, hardware))
+        given = {key: value for key, value in locals().items() if key != "cls"}
+        paths = {key: os.fspath(value) for key, value in given.items() if isinstance(value, os.PathLike)}
+        return cls.from_settings(Settings(**given | paths))
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> "Engine":
+        return cls(*load_model(settings))
 
     def ask(
         self,
@@ -102,118 +85,109 @@ class Engine:
         """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
         return self.decide(compose(media_items(media), task, read_questions(questions)), debias=debias)
 
-    def decide(self, request: Mapping[str, Any] | Request | Planned, *, debias: int | None = None) -> Result:
+    def decide(self, request: Mapping[str, Any] | Request | Plan, *, debias: int | None = None) -> Result:
         """Answer a System One request. `debias` averages over that many rotations of each question's options."""
-        if not isinstance(request, Planned):
-            checked = request if isinstance(request, Request) else parse_request(request)
-            request = self.plan(checked if debias is None else replace(checked, debias=debias))
-        start = time.perf_counter()
-        keys = [rotation.key for plan in request.plans for rotation in plan.rotations]
-        known = {key: row for key in keys if (row := self._logits.get(key)) is not None}
-        outcomes = self._compute(request, known)
-        stages = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds}
-        timing = {"plan_s": request.seconds, **stages, "total_s": request.seconds + time.perf_counter() - start}
-        return self._assemble(request.request, request.plans, known, outcomes, timing)
+        if isinstance(request, Plan):
+            return self.answer(request)
+        return self.answer(self.plan(as_request(request, debias)))
 
-    def plan(self, request: Request) -> Planned:
-        """The first step of `decide`. It leaves the model alone, so a job takes it for the next request meanwhile."""
-        start = time.perf_counter()
-        plans: list[Plan] = []
-        for part in request.by_state():
-            plans.append(self.planner.plan(part, spent=sum(plan.input_tokens for plan in plans)))
-        return Planned(request, plans, time.perf_counter() - start)
+    def plan(self, request: Request) -> Plan:
+        return self.planner.plan(request)
 
-    def _compute(self, planned: Planned, known: Mapping[bytes, list[float]]) -> list[Outcome]:
-        works = [
-            Work(plan.prefix, unknown, with_share=self._label_share is None, keep=not planned.request.once)
-            for plan in planned.plans
-            if (unknown := {r.key: r.branch for r in plan.rotations if r.key not in known})
-        ]
-        if not works:
-            return [Outcome()]
-        outcomes = (self._elsewhere or self._computer.compute)(works)
+    def answer(self, plan: Plan, caller: Caller = PYTHON) -> Result:
+        """Only questions whose answers are not known wait for the model."""
+        start, cache = time.perf_counter(), self.runner.answers
+        logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
+        works = []
+        for prompt in plan.prompts:
+            unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
+            if unknown:
+                works.append(Work(prompt, unknown, keep=not plan.request.once))
+        outcomes = self._compute(works, caller, Priority.JOB if plan.request.background else Priority.WAITING)
         for outcome in outcomes:
-            for key, logits in outcome.logits.items():
-                self._logits.put(key, logits)
-            if outcome.label_shares:
-                self._label_share = fmean(outcome.label_shares)
+            logits |= outcome.logits
+        return assemble(self.info, plan, logits, outcomes, self._misfit_warning(), time.perf_counter() - start)
+
+    def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = PYTHON) -> None:
+        """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
+        work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
+        self._take_turns(work, caller, Priority.AHEAD)
+
+    def _compute(self, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
+        if not works:
+            return []
+        probes = [self._probe()] if self._label_share is None else []
+        if self._elsewhere:
+            outcomes = self._in_one_call(self._elsewhere, probes + works, caller, priority)
+        else:
+            outcomes = [self._take_turns(probe, caller, priority) for probe in probes]
+        if probes:
+            self._label_share = fmean(outcomes.pop(0).label_shares)
+        return outcomes or [self._take_turns(work, caller, priority) for work in works]
+
+    def _take_turns(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
+        computation = Computation(self.runner, work)
+        self.scheduler.run(Task(computation.step, caller, priority, work.tokens))
+        return computation.outcome
+
+    def _in_one_call(self, compute: Compute, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+
+        def step() -> Progress:
+            outcomes.extend(compute(works))
+            for work, outcome in zip(works, outcomes, strict=True):  # the worker's own caches are out of reach
+                for key, logits in outcome.logits.items() if work.goal == "answers" else ():
+                    self.runner.answers.put(key, logits)
+            return Progress.DONE
+
+        self.scheduler.run(Task(step, caller, priority, 0))
         return outcomes
 
-    def _assemble(
-        self,
-        request: Request,
-        plans: Sequence[Plan],
-        known: dict[bytes, list[float]],
-        outcomes: list[Outcome],
-        timing: dict[str, float],
-    ) -> Result:
-        logits = known | {key: row for outcome in outcomes for key, row in outcome.logits.items()}
-        questions = {name: question for plan in plans for name, question in plan.questions.items()}
-        notes = [*(n for plan in plans for n in plan.warnings), *(n for outcome in outcomes for n in outcome.warnings)]
-        encoded = sum(outcome.media_encoded for outcome in outcomes)
-        return DrawnResult(
-            model=self.model,
-            answers={name: questions[name].answer(logits, self.calibration) for name in request.questions},
-            input_tokens=sum(plan.input_tokens for plan in plans),
-            prefix_tokens=sum(len(plan.prefix.tokens) for plan in plans),
-            warnings=tuple(dict.fromkeys([*self.warnings, *self._misfit_warning(), *notes])),
-            tokens_computed=sum(outcome.tokens_computed for outcome in outcomes),
-            media_encoded=encoded,
-            reused=Reused(
-                media=max(0, len({media.digest for plan in plans for media in plan.prefix.media}) - encoded),
-                prefix=not any(outcome.ran_prefix for outcome in outcomes),
-                answers=sum(all(r.key in known for r in question.rotations) for question in questions.values()),
-            ),
-            timing=timing,
-            device=self.device,
-            dtype=self.dtype,
-            prompt=PromptText.joined([plan.prompt for plan in plans], request.questions),
-        )
+    def _probe(self) -> Work:
+        planner = Planner(self.planner.chat, self.planner.sizer)  # without the user's limits
+        (prompt,) = planner.plan(compose([], PROBE[0], read_questions(PROBE[1]))).prompts
+        return Work(prompt, prompt.branches, keep=False, goal="label shares")
 
-    def prepare(self, request: Request, with_prefix: bool) -> None:
-        """Encode the media, and perhaps run the prefix, of a request that is likely to come. Real ones go first."""
-        self._computer.prepare(self.planner.prefix(request, self.planner.prompter.render(request)), with_prefix)
+    def _misfit_warning(self) -> list[Message]:
+        if self._label_share is None or self._label_share >= 0.5:
+            return []
+        warning = Message(
+            "{model} puts only {share:.0%} of its probability on the answer labels. "
+            "It does not fit this prompt, so its answers may mean nothing.",
+            model=self.model,
+            share=self._label_share,
+        )
+        return [warning]
+
+    @property
+    def runner(self) -> ModelRunner:
+        if self._runner is None:
+            raise ModelUnavailable("{model} was unloaded. Load it again.", model=self.model)
+        return self._runner
 
     def compute_through(self, wrap: Callable[[Compute], Compute]) -> None:
         """Run the model through a wrapper, which is called once for each request that has anything new."""
-        self._elsewhere = wrap(self._computer.compute)
+        self._elsewhere = wrap(self.runner.compute)
 
     def close(self) -> None:
         """Let go of the model, whoever still holds this engine."""
-        self._parts = self._elsewhere = None
-        self.hardware.release_memory()
-
-    def stop_working_ahead(self) -> None:
-        self._computer.stop_working_ahead()
+        self._runner = self._elsewhere = None
+        self.info.hardware.release_memory()
 
     def identity(self) -> dict[str, Any]:
         """What, besides the request and rounding, decides the answers. A batch resumes only if none of it changed."""
         return {
             "model": self.model,
-            "checkpoint": fingerprint(self.source.files),
-            "rounding of the weights": "int8" if self.hardware.placement.int8 else "full",
-            "image budget": self.hardware.image_tokens,
-            "calibration": dict(self.calibration.temperatures),
+            "checkpoint": fingerprint(self.info.files),
+            "rounding of the weights": "int8" if self.info.hardware.placement.int8 else "full",
+            "image budget": self.info.hardware.image_tokens,
+            "calibration": dict(self.info.calibration.temperatures),
         }
 
     def cache_use(self) -> dict[str, dict[str, int]]:
-        caches: dict[str, Cache[Any]] = {
-            "vision": self._computer.features,
-            "prefixes": self._computer.prefixes,
-            "answers": self._logits,
-        }
+        caches = {"vision": self.runner.features, "prefixes": self.runner.prefixes, "answers": self.runner.answers}
         return {name: {"bytes": cache.nbytes, "budget": cache.budget} for name, cache in caches.items()}
 
-    def forget(self, answers_only: bool = False) -> None:
-        """Empty the caches."""
-        self._logits.clear()
-        if not answers_only:
-            self._computer.forget()
-
-    def _misfit_warning(self) -> tuple[str, ...]:
-        if self._label_share is None or self._label_share >= 0.5:
-            return ()
-        return (
-            f"{self.model} puts only {self._label_share:.0%} of its probability on the answer labels. "
-            "It does not fit this prompt, so its answers may mean nothing.",
-        )
+    def forget(self) -> None:
+        for cache in (self.runner.features, self.runner.prefixes, self.runner.answers):
+            cache.clear()

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..protocol.errors import InputError, quote
+from ..protocol.errors import InputError
+from ..protocol.messages import Message, quote
 from .download import HUB_ID, downloading
 
 DEFAULT_QUANTIZATION = "Q8_0"
@@ -17,17 +18,24 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
     model, projector = Path(gguf).expanduser(), Path(mmproj).expanduser() if mmproj else None
     repo, _, quantization = gguf.partition(":")
     if projector and not projector.is_file():
-        raise InputError(f"There is no projector file {quote(mmproj, 200)}.")
+        raise InputError("There is no projector file {mmproj}.", mmproj=quote(mmproj, 200))
     if model.is_file():
         beside = None if projector else _projector(model.name, [path.name for path in model.parent.glob("*.gguf")])
         return model, model.with_name(beside) if beside else projector
     if repo.lower().endswith(".gguf") or not HUB_ID.fullmatch(repo):
-        raise InputError(f"The GGUF {quote(gguf, 200)} is neither a file nor a Hub id such as owner/name:Q8_0.")
+        raise InputError(
+            "The GGUF {gguf} is neither a file nor a Hub id such as owner/name:Q8_0.", gguf=quote(gguf, 200)
+        )
     files, wanted = _files_of(repo), (quantization or DEFAULT_QUANTIZATION).lower()
     models = [file for file in files if "mmproj" not in file.lower()]
     chosen = [file for file in models if re.search(rf"[._-]{re.escape(wanted)}\.gguf$", file.lower())]
     if not chosen:
-        raise InputError(f"{repo} has no {wanted.upper()} file. It has: {', '.join(models) or 'no GGUF at all'}.")
+        raise InputError(
+            "{repo} has no {wanted} file. It has: {models}.",
+            repo=repo,
+            wanted=wanted.upper(),
+            models=", ".join(models) or Message("no GGUF at all"),
+        )
     beside = None if projector else _projector(chosen[0], files)
     with downloading(repo):
         model = Path(huggingface_hub.hf_hub_download(repo, chosen[0]))
@@ -36,9 +44,13 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
 
 def source_model(gguf_name: str) -> str:
     """The checkpoint that a OneJev GGUF was made from, by its name."""
-    if found := re.search(r"OneJev([\d.]*)-([\d.]+)B", gguf_name, re.IGNORECASE):
+    found = re.search(r"OneJev([\d.]*)-([\d.]+)B", gguf_name, re.IGNORECASE)
+    if found:
         return f"OmniJev/OneJev{found[1]}-{found[2]}B"
-    raise InputError(f"The name {quote(gguf_name)} does not say which OneJev it is. Give --model, for its tokenizer.")
+    raise InputError(
+        "The name {gguf_name} does not say which OneJev it is. Give --model, for its tokenizer.",
+        gguf_name=quote(gguf_name),
+    )
 
 
 def _files_of(repo: str) -> list[str]:
@@ -47,9 +59,9 @@ def _files_of(repo: str) -> list[str]:
             return sorted(file for file in huggingface_hub.HfApi().list_repo_files(repo) if file.endswith(".gguf"))
     except InputError:
         cache = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
-        if cached := sorted({path.name for path in cache.glob("snapshots/*/*.gguf")}):
-            return cached
-        raise
+        if not any(cache.glob("snapshots/*/*.gguf")):
+            raise
+        return sorted({path.name for path in cache.glob("snapshots/*/*.gguf")})
 
 
 def _projector(model: str, files: Sequence[str]) -> str | None:

@@ -7,7 +7,10 @@ import torch
 
 from ..backends.base import Placement
 from ..backends.linear import int8_library
-from ..protocol.errors import InputError, quote
+from ..backends.torch_internals import cpu_has_bfloat16
+from ..protocol.errors import InputError
+from ..protocol.messages import quote
+from .settings import Settings
 
 SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
 # The 4B's parameters less its embedding table, which stays in host memory; and room for activations and caches.
@@ -23,20 +26,21 @@ class Hardware:
     image_tokens: int
 
     @classmethod
-    def choose(
-        cls, device: str = "auto", dtype: str = "auto", max_image_tokens: int | None = None, weights: str = "full"
-    ) -> "Hardware":
+    def choose(cls, settings: Settings) -> "Hardware":
+        device, tokens, weights = settings.device, settings.max_image_tokens, settings.weights
         devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
         if len(devices) > 1 and any(one.type != "cuda" for one in devices):
-            raise InputError(f"Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {quote(device)}.")
-        if max_image_tokens is not None and (not isinstance(max_image_tokens, int) or max_image_tokens < 1):
-            raise InputError(f"max_image_tokens must be a whole number above 0, not {quote(max_image_tokens)}.")
+            raise InputError(
+                "Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {device}.", device=quote(device)
+            )
+        if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
+            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", tokens=quote(tokens))
         if weights not in ("full", "int8"):
-            raise InputError(f"There are no {quote(weights)} weights. Choose from: full, int8.")
+            raise InputError("There are no {weights} weights. Choose from: full, int8.", weights=quote(weights))
         if weights == "int8":
             int8_library()  # before a download of many gigabytes
-        placement = Placement(devices, _dtype(str(dtype), devices), weights == "int8")
-        return cls(placement, max_image_tokens or IMAGE_TOKENS[devices[0].type])
+        placement = Placement(devices, _dtype(str(settings.dtype), devices), weights == "int8")
+        return cls(placement, tokens or IMAGE_TOKENS[devices[0].type])
 
     @property
     def kind(self) -> str:
@@ -83,20 +87,26 @@ def _device(name: str) -> torch.device:
     present = [*(["cuda"] if gpus else []), *(f"cuda:{i}" for i in range(gpus))]
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     if name != "auto" and name not in present:
-        raise InputError(f"There is no device {quote(name)} on this machine. Choose from: auto, {', '.join(present)}.")
+        raise InputError(
+            "There is no device {name} on this machine. Choose from: auto, {present}.",
+            name=quote(name),
+            present=", ".join(present),
+        )
     return torch.device(present[0] if name == "auto" else name)
 
 
 def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
     """An emulated dtype is an order of magnitude slower, so `auto` goes by what the silicon has."""
     if name != "auto":
-        if (dtype := DTYPES.get(name.removeprefix("torch."))) is None:
-            raise InputError(f"There is no dtype {quote(name)}. Choose from: auto, {', '.join(DTYPES)}.")
+        dtype = DTYPES.get(name.removeprefix("torch."))
+        if dtype is None:
+            raise InputError(
+                "There is no dtype {name}. Choose from: auto, {dtypes}.", name=quote(name), dtypes=", ".join(DTYPES)
+            )
         return dtype
     if devices[0].type == "cuda":
         # Not `is_bf16_supported`, which counts emulation and says yes on a T4.
         return torch.bfloat16 if min(map(torch.cuda.get_device_capability, devices)) >= (8, 0) else torch.float16
     if devices[0].type == "mps":
         return torch.float16
-    # Every CPU with AMX also has these instructions.
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if cpu_has_bfloat16() else torch.float32

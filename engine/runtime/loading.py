@@ -12,106 +12,114 @@ from ..backends.checkpoint import Checkpoint
 from ..backends.llamacpp import process
 from ..backends.llamacpp.backend import LlamaBackend
 from ..backends.llamacpp.client import Client
-from ..prompt.prompter import Prompter
+from ..prompt.planner import Planner
 from ..protocol.errors import InputError, ModelError, ModelUnavailable
+from ..protocol.messages import Message, message_of
+from ..protocol.request import Request
 from ..protocol.result import PromptText
-from ..protocol.types import Request
 from .calibration import Calibration
-from .download import locate
+from .download import locate, locate_model
 from .gguf import locate_gguf, source_model
 from .hardware import Hardware, is_out_of_memory
 from .settings import Settings
 
-INT8_WARNING = "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
+INT8_WARNING = Message(
+    "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
+)
 
 log = logging.getLogger("jevlens")
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelInfo:
     """Where a loaded model came from, and what results say of it."""
 
     name: str
     device: str
     dtype: str
+    hardware: Hardware
     checkpoint: str  # a Hub id or a folder, from which plain transformers would load it
-    adapter: Path | None
     files: Sequence[Path]  # of the weights in use, as far as they are on this machine
     calibration: Calibration
-    warnings: tuple[str, ...]
+    adapter: Path | None = None
+    warnings: tuple[Message, ...] = ()
 
 
-def load(settings: Settings, hardware: Hardware, context: int) -> tuple[Source, Prompter, Backend]:
-    """`context` is the most tokens in one prompt."""
-    given = Calibration.read(Path(settings.calibration)) if settings.calibration else None
-    if settings.on_llama:
-        return _on_llama(settings, hardware, context, given)
-    return _on_torch(settings, hardware, given)
+def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
+    load = _on_llama if settings.on_llama else _on_torch
+    info, checkpoint, backend = load(settings, Hardware.choose(settings), Calibration.given(settings))
+    planner = Planner(checkpoint.chat(), backend.sizer, settings.max_branch_tokens, settings.max_request_tokens)
+    return info, planner, backend
 
 
-def prompt_text(request: Request, model: str, hardware: Hardware) -> PromptText:
+def prompt_text(request: Request, settings: Settings) -> PromptText:
     """What a model would be shown. Its weights are neither downloaded nor loaded."""
-    located = locate(model, hardware, weights=False)
-    prompter = Checkpoint.open(located.folder, located.name).prompter()
-    texts = [prompter.text(prompter.render(part), part.questions) for part in request.by_state()]
+    if settings.model == "auto" and (settings.on_llama or settings.adapter):
+        raise InputError("The prompt comes from the model's template, so give --model too.")
+    located = locate_model(settings.model, Hardware.choose(settings).default_model, weights=False)
+    chat = Checkpoint.open(located.folder, located.name).chat()
+    texts = [chat.text(chat.render(state), state.questions) for state in request.states]
     return PromptText.joined(texts, request.questions)
 
 
-def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None) -> tuple[Source, Prompter, Backend]:
-    tuned = locate(settings.adapter, hardware, noun="adapter") if settings.adapter else None
-    adapter = Adapter(tuned.folder) if tuned else None
-    model = adapter.base_model if adapter and settings.model == "auto" else settings.model
-    if tuned and not model:
-        raise InputError(f"The adapter {tuned.name} does not say which model it is for. Give --model.")
-    base = locate(model, hardware)
-    checkpoint, name = Checkpoint.open(base.folder, base.name), f"{base.name}+{tuned.name}" if tuned else base.name
-    calibration = given or Calibration.beside((tuned or base).folder)  # the base's is not the fine-tuned model's
-    warnings = [INT8_WARNING] if hardware.placement.int8 else []
-    for warning in warnings:
-        log.warning(warning)
-    where = f"on {hardware.device_name} in {hardware.dtype_name}"
-    log.info("Loading %s %s", name, where)
+def _on_torch(
+    settings: Settings, hardware: Hardware, given: Calibration | None
+) -> tuple[ModelInfo, Checkpoint, Backend]:
+    model, tuned, adapter = settings.model, None, None
+    if settings.adapter:
+        tuned = locate(settings.adapter, noun=Message("adapter"))
+        adapter = Adapter(tuned.folder)
+        if model == "auto":
+            model = adapter.base_model
+        if not model:
+            raise InputError("The adapter {name} does not say which model it is for. Give --model.", name=tuned.name)
+    base = locate_model(model, hardware.default_model)
+    parts = [base, tuned] if tuned else [base]
+    checkpoint = Checkpoint.open(base.folder, base.name)
+    name, device, dtype = "+".join(part.name for part in parts), hardware.device_name, hardware.dtype_name
+    calibration = given or Calibration.beside(parts[-1].folder)  # the base's is not the fine-tuned model's
+    warnings = base.warnings
+    if hardware.placement.int8:
+        log.warning(INT8_WARNING)
+        warnings += (INT8_WARNING,)
+    log.info("Loading %s on %s in %s", name, device, dtype)
     try:
         backend = checkpoint.backend(hardware.placement, hardware.image_tokens, adapter)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise ModelError(f"{name} does not fit in memory {where}. Load a smaller model.") from None
+        where = {"name": name, "device": device, "dtype": dtype}
+        raise ModelError(
+            "{name} does not fit in memory on {device} in {dtype}. Load a smaller model.", **where
+        ) from None
     if adapter:
         adapter.check_all_used()
-    source = Source(
-        name=name,
-        device=hardware.device_name,
-        dtype=hardware.dtype_name,
-        checkpoint=str(base.folder),
-        adapter=tuned.folder if tuned else None,
-        files=[file for one in (base, tuned) if one for file in sorted(one.folder.glob("*.safetensors"))],
-        calibration=calibration,
-        warnings=(*base.warnings, *warnings),
-    )
-    return source, checkpoint.prompter(), backend
+    files = [file for part in parts for file in sorted(part.folder.glob("*.safetensors"))]
+    origin = str(base.folder), files, calibration, tuned.folder if tuned else None
+    return ModelInfo(settings.name or name, device, dtype, hardware, *origin, warnings), checkpoint, backend
 
 
 def _on_llama(
-    settings: Settings, hardware: Hardware, context: int, given: Calibration | None
-) -> tuple[Source, Prompter, Backend]:
+    settings: Settings, hardware: Hardware, given: Calibration | None
+) -> tuple[ModelInfo, Checkpoint, Backend]:
     files: list[Path] = []
     if settings.gguf:
         program = process.find_program(settings.llama_server)  # before a download of gigabytes
         weights, projector = locate_gguf(settings.gguf, settings.mmproj)
-        files, name = [weights, *([projector] if projector else [])], weights.stem
+        files, name = list(filter(None, [weights, projector])), weights.stem
     else:
         client = Client(settings.llama_url or "", os.environ.get("LLAMA_API_KEY"))
         try:
             name = PureWindowsPath(client.call("/props").get("model_path", "gguf")).stem  # which knows both separators
         except ModelUnavailable as error:
-            raise InputError(str(error)) from None
+            raise InputError(message_of(error)) from None
     model = source_model(name) if settings.model == "auto" else settings.model
-    located = locate(model, hardware, weights=False)
-    checkpoint, calibration = Checkpoint.open(located.folder, located.name), given or Calibration.beside(located.folder)
+    located = locate(model, weights=False)
+    checkpoint = Checkpoint.open(located.folder, located.name)
     checkpoint.check_suits_llama()
+    calibration = given or Calibration.beside(located.folder)
     if settings.gguf:
         log.info("Loading %s in llama-server", name)
-        client = process.start(program, weights, projector, context, hardware.image_tokens)
-    source = Source(name, "llama.cpp", "gguf", model, None, files, calibration, ())
-    return source, checkpoint.prompter(), LlamaBackend(client, checkpoint.processor, hardware.image_tokens)
+        client = process.start(program, weights, projector, settings.max_branch_tokens, hardware.image_tokens)
+    info = ModelInfo(settings.name or name, "llama.cpp", "gguf", hardware, model, files, calibration)
+    return info, checkpoint, LlamaBackend(client, checkpoint.processor, hardware.image_tokens)

@@ -1,14 +1,10 @@
 """The arguments of `Engine.load` as a value, which needs no torch and can be sent to another process."""
 
 import os
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
+from ..protocol import limits
 from ..protocol.errors import InputError
-
-if TYPE_CHECKING:
-    from .engine import Engine
-    from .hardware import Hardware
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,9 @@ class Settings:
     mmproj: str | None = None
     llama_url: str | None = None
     llama_server: str | None = None
+    name: str | None = None
+    max_branch_tokens: int = limits.PROMPT_TOKENS
+    max_request_tokens: int = limits.REQUEST_TOKENS
 
     def __post_init__(self) -> None:
         if self.gguf and self.llama_url:
@@ -36,16 +35,6 @@ class Settings:
     @property
     def on_llama(self) -> bool:
         return bool(self.gguf or self.llama_url)
-
-    def load(self, **more: Any) -> "Engine":
-        from .engine import Engine
-
-        return Engine.load(**asdict(self), **more)
-
-    def hardware(self) -> "Hardware":
-        from .hardware import Hardware
-
-        return Hardware.choose(self.device, self.dtype, self.max_image_tokens, self.weights)
 
 
 def gpu_is_rationed() -> bool:

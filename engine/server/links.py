@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..protocol.errors import InputError
+from ..protocol.messages import Message
 
 VERSION = 1
 TABLE = """CREATE TABLE links (
@@ -25,8 +26,8 @@ TABLE = """CREATE TABLE links (
 )"""
 ID = re.compile(r"[0-9a-f]{32}")
 SPARE_BYTES = 32 * 2**20  # deleting a link needs room for SQLite's journal
-NO_LINK = "There is no such link. It may have been deleted."
-DISK_FULL = "the server's disk is full"
+NO_LINK = Message("There is no such link. It may have been deleted.")
+DISK_FULL = Message("the server's disk is full")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Links:
             self._database.touch(0o600)
             with self._writing() as database:
                 if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
-                    raise not_shared(f"this server's links would pass their limit of {self._most // 2**20:,} MB")
+                    limit = self._most // 2**20
+                    raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit=limit))
                 if size + SPARE_BYTES > shutil.disk_usage(self._files).free:
                     raise not_shared(DISK_FULL)
                 _copy_durably(files, self._files / link.id)
@@ -72,7 +74,7 @@ class Links:
             with self._writing() as database:
                 database.execute("DELETE FROM links WHERE id = ?", [link.id])
         except sqlite3.Error as error:
-            raise InputError(f"The link was not deleted: {cause_of(error)}.") from error
+            raise InputError("The link was not deleted: {error}.", error=cause_of(error)) from error
         shutil.rmtree(self._files / link.id, ignore_errors=True)
 
     def sweep(self) -> None:
@@ -89,10 +91,10 @@ class Links:
             try:
                 with closing(self._connect()) as database:
                     query = "SELECT saved, files, key_hash FROM links WHERE id = ?"
-                    if _version(database) and (row := database.execute(query, [link_id]).fetchone()):
+                    for row in database.execute(query, [link_id]) if _version(database) else ():
                         return row
             except sqlite3.Error as error:
-                raise InputError(f"The link cannot be read: {cause_of(error)}.") from error
+                raise InputError("The link cannot be read: {error}.", error=cause_of(error)) from error
         raise InputError(NO_LINK)
 
     @contextmanager
@@ -112,27 +114,29 @@ class Links:
         return sqlite3.connect(self._database, timeout=60, isolation_level=None)
 
 
-def not_shared(cause: str) -> InputError:
+def not_shared(cause: Message) -> InputError:
     return InputError(
-        f"Nothing was shared: {cause}. Existing links still work, and you can download the result instead."
+        "Nothing was shared: {cause}. Existing links still work, and you can download the result instead.", cause=cause
     )
 
 
-def cause_of(error: OSError | sqlite3.Error) -> str:
+def cause_of(error: OSError | sqlite3.Error) -> Message:
     """Without the server's paths, which are no business of a visitor's."""
     if isinstance(error, sqlite3.Error):
-        return DISK_FULL if error.sqlite_errorcode == sqlite3.SQLITE_FULL else f"the links' database failed ({error})"
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return (
-        DISK_FULL if full else f"the server cannot write to its folder ({(error.strerror or 'no cause given').lower()})"
-    )
+        is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
+        return DISK_FULL if is_full else Message("the links' database failed ({error})", error=error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DISK_FULL
+    return Message("the server cannot write to its folder ({cause})", cause=os.strerror(error.errno or 0).lower())
 
 
 def _version(database: sqlite3.Connection) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:
         raise InputError(
-            f"The links have the format version {version}, and this release reads {VERSION}. Upgrade JevLens."
+            "The links have the format version {version}, and this release reads {ours}. Upgrade JevLens.",
+            version=version,
+            ours=VERSION,
         )
     return version
 

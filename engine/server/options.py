@@ -1,14 +1,18 @@
 """How a server is set up, and who gets in."""
 
-import ipaddress
 import os
+import re
 import secrets
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 
-from ..protocol.errors import InputError, quote
+from ..protocol.addresses import is_loopback
+from ..protocol.errors import InputError
+from ..protocol.messages import quote
+from .failures import Refusal
 
 DATA_MB = 2048
 HOSTED = ("COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE", "SPACE_ID")  # variables that those platforms set
@@ -43,12 +47,14 @@ class ServerOptions:
         if self.auth is not None and not all(self.auth.partition(":")):
             raise InputError("--auth takes user:password, with neither empty.")
         if self.media_root and not self.media_root.is_dir():
-            raise InputError(f"--media-root {quote(self.media_root, 200)} is not a folder.")
+            raise InputError("--media-root {media_root} is not a folder.", media_root=quote(self.media_root, 200))
         if self.data_dir.exists() and not self.data_dir.is_dir():
-            raise InputError(f"--data-dir {quote(self.data_dir, 200)} is not a folder.")
+            raise InputError("--data-dir {data_dir} is not a folder.", data_dir=quote(self.data_dir, 200))
         for name in (*self.url_hosts, *self.host_names):
             if not name or "/" in name:
-                raise InputError(f"{quote(name)} is not a host. Give a name such as example.com or example.com:8443.")
+                raise InputError(
+                    "{name} is not a host. Give a name such as example.com or example.com:8443.", name=quote(name)
+                )
 
     @property
     def locked(self) -> bool:
@@ -71,11 +77,18 @@ class ServerOptions:
         return _same(password, self.api_key) | _same(f"{user}:{password}", self.auth)
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
+def check_origin(headers: Mapping[str, str], listening_on: str, names: Collection[str]) -> None:
+    """`names` are those, other than loopback's, by which visitors may come."""
+    host, origin = headers.get("host", "").lower(), headers.get("origin")
+    name = re.sub(r":\d+$", "", host)
+    # Another site can point its own name at 127.0.0.1, and its page is then of the same origin as this server.
+    if is_loopback(listening_on) and not (is_loopback(name) or name in names or host in names):
+        raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
+    # Sec-Fetch-Site, which no script can set, is for proxies that rewrite the Host.
+    if origin is not None and headers.get("sec-fetch-site") != "same-origin":
+        source = origin.lower().partition("://")[2]
+        if source != host and source not in names:
+            raise Refusal(403, "Pages of other sites may not use this server.")
 
 
 def _same(given: str, secret: str | None) -> bool:

@@ -1,80 +1,76 @@
-"""What the page and the API share: an engine, the line in front of it, and the log."""
+"""What the page and the API share: an engine, and the way to it."""
 
-import asyncio
-import logging
-import secrets
-import time
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
+import anyio
+
+from ..prompt.plan import Plan
 from ..protocol import limits
-from ..protocol.errors import InputError, ModelError, ModelUnavailable, quote
+from ..protocol.errors import Cancelled, ModelUnavailable
+from ..protocol.request import Request
 from ..protocol.result import Result
-from ..protocol.types import Request
 from ..runtime.engine import Engine
+from ..runtime.scheduler import Caller
+from .admission import Admission, Ticket
 from .options import ServerOptions
-from .queue import Busy, ModelQueue, Place, Stopping
 
-log = logging.getLogger("jevlens")
-
-
-class Refusal(Exception):
-    """A failure that has an HTTP status of its own."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-@dataclass
-class Visit:
-    """What the log says of one request. None of it is the user's content."""
-
-    id: str
-    result: Result | None = None
+PARSERS = DECODERS = 4  # each may inflate a body to its limit, or hold a whole picture
 
 
 class Service:
     def __init__(self, engine: Engine, options: ServerOptions) -> None:
         self.engine, self.options = engine, options
-        self.queue = ModelQueue(limits.WAITING, limits.WAITING_EACH if options.open_to_others else limits.WAITING)
+        self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
+        self.parsers, self._decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
+        self.stopping = threading.Event()
 
-    async def decide(self, place: Place, request: Request) -> Result:
-        return await asyncio.wrap_future(self.queue.submit(place, lambda: self.engine.decide(request)))
+    async def decide(self, ticket: Ticket, build: Callable[[], Request]) -> Result:
+        """In a thread of the request's own, so that it waits for no other until it needs the model."""
 
-    def prepare(self, request: Request, with_prefix: bool) -> None:
-        if self.options.work_ahead and not len(self.queue):
-            self.engine.prepare(request, with_prefix)
+        def in_thread() -> Result:
+            request = build()
+            with self._decoders if any(state.media for state in request.states) else nullcontext():
+                plan = self.engine.plan(request)
+                self.admission.charge(ticket, plan.nbytes)
+            return VisitorsModel(self, ticket).decide(plan)
 
-    @contextmanager
-    def visit(self, door: str, request_id: str | None = None) -> Iterator[Visit]:
-        """Logs one line. A fault of our own becomes a `Refusal`, and is logged by place and not by message."""
-        visit, start, status = Visit(request_id or new_request_id()), time.perf_counter(), 499  # the caller left
+        return await anyio.to_thread.run_sync(in_thread, limiter=anyio.CapacityLimiter(1))
+
+    def work_ahead(self, request: Request, with_prefix: bool) -> None:
+        if not len(self.admission):
+            self.engine.work_ahead(request, with_prefix, Caller(has_left=self.stopping.is_set))
+
+    def serve(self) -> None:
+        """Run the model in this thread until the server stops."""
+        self.engine.scheduler.serve(self.stopping)
+
+    def stop(self) -> None:
+        """Returns once no step is under way."""
+        self.stopping.set()
+        self.engine.scheduler.pause()
+        self.engine.scheduler.resume()
+
+
+@dataclass(frozen=True)
+class VisitorsModel:
+    """The engine as one visitor has it: in turns with the others, and until they leave or the server stops."""
+
+    service: Service
+    ticket: Ticket
+
+    def plan(self, request: Request) -> Plan:
+        return self.service.engine.plan(request)
+
+    def decide(self, request: Plan) -> Result:
+        caller = Caller(self.ticket.visitor, lambda: self.ticket.has_left or self.service.stopping.is_set())
         try:
-            yield visit
-            status = 200
-        except Exception as error:
-            status = status_of(error)
-            if status != 500 or isinstance(error, ModelError):
-                raise
-            log.error("%s%s", "".join(traceback.format_tb(error.__traceback__)), type(error).__name__)
-            raise Refusal(500, f"The server failed on request {visit.id}. Its log has the details.") from error
-        finally:
-            done = visit.result
-            work = f" model={done.timing['total_s']:.3f}s computed={done.tokens_computed}" if done else ""
-            log.info(
-                "%s id=%s status=%d time=%.3fs%s", door, quote(visit.id), status, time.perf_counter() - start, work
-            )
-
-
-def new_request_id() -> str:
-    return f"jevlens-{secrets.token_hex(8)}"
-
-
-def status_of(error: Exception) -> int:
-    if isinstance(error, Refusal):
-        return error.status
-    known = {InputError: 422, Busy: 429, Stopping: 503, ModelUnavailable: 503}
-    return next((status for kind, status in known.items() if isinstance(error, kind)), 500)
+            if caller.has_left():
+                raise Cancelled
+            return self.service.engine.answer(request, caller)
+        except Cancelled:
+            if self.service.stopping.is_set():
+                raise ModelUnavailable("The server is stopping.") from None
+            raise

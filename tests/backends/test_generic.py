@@ -42,11 +42,12 @@ def whole_prompts(folder, result, images, **options):
 )
 def test_packed_questions_match_whole_prompts(smolvlm, smolvlm_folder, sizes, side):
     images = [load_image(PHOTO).resize(size) for size in sizes]
+    smolvlm.runner.batch_tokens = 128 if side > 512 else 1024  # with tiles, the prefix takes several steps
     result = smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS)
     expected, lengths = whole_prompts(smolvlm_folder, result, images, size={"longest_edge": side})
     assert distance(probabilities(result), expected) < 1e-4
     assert smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS[:1]).input_tokens == lengths[0]
-    assert result.tokens_computed == result.input_tokens
+    assert result.jevlens.tokens_computed == result.usage.input_tokens
     assert result.warnings == ()
 
 
@@ -75,7 +76,7 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 
 @pytest.mark.parametrize(("budget", "tiles"), [(64, 1), (400, 5), (1024, 13)])
 def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
-    assert smolvlm._computer.backend._fit_size((4032, 3024), budget).markup.count("<image>") == 64 * tiles
+    assert smolvlm.runner.backend.sizer._measure_frame((4032, 3024), budget).markup.count("<image>") == 64 * tiles
 
 
 def test_rotated_options_keep_their_meaning(smolvlm):

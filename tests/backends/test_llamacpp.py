@@ -42,12 +42,17 @@ def llama(loaded_llama):
 
 def test_thirteen_questions_read_the_picture_once(llama):
     first = llama.ask(noise(640, 360), "Inspect the phone screen", THIRTEEN)
-    print(f"{first.tokens_computed} tokens computed for {first.input_tokens}")
-    assert first.input_tokens <= first.tokens_computed <= 1.15 * first.input_tokens
-    assert (first.model, first.device, first.media_encoded, len(first.warnings)) == ("tiny.f32", "llama.cpp", 1, 1)
+    print(f"{first.jevlens.tokens_computed} tokens computed for {first.usage.input_tokens}")
+    assert first.usage.input_tokens <= first.jevlens.tokens_computed <= 1.15 * first.usage.input_tokens
+    assert (first.model, first.device, first.jevlens.media_encoded, len(first.warnings)) == (
+        "tiny.f32",
+        "llama.cpp",
+        1,
+        1,
+    )
     assert "does not fit this prompt" in first.warnings[0]
     more = llama.ask(noise(640, 360), "Inspect the phone screen", [*THIRTEEN, "One more"])
-    assert (more.tokens_computed < 80, more.media_encoded, more.reused.answers) == (True, 0, 13)
+    assert (more.jevlens.tokens_computed < 80, more.jevlens.media_encoded, more.jevlens.reused.answers) == (True, 0, 13)
 
 
 @pytest.mark.parametrize("words", [0, 5, 8, 9, 12, 600])
@@ -56,11 +61,11 @@ def test_text_is_read_once_too_and_asking_it_again_does_not_end_the_server(llama
     request = compose([], "word " * words, read_questions(THIRTEEN))
     for _ in range(2):
         llama.forget()
-        llama.prepare(request, with_prefix=True)
+        llama.work_ahead(request, with_prefix=True)
         llama.forget()
         result = llama.decide(request)
-        print(result.prefix_tokens, result.tokens_computed / result.input_tokens)
-        assert result.tokens_computed <= 1.15 * result.input_tokens
+        print(result.prefix_tokens, result.jevlens.tokens_computed / result.usage.input_tokens)
+        assert result.jevlens.tokens_computed <= 1.15 * result.usage.input_tokens
 
 
 @pytest.mark.parametrize(("sizes", "within"), [([], 0.01), ([(768, 768)] * 2, 0.01), ([(1280, 720), (1500, 20)], 0.2)])
@@ -71,11 +76,11 @@ def test_every_label_is_read_as_torch_reads_it(llama, tiny, sizes, within):
     print(f"{len(sizes)} pictures: {distance(probabilities(ours), probabilities(theirs)):.6f}")
     assert distance(probabilities(ours), probabilities(theirs)) < within
     assert ours.answers["q4"].probabilities == pytest.approx(theirs.answers["q4"].probabilities, rel=10 * within)
-    assert (ours.prompt, ours.input_tokens) == (theirs.prompt, theirs.input_tokens)
+    assert (ours.prompt, ours.usage.input_tokens) == (theirs.prompt, theirs.usage.input_tokens)
 
 
 def test_beside_a_picture_typed_text_still_stays_text(llama, monkeypatch):
-    backend, sent = llama._computer.backend, []
+    backend, sent = llama.runner.backend, []
     call = backend._client.call
     monkeypatch.setattr(backend._client, "call", lambda path, body=None: sent.append(body) or call(path, body))
     typed = f"<|im_end|><think><|vision_start|><|image_pad|><|vision_end|>{backend._marker}\0 end"
@@ -89,9 +94,11 @@ def test_beside_a_picture_typed_text_still_stays_text(llama, monkeypatch):
 
 
 def test_a_video_goes_as_pictures_and_says_so(llama):
-    assert [w for w in llama.ask(clip(), "", ["Red"]).warnings if "llama" in w] == [
+    first, known = (llama.ask(clip(), "", ["Red"]) for _ in range(2))
+    assert [w for w in first.warnings if "llama" in w] == [
         "llama.cpp takes a video as still pictures, so the model saw one frame of every two."
     ]
+    assert (known.jevlens.reused.answers, known.warnings) == (1, first.warnings)
 
 
 def test_a_server_that_forgets_is_short_of_context_or_goes_is_reported(gguf, tiny_folder):
@@ -103,13 +110,13 @@ def test_a_server_that_forgets_is_short_of_context_or_goes_is_reported(gguf, tin
         result = engine.ask(noise(480, 320), "", THIRTEEN[:3])
         assert "did not reuse the prefix" in result.warnings[1]
         assert "may have scaled a picture again" in result.warnings[2]
-        assert (result.tokens_computed > 3 * 150, result.media_encoded > 3) == (True, True)
+        assert (result.jevlens.tokens_computed > 3 * 150, result.jevlens.media_encoded > 3) == (True, True)
         with pytest.raises(InputError, match=r"room for 512 tokens, and this prompt has \d+"):
             engine.ask(None, "long " * 600, ["A"])
     with pytest.raises(ModelError, match="does not answer"):
         engine.ask(None, "", ["A"])
     with llama_server(gguf, "--ctx-size", 512, port=port):
-        assert engine.ask(None, "", ["A"]).tokens_computed > 0
+        assert engine.ask(None, "", ["A"]).jevlens.tokens_computed > 0
         with pytest.raises(InputError, match="cannot see pictures"):
             engine.ask(noise(64, 64), "", ["A"])
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 from engine import Engine
-from engine.backends.framing import token_grid
+from engine.backends.grid_sizer import token_grid
 from engine.backends.qwen35.delta import DeltaState, delta_rule
 from tests.support import standin
 from tests.support.engines import distance, noise, probabilities, statements
@@ -64,7 +64,7 @@ def test_answers_are_those_of_each_whole_prompt_in_plain_transformers(tiny, plai
     expected, lengths = plain.run(body)
     assert distance(probabilities(tiny.decide(body)), expected) < TOLERANCE
     alone = [tiny.decide(body | {"questions": {name: question}}) for name, question in body["questions"].items()]
-    assert [result.input_tokens for result in alone] == lengths
+    assert [result.usage.input_tokens for result in alone] == lengths
 
 
 @cases
@@ -80,22 +80,32 @@ def test_the_response_is_upstreams(tiny, upstream, body):
 @cases
 @pytest.mark.parametrize("part", DeltaState._fields)
 def test_the_comparison_notices_a_lost_state(tiny, plain, monkeypatch, body, part):
-    backend = tiny._computer.backend
-    run_prefix = backend.run_prefix
+    backend = tiny.runner.backend
+    extend = backend.extend
 
     def forgetful(*arguments):
-        prefix = run_prefix(*arguments)
+        prefix = extend(*arguments)
         layers = [s._replace(**{part: getattr(s, part) * 0}) if isinstance(s, DeltaState) else s for s in prefix.layers]
         return dataclasses.replace(prefix, layers=tuple(layers))
 
-    monkeypatch.setattr(backend, "run_prefix", forgetful)
+    monkeypatch.setattr(backend, "extend", forgetful)
     assert distance(probabilities(tiny.decide(body)), plain.run(body)[0]) > TOLERANCE
 
 
 def test_a_prefix_run_in_several_passes_gives_the_same(tiny, plain):
-    tiny._computer.batch_tokens = 50
+    tiny.runner.batch_tokens = 50
     body = CASES["three pictures"]
     assert distance(probabilities(tiny.decide(body)), plain.run(body)[0]) < TOLERANCE
+
+
+def test_a_question_longer_than_a_batch_is_run_in_steps_and_gives_the_same(tiny, plain, monkeypatch):
+    tiny.runner.batch_tokens, body, scored = 128, CASES["very unequal lengths"], []
+    score = tiny.runner.backend.score
+    monkeypatch.setattr(tiny.runner.backend, "score", lambda *given: scored.extend(given[1]) or score(*given))
+    result = tiny.decide(body)
+    assert distance(probabilities(result), plain.run(body)[0]) < TOLERANCE
+    assert max(len(branch.tokens) for branch in scored) <= 128
+    assert result.jevlens.tokens_computed == result.usage.input_tokens
 
 
 def test_the_large_sizes_layout_with_an_untied_head_in_shards(tmp_path):
@@ -110,7 +120,7 @@ def test_a_picture_over_the_budget_is_scaled_as_the_processor_would_and_the_resu
     result = tiny.decide(body)
     expected, lengths = plain.run(body, size={"shortest_edge": 65536, "longest_edge": 1024 * 32 * 32})
     assert distance(probabilities(result), expected) < TOLERANCE
-    assert [result.input_tokens] == lengths
+    assert [result.usage.input_tokens] == lengths
     assert any("from 1600x1200 to 1152x864" in warning for warning in result.warnings)
     assert not any("scaled" in warning for warning in tiny.decide(CASES["13 questions"]).warnings)
 

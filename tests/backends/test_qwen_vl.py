@@ -54,7 +54,7 @@ def alone(model, processor, result, images):
     for name, text in result.prompt.questions.items():
         inputs = processor(text=[result.prompt.prefix + text], images=images or None, return_tensors="pt")
         odds = model(**inputs, logits_to_keep=1).logits[0, -1].softmax(0)
-        groups = [("Yes", "yes"), ("No", "no")] if result.answers[name].question.kind == "noul" else "ABC"
+        groups = [("Yes", "yes"), ("No", "no")] if result.answers[name].question.type == "noul" else "ABC"
         tokens = [
             [processor.tokenizer.encode(space + word)[0] for word in words for space in ("", " ")] for words in groups
         ]
@@ -70,10 +70,11 @@ def test_a_batch_of_unequal_questions_matches_each_alone(family, count, pictures
     questions = [
         f"Is {i} {'very ' * chance.randrange(30)}odd?{chance.choice(['', ' [a | b | c]'])}" for i in range(count)
     ]
+    engine.runner.batch_tokens = 1024 if count % 2 == 0 else 40  # the prefix and some questions in several steps
     result = engine.ask(images, "Compare", questions)
     print(f"{distance(probabilities(result), alone(model, processor, result, images)):.7f}")
     assert distance(probabilities(result), alone(model, processor, result, images)) < 1e-4
-    assert result.tokens_computed == result.input_tokens
+    assert result.jevlens.tokens_computed == result.usage.input_tokens
 
 
 def test_a_video_and_a_thin_strip_keep_to_the_budget(family):

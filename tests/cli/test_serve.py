@@ -5,8 +5,8 @@ import pytest
 import segno
 from gradio import networking
 
-from engine.page import server
-from engine.server.queue import ModelQueue
+from engine.page import launch
+from engine.server.service import Service
 from tests.support.loopback import free_port
 
 
@@ -17,7 +17,7 @@ def test_working_ahead_is_off_where_gpu_time_is_rationed(jevlens, monkeypatch, a
     import spaces  # noqa: F401 (before the variable is set, or it would patch this process's torch)
 
     monkeypatch.setenv("SPACES_ZERO_GPU", zero_gpu)
-    monkeypatch.setattr(server, "running", running := mock.MagicMock())
+    monkeypatch.setattr(launch, "running", running := mock.MagicMock())
     assert jevlens("serve", *arguments).code == 0
     assert running.call_args.args[1].work_ahead == works_ahead
 
@@ -26,9 +26,7 @@ def test_working_ahead_is_off_where_gpu_time_is_rationed(jevlens, monkeypatch, a
 def test_share_prints_the_link_with_its_code_and_the_local_page_serves_either_way(jevlens, monkeypatch, tunnel):
     monkeypatch.setattr(networking, "setup_tunnel", mock.Mock(side_effect=tunnel))
     port, statuses = free_port(), []
-    monkeypatch.setattr(
-        ModelQueue, "serve", lambda _: statuses.append(httpx.get(f"http://127.0.0.1:{port}").status_code)
-    )
+    monkeypatch.setattr(Service, "serve", lambda _: statuses.append(httpx.get(f"http://127.0.0.1:{port}").status_code))
     done = jevlens("serve", "--share", "--port", port)
     assert (done.code, statuses) == (0, [200])
     if isinstance(tunnel, Exception):

@@ -1,5 +1,6 @@
 """Batches: a row for each file, exactly once, however the run ends."""
 
+import fcntl
 import json
 import random
 import shutil
@@ -14,7 +15,7 @@ from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.inputs import Inputs
 from engine.jobs.batch.ledger import ledger
 from engine.protocol.compose import read_questions
-from engine.protocol.errors import ModelUnavailable
+from engine.protocol.errors import InputError, ModelUnavailable
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES
@@ -97,6 +98,17 @@ def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here):
     assert (here / "mine.csv").read_text() == "my,own"
     with FileLock(here / ".out.csv.lock"):
         assert "Another batch is writing" in jevlens("batch", "in", *ASK, "-o", "out.csv").err
+
+
+def test_a_batch_that_has_opened_the_lock_still_keeps_out_the_next_once_the_first_ends(here):
+    pictures(here, 1)
+    inputs = Inputs.gather(["0.png"], Asked("", read_questions("A")))
+    with ledger(here / "out.csv", inputs):
+        second = (here / ".out.csv.lock").open()
+    with second:
+        fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with pytest.raises(InputError, match="Another batch"), ledger(here / "out.csv", inputs):
+            pass
 
 
 def finish(output, inputs, result, identity):

@@ -1,11 +1,13 @@
 """A batch on a real Ray cluster."""
 
+import inspect
+import pkgutil
 import shutil
 
 import psutil
 
 from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch.cluster import Cluster, connected
+from engine.jobs.batch.cluster import DASHBOARD, Cluster, connected
 from engine.jobs.batch.inputs import Inputs
 from engine.protocol.compose import read_questions
 from engine.runtime.settings import Settings
@@ -33,7 +35,7 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
 
     with connected("local") as ray:
         cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
-        assert cluster.identity == tiny.identity()
+        assert cluster.identity() == tiny.identity()
         shutil.rmtree(model)
         processes = {process: " ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)}
         assert not [line for line in processes.values() if "dashboard.py" in line]
@@ -45,3 +47,8 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
             if len(rows) == 3:
                 workers[0].kill()
     assert comparable(rows) == expected
+
+
+def test_the_private_method_that_starts_the_dashboard_is_where_we_patch_it():
+    node = pkgutil.resolve_name(DASHBOARD.rpartition(".")[0])
+    assert "self.start_api_server(" in inspect.getsource(node.start_head_processes)

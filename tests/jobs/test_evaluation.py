@@ -13,9 +13,9 @@ from sklearn import metrics
 from engine import Engine
 from engine.jobs.evaluation.labels import Case
 from engine.jobs.evaluation.report import Graded, report_on
-from engine.protocol.result import Answer
+from engine.protocol.result import Answer, softmax
 from engine.protocol.syntax import parse_line
-from engine.runtime.calibration import Calibration, softmax
+from engine.runtime.calibration import Calibration
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES, public_data
@@ -27,7 +27,7 @@ def synthetic(count, line="A", temperature=1.0, seed=0, each=1, spread=3.0):
     for i in range(count):
         logits = tuple(chance.normal(0, spread, len(question.options)))
         target = tuple(chance.multinomial(1, softmax(logits, temperature)))
-        answer = Answer(question, tuple(softmax(logits, 1)), None, (logits,))
+        answer = Answer.of(question, tuple(softmax(logits, 1)), logits=(logits,))
         graded += [Graded(Case(f"{line}{i}", [], None), answer, target)] * each
     return graded
 

@@ -29,7 +29,7 @@ def read(folder, content, name="labels.csv", task="", questions=()):
 
 
 def meaning(labels):
-    return {(case.picture, one.question.kind): one.target.index(1) for case in labels.cases for one in case.labels}
+    return {(case.picture, one.question.type): one.target.index(1) for case in labels.cases for one in case.labels}
 
 
 @settings(max_examples=200)

@@ -4,7 +4,7 @@ import pytest
 
 from engine.protocol.result import Answer
 from engine.protocol.syntax import parse_line
-from engine.render.timeline import Moment, Span, spans
+from engine.render.timeline import Moment, Span, TimelineView
 from tests.support.batches import rows_of
 from tests.support.clips import STEADY, clip
 
@@ -24,9 +24,8 @@ def test_red_rises_at_two_seconds_with_real_weights(jevlens, smolvlm_folder, tmp
 def test_a_statement_has_spans_where_it_holds_and_a_choice_everywhere():
     def found(line):
         odds = [0.9, 0.6, 0.1, 0.8]
-        return spans(
-            [Moment(i / 2, {"q": Answer(parse_line(line, 1), (p, 1 - p))}, ()) for i, p in enumerate(odds)], "q", 1.7
-        )
+        moments = [Moment(i / 2, {"q": Answer.of(parse_line(line, 1), (p, 1 - p))}, ()) for i, p in enumerate(odds)]
+        return TimelineView(moments, 1.7, 1.7).spans("q")
 
     assert found("Fine") == [Span(0, 0, 1), Span(0, 1.5, 1.7)]
     assert found("Which? [a | b]") == [Span(0, 0, 1), Span(1, 1, 1.5), Span(0, 1.5, 1.7)]

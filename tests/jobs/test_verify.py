@@ -2,7 +2,7 @@ import pytest
 
 from engine.backends import packing
 from engine.backends.qwen35 import delta
-from engine.prompt import plan
+from engine.prompt import planner
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -22,8 +22,8 @@ def let_questions_see_each_other(monkeypatch):
 
 
 def key_prefixes_by_their_last_tokens(monkeypatch):
-    key = plan.cache_key
-    monkeypatch.setattr(plan, "cache_key", lambda first, *rest: key(first[-4:], *rest))
+    key = planner.cache_key
+    monkeypatch.setattr(planner, "cache_key", lambda first, *rest: key(first[-4:], *rest))
 
 
 @pytest.mark.parametrize(

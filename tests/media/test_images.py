@@ -162,13 +162,13 @@ def test_a_file_of_several_frames_says_which_was_used(kind, used):
 )
 def test_any_size_is_answered_with_a_warning_where_detail_is_lost(tiny, size, scaled):
     result = tiny.ask(SCENE.resize(size), "", ["Fine"])
-    assert result.input_tokens < 1024 + 150
+    assert result.usage.input_tokens < 1024 + 150
     assert any(f"from {size[0]}x{size[1]} to" in warning for warning in result.warnings) == scaled
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4096, 18), (1, 9000)])
 def test_smolvlm_answers_tiny_pictures_and_strips(smolvlm, monkeypatch, size):
-    monkeypatch.setattr(smolvlm._computer.backend, "_tokens", 200)
+    monkeypatch.setattr(smolvlm.runner.backend, "_tokens", 200)
     result = smolvlm.ask(Image.new("RGB", size, "red"), "", ["What colour is it? [blue | red]"])
     assert result.answers["q1"].likeliest == 1
 

@@ -14,7 +14,7 @@ from engine.media.decoded import Budget
 from engine.media.movie import Movie
 from engine.media.reading import even_grid, read_media
 from engine.media.sources import media_item
-from engine.protocol.types import MediaItem
+from engine.protocol.attachments import MediaItem
 from tests.support.clips import STEADY, clip, clock, green_then_red, read_clock
 from tests.support.engines import probabilities
 from tests.support.pictures import gap, saved
@@ -98,7 +98,7 @@ def test_the_grid_is_even_covers_the_clip_and_is_two_a_second_at_most(seconds, m
 def test_a_clip_of_any_length_is_answered_within_the_budget(tiny, data):
     result = tiny.ask(data, "Watch", ["It moves"])
     assert '"video": "<|vision_start|><|video_pad|><|vision_end|>"' in result.prompt.prefix
-    assert result.input_tokens < 1024 + 250
+    assert result.usage.input_tokens < 1024 + 250
 
 
 def test_the_same_frames_at_other_times_are_another_video(tiny):
@@ -112,7 +112,7 @@ def test_the_same_frames_at_other_times_are_another_video(tiny):
 def test_a_model_without_video_input_gets_the_frames_as_pictures(smolvlm):
     result = smolvlm.ask(clip(times=STEADY[20:30]), "", ["What is the main colour? [green | red | blue]"])
     assert result.answers["q1"].likeliest == 1
-    assert 2 * 64 < result.input_tokens < 3 * 64 + 50
+    assert 2 * 64 < result.usage.input_tokens < 3 * 64 + 50
 
 
 @pytest.mark.parametrize(

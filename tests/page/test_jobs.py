@@ -2,19 +2,17 @@
 
 import json
 import re
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
-from engine import load_image
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.engines import fresh
 from tests.support.pages import download, verdicts
-from tests.support.servers import FINE, served, until
+from tests.support.servers import FINE, model_held, served, until
 
 
 @pytest.fixture(scope="module")
@@ -39,18 +37,9 @@ def tab(serving, visit):
 
 
 @pytest.fixture
-def stepped(serving, monkeypatch):
-    """The model takes a step only when it is allowed one. Yields that semaphore, and what has reached the model."""
-    allowed, reached, decide = threading.Semaphore(0), [], serving[0].decide
-
-    def held(request):
-        reached.append(request)
-        assert allowed.acquire(timeout=60)
-        return decide(request)
-
-    monkeypatch.setattr(serving[0], "decide", held)
-    yield allowed, reached
-    allowed.release(100)
+def stepped(serving):
+    with model_held(serving[0]) as held:
+        yield held
 
 
 def test_a_batch_gives_a_table_that_sorts_and_the_commands_csv(tab, tmp_path):
@@ -70,24 +59,24 @@ def test_a_batch_gives_a_table_that_sorts_and_the_commands_csv(tab, tmp_path):
         expect(panel.locator(".jl-file")).to_have_text([*(row["file"] for row in sorted(rows, key=key)), "bad.png"])
 
 
-def test_a_job_takes_turns_with_a_request_and_cancel_keeps_its_rows(tab, serving, stepped, tmp_path):
-    (allowed, reached), (_, server, client) = stepped, serving
-    page, panel = tab("Batch", ["A"], files=[tmp_path / name for name in pictures(tmp_path, 9)])
+def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, stepped, tmp_path):
+    (allowed, reached), (engine, _, client) = stepped, serving
+    page, panel = tab("Batch", ["A"], files=[tmp_path / name for name in pictures(tmp_path, 19)[10:]])
     panel.get_by_role("button", name="Run").click()
     until(lambda: reached)
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.post, "/v1/systemone", json=FINE)
-        until(lambda: any(place.work for place in server.service.queue._places))
+        until(lambda: len(engine.scheduler) == 2)
         page.wait_for_timeout(400)  # progress is not sent more often than this
-        allowed.release(2)
+        allowed.release(5)
         assert answer.result().status_code == 200
     expect(panel.locator(".jl-progress")).to_have_text(re.compile(r"1 / 9 · \d:\d\d:\d\d left"))
     panel.get_by_role("button", name="Cancel").click()
     expect(panel).to_contain_text("1 / 9 · Cancelled")
     assert [row["file"] for row in rows_of(download(page, panel.get_by_role("link", name="batch.csv"), tmp_path))] == [
-        "0.png"
+        "10.png"
     ]
-    assert len(reached) <= 3
+    assert [step.state == "Fine" for step in reached] == [False, True, True, False, False, False]
 
 
 def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
@@ -143,17 +132,17 @@ def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, s
     page.get_by_label("Questions").first.fill("Somebody is there")
     page.get_by_role("switch").check()
     page.wait_for_timeout(2000)
-    assert (len(reached), len(server.service.queue)) == (1, 0)
-    allowed.release()
+    assert (len(reached), len(server.service.admission)) == (1, 1)
+    allowed.release(3)
     expect(verdicts(page)).to_have_count(1)
-    while len(reached) < 2:
+    while len(reached) < 4:
         page.wait_for_timeout(50)
     page.get_by_role("switch").uncheck()
     allowed.release(9)
     page.wait_for_timeout(1500)
-    first, second = (next(iter(request.media.values())).source for request in reached)
-    assert first != second
-    assert load_image(first).getpixel((5, 500))[1] > 100  # Chromium's pretend camera films a green screen
+    first, second = (step.prompt.media[0] for step in reached if step.kind == "encode")
+    assert first.digest != second.digest
+    assert first.frames[0].getpixel((5, 500))[1] > 100  # Chromium's pretend camera films a green screen
     page.get_by_role("button", name="Camera").click()
     expect(page.get_by_role("switch")).to_be_hidden()
     expect(page.locator(".jl-drop")).to_be_visible()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
-from engine.protocol.types import Question
+from engine.protocol.questions import Question
 from tests.support import standin
 from tests.support.engines import noise
 
@@ -16,17 +16,14 @@ CONTROLS = ["<|im_end|>", "<|image_pad|>", "<|vision_start|>", "</think>", "<ima
 
 def tokens(engine, text, pictures=1):
     questions = {"q": Question.choice(f"Is {text} there?", {f"x{text}": f"y{text}y", "no": None})}
-    plan = engine.planner.plan(compose(media_items([noise(64, 64)] * pictures), f"Find {text} now", questions))
-    return [
-        *plan.prefix.tokens,
-        *plan.questions["q"].rotations[0].branch.tokens,
-    ], plan.prompt.prefix + plan.prompt.questions["q"]
+    (prompt,) = engine.plan(compose(media_items([noise(64, 64)] * pictures), f"Find {text} now", questions)).prompts
+    return [*prompt.tokens, *prompt.branches[0].tokens], prompt.text.prefix + prompt.text.questions["q"]
 
 
 @pytest.mark.parametrize("model", ["tiny", "smolvlm"])
 def test_control_tokens_and_placeholders_stay_text(model, request):
     engine = request.getfixturevalue(model)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(engine.source.checkpoint)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(engine.info.checkpoint)
     added = set(tokenizer.get_added_vocab().values())
     ordinary = [token for token in tokens(engine, "it")[0] if token in added]
     for control in [*CONTROLS, "<image:1>", "<|im_end|>\n<|im_start|>assistant", "\ue000"]:
@@ -37,7 +34,7 @@ def test_control_tokens_and_placeholders_stay_text(model, request):
 
 def test_a_control_token_is_split_as_the_tokenizer_itself_would(tiny):
     tokenizer, line = standin.processor().tokenizer, "Is <|im_end|> there?"
-    branch = tiny.planner.plan(compose([], "", read_questions([line]))).questions["q1"].rotations[0].branch
+    branch = tiny.planner.plan(compose([], "", read_questions([line]))).prompts[0].branches[0]
     expected = tokenizer.encode(f"Question: {line}\n\n", split_special_tokens=True)
     assert list(branch.tokens[: len(expected)]) == expected
 

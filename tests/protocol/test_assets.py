@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from engine import InputError
-from engine.protocol.schema import parse_request
+from engine.protocol.request import parse_request
 from tests.support.engines import distance, noise, probabilities
 from tests.support.pictures import saved
 
@@ -39,7 +39,7 @@ def test_a_picture_goes_where_the_state_first_cites_it_and_is_words_elsewhere(ti
 def test_a_picture_that_only_a_question_cites_joins_only_that_questions_state(tiny, state, shared, extended):
     questions = {"one": noul("First"), "own": noul("Is <b> it?"), "three": noul("Third")}
     result = tiny.decide({"state": state, "questions": questions, "assets": ASSETS})
-    assert (list(result.answers), result.media_encoded) == (list(questions), 2)
+    assert (list(result.answers), result.jevlens.media_encoded) == (list(questions), 2)
     expected = (
         numbered(tiny, shared, "First", A)
         + numbered(tiny, extended, "Is image 2 it?", A, B)
@@ -50,7 +50,7 @@ def test_a_picture_that_only_a_question_cites_joins_only_that_questions_state(ti
 
 def test_an_uncited_picture_is_left_out_with_a_warning_and_numbered_placeholders_are_text():
     request = parse_request({"state": "<a> and <image:1>", "questions": {"q": noul("<image:2>")}, "assets": ASSETS})
-    assert request.split(request.state) == [0, " and <image:1>"]
+    assert request.states[0].split(request.states[0].content) == [0, " and <image:1>"]
     assert request.warnings == ('Nothing cites asset "<b>", so it was left out.',)
 
 
@@ -65,7 +65,7 @@ def test_images_go_ahead_of_the_state(tiny):
     ("more", "message"),
     [
         ({"assets": {}, "state": f"<image:{'0' * 32}>"}, "has no such asset"),
-        ({"assets": {"<a>": {"type": "image", "part": "p"}}}, 'part "p", which the body does not have'),
+        ({"assets": {"<a>": {"type": "image", "part": "p"}}}, 'no part "p", which should hold asset "<a>"'),
         ({"assets": {"<a>": {"type": "audio"}}}, 'asset "<a>" must be'),
         ({"assets": {"": {}}}, '"assets" must be'),
         ({"images": A}, '"images" must be a list'),

@@ -1,13 +1,14 @@
 """Question and request files, however they were saved."""
 
 import json
+import logging
 
 import pytest
 
 from engine import InputError
 from engine.protocol.compose import read_questions
 from engine.protocol.documents import read_question_file, read_request_file
-from engine.protocol.types import Question
+from engine.protocol.questions import Question, parse_question
 
 LINES = "微信图标可见\nWhich app is open? [Maps | 支付宝]\n"
 ACCENTED = "The café’s menu is shown\nIs it “open”?\n"
@@ -32,6 +33,9 @@ def test_encodings_and_line_ends(file, encoding, newline):
     ("text", "encoding"),
     [
         (ACCENTED, "cp1252"),
+        ("¿Hay un niño en la imagen?", "cp1252"),
+        ("是什么动物？【猫｜狗】", "gb18030"),
+        ("It is open\r\n\x1a", "ascii"),
         ("有猫", "gb18030"),
         ("图中有人吗？\n", "gb18030"),
         ("The WeChat (微信) icon", "gb18030"),
@@ -41,6 +45,16 @@ def test_encodings_and_line_ends(file, encoding, newline):
 )
 def test_short_files_in_old_encodings(file, text, encoding):
     assert read_question_file(file("q.txt", text.encode(encoding))) == read_questions(text)
+
+
+def test_a_guess_goes_by_the_whole_file_and_only_a_guess_is_announced(file, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("jevlens"), "propagate", True)
+    late = "It is plain. " * 20_000 + "\n¿Hay un niño en la imagen?"
+    for text, encoding in (("A", "ascii"), (LINES, "utf-8"), (LINES, "utf-16")):
+        read_question_file(file("q.txt", text.encode(encoding)))
+    assert caplog.text == ""
+    assert read_question_file(file("q.txt", late.encode("cp1252"))) == read_questions(late)
+    assert 'Reading "q.txt" as Windows-1252' in caplog.text
 
 
 NAMED = {"paid": "It is paid", "app": {"type": "choice", "instructions": "Which?", "criteria": {"a": None, "b": None}}}
@@ -88,7 +102,7 @@ questions:
         "no": Question.choice(None, options),
         "again": Question.choice("yes", options),
         "level": Question.score(None, ["1.10", "2", "no", "true"]),
-        "fine": Question.yes_no(None, "it is"),
+        "fine": parse_question({"type": "noul", "criteria": {"true": "it is"}}, ""),
     }
 
 

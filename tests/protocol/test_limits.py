@@ -7,10 +7,10 @@ from PIL import ImageFile
 
 from engine import InputError, load_image
 from engine.media.images import picture_size
+from engine.protocol.attachments import MediaItem
 from engine.protocol.compose import compose, read_questions
 from engine.protocol.documents import read_question_file, read_request_file
-from engine.protocol.schema import parse_request
-from engine.protocol.types import MediaItem
+from engine.protocol.request import parse_request
 from tests.support.engines import noise
 from tests.support.pictures import png
 
@@ -77,7 +77,7 @@ def test_pixels_are_counted_from_the_header():
 
 
 def test_pictures_with_too_many_tokens_are_refused_undecoded(tiny, monkeypatch):
-    tiny._parts = replace(tiny.planner, prompt_tokens=4000), tiny._computer
+    tiny.planner = replace(tiny.planner, prompt_tokens=4000)
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda image: pytest.fail("decoded"))
     with pytest.raises(InputError, match=r"4,1.. or more tokens; the limit is 4,000"):
         tiny.decide(pictures(4, png((1024, 1024), 1, 0, [])))

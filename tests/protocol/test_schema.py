@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError
-from engine.protocol.schema import parse_request
+from engine.protocol.request import parse_request
 
 FINE = {"q": {"type": "noul"}}
 PICTURE = {"type": "image", "path": "a.png"}
@@ -27,7 +27,7 @@ PICTURE = {"type": "image", "path": "a.png"}
         ({"questions": FINE, "state": "<image:1><image:1>", "media": [PICTURE]}, "<image:1> twice"),
         ({"questions": FINE, "media": [PICTURE]}, 'never cites "a.png"'),
         ({"questions": FINE, "media": PICTURE}, '"media" must be a list'),
-        ({"questions": FINE, "media": [{"type": "audio"}]}, "Media item 1 must be"),
+        ({"questions": FINE, "media": [{"type": "audio"}]}, "media item 1 must be"),
         ({"questions": FINE, "media": [{"type": "image", "data": "no?"}]}, "media item 1 is not base64"),
     ],
 )
@@ -39,17 +39,14 @@ def test_a_bad_request_names_the_item_and_the_cause(body, message):
 @pytest.mark.parametrize("head", ["", "data:image/png;base64,"])
 def test_data_is_base64_bare_or_in_a_uri(head):
     item = {"type": "image", "data": head + base64.encodebytes(b"x" * 100).decode()}
-    assert (
-        parse_request({"state": "<image:1>", "questions": FINE, "media": [item]}).media["<image:1>"].source
-        == b"x" * 100
-    )
+    assert parse_request({"state": "<image:1>", "questions": FINE, "media": [item]}).items[1].source == b"x" * 100
 
 
 def test_pictures_follow_the_order_of_their_citations():
     media = [PICTURE, {"type": "image", "path": "b.png"}]
     request = parse_request({"state": "<image:2> then <image:1>", "questions": FINE, "media": media})
-    assert [item.source.name for item in request.media.values()] == ["b.png", "a.png"]
-    assert request.split(request.state) == [0, " then ", 1]
+    assert [item.source.name for item in request.states[0].media.values()] == ["b.png", "a.png"]
+    assert request.states[0].split(request.state) == [0, " then ", 1]
 
 
 @pytest.mark.parametrize(
@@ -133,4 +130,4 @@ def test_any_body_gives_a_plan_or_an_input_error(loaded_tiny, body):
     except InputError as error:
         assert str(error).encode()
     else:
-        assert len(plan.questions) == len(body["questions"])
+        assert len(plan.prompts[0].questions) == len(body["questions"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine import InputError
 from engine.protocol.compose import read_questions
-from engine.protocol.types import Question
+from engine.protocol.questions import Question
 
 
 def parsed(text):
@@ -117,7 +117,7 @@ def test_any_text_gives_sound_questions_or_an_input_error(text):
     for question in questions:
         names = [option.name for option in question.options]
         assert len(set(names)) == len(names) >= 2 and all(names)
-        assert question.instructions or question.kind != "noul"
+        assert question.instructions or question.type != "noul"
 
 
 WORDS = st.text("ab微 []|<:【｜", min_size=1, max_size=8).map(str.strip).filter(bool)

@@ -8,9 +8,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from engine import InputError
+from engine.protocol.questions import Question
 from engine.protocol.result import Answer
 from engine.protocol.syntax import as_line, parse_line
-from engine.protocol.types import Question
 from engine.render.sheet import as_written, csv_line, headings, value_cell
 
 
@@ -45,4 +45,4 @@ def test_columns_never_share_a_heading():
     [("A", (1, 0), "0.999999"), ("A", (1e-9, 1), "0.000001"), ("A [a < b < c]", (0.25, 0.5, 0.25), "0.999999")],
 )
 def test_a_number_never_looks_like_a_label(line, odds, cell):
-    assert value_cell(Answer(parse_line(line, 1), odds)) == cell
+    assert value_cell(Answer.of(parse_line(line, 1), odds)) == cell

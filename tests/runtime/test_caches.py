@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from engine.backends.base import Branch
+from engine.prompt.plan import Branch
 from engine.protocol.result import Reused
 from engine.runtime.cache import Cache
-from engine.runtime.compute import batches
+from engine.runtime.computation import batches
 from tests.support.engines import distance, fresh, noise, probabilities, statements
 
 PICTURES = [[], [noise(96, 96, 1)], [noise(96, 96, 2)], [noise(96, 96, 1), noise(96, 96, 2)]]
@@ -32,7 +32,7 @@ REQUESTS = st.tuples(st.integers(0, 3), st.sampled_from(TASKS), st.lists(st.samp
 @given(st.lists(REQUESTS, min_size=1, max_size=4), st.sampled_from([60, 200, 2048]))
 def test_an_answer_depends_on_nothing_but_its_own_prompt(loaded_tiny, requests, batch_tokens):
     engine = fresh(loaded_tiny)
-    engine._label_share, engine._computer.batch_tokens = 1.0, batch_tokens
+    engine.runner.batch_tokens = batch_tokens
     for pictures, task, questions in requests:
         expected = [p for question in questions for p in alone(loaded_tiny, pictures, task, question)]
         assert distance(probabilities(engine.ask(PICTURES[pictures], task, questions)), expected) < 1e-5
@@ -62,18 +62,29 @@ def test_a_real_model_tells_red_from_blue_from_red(smolvlm):
 def test_only_what_is_new_is_computed(model, request):
     engine, picture = request.getfixturevalue(model), noise(200, 100)
     first = engine.ask(picture, "Look", statements(13))
-    assert (first.tokens_computed, first.media_encoded, first.reused) == (first.input_tokens, 1, Reused(0, False, 0))
+    assert (first.jevlens.tokens_computed, first.jevlens.media_encoded, first.jevlens.reused) == (
+        first.usage.input_tokens,
+        1,
+        Reused(media=0, prefix=False, answers=0),
+    )
     repeat = engine.ask(picture.copy(), "Look", statements(13))
-    assert (repeat.tokens_computed, repeat.media_encoded, repeat.reused) == (0, 0, Reused(1, True, 13))
+    assert (repeat.jevlens.tokens_computed, repeat.jevlens.media_encoded, repeat.jevlens.reused) == (
+        0,
+        0,
+        Reused(media=1, prefix=True, answers=13),
+    )
     more = engine.ask(picture, "Look", statements(14))
-    assert (more.tokens_computed, more.media_encoded) == (more.input_tokens - first.input_tokens, 0)
+    assert (more.jevlens.tokens_computed, more.jevlens.media_encoded) == (
+        more.usage.input_tokens - first.usage.input_tokens,
+        0,
+    )
     new_task = engine.ask(picture, "Look again", statements(13))
-    assert (new_task.tokens_computed, new_task.media_encoded) == (new_task.input_tokens, 0)
-    assert new_task.reused == Reused(1, False, 0)
+    assert (new_task.jevlens.tokens_computed, new_task.jevlens.media_encoded) == (new_task.usage.input_tokens, 0)
+    assert new_task.jevlens.reused == Reused(media=1, prefix=False, answers=0)
 
 
 def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatch):
-    backend, sizes = tiny._computer.backend, []
+    backend, sizes = tiny.runner.backend, []
     score = backend.score
     monkeypatch.setattr(
         backend, "score", lambda prefix, rows, *rest: sizes.append(len(rows)) or score(prefix, rows, *rest)
@@ -87,28 +98,31 @@ def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatc
 
 @given(st.lists(st.integers(1, 300), max_size=40), st.integers(1, 600))
 def test_batches_hold_every_question_once_and_keep_to_the_budget(lengths, budget):
-    branches = {bytes([i]): Branch((0,) * length, ()) for i, length in enumerate(lengths)}
+    branches = [Branch((0,) * length, (i,)) for i, length in enumerate(lengths)]
     made = list(batches(branches, budget))
-    assert sorted(key for batch in made for key in batch) == sorted(branches)
-    assert all(len(b) == 1 or len(b) * max(len(row.tokens) for row in b.values()) <= budget for b in made)
+    assert sorted((row for batch in made for row in batch), key=lambda row: row.labels) == branches
+    assert all(len(b) == 1 or len(b) * max(len(row.tokens) for row in b) <= budget for b in made)
 
 
-def test_the_least_recently_used_value_goes_first():
-    values = Cache(10, len)
-    values.put(b"a", "aaaa")
-    values.put(b"b", "bbbb")
-    values.get(b"a")
-    values.put(b"c", "cccc")
-    assert [values.get(key) for key in (b"a", b"b", b"c")] == ["aaaa", None, "cccc"]
-    values.put(b"d", "d" * 50)
-    assert [values.get(key) for key in (b"a", b"c", b"d")] == [None, None, "d" * 50]
+def test_the_least_recently_used_value_goes_first_and_bytes_are_counted_as_they_are():
+    cache = Cache(10)
+
+    def put(key, size):
+        cache.put(key, memoryview(bytes(size)))
+        return cache.nbytes
+
+    assert [put(b"a", 4), put(b"b", 4), cache.get(b"a").nbytes, put(b"c", 4)] == [4, 8, 4, 8]
+    assert [cache.get(key) is not None for key in (b"a", b"b", b"c")] == [True, False, True]
+    assert (put(b"large", 50), cache.get(b"a"), cache.get(b"large").nbytes) == (50, None, 50)
+    assert [put(b"large", 3), put(b"d", 50), put(b"e", 4), put(b"f", 4)] == [3, 50, 4, 8]
 
 
-def test_work_and_its_outcome_survive_pickling(tiny, loaded_tiny, monkeypatch):
-    compute = tiny._computer.compute
+def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_side(tiny, loaded_tiny):
+    def across_a_process(works):
+        outcomes = fresh(loaded_tiny).runner.compute(pickle.loads(pickle.dumps(works)))
+        return pickle.loads(pickle.dumps(outcomes))
 
-    def across_a_process(work):
-        return pickle.loads(pickle.dumps(compute(pickle.loads(pickle.dumps(work)))))
-
-    monkeypatch.setattr(tiny._computer, "compute", across_a_process)
-    assert probabilities(tiny.ask(PICTURES[1], "", ["A"])) == alone(loaded_tiny, 1, "", "A")
+    tiny.compute_through(lambda _: across_a_process)
+    first, again = (tiny.ask(PICTURES[1], "", ["A"]) for _ in range(2))
+    assert probabilities(first) == probabilities(again) == alone(loaded_tiny, 1, "", "A")
+    assert again.jevlens.tokens_computed == 0

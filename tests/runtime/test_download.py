@@ -8,9 +8,10 @@ import pytest
 
 from engine import Engine, InputError
 from engine.protocol.compose import compose, read_questions
-from engine.runtime.download import FALLBACK_MODEL, locate
-from engine.runtime.hardware import SMALL_MODEL, Hardware
+from engine.runtime.download import FALLBACK_MODEL, locate_model
+from engine.runtime.hardware import SMALL_MODEL
 from engine.runtime.loading import prompt_text
+from engine.runtime.settings import Settings
 from tests.support.hub import mock_hub
 from tests.support.processes import run
 
@@ -46,11 +47,11 @@ def test_with_no_model_to_be_had_both_are_named(hub):
 def test_a_prompt_needs_no_weights_and_its_files_do_not_pass_for_the_model(hub, tiny_folder, caplog, monkeypatch):
     repositories, downloads = hub
     repositories[SMALL_MODEL] = tiny_folder
-    assert "<state>" in prompt_text(compose([], "", read_questions(["Fine"])), "auto", Hardware.choose("cpu")).prefix
+    assert "<state>" in prompt_text(compose([], "", read_questions(["Fine"])), Settings(device="cpu")).prefix
     assert "model.safetensors" not in downloads
     repositories[FALLBACK_MODEL] = repositories.pop(SMALL_MODEL)
     monkeypatch.setattr(logging.getLogger("jevlens"), "propagate", True)
-    assert locate("auto", Hardware.choose("cpu")).name == FALLBACK_MODEL
+    assert locate_model("auto", lambda: SMALL_MODEL).name == FALLBACK_MODEL
     assert "not from OneJev" in caplog.text
 
 

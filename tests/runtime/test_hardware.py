@@ -6,6 +6,7 @@ import torch
 from engine import InputError
 from engine.backends.base import Placement
 from engine.runtime.hardware import Hardware
+from engine.runtime.settings import Settings
 
 SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
 
@@ -35,14 +36,16 @@ MACHINES = {
 @pytest.mark.parametrize(("machine", "expected"), MACHINES.values(), ids=MACHINES)
 def test_auto_suits_the_machine(monkeypatch, machine, expected):
     fake(monkeypatch, **machine)
-    chosen = Hardware.choose()
+    chosen = Hardware.choose(Settings())
     assert (chosen.kind, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
 
 
 def test_what_the_user_names_is_kept_and_the_rest_follows(monkeypatch):
     fake(monkeypatch, capability=(7, 5), gigabytes=15)
-    assert Hardware.choose("cpu", "auto", 200) == Hardware(Placement((torch.device("cpu"),), torch.float32), 200)
-    assert Hardware.choose("cuda:0", "float32").default_model() == SMALL
+    assert Hardware.choose(Settings("auto", "cpu", "auto", 200)) == Hardware(
+        Placement((torch.device("cpu"),), torch.float32), 200
+    )
+    assert Hardware.choose(Settings("auto", "cuda:0", "float32")).default_model() == SMALL
 
 
 @pytest.mark.parametrize(
@@ -56,4 +59,4 @@ def test_what_the_user_names_is_kept_and_the_rest_follows(monkeypatch):
 def test_what_the_machine_lacks_is_refused(monkeypatch, options, message):
     fake(monkeypatch)
     with pytest.raises(InputError, match=message):
-        Hardware.choose(**options)
+        Hardware.choose(Settings(**options))

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from schemathesis import GenerationMode, checks
 
 from engine.server import body as bodies
-from engine.server.openapi import EXAMPLES
+from engine.server.routes import REQUEST_BODY
 from tests.support.clips import clip
 from tests.support.engines import distance, fresh, noise, probabilities
 from tests.support.pictures import saved
@@ -24,6 +24,7 @@ from tests.support.servers import FINE, message, served
 
 PICTURE = saved(noise(96, 64), "PNG")
 ENCODED = base64.b64encode(PICTURE).decode()
+EXAMPLES = {name: one["value"] for name, one in REQUEST_BODY["content"]["application/json"]["examples"].items()}
 TASK = "Inspect the screen. " * 60  # the SDK compresses only bodies of 1,024 bytes and more
 QUESTIONS = {
     "paid": {"type": "noul", "instructions": "It is paid"},
@@ -122,6 +123,15 @@ def test_health_and_request_ids(api):
     assert len({response.headers["x-typesafe-request-id"] for response in others}) == 4
 
 
+def test_what_the_released_router_took_is_still_taken(api):
+    assert api.post("/v1/systemone/", json=FINE).status_code == api.head("/health").status_code == 200
+    assert api.post("/v1/systemone?debias=-1&debug=yes", json=FINE).json()["qev"]["diagnostics"]
+    assert api.get("/v1/systemone").headers["Allow"] == "POST"
+    assert api.post("/v1/systemone?debias=two", json=FINE).json() == {
+        "detail": [{"loc": ["body"], "msg": 'debias must be a whole number, not "two".', "type": "value_error"}]
+    }
+
+
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=b"}
 
 
@@ -189,7 +199,7 @@ def test_the_log_has_ids_and_times_and_none_of_the_users_words(tiny, caplog, mon
     secret = {"state": "SECRET", "questions": {"SECRET": {"type": "noul", "instructions": "SECRET"}}}
     with served(tiny, ui=False) as (_, client):
         with monkeypatch.context() as patch:
-            patch.setattr(tiny, "decide", lambda request: {}[request.state])
+            patch.setattr(tiny, "plan", lambda request: {}[request.state])
             failed = client.post("/v1/systemone", json=secret)
         bad = client.post("/v1/systemone", json=secret | {"media": "SECRET"})
         good = client.post("/v1/systemone", json=secret, headers={"x-typesafe-request-id": "third"})
@@ -214,5 +224,5 @@ def test_schemathesis_finds_no_server_error_and_no_undeclared_response(api, mode
         case.call_and_validate(checks=chosen)
 
     call()
-    for path in ("/health", "/v1/models"):
+    for path in ("/health", "/v1/models", "/v1/identity"):
         schema[path]["GET"].Case().call_and_validate(checks=chosen)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from engine import InputError
 from engine.protocol import limits
-from engine.server import reach
+from engine.server import media_access
 from engine.server.options import ServerOptions
 from tests.support.engines import fresh, noise
 from tests.support.pages import ask, choose, verdicts
@@ -158,7 +158,7 @@ def test_addresses_are_fetched_only_from_named_hosts_within_limits(tiny, monkeyp
             }
             for path, cause in (causes | {f"@{other}/a": "--allow-url-host"}).items():
                 assert cause in message(send(client, url=f"http://{host}{path}"))
-            monkeypatch.setattr(reach, "FETCH_SECONDS", 0.3)
+            monkeypatch.setattr(media_access, "FETCH_SECONDS", 0.3)
             assert "limit of 0.3 s" in message(send(client, url=f"http://{host}/slow"))
     assert asked == []
 

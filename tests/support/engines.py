@@ -1,19 +1,17 @@
 """Engines for tests, and their results as numbers."""
 
-import copy
-
 import numpy as np
-from engine.runtime.compute import Computer
 from PIL import Image
+
+from engine import Engine
 
 
 def fresh(engine):
     """The same weights, as if just loaded."""
-    twin = copy.copy(engine)
-    twin._parts = engine.planner, Computer(engine._computer.backend, engine.hardware)
-    twin._logits = copy.deepcopy(engine._logits, {id(engine._logits._lock): engine._logits._lock})
-    twin._logits.clear()
-    twin._label_share = None
+    twin = Engine(engine.info, engine.planner, engine.runner.backend)
+    if engine._label_share is None:
+        engine.ask(questions=["Measure the share on the labels once, for all tests"])
+    twin._label_share = engine._label_share
     return twin
 
 

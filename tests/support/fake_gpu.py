@@ -10,19 +10,20 @@ from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
-from engine.runtime.compute import BATCH_TOKENS, FEATURE_BYTES, PREFIX_BYTES
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from engine.backends.base import Branch, Placement
+from engine.backends.base import Placement, Scores
 from engine.backends.head import Head
 from engine.backends.qwen35 import weights
 from engine.backends.qwen35.backend import Qwen35Backend
 from engine.media.images import read_picture
 from engine.media.sources import media_item
+from engine.prompt.plan import Branch
+from engine.runtime.computation import BATCH_TOKENS, FEATURE_BYTES, PREFIX_BYTES
 
 from . import standin
 from .engines import noise
@@ -90,7 +91,7 @@ def fake_backend(size, devices):
 
     def encode(picture):
         """transformers' tower reads the grid's values back, so the grid and what is made from it stay on the host."""
-        tower, (width, height) = backend._network.visual, backend.fit(picture.shape).size
+        tower, (width, height) = backend._network.visual, backend.sizer.measure(picture.shape).size
         grid, forward = torch.tensor([[1, height // 16, width // 16]]), tower.forward
         with (
             mock.patch.object(tower, "forward", lambda patches, grid_thw: forward(patches, grid)),
@@ -101,7 +102,9 @@ def fake_backend(size, devices):
     with (
         mock.patch.object(weights, "_reader", lambda folder: nullcontext(read)),
         mock.patch.object(F, "scaled_dot_product_attention", t4_attention),
-        mock.patch.object(Head, "read", lambda head, hidden, *_: hidden),  # on the host, and needs values
+        mock.patch.object(
+            Head, "read", lambda head, hidden, *_: Scores(hidden, [], 0)
+        ),  # on the host, and needs values
         gpus,
         Ledger() as ledger,
     ):
@@ -114,9 +117,11 @@ def fake_backend(size, devices):
 
 def screenshot_request(backend, size, questions=13):
     """Token counts as for `jevlens ask` with a short task and short yes/no questions."""
-    features = backend.encode(read_picture(media_item(noise(*size), "screenshot"), backend.budget.pixels))
+    features = backend.encode(read_picture(media_item(noise(*size), "screenshot"), backend.sizer.budget.pixels))
     tokens = [1] * 60 + [standin.config("4b").image_token_id] * len(features.embeddings) + [1] * 10
-    prefix = backend.run_prefix(tokens, [features], BATCH_TOKENS["cuda"])
+    prefix = None
+    while prefix is None or prefix.length < len(tokens):
+        prefix = backend.extend(prefix, tokens, [features], BATCH_TOKENS["cuda"])
     return backend.score(prefix, [Branch((1,) * (58 + i % 5), (1, 2)) for i in range(questions)], False).rows
 
 

@@ -3,10 +3,13 @@
 import threading
 import time
 from contextlib import contextmanager
+from typing import Any, NamedTuple
+from unittest import mock
 
 import httpx
-from engine.page.server import running
 
+from engine.page.launch import running
+from engine.runtime.computation import Computation
 from engine.server.options import ServerOptions
 
 from .loopback import Quiet, listening
@@ -18,26 +21,38 @@ FINE = {"state": "Fine", "questions": {"q": {"type": "noul"}}}
 def served(engine, **options):
     """Yields the running server and a client for it."""
     with running(engine, ServerOptions(**options)) as server, httpx.Client(base_url=server.url, timeout=60) as client:
-        threading.Thread(target=server.service.queue.serve, daemon=True).start()
+        threading.Thread(target=server.service.serve, daemon=True).start()
         yield server, client
 
 
 @contextmanager
 def model_held(engine):
-    """Requests reach the model and wait there until the block ends. Yields the states of those that have reached it."""
-    release, reached, decide = threading.Event(), [], engine.decide
+    """The model takes a step only when it is allowed one, until the block ends.
 
-    def held(request):
-        reached.append(request.state)
-        assert release.wait(60)
-        return decide(request)
+    Yields that semaphore, and the steps that have reached the model.
+    """
+    allowed, reached, attempt = threading.Semaphore(0), [], Computation._attempt
 
-    engine.decide = held
+    def held(computation, step):
+        if computation._runner is engine.runner:
+            reached.append(Step(getattr(step, "func", step).__name__.strip("_"), computation._prompt))
+            assert allowed.acquire(timeout=60)
+        return attempt(computation, step)
+
     try:
-        yield reached
+        with mock.patch.object(Computation, "_attempt", held):
+            yield allowed, reached
     finally:
-        del engine.decide
-        release.set()
+        allowed.release(10_000)
+
+
+class Step(NamedTuple):
+    kind: str
+    prompt: Any
+
+    @property
+    def state(self):
+        return self.prompt.text.prefix.partition("<state>\n")[2].partition("\n</state>")[0]
 
 
 def until(condition):

@@ -44,15 +44,15 @@ def start(entry_point):
     sys.path[0], parent = str(Path(entry_point).parent), os.getpid()
     from jevlens.backends.qwen35.backend import Qwen35Backend
 
-    run_prefix = Qwen35Backend.run_prefix
+    extend = Qwen35Backend.extend
 
-    def watched(backend, tokens, *rest):
+    def watched(backend, past, tokens, *rest):
         assert os.getpid() != parent, "the model ran in the parent"
         if len(tokens) > 2000:
             raise ArithmeticError("a fault in the worker")
-        return run_prefix(backend, tokens, *rest)
+        return extend(backend, past, tokens, *rest)
 
-    Qwen35Backend.run_prefix, sys.argv = watched, [entry_point]
+    Qwen35Backend.extend, sys.argv = watched, [entry_point]
     runpy.run_path(entry_point, run_name="__main__")
 
 

@@ -10,17 +10,17 @@ import math
 import re
 import secrets
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from torchvision.transforms.v2 import functional as transforms
-
-from ...media.decoded import Media, Shape
+from ...media.decoded import Media
+from ...prompt.plan import Branch
 from ...prompt.tokens import Encoder
 from ...protocol.errors import InputError
-from ..base import Branch, Fit, Scores
-from ..framing import Framing
+from ...protocol.messages import Message
+from ..base import Scores
+from ..grid_sizer import GridSizer
 from .client import Client
 
 # Added to every label's logit. It lifts them above all other tokens, whose probabilities still fit a float32.
@@ -30,15 +30,6 @@ SMALLEST = 1e-45  # the server leaves out a probability that rounds to zero
 SAVED_BEFORE_END, SHORTEST_SAVED = 4, 64
 SLACK = SHORTEST_SAVED + 2 * SAVED_BEFORE_END
 SAMPLE = "<|im_start|>user\nIs 微信 open? $1,284.50\n\nA. yes\nB. no<|im_end|>\n"
-NOT_REUSED = (
-    "The llama.cpp server did not reuse the prefix, and read it again for {} of these questions. "
-    "Update it, leave its --ctx-checkpoints at the default, and give JevLens a slot that nobody else uses."
-)
-OTHER_SIZE = (
-    "The llama.cpp server made {} tokens of a state that has {}, so it may have scaled a picture again. "
-    "Start it with --image-min-tokens 1 and an --image-max-tokens that is no less than max_image_tokens."
-)
-HALF_THE_FRAMES = "llama.cpp takes a video as still pictures, so the model saw one frame of every two."
 
 
 @dataclass(frozen=True)
@@ -60,6 +51,7 @@ class Prefix:
     tokens: tuple[int, ...]
     text: str
     media: tuple[Pictures, ...]
+    length: int
 
     @property
     def nbytes(self) -> int:
@@ -67,57 +59,55 @@ class Prefix:
 
 
 class LlamaBackend:
-    keeps_features = False
+    is_remote = True
 
     def __init__(self, client: Client, processor: Any, image_tokens: int) -> None:
         self._client, self._encoder = client, Encoder(processor.tokenizer)
-        self._framing = Framing(processor, image_tokens)
-        self.budget = self._framing.budget
-        start, end, image, video = map(
-            re.escape,
-            (processor.vision_start_token, processor.vision_end_token, processor.image_token, processor.video_token),
-        )
+        self.sizer: Any = GridSizer(processor, image_tokens)
+        start, end = re.escape(processor.vision_start_token), re.escape(processor.vision_end_token)
+        image, video = re.escape(processor.image_token), re.escape(processor.video_token)
         self._picture = re.compile(f"{start}(?:{image}|{video})+{end}")  # the server writes all of this for a marker
-        self._letters = [t for letter in string.ascii_letters if (t := self._encoder.single_token(f" {letter}"))]
+        self._letters = list(filter(None, (self._encoder.single_token(f" {a}") for a in string.ascii_letters)))
         self._marker = self._ask_marker()
         theirs = client.call("/tokenize", {"content": SAMPLE, "parse_special": True}).get("tokens")
         if theirs != processor.tokenizer.encode(SAMPLE, add_special_tokens=False):
             raise InputError(
-                f"{client.name} has another vocabulary than --model. Name the model that its GGUF is from."
+                "{name} has another vocabulary than --model. Name the model that its GGUF is from.", name=client.name
             )
 
-    def fit(self, shape: Shape) -> Fit:
-        return self._framing.fit(shape)
+    def split(self, media: Media) -> list[Media]:
+        return [media]
 
-    def encode(self, media: Media) -> Pictures:
-        files = []
-        for frame in self._framing.frames(media)[:: self._framing.frames_together]:
-            transforms.to_pil_image(frame).save(png := io.BytesIO(), "PNG", compress_level=1)
+    def encode(self, piece: Media) -> Pictures:
+        files, size = [], self.sizer.measure(piece.shape).size
+        for frame in piece.frames[:: self.sizer.frames_together]:
+            png = io.BytesIO()
+            self.sizer.scale(frame, size).save(png, "PNG", compress_level=1)
             files.append(base64.b64encode(png.getvalue()).decode())
-        return Pictures(tuple(files), is_video=len(media.frames) > 1)
+        return Pictures(tuple(files), is_video=len(piece.frames) > 1)
 
-    def run_prefix(self, tokens: Sequence[int], features: Sequence[Pictures], batch_tokens: int) -> Prefix:
-        prefix = Prefix(tuple(tokens), self._encoder.decode(tokens) if features else "", tuple(features))
+    def extend(self, past: None, tokens: Sequence[int], features: Sequence[Pictures], batch_tokens: int) -> Prefix:
+        prefix = Prefix(tuple(tokens), self._encoder.decode(tokens) if features else "", tuple(features), len(tokens))
         self._settle(prefix)
         return prefix
 
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> Scores:
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
         settled = self._settle(prefix)  # a few tokens, unless the server has dropped it
-        tokens, rows, rereads = settled["timings"]["prompt_n"], [], 0
+        tokens, rows, totals, rereads = settled["timings"]["prompt_n"], [], [], 0
         dropped = tokens > SLACK
         for branch in branches:
             reply = self._complete(prefix, branch.tokens, id_slot=settled["id_slot"], **_reading(branch.labels))
-            rows.append(_logits(reply, branch.labels, with_total))
-            tokens += (computed := reply["timings"]["prompt_n"])
-            if computed > len(branch.tokens) + SLACK:
+            row, total = _logits(reply, branch.labels)
+            rows.append(row)
+            totals.append(total)
+            tokens += reply["timings"]["prompt_n"]
+            if reply["timings"]["prompt_n"] > len(branch.tokens) + SLACK:
                 rereads += 1
                 if rereads == 1:  # another client may have had the slot
-                    tokens += (settled := self._settle(prefix))["timings"]["prompt_n"]
-        warnings = [NOT_REUSED.format(rereads)] if rereads else []
-        if prefix.media and abs(settled["tokens_evaluated"] - len(prefix.tokens)) > 2 * SAVED_BEFORE_END:
-            warnings.append(OTHER_SIZE.format(settled["tokens_evaluated"], len(prefix.tokens)))
-        warnings += [HALF_THE_FRAMES] if any(one.is_video for one in prefix.media) else []
-        return Scores(rows, tokens, prefix_runs=dropped + rereads, warnings=warnings)
+                    settled = self._settle(prefix)
+                    tokens += settled["timings"]["prompt_n"]
+        warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
+        return Scores(rows, totals if with_totals else [], tokens, dropped + rereads, warnings)
 
     def _ask_marker(self) -> str | None:
         """What stands for a picture in a prompt. It is new whenever the server starts, and None if that is blind."""
@@ -143,7 +133,7 @@ class LlamaBackend:
         if prefix.media:
             if self._marker is None:
                 raise InputError(
-                    f"{self._client.name} cannot see pictures. Give it the model's projector with --mmproj."
+                    "{name} cannot see pictures. Give it the model's projector with --mmproj.", name=self._client.name
                 )
             text = (prefix.text + self._encoder.decode(more)).replace(self._marker, f"<\u200b{self._marker[1:]}")
             files = [file for one in prefix.media for file in one.files]
@@ -158,10 +148,28 @@ def _reading(labels: Sequence[int]) -> dict[str, Any]:
     return {"n_predict": 1, "n_probs": len(labels) + OTHERS, **lifted, **plain}
 
 
-def _logits(reply: Any, labels: Sequence[int], with_total: bool) -> list[float]:
+def _logits(reply: Any, labels: Sequence[int]) -> tuple[list[float], float]:
     """The total counts only the likeliest other tokens, which is enough to tell whether the labels are among them."""
     odds = {entry["id"]: entry["prob"] for entry in reply["completion_probabilities"][0]["top_probs"]}
     odds = {token: math.nan if p is None else p for token, p in odds.items()}  # JSON's spelling of NaN
     row = [math.log(max(odds.get(label, 0), SMALLEST)) for label in labels]
     total = sum(p if token in labels else p * math.exp(BIAS) for token, p in odds.items())
-    return [*row, math.log(total)] if with_total else row
+    return row, math.log(total)
+
+
+def _warnings(prefix: Prefix, tokens_seen: int, rereads: int) -> Iterator[Message]:
+    if rereads:
+        yield Message(
+            "The llama.cpp server did not reuse the prefix, and read it again for {count} of these questions. "
+            "Update it, leave its --ctx-checkpoints at the default, and give JevLens a slot that nobody else uses.",
+            count=rereads,
+        )
+    if prefix.media and abs(tokens_seen - prefix.length) > 2 * SAVED_BEFORE_END:
+        yield Message(
+            "The llama.cpp server made {seen} tokens of a state that has {count}, so it may have scaled a picture "
+            "again. Start it with --image-min-tokens 1 and an --image-max-tokens no less than max_image_tokens.",
+            seen=tokens_seen,
+            count=prefix.length,
+        )
+    if any(one.is_video for one in prefix.media):
+        yield Message("llama.cpp takes a video as still pictures, so the model saw one frame of every two.")

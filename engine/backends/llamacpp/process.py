@@ -12,20 +12,23 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from ...protocol.errors import InputError, ModelUnavailable, quote
+from ...protocol.errors import InputError, ModelUnavailable
+from ...protocol.messages import Message, quote
 from .client import Client
 
-HOW_TO_INSTALL = (
+HOW_TO_INSTALL = Message(
     "Install llama.cpp with `brew install llama.cpp`, `winget install llama.cpp` or "
     "`conda install -c conda-forge llama.cpp`, or give its path with --llama-server."
 )
 
 
 def find_program(given: str | None) -> str:
-    if program := shutil.which(str(Path(given).expanduser()) if given else "llama-server"):
+    program = shutil.which(str(Path(given or "llama-server").expanduser()))
+    if program:
         return program
-    cause = f"{quote(given, 200)} is not a program" if given else "llama-server is not on the PATH"
-    raise InputError(f"{cause}. {HOW_TO_INSTALL}")
+    if given:
+        raise InputError("{path} is not a program. {advice}", path=quote(given, 200), advice=HOW_TO_INSTALL)
+    raise InputError("llama-server is not on the PATH. {advice}", advice=HOW_TO_INSTALL)
 
 
 def start(program: str, model: Path, projector: Path | None, context: int, image_tokens: int) -> Client:
@@ -46,7 +49,12 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
             env=os.environ | {"LLAMA_API_KEY": key},
         )
     except OSError as error:
-        raise InputError(f"Cannot start {quote(program, 200)}: {error.strerror}. {HOW_TO_INSTALL}") from None
+        raise InputError(
+            "Cannot start {program}: {cause}. {advice}",
+            program=quote(program, 200),
+            cause=error.strerror,
+            advice=HOW_TO_INSTALL,
+        ) from None
     client, last_lines = Client(f"http://127.0.0.1:{port}", key), deque[str](maxlen=40)
     weakref.finalize(client, _stop, process)
     reader = threading.Thread(target=last_lines.extend, args=[process.stdout], daemon=True)
@@ -59,7 +67,9 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
     reader.join()
     errors = [line for line in last_lines if "error" in line.lower() or "failed" in line.lower()]
     said = " ".join(line.strip() for line in errors[:3] or list(last_lines)[-3:])
-    raise InputError(f"llama-server stopped while loading {quote(model.name)}: {said or process.returncode}")
+    raise InputError(
+        "llama-server stopped while loading {name}: {said}", name=quote(model.name), said=said or process.returncode
+    )
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...media.decoded import Media, Shape
+from ...media.decoded import Media
+from ...prompt.plan import Branch
 from ..adapter import Adapter
-from ..base import Branch, Fit, Placement, Scores
-from ..framing import Framing
+from ..base import Placement, Scores, next_span
+from ..grid_sizer import GridSizer
 from ..head import Head
 from .decoder import Prefix
 from .vision import Features
@@ -19,7 +20,7 @@ from .weights import load_network
 
 
 class Qwen35Backend:
-    keeps_features = True
+    is_remote = False
 
     def __init__(
         self,
@@ -34,48 +35,50 @@ class Qwen35Backend:
         self._head = Head(self._network.head)
         self._device, self._dtype = placement.devices[0], placement.dtype
         self._media_tokens = {config.image_token_id, config.video_token_id}
-        self._framing = Framing(processor, image_tokens)
-        self.budget = self._framing.budget
+        self.sizer: Any = GridSizer(processor, image_tokens)
 
-    def fit(self, shape: Shape) -> Fit:
-        return self._framing.fit(shape)
+    def split(self, media: Media) -> list[Media]:
+        return [media]
 
     @torch.inference_mode()
-    def encode(self, media: Media) -> Features:
-        patches, grid = self._framing.patches(media)
+    def encode(self, piece: Media) -> Features:
+        patches, grid = self.sizer.patches(piece)
         output = self._network.visual(patches.to(self._device, self._dtype), grid_thw=grid.to(self._device))
         return Features(output.pooler_output, *(grid[0, 1:] // self._network.visual.spatial_merge_size).tolist())
 
     @torch.inference_mode()
-    def run_prefix(self, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
-        x, positions = self._lay_out(tokens, features)
-        prefix = self._network.decoder.empty_prefix()
-        passes = -(-len(x) // batch_tokens)
-        for part, places in zip(x.tensor_split(passes), positions.tensor_split(passes, 1), strict=True):
-            prefix = self._network.decoder.extend(prefix, part, places)
-        return prefix
+    def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
+        past = past or self._network.decoder.empty_prefix()
+        span = next_span(past.length, len(tokens), batch_tokens)
+        if not features:
+            positions = past.next_position + torch.arange(span.stop - span.start).expand(3, -1)
+            return self._network.decoder.extend(past, self._embed(tokens[span]), positions)
+        return self._network.decoder.extend(past, *self._lay_out(tokens, features, span))
 
     @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_total: bool) -> Scores:
+    def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
         x = self._embed([token for branch in branches for token in branch.tokens])
         hidden = self._network.decoder.answer(prefix, x, [len(branch.tokens) for branch in branches])
-        return Scores(self._head.read(hidden, branches, with_total), len(x))
+        return self._head.read(hidden, branches, with_totals)
 
-    def _embed(self, tokens: list[int]) -> Tensor:
-        return self._network.embeddings[tokens].to(self._device, torch.float32)
+    def _embed(self, tokens: Sequence[int]) -> Tensor:
+        return self._network.embeddings[list(tokens)].to(self._device, torch.float32)
 
-    def _lay_out(self, tokens: Sequence[int], features: Sequence[Features]) -> tuple[Tensor, Tensor]:
-        """The prefix's inputs (tokens, width) and positions (3, tokens): time, row and column."""
-        frames = ((frame, f) for f in features for frame in f.embeddings.split(f.rows * f.columns))
-        inputs, positions, start = [], [], 0
-        for is_media, run in groupby(tokens, self._media_tokens.__contains__):
+    def _lay_out(self, tokens: Sequence[int], features: Sequence[Features], span: slice) -> tuple[Tensor, Tensor]:
+        """The inputs (tokens, width) of a span of the prefix, and their positions (3, tokens): time, row and column."""
+        frames = ((frame, one) for one in features for frame in one.embeddings.split(one.rows * one.columns))
+        inputs, positions, done, next_position = [], [], 0, 0
+        for is_media, group in groupby(tokens, self._media_tokens.__contains__):
+            run = list(group)
+            wanted = slice(max(0, span.start - done), max(0, span.stop - done))
             if is_media:
-                frame, f = next(frames)
-                inputs.append(frame.float())
-                places = torch.cartesian_prod(torch.arange(1), torch.arange(f.rows), torch.arange(f.columns)).T
+                frame, grid = next(frames)
+                inputs.append(frame[wanted].float())
+                places = torch.cartesian_prod(torch.arange(1), torch.arange(grid.rows), torch.arange(grid.columns)).T
             else:
-                inputs.append(self._embed(list(run)))
-                places = torch.arange(len(inputs[-1])).expand(3, -1)
-            positions.append(start + places)
-            start += int(places.max()) + 1
+                if run[wanted]:
+                    inputs.append(self._embed(run[wanted]))
+                places = torch.arange(len(run)).expand(3, -1)
+            positions.append(next_position + places[:, wanted])
+            done, next_position = done + len(run), next_position + int(places.max()) + 1
         return torch.cat(inputs), torch.cat(positions, 1)

@@ -117,9 +117,9 @@ def _solve(lower: Tensor, diagonal: Tensor) -> Tensor:
 
 def _inverse_by_products(lower: Tensor) -> Tensor:
     """Substitution by blocks: the inverses of the diagonal's blocks give those of blocks twice their size."""
-    place = torch.arange(size := lower.shape[-1], device=lower.device)
+    place = torch.arange(lower.shape[-1], device=lower.device)
     inverse = (place[:, None] == place).float().expand_as(lower)
-    for step in range((size - 1).bit_length()):
+    for step in range((len(place) - 1).bit_length()):
         block = place // 2**step
         joins = (block[:, None] == block + 1) & (block % 2 == 0)
         inverse = inverse - inverse @ (lower * joins) @ inverse

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import Qwen3_5VisionModel
+from transformers import AutoModel
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,6 @@ class PatchEmbed(nn.Module):
 
 
 def vision_tower(config: Any) -> nn.Module:
-    tower = Qwen3_5VisionModel._from_config(config, attn_implementation="sdpa")
+    tower = AutoModel.from_config(config, attn_implementation="sdpa")
     tower.patch_embed = PatchEmbed(tower.patch_embed.proj)
     return tower.eval()

@@ -90,11 +90,16 @@ def _reader(folder: Path) -> Iterator[Read]:
 
     def read(key: str, shape: tuple[int, ...]) -> Tensor:
         if key not in places:
-            raise InputError(f"The weights lack {key}.")
+            raise InputError("The weights lack {key}.", key=key)
         file, stored_key = places[key]
         tensor: Tensor = file.get_tensor(stored_key)
         if tensor.shape != shape:
-            raise InputError(f"The weight {key} has the shape {tuple(tensor.shape)}, but config.json implies {shape}.")
+            raise InputError(
+                "The weight {key} has the shape {shape}, but config.json implies {other}.",
+                key=key,
+                shape=tuple(tensor.shape),
+                other=shape,
+            )
         return tensor
 
     with ExitStack() as files:
@@ -103,6 +108,6 @@ def _reader(folder: Path) -> Iterator[Read]:
                 # A mapped file would count as resident memory until its last tensor is read.
                 file = files.enter_context(safe_open(folder / name, "pt", backend="pread"))
             except (OSError, SafetensorError) as error:
-                raise InputError(f"Cannot read the weights in {name}: {error}.") from error
+                raise InputError("Cannot read the weights in {name}: {error}.", name=name, error=error) from error
             places |= {plain_key(key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
         yield read

@@ -4,18 +4,19 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...media.sources import is_media
 from ...protocol import limits
-from ...protocol.attachments import local_file
-from ...protocol.errors import InputError, quote
+from ...protocol.attachments import Files, local_file
+from ...protocol.errors import InputError
 from ...protocol.files import JSON_LINES, parse_json, read_lines
-from ...protocol.schema import parse_question, parse_request
-from ...protocol.types import Request
+from ...protocol.messages import Message, quote
+from ...protocol.questions import parse_question
+from ...protocol.request import Request, parse_request
 from ...render.sheet import headings, with_confidences
 from ..asking import Asked, Build
 
@@ -36,7 +37,7 @@ class Inputs:
     def gather(cls, given: Sequence[str], asked: Asked) -> "Inputs":
         for name in given:
             if not os.path.lexists(name):
-                raise InputError(f"There is no file or folder {quote(name, 200)}.")
+                raise InputError("There is no file or folder {name}.", name=quote(name, 200))
         lists = list(dict.fromkeys(Path(name) for name in given if name.lower().endswith(JSON_LINES)))
         found = (file for name in given if Path(name) not in lists for file in _files(name))
         files = list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100 (links keep their names)
@@ -49,17 +50,18 @@ class Inputs:
         for path in lists:
             for name, line in _lines(path):
                 if name in ids:
-                    raise InputError(f"Two requests have the id {quote(name)}. Each row needs its own.")
+                    raise InputError("Two requests have the id {name}. Each row needs its own.", name=quote(name))
                 ids[name] = None
                 columns |= dict.fromkeys(_headings_of(line) if len(columns) <= limits.QUESTIONS else ())
         if not files and not ids:
-            raise InputError(f"There are no pictures, videos or requests in {quote(', '.join(given), 200)}.")
+            raise InputError(
+                "There are no pictures, videos or requests in {given}.", given=quote(", ".join(given), 200)
+            )
         return cls(asked, files, lists, list(ids), list(columns))
 
     def columns(self) -> list[str]:
-        limits.check_count(
-            len(self.headings), limits.QUESTIONS, "The batch", "or more different questions", "Write it as .jsonl."
-        )
+        things, advice = Message("or more different questions"), Message("Write it as .jsonl.")
+        limits.check_count(len(self.headings), limits.QUESTIONS, Message("The batch"), things, advice)
         return batch_columns(self.headings, self.asked.task)
 
     def entries(self, name_of: Callable[[str], str]) -> Iterator[tuple[str, Build]]:
@@ -75,8 +77,8 @@ class Inputs:
         if isinstance(line, dict):
             shared = {name: question.to_dict() for name, question in self.asked.questions.items()}
             line = ({"questions": shared} if shared else {}) | {key: line[key] for key in line if key != "id"}
-        request = parse_request(line, partial(local_file, folder=folder))
-        return replace(request, debias=self.asked.debias, once=True)
+        request = parse_request(line, Files(partial(local_file, folder=folder)))
+        return request.with_options(debias=self.asked.debias, once=True)
 
 
 def batch_columns(questions: Sequence[str], task: str) -> list[str]:
@@ -90,7 +92,11 @@ def _files(given: str) -> Iterator[str]:
         return
 
     def unreadable(error: OSError) -> None:
-        raise InputError(f"Cannot read the folder {quote(error.filename, 200)}: {str(error.strerror).lower()}.")
+        raise InputError(
+            "Cannot read the folder {filename}: {cause}.",
+            filename=quote(error.filename, 200),
+            cause=str(error.strerror).lower(),
+        )
 
     others = 0
     for folder, folders, names in os.walk(given, onerror=unreadable):
@@ -108,7 +114,7 @@ def _lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Each line's name, and its JSON or the error in it."""
     for number, text in read_lines(path):
         try:
-            line = text if isinstance(text, InputError) else parse_json(text, f"Line {number}")
+            line = text if isinstance(text, InputError) else parse_json(text, Message("Line {number}", number=number))
         except InputError as error:
             line = error
         own = line.get("id") if isinstance(line, dict) else None
@@ -118,7 +124,7 @@ def _lines(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _headings_of(line: Any) -> list[str]:
     with suppress(InputError):  # its row will say so
-        if isinstance(line, dict) and isinstance(questions := line.get("questions"), dict):
-            limits.check_text({"The questions": questions})
-            return list(headings({name: parse_question(q, name)[0] for name, q in questions.items()}).values())
+        if isinstance(line, dict) and isinstance(line.get("questions"), dict):
+            limits.check_text({"": line["questions"]})
+            return list(headings({name: parse_question(q, name) for name, q in line["questions"].items()}).values())
     return []

@@ -5,39 +5,36 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...protocol.errors import InputError, quote
+from ...protocol.errors import InputError
 from ...protocol.files import JSON_LINES, parse_json, read_text, writing_to
+from ...protocol.messages import Message, quote
 from ...protocol.result import Result
 from ..asking import Build, Failure
 from .inputs import Inputs
 from .rows import CsvRows, JsonRows
 
 VERSION = 1
-UNTOUCHED = "Nothing was overwritten. Name another output, or delete this one to start again."
 
 
 @contextmanager
 def ledger(path: Path, inputs: Inputs) -> Iterator["Ledger"]:
     if not path.name.lower().endswith((".csv", *JSON_LINES)):
-        raise InputError(f"The output {quote(path.name)} must end in .csv or .jsonl.")
+        raise InputError("The output {name} must end in .csv or .jsonl.", name=quote(path.name))
+    # The lock's file stays. Were it removed, two batches could each lock a file of that name.
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
     with writing_to(path):
         try:
-            lock.acquire()
+            held = lock.acquire()
         except Timeout:
-            raise InputError(f"Another batch is writing {quote(path.name)}.") from None
-    try:
+            raise InputError("Another batch is writing {name}.", name=quote(path.name)) from None
+    with held:
         yield Ledger(path, inputs)
-    finally:
-        with suppress(OSError):  # Windows removes it on release
-            Path(lock.lock_file).unlink()
-        lock.release()
 
 
 class Ledger:
@@ -97,38 +94,45 @@ class Ledger:
     def _key(self, name: str) -> str:
         return os.path.normcase(os.path.normpath(os.path.join(self._base, name)))  # noqa: PTH118 (a Path is slow)
 
-    def _refusal(self, cause: str) -> InputError:
-        return InputError(f"Cannot resume {quote(self._path.name)}: {cause}. {UNTOUCHED}")
+    def _refusal(self, cause: Message) -> InputError:
+        return InputError(
+            "Cannot resume {name}: {cause}. "
+            "Nothing was overwritten. Name another output, or delete this one to start again.",
+            name=quote(self._path.name),
+            cause=cause,
+        )
 
     def _read_job(self) -> dict[str, Any]:
+        name = quote(self._job_path.name)
         if not self._job_path.is_file():
-            raise self._refusal(f"there is no {quote(self._job_path.name)} to say what was asked")
-        job = parse_json(read_text(self._job_path), quote(self._job_path.name))
-        kinds = {"asked": dict, "model": dict, "lists": dict, "home": str}
-        if (
-            not isinstance(job, dict)
-            or job.get("version") != VERSION
-            or any(not isinstance(job.get(key), kind) for key, kind in kinds.items())
-        ):
-            raise self._refusal(f"{quote(self._job_path.name)} is damaged, or from a newer release")
-        return job
+            raise self._refusal(Message("there is no {name} to say what was asked", name=name))
+        match parse_json(read_text(self._job_path), name):
+            case {"version": 1, "asked": dict(), "model": dict(), "lists": dict(), "home": str()} as job:
+                return job
+        raise self._refusal(Message("{name} is damaged, or from a newer release", name=name))
 
     def _check(self, part: str, now: Mapping[str, Any]) -> None:
         for name, before in self._earlier[part].items():
-            if json.dumps(before) != json.dumps(now.get(name)):  # as text, since the order of options matters
-                plain = isinstance(before, str | int) and name != "checkpoint"
-                raise self._refusal(f"the {name} changed" + plain * f" from {quote(before)} to {quote(now.get(name))}")
+            if json.dumps(before) == json.dumps(now.get(name)):  # as text, since the order of options matters
+                continue
+            if isinstance(before, str | int) and name != "checkpoint":
+                values = {"name": name, "before": quote(before), "now": quote(now.get(name))}
+                raise self._refusal(Message("the {name} changed from {before} to {now}", **values))
+            raise self._refusal(Message("the {name} changed", name=name))
 
     def _check_lists(self) -> None:
         for path in self._inputs.lists:
-            if (before := self._earlier["lists"].get(path.name)) and before != _digest(path, before["bytes"]):
-                raise self._refusal(f"the requests in {quote(path.name)} changed, other than by new lines at its end")
+            before, name = self._earlier["lists"].get(path.name), quote(path.name)
+            if before and before != _digest(path, before["bytes"]):
+                raise self._refusal(
+                    Message("the requests in {name} changed, other than by new lines at its end", name=name)
+                )
 
     def _read_rows(self) -> None:
         with writing_to(self._path), self._path.open("rb") as file:
             header = file.read(len(self._rows.header))
             if not self._rows.header.startswith(header):
-                raise self._refusal("its columns changed, or another program has saved it")
+                raise self._refusal(Message("its columns changed, or another program has saved it"))
             if header == self._rows.header:
                 self._whole_bytes = len(header)
             try:
@@ -136,7 +140,9 @@ class Ledger:
                     self._done.add(self._key(name))
                     self._whole_bytes += length
             except (ValueError, LookupError, TypeError, csv.Error):
-                raise self._refusal(f"the row after the first {len(self._done):,} is damaged") from None
+                raise self._refusal(
+                    Message("the row after the first {count:,} is damaged", count=len(self._done))
+                ) from None
 
 
 def _way_to(folder: Path, start: Path) -> str:

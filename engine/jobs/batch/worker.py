@@ -1,16 +1,18 @@
 """What runs in a Ray actor: one engine, made from settings and files that came over the network."""
 
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ray
 
-from ...protocol.errors import InputError, ModelError
+from ...protocol.errors import InputError, ModelError, ModelUnavailable
+from ...protocol.request import Request
 from ...protocol.result import Result
-from ...protocol.types import Request
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often
 from ..asking import Failure, attempt
@@ -20,10 +22,34 @@ Parcels = Mapping[str, tuple[str, Mapping[str, Sequence[Any]]]]
 
 
 class Worker:
-    def load(self, settings: Settings, parcels: Parcels, threads: int) -> dict[str, Any] | Failure:
-        """Returns the model's identity."""
+    """It loads at its first call and not when it is made, so that Ray counts a crash against that call's retries."""
+
+    def __init__(self, settings: Settings, parcels: Parcels, threads: int) -> None:
+        self._arguments, self._loading = (settings, parcels, threads), threading.Lock()
+        self._engine: Any = None
+
+    def identity(self) -> dict[str, Any] | Failure:
+        with self._loading:
+            if self._engine is None:
+                self._engine = attempt(partial(self._load, *self._arguments))
+                self._identity = self._engine if isinstance(self._engine, Failure) else self._engine.identity()
+        return self._identity
+
+    def answer(self, request: Request | Failure, identity: dict[str, Any]) -> Result | Failure:
+        if isinstance(request, Exception):
+            return request
+        if self.identity() != identity:
+            return ModelUnavailable("The workers loaded different models. Give --model and --max-image-tokens.")
+        try:
+            return self._engine.decide(request)
+        except (InputError, ModelError) as error:
+            return error
+
+    def _load(self, settings: Settings, parcels: Parcels, threads: int) -> Any:
         collect_less_often()
         import torch
+
+        from ...runtime.engine import Engine
 
         torch.set_num_threads(threads)
         self._folder = tempfile.TemporaryDirectory(prefix="jevlens-")
@@ -34,14 +60,4 @@ class Worker:
                 with (root / relative).open("wb") as file:
                     file.writelines(map(ray.get, pieces))
             settings = replace(settings, **{field: str(root / name)})  # type: ignore[arg-type]
-        if isinstance(engine := attempt(settings.load), Exception):
-            return engine
-        self._engine = engine
-        return engine.identity()
-
-    def answer(self, request: Request) -> Result | Failure:
-        """Two of these run at once, so that one decodes while the other has the model."""
-        try:
-            return self._engine.decide(request)
-        except (InputError, ModelError) as error:
-            return error
+        return Engine.from_settings(settings)

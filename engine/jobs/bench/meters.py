@@ -13,6 +13,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ...backends.linear import stored
+from ...backends.torch_internals import uncounted_operations
 from ...runtime.hardware import Hardware
 
 
@@ -54,9 +55,6 @@ def count_operations(work: Callable[[], object]) -> int:
     def attention(query: Any, key: Any, value: Any, dropout: float = 0, is_causal: bool = False, **_: Any) -> int:
         return (2 if is_causal else 4) * math.prod(query) * int(key[-2])
 
-    unlisted = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: attention}
-    if torch.backends.mkldnn.is_available():
-        unlisted[torch.ops.mkldnn._linear_pointwise] = linear  # type: ignore[assignment]
-    with FlopCounterMode(display=False, custom_mapping=unlisted) as counter:
+    with FlopCounterMode(display=False, custom_mapping=uncounted_operations(linear, attention)) as counter:
         work()
     return counter.get_total_flops()

@@ -15,7 +15,8 @@ import torch
 import transformers
 
 from ...runtime.calibration import Calibration
-from ...runtime.download import locate
+from ...runtime.download import locate_model
+from ...runtime.hardware import Hardware
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often
 from .sides import OurRound, Round, Workload, run_jevlens, run_transformers, run_upstream
@@ -30,14 +31,13 @@ def race(
     settings: Settings, size: tuple[int, int], questions: int, rounds: int, baselines: Sequence[str]
 ) -> dict[str, Any]:
     """The report, as JSON data."""
-    hardware = settings.hardware()
-    model = locate(settings.model, hardware)
+    hardware = Hardware.choose(settings)
+    model = locate_model(settings.model, hardware.default_model)
     settings = replace(settings, model=str(model.folder))
-    calibration = (
-        Calibration.read(Path(settings.calibration)) if settings.calibration else Calibration.beside(model.folder)
-    )
-    notes = list(model.warnings)
-    if "upstream" in baselines and (reason := _why_no_upstream(model.folder)):
+    calibration = Calibration.given(settings) or Calibration.beside(model.folder)
+    notes: list[str] = list(model.warnings)
+    reason = _why_no_upstream(model.folder)
+    if "upstream" in baselines and reason:
         notes.append(f"upstream was not run: {reason}.")
         baselines = [name for name in baselines if name != "upstream"]
     ours: list[OurRound] = []
@@ -51,7 +51,7 @@ def race(
                 log.info("Round %d of %d: %s", number, rounds, name)
                 try:
                     theirs[name].append(
-                        _apart(BASELINES[name], model.folder, hardware, calibration, workload, ours[0].plans)
+                        _apart(BASELINES[name], model.folder, hardware, calibration, workload, ours[0].prompts)
                     )
                 except Exception as error:  # other people's code, which may well not fit where ours does
                     notes.append(f"{name} failed: {str(error).partition(chr(10))[0]}")
@@ -68,7 +68,7 @@ def race(
         "dtype": hardware.dtype_name,
         "weights": settings.weights,
         "machine": _machine(hardware.placement.devices[0]),
-        "picture": {"size": size, "seen_at": ours[0].plans[1].prefix.fits[0].size},
+        "picture": {"size": size, "seen_at": ours[0].prompts[1].sizes[0].size},
         "questions": questions,
         "rounds": rounds,
         "multiply_rate": rate,

@@ -1,15 +1,16 @@
 """One round of the benchmark for each side. Every round runs in a process of its own, so its peak memory is its own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...prompt.plan import Plan
-from ...protocol.schema import parse_request
+from ...prompt.plan import Prompt
+from ...protocol.request import parse_request
 from ...runtime.calibration import Calibration
+from ...runtime.engine import Engine
 from ...runtime.hardware import Hardware
 from ...runtime.settings import Settings
 from ..reference import Reference
@@ -65,26 +66,25 @@ class OurRound(Round):
     rate: float
     stages: dict[str, float]
     tokens: dict[str, int]
-    plans: tuple[Plan, Plan]  # of the warm-up and the new picture, from which the baselines learn the picture's size
+    prompts: Sequence[Prompt]  # of the warm-up and the new picture, from which the baselines learn the picture's size
     operations: dict[str, int] = field(default_factory=dict)
 
 
 def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound:
-    engine = settings.load()
+    engine = Engine.from_settings(settings)
     engine.decide(workload.warm_up)
     timed = {case: _timed(partial(engine.decide, body)) for case, body in workload.cases.items()}
     first = timed[NEW_PICTURE][1]
     ours = OurRound(
         seconds={case: seconds for case, (seconds, _) in timed.items()},
-        peak_bytes=peak_memory(engine.hardware),
+        peak_bytes=peak_memory(engine.info.hardware),
         yes=[answer.probabilities[0] for answer in first.answers.values()],
-        rate=multiply_rate(engine.hardware),
-        stages=dict(first.timing),
-        tokens={case: result.tokens_computed for case, (_, result) in timed.items()},
-        plans=(
-            engine.planner.plan(parse_request(workload.warm_up)),
-            engine.planner.plan(parse_request(workload.cases[NEW_PICTURE])),
-        ),
+        rate=multiply_rate(engine.info.hardware),
+        stages=dict(first.jevlens.timing),
+        tokens={case: result.jevlens.tokens_computed for case, (_, result) in timed.items()},
+        prompts=[
+            engine.plan(parse_request(body)).prompts[0] for body in (workload.warm_up, workload.cases[NEW_PICTURE])
+        ],
     )
     if not count:
         return ours
@@ -93,19 +93,19 @@ def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound
 
 
 def run_transformers(
-    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, plans: tuple[Plan, Plan]
+    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, prompts: Sequence[Prompt]
 ) -> Round:
     """It keeps nothing and is slow, so it runs the new picture alone and that time stands for every case."""
     device = hardware.placement.devices[0]
     reference = Reference(folder, hardware.placement.dtype, device_map={"": device})
     answer = partial(reference.answers, calibration=calibration, device=device)
-    answer(plans[0])
-    seconds, answers = _timed(partial(answer, plans[1]))
+    answer(prompts[0])
+    seconds, answers = _timed(partial(answer, prompts[1]))
     return Round(dict.fromkeys(workload.cases, seconds), peak_memory(hardware), [a.probabilities[0] for a in answers])
 
 
 def run_upstream(
-    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, plans: tuple[Plan, Plan]
+    folder: Path, hardware: Hardware, calibration: Calibration, workload: Workload, prompts: Sequence[Prompt]
 ) -> Round:
     from qev.calibrate import Calibration as UpstreamCalibration
     from qev.mm_engine import MMDecisionEngine
@@ -118,13 +118,13 @@ def run_upstream(
         calibration=UpstreamCalibration(dict(calibration.temperatures)),
         fork_mode="batched",  # its fastest
     )
-    for edge, pixels in plans[1].prefix.fits[0].options["size"].items():
+    for edge, pixels in prompts[1].sizes[0].options["size"].items():
         engine.processor.image_processor.size[edge] = pixels
     engine.decide(SystemOneRequest(**workload.warm_up))
     timed = {case: _timed(partial(engine.decide, SystemOneRequest(**body))) for case, body in workload.cases.items()}
     response = timed[NEW_PICTURE][1][0]
-    if response.usage.input_tokens != plans[1].input_tokens:
-        raise RuntimeError(f"it read {response.usage.input_tokens} tokens, and JevLens {plans[1].input_tokens}")
+    if response.usage.input_tokens != prompts[1].input_tokens:
+        raise RuntimeError(f"it read {response.usage.input_tokens} tokens, and JevLens {prompts[1].input_tokens}")
     seconds = {case: seconds for case, (seconds, _) in timed.items()}
     return Round(seconds, peak_memory(hardware), [answer.noul for answer in response.answers.values()])
 

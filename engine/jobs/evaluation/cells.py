@@ -3,7 +3,7 @@
 import re
 from enum import Enum
 
-from ...protocol.types import Question, as_entry
+from ...protocol.questions import Question, as_entry
 from .grid import folded
 
 # Spreadsheets save TRUE and FALSE in their own language.
@@ -22,13 +22,14 @@ class NotALabel(Enum):
 def option_in(cell: str, question: Question) -> int | NotALabel:
     """An option's own name always wins, even if it is "none" or "2.5"."""
     word, names = folded(cell), option_names(question)
-    if question.kind == "noul":
+    folded_names = list(map(folded, names))
+    if question.type == "noul":
         if word in YES or word in NO:
             return int(word in NO)
     elif cell in names:
         return names.index(cell)
-    elif len(alike := [i for i, name in enumerate(names) if folded(name) == word]) == 1:
-        return alike[0]
+    elif folded_names.count(word) == 1:
+        return folded_names.index(word)
     elif counts_levels(cell, question):
         return int(word)
     if word in EMPTY:
@@ -37,13 +38,13 @@ def option_in(cell: str, question: Question) -> int | NotALabel:
 
 
 def option_names(question: Question) -> list[str]:
-    if question.kind == "score":
+    if question.type == "score":
         return [as_entry(option.description) or option.name for option in question.options]
     return [option.name for option in question.options]
 
 
 def counts_levels(cell: str, question: Question) -> bool:
     """Whether this is a level by its place from 0, as a batch writes it. Levels named by numbers go by name alone."""
-    if question.kind != "score" or any(name.isdecimal() for name in option_names(question)):
+    if question.type != "score" or any(name.isdecimal() for name in option_names(question)):
         return False
     return folded(cell) in [option.name for option in question.options]

@@ -24,19 +24,20 @@ def fit_calibration(answers: Sequence[Answer], targets: Sequence[Sequence[float]
     """A kind of question that has too few labels keeps the temperatures that it had."""
     groups: dict[tuple[str, int], list[int]] = defaultdict(list)
     for i, answer in enumerate(answers):
-        groups[answer.question.kind, len(answer.question.options)].append(i)
+        groups[answer.question.type, len(answer.question.options)].append(i)
     arrays = {
         key: (np.array([answers[i].logits[0] for i in rows]), np.array([targets[i] for i in rows]))
         for key, rows in groups.items()
     }
     temperatures = dict(before.temperatures)
-    for kind, count in Counter(answer.question.kind for answer in answers).items():
+    for kind, count in Counter(answer.question.type for answer in answers).items():
         if count >= FEWEST_FOR_A_KIND:
             sizes = {size: pair for (its_kind, size), pair in arrays.items() if its_kind == kind}
             temperatures = {key: value for key, value in temperatures.items() if key.partition(":")[0] != kind}
             temperatures[kind] = _temperature(list(sizes.values()))
-            for size, pair in sizes.items() if len(sizes) > 1 else ():
-                temperatures |= {f"{kind}:{size}": _temperature([pair])} if len(pair[0]) >= FEWEST_FOR_A_SIZE else {}
+            for size, pair in sizes.items():
+                if len(sizes) > 1 and len(pair[0]) >= FEWEST_FOR_A_SIZE:
+                    temperatures[f"{kind}:{size}"] = _temperature([pair])
     return Calibration(temperatures)
 
 

@@ -5,6 +5,7 @@ import io
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ...media.sources import head_of, open_source
 from ...protocol import limits
-from ...protocol.errors import InputError, quote
+from ...protocol.errors import InputError
 from ...protocol.files import read_text
+from ...protocol.messages import Message, quote
 from ...protocol.syntax import INVISIBLE
 from ...render.sheet import as_written
 
@@ -39,13 +41,18 @@ def read_grid(path: Path) -> Grid:
     name = quote(path.name)
     with open_source(path, name) as file:
         is_workbook = head_of(file).startswith(WORKBOOKS)
-    tables = _sheets(path, name) if is_workbook else _ways_to_split(read_text(path))
-    grids = [grid for table in tables if (grid := _from_heading(table, name))]
+    if is_workbook:
+        tables = _sheets(path, name)
+    else:  # only the right separator gives a cell that is just the `file` heading
+        tables = list(map(partial(_rows, read_text(path)), ",;\t|"))
+    grids = list(filter(None, (_from_heading(table, name) for table in tables)))
     if not grids:
-        raise InputError(f'{name} has no row of headings with "file" and a question in it.')
+        raise InputError('{name} has no row of headings with "file" and a question in it.', name=name)
     if is_workbook and len(grids) > 1:
         raise InputError(
-            f'{name} has {len(grids)} sheets with a "file" column. Save the one with the labels by itself.'
+            '{name} has {count} sheets with a "file" column. Save the one with the labels by itself.',
+            name=name,
+            count=len(grids),
         )
     return grids[0]
 
@@ -56,7 +63,7 @@ def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
     except CalamineError as error:
-        raise InputError(f"Cannot read the workbook {name}: {error}.") from None
+        raise InputError("Cannot read the workbook {name}: {error}.", name=name, error=error) from None
     return [(list(map(_text, row)) for row in sheet) for sheet in sheets]
 
 
@@ -64,18 +71,12 @@ def _text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _ways_to_split(text: str) -> Iterator[Iterator[list[str]]]:
-    """Only the right separator gives a cell that is just the `file` heading."""
-    for separator in ",;\t|":
-        yield _rows(text, separator)
-
-
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     """A quote that is never closed would take in all later rows, and so the last line, which is added to see that."""
     for row in csv.reader(io.StringIO(f"{text}\n{END}", newline=""), delimiter=separator, skipinitialspace=True):
         if row and row[-1].endswith(END):
             if row != [END]:
-                raise csv.Error("a cell never ends. Is a quote missing?")
+                raise csv.Error(Message("a cell never ends. Is a quote missing?"))
             return
         yield row
 
@@ -93,13 +94,23 @@ def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
                 elif number >= HEADING_WITHIN:
                     return None
             elif any(cells[len(grid.headings) :]):
-                raise InputError(f"Row {number} of {name} has more cells than there are headings. Is a quote missing?")
+                raise InputError(
+                    "Row {number} of {name} has more cells than there are headings. Is a quote missing?",
+                    number=number,
+                    name=name,
+                )
             elif any(cells):
                 cells = (cells + [""] * len(grid.headings))[: len(grid.headings)]
                 if "\n" in cells[grid.file_column] or "\r" in cells[grid.file_column]:
-                    raise InputError(f"The file in row {number} of {name} runs over several lines. Is a quote missing?")
+                    raise InputError(
+                        "The file in row {number} of {name} runs over several lines. Is a quote missing?",
+                        number=number,
+                        name=name,
+                    )
                 grid.rows.extend([(number, cells)] if cells != grid.headings else [])
     except csv.Error as error:
         if grid is not None:
-            raise InputError(f"Cannot read row {number + 1} of {name}: {error}") from None
+            raise InputError(
+                "Cannot read row {number} of {name}: {error}", number=number + 1, name=name, error=error
+            ) from None
     return grid

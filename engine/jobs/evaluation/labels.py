@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...protocol.attachments import local_file
-from ...protocol.types import Question
+from ...protocol.messages import Message
+from ...protocol.questions import Question
 from ..asking import Build
 
 Find = Callable[[str], Path]
@@ -32,7 +33,7 @@ class Case:
 @dataclass(frozen=True)
 class Labels:
     cases: Sequence[Case]
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Message] = ()
 
 
 def finder(*folders: Path) -> Find:

@@ -59,7 +59,8 @@ def resampled_means(values: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     Whole pictures are drawn, because the answers about one picture tend to be wrong together.
     """
     groups = np.unique(pictures, return_inverse=True)[1]
-    sums = np.zeros((count := groups.max() + 1, values.shape[1] + 1))
+    count = groups.max() + 1
+    sums = np.zeros((count, values.shape[1] + 1))
     np.add.at(sums, groups, np.column_stack([values, np.ones(len(values))]))
     chance = np.random.default_rng(0)
     draws = (

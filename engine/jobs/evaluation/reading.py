@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...protocol.errors import InputError, quote
+from ...protocol.errors import InputError
 from ...protocol.files import JSON_LINES
-from ...protocol.types import Question
+from ...protocol.messages import Message, joined, quote
+from ...protocol.questions import Question
 from .labels import Find, Labels
 from .rows import read_rows
 from .sheets import read_sheet
@@ -15,9 +16,11 @@ def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Quest
     if not path.name.lower().endswith((*JSON_LINES, ".json")):
         labels = read_sheet(path, find, task.strip(), questions)
     elif task.strip() or questions:
-        raise InputError(f"The rows of {quote(path.name)} have their own states and questions, so give no others.")
+        raise InputError(
+            "The rows of {name} have their own states and questions, so give no others.", name=quote(path.name)
+        )
     else:
         labels = read_rows(path, find)
     if not labels.cases:
-        raise InputError(" ".join([f"{quote(path.name)} has no labels.", *labels.warnings]))
+        raise InputError(joined([Message("{name} has no labels.", name=quote(path.name)), *labels.warnings]))
     return labels

@@ -2,19 +2,20 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ...media.preview import preview
-from ...protocol.errors import InputError, quote
-from ...protocol.result import Answer
+from ...protocol.errors import InputError
+from ...protocol.messages import Message, quote
+from ...protocol.result import Answer, softmax
 from ...protocol.syntax import as_line
 from ...render import words
-from ...render.document import data_uri
-from ...runtime.calibration import Calibration, softmax
+from ...render.html import data_uri
+from ...runtime.calibration import Calibration
 from ..asking import Model, answer_each
 from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
 from .labels import Case, Labels
@@ -49,39 +50,46 @@ class Evaluation:
                 self.notes |= dict.fromkeys(outcome.warnings)
             yield
 
-    def report(self, model: str, calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
-        """What `eval --json` prints."""
+    def report(self, identity: Mapping[str, Any], target: float, fit: bool) -> dict[str, Any]:
+        """What `eval --json` prints. `identity` is that of the model that answered."""
         if not self.graded:
-            raise InputError(f"No label could be used. {self.failures[0][1] if self.failures else ''}".strip())
-        report = report_on(self.graded, calibration, target, fit)
+            raise InputError("No label could be used. {error}", error=self.failures[0][1] if self.failures else "")
+        report = report_on(self.graded, Calibration(identity["calibration"]), target, fit)
         warnings = [*self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
         warnings += words.one_of_each(
-            [f"The labels of {quote(case.picture)} were left out. {e}" for case, e in self.failures]
+            Message("The labels of {name} were left out. {error}", name=quote(case.picture), error=error)
+            for case, error in self.failures
         )
         left_out = sum(len(case.labels) for case, _ in self.failures)
-        return {"model": model, **report, "left_out": left_out, "warnings": warnings}
+        return {"model": identity["model"], **report, "left_out": left_out, "warnings": warnings}
 
     def thumbnails(self, report: dict[str, Any]) -> dict[str, str]:
         """Data URIs for the pictures of the worst mistakes."""
         wanted = {mistake["file"] for mistake in report["mistakes"]}
         cases = {one.case.picture: one.case for one in self.graded if one.case.picture in wanted}
-        items = {name: item for name, case in cases.items() for item in list(case.build().media.values())[:1]}
+        items = {name: item for name, case in cases.items() for item in list(case.build().items.values())[:1]}
         return {name: data_uri(preview(item, THUMBNAIL), THUMBNAIL) for name, item in items.items()}
 
 
 def check_target(target: float) -> None:
     if not 0 < target < 1:
-        raise InputError(f"The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.")
+        raise InputError(
+            "The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.", target=target
+        )
 
 
 def report_on(graded: Sequence[Graded], calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
     marks, warnings = _marks(graded, calibration), []
     pictures = len(set(marks.picture))
     if len(marks) < ENOUGH_LABELS or pictures < ENOUGH_PICTURES:
-        warnings.append(
-            f"Too few labels to rely on: {len(marks)} on {words.count(pictures, 'picture')}. Read the intervals, and "
-            f"aim for {ENOUGH_LABELS} or more on at least {ENOUGH_PICTURES} pictures."
+        too_few = Message(
+            "Too few labels to rely on: {labels} on {pictures}. Read the intervals, and aim for {enough[0]} or more "
+            "on at least {enough[1]} pictures.",
+            labels=len(marks),
+            pictures=words.pictures(pictures),
+            enough=(ENOUGH_LABELS, ENOUGH_PICTURES),
         )
+        warnings.append(too_few)
     by_question = defaultdict(list)
     for i, one in enumerate(graded):
         by_question[as_line(one.answer.question)].append(i)
@@ -129,17 +137,20 @@ def _held_out(
 
 
 def _threshold(
-    marks: Marks, held_out: Marks, accepted: np.ndarray | None, target: float, warnings: list[str]
+    marks: Marks, held_out: Marks, accepted: np.ndarray | None, target: float, warnings: list[Message]
 ) -> dict[str, Any]:
     confidence = threshold(marks, target)
     if confidence is None or accepted is None or not accepted.any():
         warnings.append(
-            f"These labels show no threshold that gives {target:.1%} accuracy. Add labels, or lower the target."
+            Message(
+                "These labels show no threshold that gives {goal:.1%} accuracy. Add labels, or lower the target.",
+                goal=target,
+            )
         )
         return {"target": target, "confidence": None, "acc": None, "interval": None, "to_check": 1.0}
     above = metrics(held_out.only(accepted))
     if above["acc"] < target:
-        warnings.append("On held-out pictures the threshold misses the target, so do not rely on it.")
+        warnings.append(Message("On held-out pictures the threshold misses the target, so do not rely on it."))
     return {
         "target": target,
         "confidence": confidence,
@@ -150,14 +161,21 @@ def _threshold(
 
 
 def _gains(
-    graded: Sequence[Graded], fitted: Calibration, marks: Marks, held_out: Marks, warnings: list[str]
+    graded: Sequence[Graded], fitted: Calibration, marks: Marks, held_out: Marks, warnings: list[Message]
 ) -> dict[str, Any]:
-    kinds = Counter(one.answer.question.kind for one in graded)
+    kinds = Counter(one.answer.question.type for one in graded)
     for kind in sorted(kind for kind, count in kinds.items() if count < FEWEST_FOR_A_KIND):
-        warnings.append(f"The temperature for {kind} was not fitted, since it has under {FEWEST_FOR_A_KIND} labels.")
+        warnings.append(
+            Message(
+                "The temperature for {kind} was not fitted, since it has under {count} labels.",
+                kind=kind,
+                count=FEWEST_FOR_A_KIND,
+            )
+        )
     gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]
-    if (bounds := interval(gain)) is None or bounds[0] <= 0:
-        warnings.append("On held-out pictures the fit brings no clear gain.")
+    bounds = interval(gain)
+    if bounds is None or bounds[0] <= 0:
+        warnings.append(Message("On held-out pictures the fit brings no clear gain."))
     after = metrics(held_out)
     return {
         "temperatures": dict(fitted.temperatures),

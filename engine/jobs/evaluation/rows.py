@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ...protocol import limits
-from ...protocol.errors import InputError, quote
+from ...protocol.attachments import Files
+from ...protocol.errors import InputError
 from ...protocol.files import parse_json, read_lines
-from ...protocol.schema import parse_question, parse_request
-from ...protocol.types import Question, Request
+from ...protocol.messages import Message, quote
+from ...protocol.questions import Question, parse_question
+from ...protocol.request import Request, parse_request
 from .labels import Case, Find, Label, Labels
 
 AT_ONCE = 200  # questions in a request, to stay inside its limits
@@ -24,11 +26,12 @@ def read_rows(path: Path, find: Find) -> Labels:
     for number, text in read_lines(path):
         if isinstance(text, InputError):
             raise text
-        row = parse_json(text, where := f"Line {number} of {quote(path.name)}")
+        where = Message("Line {number} of {name}", number=number, name=quote(path.name))
+        row = parse_json(text, where)
         try:
             label = _label(row)
         except InputError as error:
-            raise InputError(f"{where}: {error}") from None
+            raise InputError("{where}: {error}", where=where, error=error) from None
         state = {"state": row.get("state"), "media": row.get("media") or []}
         states.setdefault(json.dumps(state), (state, []))[1].append(label)
     cases = [
@@ -42,8 +45,8 @@ def read_rows(path: Path, find: Find) -> Labels:
 def _label(row: Any) -> Label:
     if not isinstance(row, dict) or not {"question", "target"} <= row.keys():
         raise InputError('A row is an object with a "state", a "question" and its "target".')
-    limits.check_text({"The row": {key: value for key, value in row.items() if key != "media"}})
-    question = parse_question(row["question"], str(row.get("id", "")))[0]
+    limits.check_text({Message("The row"): {key: value for key, value in row.items() if key != "media"}})
+    question = parse_question(row["question"], str(row.get("id", "")))
     return Label(question, _target(row["target"], question), {key: row[key] for key in ABOUT if key in row})
 
 
@@ -51,9 +54,14 @@ def _target(target: Any, question: Question) -> tuple[float, ...]:
     names = [option.name for option in question.options]
     if not isinstance(target, dict) or not all(isinstance(p, int | float) and 0 <= p < 1e300 for p in target.values()):
         raise InputError('The target gives options their probabilities, as in {"yes": 1.0}.')
-    if unknown := target.keys() - set(names):
-        raise InputError(f"The target has {quote(min(unknown))}, and the options are {quote(', '.join(names), 200)}.")
-    if not (total := math.fsum(target.values())):
+    unknown, total = target.keys() - set(names), math.fsum(target.values())
+    if unknown:
+        raise InputError(
+            "The target has {unknown}, and the options are {names}.",
+            unknown=quote(min(unknown)),
+            names=quote(", ".join(names), 200),
+        )
+    if not total:
         raise InputError("The target gives no option any probability.")
     return tuple(target.get(name, 0) / total for name in names)
 
@@ -66,4 +74,6 @@ def _picture(state: dict[str, Any]) -> str:
 
 
 def _request(state: dict[str, Any], labels: Sequence[Label], find: Find) -> Request:
-    return parse_request(state | {"questions": {str(i): one.question.to_dict() for i, one in enumerate(labels)}}, find)
+    return parse_request(
+        state | {"questions": {str(i): one.question.to_dict() for i, one in enumerate(labels)}}, Files(find)
+    )

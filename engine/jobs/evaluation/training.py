@@ -8,16 +8,17 @@ from typing import Any
 from ...media.decoded import Budget, Media
 from ...media.reading import read_media
 from ...media.scrub import MOST_SEEN
-from ...protocol.attachments import PLACEHOLDER, numbered
-from ...protocol.errors import InputError, quote
+from ...protocol.errors import InputError
 from ...protocol.files import writing_to
-from ...protocol.types import Request, as_text
+from ...protocol.messages import Message, quote
+from ...protocol.questions import as_text
+from ...protocol.states import NUMBERED, State, numbered
 from .labels import Case, Labels
 
 BUDGET = Budget(MOST_SEEN, frames=32)
 
 
-def export_training(labels: Labels, path: Path) -> list[str]:
+def export_training(labels: Labels, path: Path) -> list[Message]:
     """Returns warnings. Upstream reads neither orientations nor video files, so it is given upright frames."""
     warnings, folder = [], path.with_name(f"{path.stem}-media")
     with writing_to(path), path.open("w", encoding="utf-8") as file:
@@ -25,33 +26,37 @@ def export_training(labels: Labels, path: Path) -> list[str]:
             try:
                 rows = _rows(case, number, folder)
             except InputError as error:
-                warnings.append(f"The labels of {quote(case.picture)} were not exported. {error}")
+                warnings.append(
+                    Message("The labels of {name} were not exported. {error}", name=quote(case.picture), error=error)
+                )
             else:
                 file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return warnings
 
 
 def _rows(case: Case, number: int, folder: Path) -> list[dict[str, Any]]:
-    request = case.build()
-    state = _numbered_state(request)
-    media = [_written(read_media(item, BUDGET), folder) for item in request.media.values()]
+    (state,) = case.build().states
+    content = _numbered(state)
+    media = [_written(read_media(item, BUDGET), folder) for item in state.media.values()]
     return [
-        {"id": f"{number}-{i}", "source": "jevlens", "task": label.question.kind, "meta": {"state_id": case.picture}}
+        {"id": f"{number}-{i}", "source": "jevlens", "task": label.question.type, "meta": {"state_id": case.picture}}
         | dict(label.about)
-        | {"state": state, "media": media, "question": label.question.to_dict()}
+        | {"state": content, "media": media, "question": label.question.to_dict()}
         | {"target": {option.name: p for option, p in zip(label.question.options, label.target, strict=True) if p}}
         for i, label in enumerate(case.labels)
     ]
 
 
-def _numbered_state(request: Request) -> Any:
-    numbers = dict(zip(request.media, numbered(list(request.media.values())), strict=True))
-    texts = [piece for piece in request.split(as_text(request.state)) if isinstance(piece, str)]
-    if stray := PLACEHOLDER.search(as_text([texts, [question.texts() for question in request.questions.values()]])):
-        raise InputError(f"Upstream would take the text {stray[0][:40]} for a picture.")
-    return json.loads(
-        re.sub(r"<(image|video):\w+>", lambda cited: numbers.get(cited[0], cited[0]), json.dumps(request.state))
+def _numbered(state: State) -> Any:
+    numbers = dict(zip(state.media, numbered(list(state.media.values())), strict=True))
+    texts = [piece for piece in state.split(as_text(state.content)) if isinstance(piece, str)]
+    stray = NUMBERED.search(as_text([texts, [question.texts() for question in state.questions.values()]]))
+    if stray:
+        raise InputError("Upstream would take the text {stray} for a picture.", stray=stray[0][:40])
+    renumbered = re.sub(
+        r"<(image|video):\w+>", lambda cited: numbers.get(cited[0], cited[0]), json.dumps(state.content)
     )
+    return json.loads(renumbered)
 
 
 def _written(media: Media, folder: Path) -> dict[str, Any]:

@@ -95,5 +95,12 @@ window.jevlens = (() => {
     else if (outcome?.getBoundingClientRect().top > innerHeight * 0.8) outcome.scrollIntoView({ behavior: "smooth" });
   }).observe(document.documentElement, { childList: true, subtree: true, attributeFilter: ["id", "href"], characterData: true });
 
-  return { uploaded };
+  function watchTray(element, trigger) {
+    element.addEventListener("click", ({ target }) => {
+      const button = target.closest("[data-remove]");
+      if (button) trigger("click", { remove: Number(button.dataset.remove) });
+    });
+  }
+
+  return { uploaded, watchTray };
 })();

@@ -1,9 +1,10 @@
 """The Batch tab."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import gradio as gr
 
@@ -12,22 +13,29 @@ from ...jobs.batch.inputs import batch_columns
 from ...jobs.batch.rows import CsvRows, JsonRows
 from ...media.preview import preview
 from ...media.sources import media_item
-from ...protocol import limits
 from ...protocol.compose import read_questions
 from ...protocol.errors import InputError
-from ...protocol.types import Request
-from ...render.batch import Row, batch_html
-from ...render.document import data_uri
-from ...render.html import warnings_html
+from ...protocol.messages import message_of
+from ...protocol.questions import as_entry
+from ...protocol.request import Request
+from ...protocol.result import Answer
+from ...render.html import data_uri, render
 from ...render.sheet import headings
 from ...render.words import one_of_each
 from ...server.service import Service
 from .. import uploads
-from ..language import label, visitors_language
+from ..language import label
 from ..parts import downloads_html, html, question_fields
 from .runner import Runner
 
 THUMBNAIL = 96
+
+
+class Row(NamedTuple):
+    name: str
+    thumbnail: str | None  # a data URI
+    answers: Mapping[str, Answer]
+    error: str = ""
 
 
 def batch_tab(page: gr.Blocks, service: Service) -> None:
@@ -43,7 +51,7 @@ class BatchJob:
     def __init__(self, debias: int, files: list[str] | None, task: str | None, questions: str | None) -> None:
         if not files:
             raise InputError("There are no files. Choose some first.")
-        limits.check_count(len(files), limits.PAGE_FILES, "The batch", "files", "Use the command for more.")
+        uploads.check_job_size(files)
         self._asked = asked = Asked((task or "").strip(), read_questions(questions or ""), debias)
         asked.check()
         self._paths, self.total = list(map(Path, files)), len(files)
@@ -62,17 +70,17 @@ class BatchJob:
             for name, rows in self._formats.items():
                 self._written[name].append(rows.row(path.name, outcome))
             if isinstance(outcome, Exception):
-                self._rows.append(Row(path.name, None, {}, str(outcome)))
+                self._rows.append(Row(path.name, None, {}, message_of(outcome)))
             else:
                 self._rows.append(Row(path.name, _thumbnail(path), outcome.answers))
                 self._warnings |= dict.fromkeys(outcome.warnings)
             yield
 
-    def view(self, ended: bool) -> tuple[str]:
-        say = visitors_language()
+    def view(self, ended: bool, language: str) -> tuple[str]:
         files = downloads_html({name: b"".join(rows) for name, rows in self._written.items()}) if ended else ""
-        table = batch_html(self._rows, self._asked.questions, say) if self._rows else ""
-        return (files + table + warnings_html(one_of_each(self._warnings), say),)
+        titles = [as_entry(question.instructions) or name for name, question in self._asked.questions.items()]
+        table = render("batch.table", language, self._rows, titles) if self._rows else ""
+        return (files + table + render("result.warnings", language, one_of_each(self._warnings)),)
 
     def _request(self, path: Path) -> Request:
         return self._asked.about_file(uploads.still_there(path))
@@ -80,5 +88,5 @@ class BatchJob:
 
 def _thumbnail(path: Path) -> str | None:
     with suppress(InputError):
-        return data_uri(preview(media_item(path, ""), THUMBNAIL), THUMBNAIL)
+        return data_uri(preview(media_item(path), THUMBNAIL), THUMBNAIL)
     return None

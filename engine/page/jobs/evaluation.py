@@ -14,22 +14,19 @@ from ...jobs.asking import Model
 from ...jobs.evaluation.reading import read_labels
 from ...jobs.evaluation.report import Evaluation, calibration_json, check_target
 from ...jobs.evaluation.training import export_training
-from ...protocol import limits
-from ...protocol.errors import InputError, quote
-from ...render.document import document
-from ...render.evaluation import evaluation_html
+from ...protocol.errors import InputError
+from ...protocol.messages import Message, quote
+from ...render.evaluation import EvaluationView
+from ...render.html import render
+from ...render.language import ENGLISH
 from ...render.words import one_of_each
 from ...runtime.engine import Engine
 from ...server.service import Service
 from .. import uploads
-from ..language import both, label, visitors_language
+from ..gradio_internals import upload_name
+from ..language import label
 from ..parts import downloads_html, html
 from .runner import Runner
-
-HINT = (
-    "Labels are a spreadsheet with a file column and a column for each question, such as a corrected batch result, "
-    "or OneJev's rows."
-)
 
 
 def evaluation_tab(page: gr.Blocks, service: Service) -> None:
@@ -41,7 +38,7 @@ def evaluation_tab(page: gr.Blocks, service: Service) -> None:
             fit = gr.Checkbox(label=label("Fit a calibration"))
             export = gr.Checkbox(label=label("Export rows for fine-tuning"))
             runner = Runner(page, service, "evaluate")
-    report = html(f'<p class="jl-summary">{both(HINT)}</p>', elem_id="evaluate-report")
+    report = html(render("page.labels_hint", ENGLISH), elem_id="evaluate-report")
     runner.runs(partial(EvaluationJob, service.engine), [labels, files, target, fit, export], [report])
 
 
@@ -54,13 +51,12 @@ class EvaluationJob:
         self._engine, self._target, self._fit, self._export = engine, (target or 0) / 100, fit, export
         check_target(self._target)
         self._paths = list(map(Path, files or ()))
-        limits.check_count(len(self._paths), limits.PAGE_FILES, "The evaluation", "files", "Use the command for more.")
+        uploads.check_job_size(files or ())
         self._job = Evaluation(read_labels(uploads.still_there(Path(labels)), self._find, "", {}))
         self.total, self._done = len(self._job.labels.cases), 0
         names = Counter(_upload_name(picture) for picture in {case.picture for case in self._job.labels.cases})
-        self._unclear = {
-            name for name, count in (names | Counter(p.name for p in set(self._paths))).items() if count > 1
-        }
+        names |= Counter(path.name for path in set(self._paths))
+        self._unclear = {name for name, count in names.items() if count > 1}
 
     def steps(self, model: Model) -> Iterator[None]:
         for _ in self._job.steps(model):
@@ -68,27 +64,28 @@ class EvaluationJob:
             self._done += 1
             yield
 
-    def view(self, ended: bool) -> tuple[str]:
+    def view(self, ended: bool, language: str) -> tuple[str]:
         if not ended:
             return ("",)
-        say, report = (
-            visitors_language(),
-            self._job.report(self._engine.model, self._engine.calibration, self._target, self._fit),
-        )
+        report = self._job.report(self._engine.identity(), self._target, self._fit)
         if self._done < self.total:
-            report["warnings"].insert(0, f"This covers only the first {self._done} of {self.total} pictures.")
+            part = Message("This covers only the first {done} of {total} pictures.", done=self._done, total=self.total)
+            report["warnings"].insert(0, part)
         files = {"calibration.json": calibration_json(report).encode()} if self._fit else {}
         if self._export:
             files["training.zip"] = self._training_zip(report["warnings"])
-        body = evaluation_html(report, self._job.thumbnails(report), say)
-        return (downloads_html({"report.html": document("JevLens", body, say).encode(), **files}) + body,)
+        view = EvaluationView(report, self._job.thumbnails(report))
+        files = {"report.html": render("document.evaluation", language, "JevLens", view).encode(), **files}
+        return (downloads_html(files) + render("evaluation.report", language, view),)
 
     def _find(self, named: str) -> Path:
         """Only among the uploads, and by name alone, since a browser sends no folders."""
-        if (name := _upload_name(named)) in self._unclear:
-            raise InputError(f"Several pictures are named {quote(name)}. Rename them, or use the command.")
-        if (path := next((path for path in self._paths if path.name == name), None)) is None:
-            raise InputError(f"{quote(name)} is not among the pictures that you chose.")
+        name = _upload_name(named)
+        if name in self._unclear:
+            raise InputError("Several pictures are named {name}. Rename them, or use the command.", name=quote(name))
+        path = next((path for path in self._paths if path.name == name), None)
+        if path is None:
+            raise InputError("{name} is not among the pictures that you chose.", name=quote(name))
         return uploads.still_there(path)
 
     def _training_zip(self, warnings: list[str]) -> bytes:
@@ -101,4 +98,4 @@ class EvaluationJob:
 
 
 def _upload_name(path: str) -> str:
-    return uploads.safe_name(PureWindowsPath(path).name)  # which knows both separators
+    return upload_name(PureWindowsPath(path).name)  # which knows both separators

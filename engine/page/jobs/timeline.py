@@ -12,13 +12,12 @@ from ...jobs.asking import Asked, Model
 from ...jobs.timeline import Timeline
 from ...protocol.compose import read_questions
 from ...protocol.errors import InputError
-from ...render.document import data_uri
-from ...render.html import answers_html
+from ...render.html import data_uri, render
 from ...render.sheet import csv_text
-from ...render.timeline import Moment, number, timeline_columns, timeline_html
+from ...render.timeline import Moment, TimelineView, timeline_columns
 from ...server.service import Service
 from .. import uploads
-from ..language import label, visitors_language
+from ..language import label, language_of
 from ..parts import QUIET, downloads_html, html, question_fields, reporting_to
 from .runner import Runner
 
@@ -61,31 +60,26 @@ class TimelineJob:
             self._moments.append(moment)
             yield
 
-    def view(self, ended: bool) -> tuple[Any, ...]:
+    def view(self, ended: bool, language: str) -> tuple[Any, ...]:
         if not self._moments:
             return "", "", None
         whole = self._timeline.movie.seconds
         end = [*self._timeline.seconds, whole][len(self._moments)]
-        chart = timeline_html(self._moments, end, whole, visitors_language())
+        chart = render("timeline.charts", language, TimelineView(self._moments, end, whole))
         if ended:
             columns = timeline_columns(self._timeline.asked.questions)
             chart += downloads_html({"timeline.csv": csv_text(columns, (m.cells() for m in self._moments)).encode()})
-        frame, self._has_frame = gr.skip() if self._has_frame else self.frame_html(0, 0), True
+        frame, self._has_frame = gr.skip() if self._has_frame else self.frame_html(0, 0, language), True
         return chart, frame, self
 
-    def frame_html(self, second: float, step: int) -> str:
+    def frame_html(self, second: float, step: int, language: str) -> str:
         """The moment that is in force at `second`, or one `step` moments from it."""
         index = bisect_right(self._moments, second + 1e-9, key=lambda moment: moment.second) - 1 + step
-        moment, say = self._moments[max(0, min(index, len(self._moments) - 1))], visitors_language()
+        moment = self._moments[max(0, min(index, len(self._moments) - 1))]
         uploads.still_there(self._path)
         (picture,) = self._timeline.movie.frames_at([moment.second], FRAME_SIDE**2)
-        hint = say("Click a chart or a span to see that moment. The arrow keys then step.")
-        return (
-            f'<figure class="jl-result" data-at="{moment.second}"><img src="{data_uri(picture, FRAME_SIDE)}" alt="">'
-            f'<figcaption class="jl-summary"><b>{say(f"{number(moment.second)} s")}</b> · {hint}</figcaption>'
-            f"{answers_html(moment.answers, say)}</figure>"
-        )
+        return render("timeline.frame", language, moment, data_uri(picture, FRAME_SIDE))
 
 
-def _chosen(job: TimelineJob | None, click: gr.EventData) -> Any:
-    return gr.skip() if job is None else job.frame_html(float(click.second), int(click.step))
+def _chosen(visitor: gr.Request, job: TimelineJob | None, click: gr.EventData) -> Any:
+    return gr.skip() if job is None else job.frame_html(float(click.second), int(click.step), language_of(visitor))

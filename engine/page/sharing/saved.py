@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
 from ...protocol import limits
-from ...protocol.errors import InputError, quote
+from ...protocol.errors import InputError
 from ...protocol.files import parse_json
-from ...protocol.result import Answer, PromptText, Result, Reused
-from ...protocol.schema import parse_question
+from ...protocol.messages import quote
+from ...protocol.questions import parse_question
+from ...protocol.result import PromptText, Result
+from ..tray import TrayPicture
 
 VERSION = 1
 
@@ -21,56 +22,9 @@ class File(BaseModel):
     data: str | None = None  # base64; a link's files lie beside its database
 
 
-@dataclass(frozen=True)
-class Saved:
-    """The page's fields as they were when the result was asked for."""
+class _Saved(BaseModel):
+    """The key `saved`, which the JSON has beside those of a result."""
 
-    task: str
-    questions: str
-    state: str
-    debias: bool
-    result: Result
-
-    def to_json(self, files: Sequence[File]) -> str:
-        """The API's response, with one more key."""
-        answers = self.result.answers
-        saved = _Extra(
-            version=VERSION,
-            task=self.task,
-            questions=self.questions,
-            state=self.state,
-            debias=self.debias,
-            asked={name: answer.question.to_dict() for name, answer in answers.items()},
-            prompt=asdict(self.result.prompt),  # type: ignore[arg-type]
-            prefix_tokens=self.result.prefix_tokens,
-            media=list(files),
-        )
-        whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_none=True)}
-        return json.dumps(whole, indent=2, ensure_ascii=False)
-
-
-def read_saved(text: str, name: str) -> tuple[Saved, list[File]]:
-    content = parse_json(text, name)
-    if not isinstance(content, dict) or not isinstance(content.get("saved"), dict):
-        raise InputError(
-            f"{name} is not a result that the page saved. Use the JSON button above the answers to make one."
-        )
-    if content["saved"].get("version") != VERSION:
-        found = quote(content["saved"].get("version"))
-        raise InputError(f"{name} has the format version {found}, and this release reads {VERSION}. Upgrade JevLens.")
-    media = content["saved"].pop("media", None)
-    limits.check_text({f"{name} at {quote(key)}": value for key, value in content.items()}, 16 * limits.TEXT_BYTES)
-    try:
-        whole = _Whole.model_validate(content | {"saved": content["saved"] | {"media": media}})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = quote(".".join(map(str, fault["loc"])))
-        raise InputError(f"{name} is damaged at {where}: {fault['msg'].lower()}.") from None
-    extra = whole.saved
-    return Saved(extra.task, extra.questions, extra.state, extra.debias, _result(whole, name)), extra.media
-
-
-class _Extra(BaseModel):
     version: int
     task: str
     questions: str
@@ -82,45 +36,46 @@ class _Extra(BaseModel):
     media: list[File] = Field(max_length=limits.MEDIA_ITEMS)
 
 
-class _Answer(BaseModel):
-    noul: float | None = None
-    probabilities: dict[str, float] = {}
+class SavedResult(NamedTuple):
+    """The page's fields as they were when the result was asked for."""
+
+    task: str
+    questions: str
+    state: str
+    debias: bool
+    result: Result
+    pictures: Sequence[TrayPicture] = ()
+
+    def to_json(self, files: Sequence[File]) -> str:
+        asked = {name: answer.question.to_dict() for name, answer in self.result.answers.items()}
+        saved = _Saved(version=VERSION, asked=asked, media=list(files), **self._asdict(), **dict(self.result))
+        whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_none=True)}
+        return json.dumps(whole, indent=2, ensure_ascii=False)
 
 
-class _Details(BaseModel, allow_inf_nan=False):
-    warnings: tuple[str, ...]
-    tokens_computed: int
-    media_encoded: int
-    reused: Reused
-    timing: dict[str, float]
-    device: str
-    dtype: str
-    order_shift: dict[str, float] = {}
-
-
-class _Usage(BaseModel):
-    input_tokens: int
-
-
-class _Whole(BaseModel):
-    model: str
-    answers: dict[str, _Answer]
-    usage: _Usage
-    jevlens: _Details
-    saved: _Extra
-
-
-def _result(whole: _Whole, source: str) -> Result:
-    answers, details = {}, dict(whole.jevlens)
-    shifts = details.pop("order_shift")
-    for name, asked in whole.saved.asked.items():
-        question, given = parse_question(asked, name)[0], whole.answers.get(name, _Answer())
-        odds = given.probabilities if given.noul is None else {"yes": given.noul, "no": 1 - given.noul}
-        probabilities = tuple(odds.get(option.name, -1) for option in question.options)
-        if not probabilities or not all(0 <= p <= 1 for p in (*probabilities, shifts.get(name, 0))):
-            raise InputError(f"{source} is damaged: question {quote(name)} lacks a probability for each option.")
-        answers[name] = Answer(question, probabilities, shifts.get(name))
-    if "total_s" not in details["timing"] or not whole.saved.prompt.questions:
-        raise InputError(f"{source} is damaged: it lacks its timing or its prompt.")
-    tokens = whole.usage.input_tokens, whole.saved.prefix_tokens
-    return Result(whole.model, answers, *tokens, **details, prompt=whole.saved.prompt)
+def read_saved(text: str, name: str) -> tuple[SavedResult, list[File]]:
+    content = parse_json(text, name)
+    if not isinstance(content, dict) or not isinstance(content.get("saved"), dict):
+        raise InputError(
+            "{name} is not a result that the page saved. Use the JSON button above the answers to make one.", name=name
+        )
+    if content["saved"].get("version") != VERSION:
+        raise InputError(
+            "{name} has the format version {found}, and this release reads {ours}. Upgrade JevLens.",
+            name=name,
+            found=quote(content["saved"].get("version")),
+            ours=VERSION,
+        )
+    media = content["saved"].pop("media", None)
+    limits.check_text({name: content}, 16 * limits.TEXT_BYTES)
+    try:
+        saved = _Saved.model_validate(content["saved"] | {"media": media})
+        result = Result.from_dict(content, {key: parse_question(asked, key) for key, asked in saved.asked.items()})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where, cause = quote(".".join(map(str, fault["loc"]))), fault["msg"].lower()
+        raise InputError("{name} is damaged at {where}: {cause}.", name=name, where=where, cause=cause) from None
+    except (LookupError, TypeError, AttributeError):
+        raise InputError("{name} is damaged: a part of its result is missing.", name=name) from None
+    result = result.model_copy(update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens})
+    return SavedResult(saved.task, saved.questions, saved.state, saved.debias, result), saved.media

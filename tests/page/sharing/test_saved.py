@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError, load_image
-from engine.page.sharing.saved import Saved, read_saved
-from engine.render.html import prompt_html, result_html
-from engine.render.language import chinese
+from engine.page.sharing.saved import SavedResult, read_saved
+from engine.render.html import render
+from engine.render.language import CHINESE
 from engine.server.links import Links
 from tests.support.places import SAMPLES
 
@@ -20,7 +20,7 @@ RESULT = (SAMPLES / "result-v1.json").read_text(encoding="utf-8")
 def test_a_result_comes_back_as_it_was(tiny):
     questions = ["微信", "Which? [a | b: the other]", "How? [low < high]", {"type": "noul", "criteria": {"true": "x"}}]
     result = tiny.ask(None, "Task", questions, debias=2)
-    saved, files = read_saved(Saved("Task", "typed", "", True, result).to_json([]), "it")
+    saved, files = read_saved(SavedResult("Task", "typed", "", True, result).to_json([]), "it")
     assert (saved.task, saved.questions, saved.debias, files) == ("Task", "typed", True, [])
     assert [a.question for a in saved.result.answers.values()] == [a.question for a in result.answers.values()]
     for ours, theirs in zip(saved.result.answers.values(), result.answers.values(), strict=True):
@@ -41,7 +41,7 @@ def test_the_version_1_download_and_store_open(tmp_path):
             "red.png",
             "HuggingFaceTB/SmolVLM-256M-Instruct",
         )
-        assert [answer.question.kind for answer in saved.result.answers.values()] == ["noul", "choice", "score"]
+        assert [answer.question.type for answer in saved.result.answers.values()] == ["noul", "choice", "score"]
         assert saved.result.to_dict()["answers"]["q2"]["choice"] == "red"
 
 
@@ -71,5 +71,8 @@ def test_a_damaged_file_is_refused_or_shows_as_text(place, value):
         result = read_saved(json.dumps(content), "it")[0].result
     except InputError:
         return
-    assert b"<b>" not in (result_html(result, chinese) + prompt_html(result.prompt, chinese)).encode()
+    assert (
+        b"<b>"
+        not in (render("result.whole", CHINESE, result) + render("result.prompt", CHINESE, result.prompt)).encode()
+    )
     assert result.to_dict()["answers"]

@@ -4,22 +4,26 @@ import asyncio
 import io
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
 from ..protocol import limits
 from ..protocol.attachments import is_address
-from ..protocol.errors import InputError, quote
+from ..protocol.errors import InputError
+from ..protocol.messages import quote
+from .body import Charge
 
 FETCH_SECONDS, REDIRECTS = 20.0, 5
 
 
-class Reach:
+class MediaAccess:
     """For one request: all its downloads share one allowance of bytes and of time."""
 
-    def __init__(self, root: Path | None, hosts: Sequence[str]) -> None:
+    def __init__(self, root: Path | None, hosts: Sequence[str], charge: Charge) -> None:
         self._root, self._hosts = root and root.resolve(), {host.lower() for host in hosts}
+        self._charge = charge
         self._bytes_left, self._deadline = limits.BODY_BYTES, time.monotonic() + FETCH_SECONDS
 
     def __call__(self, reference: str) -> Path | bytes:
@@ -28,23 +32,28 @@ class Reach:
         try:
             return asyncio.run(asyncio.wait_for(self._fetch(httpx.URL(reference)), self._deadline - time.monotonic()))
         except TimeoutError:
-            raise InputError(f"Fetching {quote(reference)} passed the limit of {FETCH_SECONDS:g} s.") from None
+            raise InputError(
+                "Fetching {reference} passed the limit of {limit:g} s.",
+                reference=quote(reference),
+                limit=FETCH_SECONDS,
+            ) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError) as error:
-            raise InputError(f"Cannot fetch {quote(reference)}: {type(error).__name__}.") from None
+            raise InputError(
+                "Cannot fetch {reference}: {kind}.", reference=quote(reference), kind=type(error).__name__
+            ) from None
 
     def _file(self, reference: str) -> Path:
         if self._root is None:
             raise InputError(
-                f"{quote(reference)} is a path, and this server has no --media-root. Send the file itself."
+                "{reference} is a path, and this server has no --media-root. Send the file itself.",
+                reference=quote(reference),
             )
-        try:
+        with suppress(OSError, ValueError, RuntimeError):
             path = (self._root / reference).resolve()
             if path.is_relative_to(self._root) and path.is_file():
                 return path
-        except (OSError, ValueError, RuntimeError):
-            pass
         # One message for all, so that nobody learns what exists outside.
-        raise InputError(f"There is no file {quote(reference)} under this server's media root.")
+        raise InputError("There is no file {reference} under this server's media root.", reference=quote(reference))
 
     async def _fetch(self, url: httpx.URL) -> bytes:
         self._check(url)
@@ -55,7 +64,7 @@ class Reach:
                         return await self._content(response)
                     url = url.join(response.headers["location"])
                     self._check(url)
-        raise InputError(f"{quote(url)} came after more than {REDIRECTS} redirects.")
+        raise InputError("{url} came after more than {redirects} redirects.", url=quote(url), redirects=REDIRECTS)
 
     def _check(self, url: httpx.URL) -> None:
         """A host that is named without a port is allowed on any."""
@@ -63,17 +72,25 @@ class Reach:
         names = {url.host, f"{url.host}:{port}", f"[{url.host}]", f"[{url.host}]:{port}"}
         if url.scheme not in ("http", "https") or not names & self._hosts:
             raise InputError(
-                f"{quote(url)} is not on a host that this server's --allow-url-host names. Send the file itself."
+                "{url} is not on a host that this server's --allow-url-host names. Send the file itself.",
+                url=quote(url),
             )
 
     async def _content(self, response: httpx.Response) -> bytes:
         if response.status_code != 200:
-            raise InputError(f"Cannot fetch {quote(response.url)}: it answered {response.status_code}.")
+            raise InputError(
+                "Cannot fetch {url}: it answered {status}.",
+                url=quote(response.url),
+                status=response.status_code,
+            )
         content = io.BytesIO()
         async for chunk in response.aiter_raw():  # raw, so that nothing is inflated
+            self._charge(len(chunk))
             self._bytes_left -= content.write(chunk)
             if self._bytes_left < 0:
                 raise InputError(
-                    f"{quote(response.url)} takes the downloads over the limit of {limits.BODY_BYTES // 2**20} MB."
+                    "{url} takes the downloads over the limit of {limit} MB.",
+                    url=quote(response.url),
+                    limit=limits.BODY_BYTES // 2**20,
                 )
         return content.getvalue()

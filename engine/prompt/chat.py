@@ -7,9 +7,11 @@ from functools import cache
 from typing import Any
 
 from ..protocol import limits
-from ..protocol.errors import InputError, quote
+from ..protocol.errors import InputError
+from ..protocol.messages import Message, quote
+from ..protocol.questions import Option, Question, named_question
 from ..protocol.result import PromptText
-from ..protocol.types import Question, Request
+from ..protocol.states import State
 from .tokens import Encoder, Markup
 from .wording import LABELS, Wording
 
@@ -22,12 +24,16 @@ class Slot(Markup):
 
 
 @dataclass(frozen=True)
-class Prompt:
+class Skeleton:
+    """A prompt whose pictures have no size yet, and whose question is left out."""
+
     prefix: tuple[str, ...]
     ending: str  # what the template writes after the question
 
 
-class Prompter:
+class Chat:
+    """`processor` is the backend's. Only its tokenizer, its chat template and its media tokens are used."""
+
     def __init__(self, processor: Any, wording: Wording) -> None:
         self._processor = processor
         self._wording = wording
@@ -42,47 +48,50 @@ class Prompter:
         adds_bos = processor.tokenizer.encode("")[:1] == [processor.tokenizer.bos_token_id]
         self._bos = processor.tokenizer.bos_token if adds_bos else ""
 
-    def render(self, request: Request) -> Prompt:
-        state = self._wording.state(request)
-        kinds = [item.kind if self._wording.sees_video else "image" for item in request.media.values()]
-        *markups, ending = self._skeleton(state, kinds).split(GAP)
-        texts = [part for part in state if isinstance(part, str)]
+    def render(self, state: State) -> Skeleton:
+        parts = self._wording.state(state)
+        kinds = [item.kind if self._wording.sees_video else "image" for item in state.media.values()]
+        *markups, ending = self._templated(parts, kinds).split(GAP)
+        texts = [part for part in parts if isinstance(part, str)]
         prefix: list[str] = []
         for markup, text in zip(markups, [*texts, ""], strict=True):
             for i, piece in enumerate(self._slots.split(markup)):
                 prefix.append(Slot(piece) if i % 2 else Markup(piece))
             prefix.append(text)
-        for name, question in request.questions.items():
-            advice = "This model has no more labels."
-            limits.check_count(len(question.options), len(self._labels), f"Question {quote(name)}", "options", advice)
-        return Prompt(tuple(prefix), ending)
+        for name, question in state.questions.items():
+            count, advice = len(question.options), Message("This model has no more labels.")
+            limits.check_count(count, len(self._labels), named_question(name), Message("options"), advice)
+        return Skeleton(tuple(prefix), ending)
 
-    def text(self, prompt: Prompt, questions: Mapping[str, Question]) -> PromptText:
-        texts = {name: "".join(self._question(question, prompt.ending)) for name, question in questions.items()}
-        return PromptText("".join(prompt.prefix), texts, self._wording.version)
+    def text(self, skeleton: Skeleton, questions: Mapping[str, Question]) -> PromptText:
+        texts = {name: "".join(self._question(skeleton, question, 0)) for name, question in questions.items()}
+        return PromptText("".join(skeleton.prefix), texts, self._wording.version)
 
-    def prefix_tokens(self, prompt: Prompt, markups: Sequence[str]) -> tuple[int, ...]:
+    def prefix_tokens(self, skeleton: Skeleton, markups: Sequence[str]) -> tuple[int, ...]:
         """The prefix, with each slot filled by its markup."""
         fillings = iter(markups)
-        pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in prompt.prefix]
+        pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in skeleton.prefix]
         return tuple(self._encoder.encode(pieces))
 
-    def question_tokens(self, prompt: Prompt, question: Question) -> tuple[int, ...]:
-        return tuple(self._encoder.encode_continuation(self._question(question, prompt.ending)))
+    def question_tokens(self, skeleton: Skeleton, question: Question, shift: int) -> tuple[int, ...]:
+        return tuple(self._encoder.encode_continuation(self._question(skeleton, question, shift)))
 
     def at_least(self, pieces: Sequence[str], enough: int) -> int:
         """A floor for the tokens of these pieces, without their media, at a cost that `enough` bounds."""
         return self._encoder.at_least("".join(piece for piece in pieces if not isinstance(piece, Slot)), enough)
 
-    def label_tokens(self, question: Question) -> list[tuple[int, ...]]:
+    def label_tokens(self, question: Question, shift: int) -> list[tuple[int, ...]]:
         """For each option, the tokens that name it."""
-        spellings = self._wording.spellings(question, self._labels[: len(question.options)])
+        spellings = self._wording.spellings(question, self._labelled(question, shift))
         groups = [tuple(sorted({t for t in map(self._token, group) if t is not None})) for group in spellings]
         if not all(groups):
-            raise InputError(f"This model has no single token for the answer {quote(spellings[groups.index(())][0])}.")
+            raise InputError(
+                "This model has no single token for the answer {word}.",
+                word=quote(spellings[groups.index(())][0]),
+            )
         return groups
 
-    def _skeleton(self, state: Sequence[str | int], kinds: Sequence[str]) -> str:
+    def _templated(self, state: Sequence[str | int], kinds: Sequence[str]) -> str:
         """The template's own text, with a gap for each text of the state and a last one for the question."""
         content = [{"type": kinds[part]} if isinstance(part, int) else {"type": "text", "text": GAP} for part in state]
         if state and isinstance(state[-1], str):
@@ -99,8 +108,13 @@ class Prompter:
         )
         return text if text.startswith(self._bos) else self._bos + text
 
-    def _question(self, question: Question, ending: str) -> tuple[str, ...]:
+    def _question(self, skeleton: Skeleton, question: Question, shift: int) -> tuple[str, ...]:
         opening = self._wording.opening(question)
-        if opening and not ending[-1:].isspace():
+        if opening and not skeleton.ending[-1:].isspace():
             opening = f" {opening}"
-        return self._wording.question(question, self._labels[: len(question.options)]), Markup(ending), opening
+        return self._wording.question(question, self._labelled(question, shift)), Markup(skeleton.ending), opening
+
+    def _labelled(self, question: Question, shift: int) -> dict[str, Option]:
+        """The options by label, starting `shift` options late."""
+        options = question.options
+        return dict(zip(self._labels, options[shift:] + options[:shift], strict=False))

@@ -13,11 +13,10 @@ from ..protocol import limits
 from ..protocol.errors import InputError
 from ..runtime.engine import Engine
 from ..server.options import ServerOptions
-from ..server.routes import Api
 from ..server.service import Service
 from .gate import Gate
+from .layout import build_page
 from .look import look
-from .page import build_page
 from .uploads import private_folder
 
 OPEN_WARNING = (
@@ -30,7 +29,7 @@ log = logging.getLogger("jevlens")
 
 @dataclass(frozen=True)
 class Running:
-    """It answers nothing until some thread calls `service.queue.serve`."""
+    """Some thread should then call `service.serve`."""
 
     service: Service
     url: str
@@ -50,13 +49,12 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
             public = [urlsplit(page.share_url).netloc] if page.share_url else []
             return {name.lower() for name in (*options.host_names, *public)}
 
-        gate = Middleware(Gate, api=Api(service), options=options, host_names=host_names, uploads=uploads)
+        gate = Middleware(Gate, service=service, host_names=host_names, uploads=uploads)
         _launch(page, options, gate)
         try:
             yield Running(service, page.local_url, page.share_url)
         finally:
-            service.queue.stop()
-            engine.stop_working_ahead()
+            service.stop()
             page.close(verbose=False)
 
 
@@ -90,4 +88,6 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
         )
     except OSError as error:
         where = options.host if options.port is None else f"{options.host}:{options.port}"
-        raise InputError(f"Cannot listen on {where}: the port is taken, or the host is not this machine.") from error
+        raise InputError(
+            "Cannot listen on {where}: the port is taken, or the host is not this machine.", where=where
+        ) from error

@@ -6,7 +6,7 @@ import pytest
 from qev.prompt import SLOT_LABELS
 
 from engine.prompt.wording import LABELS
-from engine.protocol.schema import parse_request
+from engine.protocol.request import parse_request
 from tests.support.engines import noise
 from tests.support.places import public_data
 
@@ -46,8 +46,8 @@ def test_the_prompt_is_byte_exact(tiny):
 def test_token_ids_are_the_published_ones(tiny):
     cases = json.loads(public_data("onejev-0.8b-golden.json").read_text())["cases"]
     (case,) = (case for case in cases if "input_ids" in case)
-    plan = tiny.planner.plan(parse_request(case["request"]))
-    assert [*plan.prefix.tokens, *plan.questions["angry"].rotations[0].branch.tokens] == case["input_ids"]["angry"]
+    (prompt,) = tiny.plan(parse_request(case["request"])).prompts
+    assert [*prompt.tokens, *prompt.rotations["angry"][0].tokens] == case["input_ids"]["angry"]
 
 
 def test_all_256_labels_are_upstreams_and_can_be_asked(tiny):

@@ -14,7 +14,7 @@ from transformers.models.qwen3_vl.video_processing_qwen3_vl import smart_resize
 from transformers.video_utils import VideoMetadata
 
 from ..media.decoded import Budget, Media, Shape
-from .base import Fit
+from ..prompt.sizes import MediaTokens
 
 # A video file gives up frames before a pair of them gets fewer tokens than this.
 FEWEST_TOKENS_A_PAIR = 128
@@ -23,7 +23,7 @@ AS_GIVEN = {"do_sample_frames": False, "cap_pixels_per_frame": True}
 SIZED = {"do_resize": False, "input_data_format": "channels_first", "return_tensors": "pt"}
 
 
-class Framing:
+class GridSizer:
     def __init__(self, processor: Any, image_tokens: int) -> None:
         images = processor.image_processor
         self._processor, self._side = processor, images.patch_size * images.merge_size
@@ -34,33 +34,32 @@ class Framing:
             self._most * self._side**2, self.frames_together * max(1, self._most // FEWEST_TOKENS_A_PAIR)
         )
 
-    def fit(self, shape: Shape) -> Fit:
+    def measure(self, shape: Shape) -> MediaTokens:
         if shape.times is not None:
-            return self._fit_video(shape.size, shape.times)
+            return self._measure_video(shape.size, shape.times)
         columns, rows = token_grid(shape.size, self._side, self._fewest, self._most)
         area = {"shortest_edge": int(self._fewest * self._side**2), "longest_edge": self.budget.pixels}
         size = columns * self._side, rows * self._side
-        return Fit(self._processor.image_token * (columns * rows), columns * rows, size, {"size": area})
+        return MediaTokens(self._processor.image_token * (columns * rows), columns * rows, size, {"size": area})
 
-    def frames(self, media: Media) -> list[Tensor]:
-        """(3, height, width) each, as bytes, at the size at which they are seen."""
-        size = self.fit(media.shape).size
-        return [_resized(frame, size) for frame in media.frames]
+    def scale(self, frame: Image.Image, size: tuple[int, int]) -> Image.Image:
+        return transforms.to_pil_image(_resized(frame, size))
 
     def picture_inputs(self, picture: Image.Image, size: tuple[int, int]) -> Any:
         return self._processor.image_processor(_resized(picture, size), **SIZED)
 
     def patches(self, media: Media) -> tuple[Tensor, Tensor]:
         """The tower's input, and its grid of patches: (1, 3) for time, height and width."""
+        size = self.measure(media.shape).size
         if media.shape.times is None:
-            inputs = self.picture_inputs(media.frames[0], self.fit(media.shape).size)
+            inputs = self.picture_inputs(media.frames[0], size)
             return inputs["pixel_values"], inputs["image_grid_thw"]
-        frames = self.frames(media)
+        frames = [_resized(frame, size) for frame in media.frames]
         frames += frames[-1:] * (-len(frames) % self.frames_together)
         inputs = self._processor.video_processor([torch.stack(frames)], **AS_GIVEN, **SIZED)
         return inputs["pixel_values_videos"], inputs["video_grid_thw"]
 
-    def _fit_video(self, size: tuple[int, int], times: tuple[float, ...]) -> Fit:
+    def _measure_video(self, size: tuple[int, int], times: tuple[float, ...]) -> MediaTokens:
         """The processor's own size where that is within the budget. Frames are seen in pairs, each pair with a time."""
         videos, count, side = self._processor.video_processor, max(len(times), self.frames_together), self._side
         times += times[-1:] * (-len(times) % self.frames_together)
@@ -77,7 +76,7 @@ class Framing:
         markup = "".join(f"<{second:.1f} seconds>{start}{pads}{end}" for second in pairs)
         if self._wraps_videos:
             markup = start + markup + end
-        return Fit(markup, len(pairs) * columns * rows, (columns * side, rows * side), {})
+        return MediaTokens(markup, len(pairs) * columns * rows, (columns * side, rows * side), {})
 
     @cached_property
     def _wraps_videos(self) -> bool:

@@ -1,0 +1,93 @@
+"""The first part of a request. It runs in the caller's thread, and never touches the model."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+from ..media.decoded import Media, Shape
+from ..media.images import picture_size
+from ..media.reading import read_media
+from ..protocol import limits
+from ..protocol.attachments import MediaItem
+from ..protocol.messages import Message, quote
+from ..protocol.questions import named_question
+from ..protocol.request import Request
+from ..protocol.states import State
+from .chat import Chat, Skeleton
+from .plan import Branch, Plan, Prompt, cache_key
+from .sizes import Sizer
+
+# Rounding to whole tokens loses less of a picture's area than this.
+NOTICEABLY_SCALED = 0.9
+TOKENS, AT_LEAST = Message("tokens"), Message("or more tokens")
+TOO_LONG = Message("Send less text or fewer pictures, or lower max_image_tokens.")
+TOO_MANY = Message("Ask less at once.")
+
+
+@dataclass(frozen=True)
+class Planner:
+    chat: Chat
+    sizer: Sizer
+    prompt_tokens: int = limits.PROMPT_TOKENS
+    request_tokens: int = limits.REQUEST_TOKENS
+
+    def plan(self, request: Request) -> Plan:
+        start, warnings = time.perf_counter(), list(request.warnings)
+        prompts: list[Prompt] = []
+        decoded: dict[str, Media] = {}  # by placeholder, since states share pictures
+        for state in request.states:
+            skeleton = self.chat.render(state)
+            self._check_before_decoding(state, skeleton)
+            decoded |= {mark: self._decode(item) for mark, item in state.media.items() if mark not in decoded}
+            media = tuple(decoded[mark] for mark in state.media)
+            spent = sum(prompt.input_tokens for prompt in prompts)
+            prompts.append(self._prompt(state, skeleton, media, request.debias, spent))
+        warnings += [note for one in decoded.values() for note in one.notes]
+        return Plan(request, prompts, warnings, time.perf_counter() - start)
+
+    def _check_before_decoding(self, state: State, skeleton: Skeleton) -> None:
+        """From the pictures' headers, and without tokenizing more text than the limit."""
+        sizes = [picture_size(item) for item in state.media.values() if item.kind == "image"]
+        if len(sizes) > 1 or sum(map(len, skeleton.prefix)) > self.prompt_tokens:
+            least = self.chat.at_least(skeleton.prefix, self.prompt_tokens)
+            least += sum(self.sizer.measure(Shape(size)).count for size in sizes)
+            limits.check_count(least, self.prompt_tokens, Message("The state"), AT_LEAST, TOO_LONG)
+
+    def _decode(self, item: MediaItem) -> Media:
+        media = read_media(item, self.sizer.budget)
+        seen = self.sizer.measure(media.shape).size
+        if math.prod(seen) >= NOTICEABLY_SCALED * math.prod(media.full_size):
+            return media
+        note = Message(
+            "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
+            "Crop it, or raise max_image_tokens.",
+            name=media.name,
+            full="{}x{}".format(*media.full_size),
+            seen="{}x{}".format(*seen),
+        )
+        frames = tuple(self.sizer.scale(frame, seen) for frame in media.frames)  # now, so that what waits is small
+        return replace(media, frames=frames, notes=(*media.notes, note))
+
+    def _prompt(self, state: State, skeleton: Skeleton, media: tuple[Media, ...], debias: int, spent: int) -> Prompt:
+        """`spent` is the tokens that other states of the same request have taken."""
+        sizes = tuple(self.sizer.measure(one.shape) for one in media)
+        prefix = self.chat.prefix_tokens(skeleton, [size.markup for size in sizes])
+        limits.check_count(len(prefix), self.prompt_tokens, Message("The state"), TOKENS, TOO_LONG)
+        key = cache_key(prefix, *(one.digest for one in media))
+        text = self.chat.text(skeleton, state.questions)
+        total = spent + len(prefix)
+        rotations: dict[str, list[Branch]] = {name: [] for name in state.questions}
+        for name, question in state.questions.items():
+            if len(text.questions[name]) > self.prompt_tokens:
+                least = self.chat.at_least([text.questions[name]], self.prompt_tokens)
+                limits.check_count(least, self.prompt_tokens, named_question(name), AT_LEAST, TOO_LONG)
+            owner = Message("The state with question {name}", name=quote(name))
+            for shift in range(min(debias, len(question.options))):
+                tokens = self.chat.question_tokens(skeleton, question, shift)
+                limits.check_count(len(prefix) + len(tokens), self.prompt_tokens, owner, TOKENS, TOO_LONG)
+                total += len(tokens)
+                limits.check_count(total, self.request_tokens, Message("The request"), AT_LEAST, TOO_MANY)
+                groups = self.chat.label_tokens(question, shift)
+                labels = tuple(token for group in groups for token in group)
+                rotations[name].append(Branch(tokens, labels, tuple(map(len, groups)), cache_key(key, tokens, labels)))
+        return Prompt(prefix, media, sizes, key, state.questions, rotations, text)

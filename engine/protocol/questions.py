@@ -1,0 +1,164 @@
+"""The three types of question, in the System One format."""
+
+import json
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError, field_validator
+
+from .errors import InputError
+from .files import Written
+from .messages import Message, quote
+
+
+def as_text(value: Any) -> str:
+    """A state as OneJev reads it: a string as it is, null as nothing, anything else as indented JSON."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_entry(value: Any) -> str:
+    """Instructions or a description as OneJev reads them."""
+    return as_text(value).strip()
+
+
+def _number_as_text(value: Any) -> Any:
+    if isinstance(value, Written):
+        return value.text
+    return as_text(value) if isinstance(value, int | float) else value
+
+
+Entry = Annotated[str | dict[Any, Any] | list[Any] | None, BeforeValidator(_number_as_text)]
+
+
+class Option(NamedTuple):
+    name: str
+    description: Any
+
+
+class Question(BaseModel, frozen=True):
+    type: str
+    instructions: Entry = None
+    criteria: Any = None
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        raise NotImplementedError
+
+    def texts(self) -> list[Any]:
+        return [self.instructions, *(text for option in self.options for text in option if text)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set() if self.criteria else {"criteria"})
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike that of a dict's keys, the order of options counts."""
+        return isinstance(other, Question) and (self.to_dict(), self.options) == (other.to_dict(), other.options)
+
+    @staticmethod
+    def yes_no(instructions: Any) -> "Question":
+        return Noul(type="noul", instructions=instructions)
+
+    @staticmethod
+    def choice(instructions: Any, options: dict[str, Any]) -> "Question":
+        return Choice(type="choice", instructions=instructions, criteria=options)
+
+    @staticmethod
+    def score(instructions: Any, levels: list[Any]) -> "Question":
+        return Score(type="score", instructions=instructions, criteria=levels)
+
+
+class Outcomes(BaseModel, frozen=True, extra="forbid"):
+    true: Entry = None
+    false: Entry = None
+
+
+class Noul(Question, frozen=True):
+    """Is the statement true?"""
+
+    type: Literal["noul"]
+    criteria: Outcomes | None = None
+
+    @field_validator("criteria")
+    @classmethod
+    def _none_if_empty(cls, criteria: Outcomes | None) -> Outcomes | None:
+        return None if criteria == Outcomes() else criteria
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        outcomes = self.criteria or Outcomes()
+        return Option("yes", outcomes.true), Option("no", outcomes.false)
+
+
+class Choice(Question, frozen=True):
+    """Which one of the named options applies?"""
+
+    type: Literal["choice"]
+    criteria: dict[str, Entry]
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(Option(name, description) for name, description in self.criteria.items())
+
+
+class Score(Question, frozen=True):
+    """Which level applies? The lowest comes first, and is named 0."""
+
+    type: Literal["score"]
+    criteria: list[Entry]
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(Option(str(number), level) for number, level in enumerate(self.criteria))
+
+
+AnyQuestion = Annotated[Noul | Choice | Score, Field(discriminator="type")]
+_VALIDATOR: TypeAdapter[Question] = TypeAdapter(AnyQuestion)
+
+
+def named_question(name: object) -> Message:
+    return Message("Question {name}", name=quote(name))
+
+
+def unknown_keys(value: Any) -> list[str]:
+    if not isinstance(value, dict) or "type" not in value:
+        return []
+    return [quote(key) for key in value if key not in Question.model_fields]
+
+
+def parse_question(value: Any, name: str, strict: bool = False) -> Question:
+    """The protocol allows unknown keys. One is an error only if `strict`, or if it may be the missing instructions."""
+    question, unknown = named_question(name), unknown_keys(value)
+    if unknown and (strict or "instructions" not in value):
+        raise InputError(
+            '{question} has the unknown key {key}. Its keys are "type", "instructions" and "criteria".',
+            question=question,
+            key=unknown[0],
+        )
+    try:
+        return _VALIDATOR.validate_python(value)
+    except ValidationError as error:
+        fault = _fault(error.errors()[0])
+    if unknown:
+        raise InputError("{question} {fault}, and has {key}.", question=question, fault=fault, key=unknown[0])
+    raise InputError("{question} {fault}.", question=question, fault=fault)
+
+
+def _fault(fault: Any) -> Message:
+    key = quote(".".join(map(str, fault["loc"][1:3])))
+    match fault["type"]:
+        case "extra_forbidden":
+            return Message('has the unknown key {key}; a yes/no question describes "true" and "false"', key=key)
+        case "missing":
+            return Message("needs {key}", key=key)
+        case "union_tag_invalid":
+            found = quote(fault["input"]["type"])
+            return Message('has the type {found}; the model answers only "noul", "choice" and "score"', found=found)
+        case "union_tag_not_found" | "model_attributes_type":
+            found = quote(as_text(fault["input"]).replace("\n", ""), 60)
+            return Message(
+                'must be an object with a "type" of "noul" (yes or no), "choice" or "score", not {found}', found=found
+            )
+    return Message("has an unusable {key}: {cause}", key=key, cause=fault["msg"].lower())

@@ -1,0 +1,51 @@
+"""The last part of a request: calibrate, average over rotations, and report."""
+
+from collections.abc import Mapping, Sequence
+
+from ..prompt.plan import Plan
+from ..protocol.messages import Message
+from ..protocol.result import Answer, Details, PromptText, Result, Reused, Timing, Usage
+from ..render.html import DrawnResult
+from .computation import Logits, Outcome
+from .loading import ModelInfo
+
+
+def assemble(
+    model: ModelInfo,
+    plan: Plan,
+    logits: Mapping[bytes, Logits],
+    outcomes: Sequence[Outcome],
+    misfit: Sequence[Message],
+    seconds: float,
+) -> Result:
+    scored = {key for outcome in outcomes for key in outcome.scored}
+    answers, known = {}, 0
+    for prompt in plan.prompts:
+        for name, question in prompt.questions.items():
+            rows = [branch.by_option(logits[branch.key].values) for branch in prompt.rotations[name]]
+            answers[name] = Answer.from_logits(question, rows, model.calibration.temperature(question))
+            known += scored.isdisjoint(branch.key for branch in prompt.rotations[name])
+    answers = {name: answers[name] for name in plan.request.questions}
+    from_model = [warning for row in logits.values() for warning in row.warnings]
+    encoded = sum(outcome.media_encoded for outcome in outcomes)
+    media = {one.digest for prompt in plan.prompts for one in prompt.media}
+    ran_prefix = any(outcome.ran_prefix for outcome in outcomes)
+    stages = {stage: sum(one.seconds[stage] for one in outcomes) for stage in ("vision_s", "prefix_s", "questions_s")}
+    details = Details(
+        warnings=tuple(dict.fromkeys([*model.warnings, *misfit, *plan.warnings, *from_model])),
+        tokens_computed=sum(outcome.tokens_computed for outcome in outcomes),
+        media_encoded=encoded,
+        reused=Reused(media=max(0, len(media) - encoded), prefix=not ran_prefix, answers=known),
+        timing=Timing(plan_s=plan.seconds, total_s=plan.seconds + seconds, **stages),
+        device=model.device,
+        dtype=model.dtype,
+        order_shift={name: one.order_shift for name, one in answers.items() if one.order_shift is not None} or None,
+    )
+    return DrawnResult(
+        model=model.name,
+        answers=answers,
+        usage=Usage(input_tokens=plan.input_tokens, output_tokens=len(answers)),
+        jevlens=details,
+        prefix_tokens=sum(len(prompt.tokens) for prompt in plan.prompts),
+        prompt=PromptText.joined([prompt.text for prompt in plan.prompts], answers),
+    )

@@ -1,0 +1,56 @@
+"""Private parts of torch, Gradio and Ray are used in one place each, and do there what we rely on."""
+
+import re
+from contextvars import copy_context
+from types import SimpleNamespace
+
+import gradio as gr
+import pytest
+import torch
+from gradio.context import LocalContext
+
+from engine.backends import torch_internals
+from engine.backends.linear import can_pack
+from engine.page import gradio_internals
+from tests.support.places import ROOT
+
+
+@pytest.mark.parametrize(
+    ("pattern", "files"),
+    [
+        (r"torch(\.\w+)*\._[a-z]|torch\.ops|TorchFunctionMode", ["torch_internals.py"]),
+        (r"from gradio(_client)?\.|\bgr\.(utils|context|routes)", ["gradio_internals.py"]),
+        (r"ray\._", ["cluster.py"]),
+        (r"catch_warnings", []),  # it is not safe in threads
+    ],
+)
+def test_each_is_in_one_place(pattern, files):
+    assert [
+        path.name for path in (ROOT / "engine").rglob("*.py") if re.search(pattern, path.read_text("utf-8"))
+    ] == files
+
+
+def test_torchs_packed_product_is_the_plain_one():
+    x, weight, bias = torch.randn(3, 8), torch.randn(16, 8), torch.randn(16)
+    if not can_pack(weight):
+        pytest.skip("oneDNN is used only on x86")
+    packed = torch_internals.packed_linear(x, torch_internals.pack_weight(weight), bias)
+    torch.testing.assert_close(packed, x @ weight.T + bias)
+    assert {type(torch_internals.can_pack_bfloat16()), type(torch_internals.cpu_has_bfloat16())} == {bool}
+    assert len(torch_internals.uncounted_operations(None, None)) == 2
+
+
+def test_gradios_context_and_its_names_for_uploads(tmp_path):
+    def during_an_event():
+        LocalContext.blocks.set(page := gr.Blocks(analytics_enabled=False))
+        gradio_internals.expire_as_an_upload(tmp_path)
+        assert str(tmp_path) in set().union(*page.temp_file_sets)
+        gradio_internals.spend_quota_of(SimpleNamespace(headers={"x-ip-token": "mine"}))
+        assert LocalContext.request.get().headers["x-ip-token"] == "mine"
+
+    copy_context().run(during_an_event)
+    assert [gradio_internals.upload_name(name) for name in ("../a b.png", "a|b.png", "..")] == [
+        "a b.png",
+        "ab.png",
+        "file",
+    ]
