@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test check
+.PHONY: run test test-fast check messages
 
 run: $(VENV)/run.installed
 	$(BIN)/python app.py serve $(ARGS)
 
 test: $(VENV)/test.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-fast: $(VENV)/test.installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
+messages: $(VENV)/test.installed
+	$(BIN)/python tools/catalogue.py
 
 check: $(VENV)/test.installed
 	$(BIN)/ruff check .

@@ -6,26 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .client import connect
     from .media.images import load_image
-    from .protocol.errors import InputError, ModelError
+    from .protocol import InputError, ModelError
     from .runtime.engine import Engine
 
 __version__ = "0.1.0"
 __all__ = ["Engine", "InputError", "ModelError", "connect", "load_image"]
 
-# Imported on first use, so that `--help` never waits for torch.
-_HOMES = {
-    "Engine": ".runtime.engine",
-    "InputError": ".protocol.errors",
-    "ModelError": ".protocol.errors",
-    "connect": ".client",
-    "load_image": ".media.images",
-}
+# Imported on first use, so that neither `--help` nor a client ever waits for torch.
+_HOMES = {"Engine": ".runtime.engine", "connect": ".client", "load_image": ".media.images"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(_HOMES.get(name, ".protocol"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -16,14 +16,22 @@ from PIL import Image
 
 from .media.images import read_picture
 from .media.sources import Given, media_items, open_source
-from .protocol import limits
+from .protocol import (
+    Answer,
+    InputError,
+    MediaItem,
+    Message,
+    ModelError,
+    ModelUnavailable,
+    Request,
+    Result,
+    limits,
+    quote,
+)
 from .protocol.addresses import is_loopback, server_address
-from .protocol.attachments import Frames, MediaItem
+from .protocol.attachments import Frames
 from .protocol.compose import Questions, compose, read_questions
-from .protocol.errors import InputError, ModelError, ModelUnavailable
-from .protocol.messages import Message, quote
-from .protocol.request import Request, as_request
-from .protocol.result import Answer, Result
+from .protocol.request import as_request
 from .render.html import DrawnResult
 
 CONNECT_SECONDS = 10.0
@@ -42,9 +50,9 @@ class Client:
 
     warnings: tuple[str, ...] = ()  # an engine's are those that it gave while loading
 
-    def __init__(self, url: str, api_key: str | None) -> None:
-        address = server_address(url)
-        self._name = Message("The server at {address}", address=str(address.copy_with(userinfo=b"")).rstrip("/"))
+    def __init__(self, server: str | None = None, api_key: str | None = None) -> None:
+        address = server_address(server or "")
+        self._name = Message("The server at {address}", str(address.copy_with(userinfo=b"")).rstrip("/"))
         self._key = (api_key or "").strip()
         if not self._key.isprintable():
             raise InputError("The key has a line break or another character that cannot be sent.")
@@ -121,11 +129,11 @@ class Client:
         except (httpx.ConnectError, httpx.TimeoutException) as error:
             raise ModelUnavailable(
                 "{server} does not answer ({cause}): start it with `jevlens serve`, or check the address.",
-                server=self._name,
-                cause=str(error).rpartition("] ")[2].lower().rstrip(".") or type(error).__name__,
+                self._name,
+                str(error).rpartition("] ")[2].lower().rstrip(".") or type(error).__name__,
             ) from None
         except httpx.HTTPError:
-            raise ModelUnavailable("{server} went away before it answered.", server=self._name) from None
+            raise ModelUnavailable("{server} went away before it answered.", self._name) from None
 
     def _failure(self, response: httpx.Response, detail: Any) -> Exception:
         """The engine's own error where the server passed one on. Any other would meet the next request too."""
@@ -134,27 +142,25 @@ class Client:
             with suppress(LookupError, TypeError):
                 return InputError(Message(detail[0]["msg"]))
         if status == 413:
-            return InputError("{server} takes no request of this size. Send smaller files.", server=server)
+            return InputError("{server} takes no request of this size. Send smaller files.", server)
         if status == 401 and "--auth" not in str(detail):
             if self._key:
-                return ModelUnavailable(
-                    "{server} refused the key: give the one that it was started with.", server=server
-                )
-            return ModelUnavailable("{server} needs its key: give it as api_key, or with --api-key.", server=server)
+                return ModelUnavailable("{server} refused the key: give the one that it was started with.", server)
+            return ModelUnavailable("{server} needs its key: give it as api_key, or with --api-key.", server)
         if response.has_redirect_location:
             moved = quote(response.headers["location"].partition("/v1/")[0], 200)
-            return ModelUnavailable("{server} has moved to {address}.", server=server, address=moved)
+            return ModelUnavailable("{server} has moved to {address}.", server, moved)
         if not isinstance(detail, str) or status in (404, 405):
             return self._stranger(status)
         if status == 500:
             return ModelError(Message(detail))
-        return ModelUnavailable("{server} answered {status}: {detail}", server=server, status=status, detail=detail)
+        return ModelUnavailable("{server} answered {status}: {detail}", server, status, detail)
 
     def _stranger(self, status: int) -> ModelUnavailable:
         return ModelUnavailable(
             "{server} answered {status}, but not as this release of JevLens does: check the address.",
-            server=self._name,
-            status=status,
+            self._name,
+            status,
         )
 
 
@@ -191,8 +197,8 @@ class _Body:
         if self._room < 0:
             raise InputError(
                 "With {name}, the request is larger than the {limit} MB that a server takes. Use a local model for it.",
-                name=item.name,
-                limit=limits.BODY_BYTES // 2**20,
+                item.name,
+                limits.BODY_BYTES // 2**20,
             )
         return data
 

@@ -5,9 +5,8 @@ import threading
 from contextlib import ExitStack
 from typing import Any
 
-from .page.launch import running
-from .page.public_link import announcement
-from .protocol.errors import InputError
+from .page.launch import announcement, running
+from .protocol import InputError
 from .runtime.engine import Engine
 from .server.options import ServerOptions
 

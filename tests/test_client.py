@@ -163,6 +163,7 @@ def test_ask_as_a_process_gives_the_local_answers_without_torch_transformers_or_
     assert "httpx" in imported and not imported & {"torch", "transformers", "gradio"}
 
 
+@pytest.mark.slow
 def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevlens, flags, remote, tmp_path):
     pictures(tmp_path / "in", 3)
     (tmp_path / "in" / "cut.png").write_bytes(PNG[:99])
@@ -178,6 +179,7 @@ def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevle
     assert outputs[0] == outputs[1]
 
 
+@pytest.mark.slow
 def test_a_batch_stops_when_the_server_goes_and_resumes_on_the_same_model_only(jevlens, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, port = pictures(tmp_path / "in", 4), free_port()

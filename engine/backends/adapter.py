@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ..protocol.errors import InputError
+from ..protocol import InputError
 from ..protocol.files import parse_json, read_text
 
 # Releases of transformers and PEFT have nested the same keys under these wrappers to different depths.
@@ -26,15 +26,15 @@ def plain_key(key: str) -> str:
 
 def _read_config(folder: Path) -> dict[str, Any]:
     if not (folder / "adapter_config.json").is_file():
-        raise InputError("{name} is not a PEFT adapter: it has no adapter_config.json.", name=folder.name)
+        raise InputError("{name} is not a PEFT adapter: it has no adapter_config.json.", folder.name)
     config = parse_json(read_text(folder / "adapter_config.json"), "adapter_config.json")
     if not isinstance(config, dict) or config.get("peft_type") != "LORA":
-        raise InputError("The adapter {name} is not a LoRA, the only kind that can be merged.", name=folder.name)
+        raise InputError("The adapter {name} is not a LoRA, the only kind that can be merged.", folder.name)
     used = [name for name in UNSUPPORTED if config.get(name)]
     used += [name for name in CHANGES_THE_BASE if str(config.get("init_lora_weights")).startswith(name)]
     if used:
         raise InputError(
-            "The adapter uses {used}. Merge it with PEFT's merge_and_unload, and give that as --model.", used=used[0]
+            "The adapter uses {used}. Merge it with PEFT's merge_and_unload, and give that as --model.", used[0]
         )
     return config
 
@@ -48,7 +48,7 @@ class Adapter:
         try:
             tensors = load_file(folder / "adapter_model.safetensors")
         except (OSError, SafetensorError) as error:
-            raise InputError("Cannot read the adapter's adapter_model.safetensors: {error}.", error=error) from None
+            raise InputError("Cannot read the adapter's adapter_model.safetensors: {error}.", error) from None
         self._left = {plain_key(key).replace(".base_layer.", "."): (key, value) for key, value in tensors.items()}
 
     def merged(self, key: str, weight: Tensor) -> Tensor:
@@ -72,9 +72,7 @@ class Adapter:
 
     def check_all_used(self) -> None:
         if self._left:
-            raise InputError(
-                "The adapter's {key} fits nothing in this model. Is it for another one?", key=min(self._left)
-            )
+            raise InputError("The adapter's {key} fits nothing in this model. Is it for another one?", min(self._left))
 
     def _scale(self, module: str, rank: int) -> float:
         patterns, module = self._config.get("alpha_pattern") or {}, module.removeprefix("base_model.model.")
@@ -85,9 +83,10 @@ class Adapter:
     @staticmethod
     def _like(weight: Tensor, new: Tensor, key: str) -> Tensor:
         if new.shape != weight.shape:
-            shapes = {"theirs": tuple(new.shape), "key": key, "ours": tuple(weight.shape)}
             raise InputError(
                 "The adapter has the shape {theirs} for {key}, and the model has {ours}. Is it for another size?",
-                **shapes,
+                tuple(new.shape),
+                key,
+                tuple(weight.shape),
             )
         return new.to(weight.device, torch.float32)

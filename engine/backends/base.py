@@ -10,7 +10,7 @@ import torch
 from ..media.decoded import Media
 from ..prompt.plan import Branch
 from ..prompt.sizes import Sizer
-from ..protocol.messages import Message
+from ..protocol import Message
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Placement:
 @dataclass(frozen=True)
 class Scores:
     rows: list[list[float]]  # each branch's label logits
-    totals: list[float]  # if asked for, each branch's log-sum-exp over all tokens
+    totals: list[float]  # at least if asked for, each branch's log-sum-exp over all tokens
     tokens: int  # that went through the decoder for them
     prefix_runs: int = 0  # how often a remote model had to run the prefix again
     warnings: Sequence[Message] = ()

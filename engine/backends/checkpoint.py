@@ -8,12 +8,13 @@ import transformers
 
 from ..prompt.chat import Chat
 from ..prompt.wording import OneJevWording, PlainWording
-from ..protocol.errors import InputError
+from ..protocol import InputError, Message
 from ..protocol.files import parse_json, read_text
-from ..protocol.messages import Message
 from .adapter import Adapter
 from .base import Backend, Placement
-from .generic import GenericBackend, generic_obstacle
+from .frame_sizer import FrameSizer, QwenFrameSizer
+from .generic import THREE_AXES, GenericBackend, generic_obstacle
+from .grid_sizer import GridSizer
 from .qwen35.backend import Qwen35Backend
 
 
@@ -38,21 +39,22 @@ class Checkpoint:
         except (OSError, ValueError, ImportError) as error:
             obstacle = str(error).strip().splitlines()[0].rstrip(".")
         if obstacle:
-            raise InputError("Cannot use the model {name}: {cause}.", name=name, cause=obstacle)
+            raise InputError("Cannot use the model {name}: {cause}.", name, obstacle)
         return cls(folder, config, processor)
 
     def chat(self) -> Chat:
         return Chat(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())
 
     def backend(self, placement: Placement, image_tokens: int, adapter: Adapter | None) -> Backend:
-        kind = Qwen35Backend if _is_onejev(self.config) else GenericBackend
-        return kind(self.folder, self.config, self.processor, placement, image_tokens, adapter)
+        if _is_onejev(self.config):
+            return Qwen35Backend(self.folder, self.config, GridSizer(self.processor, image_tokens), placement, adapter)
+        sizer = QwenFrameSizer if self.config.model_type in THREE_AXES else FrameSizer
+        return GenericBackend(self.folder, self.config, sizer(self.processor, image_tokens), placement, adapter)
 
     def check_suits_llama(self) -> None:
         if not _is_onejev(self.config):
             raise InputError(
-                "Through llama.cpp only OneJev can be asked, and --model is a {model_type}.",
-                model_type=self.config.model_type,
+                "Through llama.cpp only OneJev can be asked, and --model is a {model_type}.", self.config.model_type
             )
 
 
@@ -71,12 +73,13 @@ def _obstacle(folder: Path, config: Any) -> Message | None:
         declared["readout.json"] = parse_json(read_text(folder / "readout.json"), "readout.json")
     for source, fields in declared.items():
         if not isinstance(fields, dict):
-            return Message("its {source} is not an object", source=source)
+            return Message("its {source} is not an object", source)
         attention = fields.get("attention", "causal")
-        if any(kind != "causal" for kind in (attention.values() if isinstance(attention, dict) else [attention])):
-            return Message("its {source} declares non-causal attention", source=source)
+        kinds = attention.values() if isinstance(attention, dict) else [attention]
+        if any(kind != "causal" for kind in kinds):
+            return Message("its {source} declares non-causal attention", source)
         if fields.get("readout", "slot_lm") != "slot_lm":
-            return Message("its {source} declares a learned head", source=source)
+            return Message("its {source} declares a learned head", source)
     return None if _is_onejev(config) else generic_obstacle(config)
 
 

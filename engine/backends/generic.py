@@ -13,12 +13,10 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from ..media.decoded import Media
 from ..prompt.plan import Branch
-from ..protocol.errors import InputError
-from ..protocol.messages import Message
+from ..protocol import InputError, Message
 from . import packing
 from .adapter import Adapter, plain_key
 from .base import Placement, Scores, next_span
-from .frame_sizer import FrameSizer, QwenFrameSizer
 from .head import Head
 from .linear import stored
 
@@ -74,24 +72,16 @@ class GenericBackend:
 
     is_remote = False
 
-    def __init__(
-        self,
-        folder: Path,
-        config: Any,
-        processor: Any,
-        placement: Placement,
-        image_tokens: int,
-        adapter: Adapter | None = None,
-    ) -> None:
+    def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
         model = _load(folder, config, placement, adapter)
         self._model, self._head = model.model.eval(), Head(model.get_output_embeddings().weight.detach())
         self._device, self._dtype = placement.devices[0], placement.dtype
         parameters = inspect.signature(self._model.forward).parameters
         if "mm_encoder_outputs" not in parameters:
-            raise InputError("{model} cannot be handed a picture that is already encoded.", model=type(model).__name__)
+            raise InputError("{model} cannot be handed a picture that is already encoded.", type(model).__name__)
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # renamed within version 5
         self._three_axes = config.model_type in THREE_AXES
-        self.sizer: Any = (QwenFrameSizer if self._three_axes else FrameSizer)(processor, image_tokens)
+        self.sizer = sizer
 
     def split(self, media: Media) -> list[Mapping[str, Any]]:
         seen = self.sizer.measure(media.shape)
@@ -164,7 +154,7 @@ def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | No
         folder, config=config, dtype=placement.dtype, device_map={"": placement.devices[0]}, output_loading_info=True
     )
     if report["missing_keys"]:
-        raise InputError("The weights lack {key}.", key=min(report["missing_keys"]))
+        raise InputError("The weights lack {key}.", min(report["missing_keys"]))
     if adapter:
         for key in [key for key, _ in model.named_parameters(remove_duplicate=False)]:
             path, _, name = key.rpartition(".")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..protocol.errors import InputError
+from ..protocol import InputError
 from . import torch_internals
 
 # Narrower layers, such as the delta rule's gates, hold few weights and decide much.
@@ -46,9 +46,7 @@ def int8_library() -> Any:
     try:
         from torchao import quantization
     except ImportError as error:
-        raise InputError(
-            "int8 weights need torchao ({error}). Install it with: pip install torchao", error=error
-        ) from error
+        raise InputError("int8 weights need torchao ({error}). Install it with: pip install torchao", error) from error
     return quantization
 
 

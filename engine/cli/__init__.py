@@ -9,7 +9,7 @@ import warnings
 import typer
 from PIL.Image import DecompressionBombWarning
 
-from ..protocol.errors import InputError, ModelError
+from ..protocol import InputError, ModelError
 from ..runtime.startup import collect_less_often
 from .ask import ask
 from .batch import batch

@@ -8,10 +8,9 @@ import typer
 
 from ..client import Client
 from ..media.sources import media_items
+from ..protocol import InputError, Request
 from ..protocol.compose import compose
 from ..protocol.documents import read_request_file
-from ..protocol.errors import InputError
-from ..protocol.request import Request
 from ..render.table import result_table
 from ..runtime.settings import Settings
 from .options import (

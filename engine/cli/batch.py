@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..client import Client
-from ..protocol.errors import InputError, ModelUnavailable
+from ..protocol import InputError, ModelUnavailable
 from ..runtime.settings import Settings
 from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
 from .output import with_progress
@@ -55,7 +55,7 @@ def batch(
                 rows.write(name, outcome)
                 failed += isinstance(outcome, Exception)
         except ModelUnavailable as error:
-            raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error=error) from None
+            raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error) from None
     print(
         f"{output}: {left - failed:,} answered, {failed:,} with an error, {total - left:,} done before", file=sys.stderr
     )

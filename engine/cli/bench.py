@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..protocol import limits
-from ..protocol.errors import InputError
-from ..protocol.messages import quote
+from ..protocol import InputError, limits, quote
 from ..render.benchmark import benchmark_table
 from ..runtime.settings import Settings
 from .options import AsJson, with_settings
@@ -28,7 +26,7 @@ def bench(
     """Measure speed and memory, beside upstream and transformers."""
     sides = re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", size)
     if not sides:
-        raise InputError("--size looks like 1280x720, not {size}.", size=quote(size))
+        raise InputError("--size looks like 1280x720, not {size}.", quote(size))
     if settings.on_llama or settings.adapter:
         raise InputError("bench measures torch on a plain checkpoint. `jevlens ask` prints the time of any other.")
     from ..jobs.bench.race import BASELINES, race
@@ -37,9 +35,7 @@ def bench(
     unknown = set(names) - set(BASELINES)
     if unknown:
         raise InputError(
-            "There is no baseline {unknown}. Choose from: {baselines}, none.",
-            unknown=quote(min(unknown)),
-            baselines=", ".join(BASELINES),
+            "There is no baseline {unknown}. Choose from: {baselines}, none.", quote(min(unknown)), ", ".join(BASELINES)
         )
     report = race(settings, (int(sides[1]), int(sides[2])), questions, rounds, names)
     if as_json:

@@ -8,46 +8,47 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
 from ..client import Client
+from ..protocol import InputError, Question
 from ..protocol.compose import read_questions
 from ..protocol.documents import read_question_file
-from ..protocol.errors import InputError
-from ..protocol.questions import Question
 from ..runtime.settings import Settings
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
 
 SERVER_OPTIONS = {
-    "server": "Use the running `jevlens serve` at this address, and load no model.",
-    "api_key": "That server's key.",
+    "server": Option(help="Use the running `jevlens serve` at this address, and load no model."),
+    "api_key": Option(help="That server's key."),
 }
 MODEL_OPTIONS = {
-    "model": "A Hub id or a folder; auto is the OneJev that fits.",
-    "device": "auto, cpu, mps, cuda or cuda:N; cuda:0,cuda:1 spreads the layers.",
-    "dtype": "auto, float32, bfloat16 or float16.",
-    "max_image_tokens": "Larger pictures are scaled down. The default suits the device.",
-    "weights": "full, or int8 to halve the decoder's memory. int8 shifts the answers.",
-    "calibration": "A calibration.json to use in place of the one beside the weights.",
-    "adapter": "A PEFT LoRA to merge into the model: a Hub id or a folder.",
-    "gguf": "Answer through llama.cpp with this file, or with owner/name[:Q8_0] from the Hub.",
-    "mmproj": "The GGUF's vision projector. Default: the one beside it.",
-    "llama_url": "Answer through the llama-server that runs at this address.",
-    "llama_server": "The llama-server program for --gguf. Default: the one on the PATH.",
+    "model": Option(help="A Hub id or a folder; auto is the OneJev that fits."),
+    "device": Option(help="auto, cpu, mps, cuda or cuda:N; cuda:0,cuda:1 spreads the layers."),
+    "dtype": Option(help="auto, float32, bfloat16 or float16."),
+    "max_image_tokens": Option(help="Larger pictures are scaled down. The default suits the device."),
+    "weights": Option(help="full, or int8 to halve the decoder's memory. int8 shifts the answers."),
+    "calibration": Option(help="A calibration.json to use in place of the one beside the weights."),
+    "adapter": Option(help="A PEFT LoRA to merge into the model: a Hub id or a folder."),
+    "gguf": Option(help="Answer through llama.cpp with this file, or with owner/name[:Q8_0] from the Hub."),
+    "mmproj": Option(help="The GGUF's vision projector. Default: the one beside it."),
+    "llama_url": Option(help="Answer through the llama-server that runs at this address."),
+    "llama_server": Option(help="The llama-server program for --gguf. Default: the one on the PATH."),
 }
 
+Build = Callable[[Any, dict[str, Any]], Any]
 Debias = Annotated[
     int,
-    typer.Option(envvar="JEVLENS_DEBIAS", min=1, help="Average over this many rotations of each question's options."),
+    Option(envvar="JEVLENS_DEBIAS", min=1, help="Average over this many rotations of each question's options."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Task = Annotated[str, typer.Option("--task", "-t", help="What you are checking.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Task = Annotated[str, Option("--task", "-t", help="What you are checking.")]
 TypedQuestions = Annotated[
     list[str] | None,
-    typer.Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
+    Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
 ]
-QuestionFile = Annotated[Path | None, typer.Option(help="A file of questions: one to a line, JSON or YAML.")]
+QuestionFile = Annotated[Path | None, Option(help="A file of questions: one to a line, JSON or YAML.")]
 
 
 def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, Question]:
@@ -57,19 +58,34 @@ def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, 
     clash = from_file.keys() & more.keys()
     if clash:
         raise InputError(
-            "The question file already has a question named {clash}, the name that a -q would get.", clash=min(clash)
+            "The question file already has a question named {clash}, the name that a -q would get.", min(clash)
         )
     return from_file | more
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first parameter, a `Settings`, with an option and a JEVLENS_* variable for each field."""
-    return _with_options(command, MODEL_OPTIONS, lambda context, given: Settings(**given))
+def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Callable[..., Any]:
+    """Replace a command's first parameter with a flag and a JEVLENS_* variable for each of `options`.
 
+    Their types and defaults are those that the classes take. `build` makes the parameter from their values.
+    """
+    known = {name: field for kind in classes for name, field in inspect.signature(kind).parameters.items()}
+    added = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+    for name, option in options.items():
+        option.envvar = f"JEVLENS_{name.upper()}"
+        annotation = Annotated[known[name].annotation, option]  # type: ignore[valid-type]
+        added.append(Parameter(name, Parameter.KEYWORD_ONLY, default=known[name].default, annotation=annotation))
 
-def with_model(command: Callable[..., None]) -> Callable[..., None]:
-    """The same, but the first parameter is a `Client` if a server is named."""
-    return _with_options(command, SERVER_OPTIONS | MODEL_OPTIONS, _settings_or_client)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(context: typer.Context, **given: Any) -> None:
+            command(build(context, {name: given.pop(name) for name in options}), **given)
+
+        parameters = [*list(inspect.signature(command).parameters.values())[1:], *added]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 def open_model(source: Settings | Client) -> "Engine | Client":
@@ -93,24 +109,10 @@ def _settings_or_client(context: Any, given: dict[str, Any]) -> Settings | Clien
             raise InputError(
                 "--{flag} is only for a local model, and a server has its own. "
                 "Leave out either that, or --server and JEVLENS_SERVER.",
-                flag=name.replace("_", "-"),
+                name.replace("_", "-"),
             )
     return Client(server, key)
 
 
-def _with_options(command: Callable[..., None], helps: Mapping[str, str], first: Any) -> Callable[..., None]:
-    known = inspect.signature(Settings).parameters
-    parameters = list(inspect.signature(command).parameters.values())[1:]
-    parameters.append(Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context))
-    for name, text in helps.items():
-        kind, default = (known[name].annotation, known[name].default) if name in known else (str | None, None)
-        option = Annotated[kind, typer.Option(envvar=f"JEVLENS_{name.upper()}", help=text)]  # type: ignore[valid-type]
-        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=option))
-
-    @wraps(command)
-    def with_options(context: typer.Context, **options: Any) -> None:
-        command(first(context, {name: options.pop(name) for name in helps}), **options)
-
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_options
+with_settings = with_options(MODEL_OPTIONS, lambda context, given: Settings(**given), Settings)
+with_model = with_options(SERVER_OPTIONS | MODEL_OPTIONS, _settings_or_client, Settings, Client)

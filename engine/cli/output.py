@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..protocol.errors import InputError
+from ..protocol import InputError, quote
 from ..protocol.files import writing_to
-from ..protocol.messages import quote
 
 Step = TypeVar("Step")
 
@@ -47,10 +46,10 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.resolve() in taken:
-            raise InputError("{path} is named twice, and would be overwritten.", path=quote(path, 200))
+            raise InputError("{path} is named twice, and would be overwritten.", quote(path, 200))
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise InputError(
-                "Cannot write {path}: it is a folder, or its folder is missing or read-only.", path=quote(path, 200)
+                "Cannot write {path}: it is a folder, or its folder is missing or read-only.", quote(path, 200)
             )
         taken.add(path.resolve())
 

@@ -8,12 +8,8 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ..media.sources import media_item
-from ..protocol.attachments import MediaItem
+from ..protocol import InputError, MediaItem, ModelError, ModelUnavailable, Question, Request, Result
 from ..protocol.compose import compose
-from ..protocol.errors import InputError, ModelError, ModelUnavailable
-from ..protocol.questions import Question
-from ..protocol.request import Request
-from ..protocol.result import Result
 
 Tag = TypeVar("Tag")
 Failure = InputError | ModelError

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..protocol.errors import InputError
+from ..protocol import InputError, Message, joined, quote
 from ..protocol.files import writing_to
-from ..protocol.messages import Message, joined, quote
 from ..runtime.download import HUB_ID
 
 PACKAGE = Path(__file__).parents[1]
@@ -19,18 +18,18 @@ LOG_IN = Message(
     "Make one with write access at https://huggingface.co/settings/tokens, then run `hf auth login` or set HF_TOKEN."
 )
 ADVICE = {
-    401: Message("The token is not valid. {advice}", advice=LOG_IN),
+    401: Message("The token is not valid. {advice}", LOG_IN),
     402: Message(
         "This hardware needs a paid plan. A free account that is verified and over 30 days old may host two ZeroGPU "
         "Spaces, and a CPU Space needs a plan. Remove a Space that you no longer use, or use the Colab notebook."
     ),
-    403: Message("The token may not write to this Space. Check its owner's name. {advice}", advice=LOG_IN),
+    403: Message("The token may not write to this Space. Check its owner's name. {advice}", LOG_IN),
 }
 
 
 def check_name(space: str) -> None:
     if not (space.isascii() and HUB_ID.fullmatch(space)):
-        raise InputError("{space} is not a Space's name. Give it as USER/SPACE.", space=quote(space))
+        raise InputError("{space} is not a Space's name. Give it as USER/SPACE.", quote(space))
 
 
 def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
@@ -38,7 +37,7 @@ def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
     earlier = (folder / "defaults.json").is_file() and (folder / "jevlens").is_dir()
     own = PACKAGE.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(PACKAGE)
     if own or (folder.exists() and not earlier and (not folder.is_dir() or any(folder.iterdir()))):
-        raise InputError("{folder} holds other files. Name a new or empty folder.", folder=quote(folder, 200))
+        raise InputError("{folder} holds other files. Name a new or empty folder.", quote(folder, 200))
     # An installed package carries spaces/ inside it, and a checkout has it beside.
     template = PACKAGE / "spaces" if (PACKAGE / "spaces").is_dir() else PACKAGE.with_name("spaces")
     shutil.rmtree(folder / "jevlens", ignore_errors=True)
@@ -54,10 +53,10 @@ def publish(space: str, defaults: Mapping[str, str], hardware: str, private: boo
     for value in defaults.values():
         if os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
             raise InputError(
-                "{value} is on this machine, where a Space cannot read it. Name a Hub id.", value=quote(value, 200)
+                "{value} is on this machine, where a Space cannot read it. Name a Hub id.", quote(value, 200)
             )
     if not huggingface_hub.get_token():
-        raise InputError("There is no Hugging Face token. {advice}", advice=LOG_IN)
+        raise InputError("There is no Hugging Face token. {advice}", LOG_IN)
     hub = huggingface_hub.HfApi()
     with tempfile.TemporaryDirectory() as folder:
         write_bundle(Path(folder), defaults)
@@ -75,7 +74,7 @@ def publish(space: str, defaults: Mapping[str, str], hardware: str, private: boo
         except Exception as error:  # the client raises its own errors and its HTTP library's
             status = getattr(getattr(error, "response", None), "status_code", 0)
             said = getattr(error, "server_message", None) or str(error).strip().partition("\n")[0] or repr(error)
-            cause = Message("the Hub answered {status}: {said}", status=status, said=said) if status else said
-            failure = Message("Could not publish {space} ({cause}).", space=space, cause=cause)
+            cause = Message("the Hub answered {status}: {said}", status, said) if status else said
+            failure = Message("Could not publish {space} ({cause}).", space, cause)
             raise InputError(joined([failure, ADVICE.get(status, "")])) from error
     return f"{hub.endpoint}/spaces/{space}"

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from ..prompt.plan import Prompt
-from ..protocol.result import Answer
+from ..protocol import Answer
 from ..runtime.calibration import Calibration
 
 

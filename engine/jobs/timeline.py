@@ -9,11 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from ..media.movie import Movie
-from ..protocol import limits
-from ..protocol.attachments import MediaItem
-from ..protocol.errors import InputError
-from ..protocol.messages import Message, quote
-from ..protocol.request import Request
+from ..protocol import InputError, MediaItem, Message, Request, limits, quote
 from ..render.timeline import Moment
 from .asking import Asked, Model, answer_each
 
@@ -29,7 +25,7 @@ class Timeline:
     @classmethod
     def of(cls, video: Path, asked: Asked, every: float) -> "Timeline":
         if not 0.001 <= every < math.inf:
-            raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every=every)
+            raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
         asked.check()
         movie = Movie.scan(video, quote(video.name))
         count = max(1, math.ceil(movie.seconds / every - 1e-6))

@@ -13,9 +13,8 @@ import psutil
 import torch
 
 from ..media.sources import media_items
+from ..protocol import Answer, InputError
 from ..protocol.compose import compose, read_questions
-from ..protocol.errors import InputError
-from ..protocol.result import Answer
 from ..runtime.download import locate
 from ..runtime.engine import Engine
 from ..runtime.hardware import Hardware

@@ -26,7 +26,9 @@ def layers(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
     if image.has_transparency_data:
         image = image.convert("LA" if grey else "RGBA")
         return image.convert("L" if grey else "RGB"), image.getchannel("A")
-    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("L" if grey else "RGB"), None
+    if image.mode in ("L", "RGB", "CMYK"):
+        return image, None
+    return image.convert("L" if grey else "RGB"), None
 
 
 def to_srgb(colours: Image.Image, profile: bytes | None) -> Image.Image:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from ..protocol.messages import Message
+from ..protocol import Message
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,8 @@ from contextlib import contextmanager, suppress
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from ..protocol import limits
-from ..protocol.attachments import MediaItem, Source
-from ..protocol.errors import InputError, unreadable
-from ..protocol.messages import Message
+from ..protocol import InputError, MediaItem, Message, limits, unreadable
+from ..protocol.attachments import Source
 from . import colour
 from .decoded import Media
 from .sources import Given, damaged, head_of, media_item, open_source, wrong_kind
@@ -62,9 +60,7 @@ def read_picture(item: MediaItem, pixels: int) -> Media:
             seen = colour.to_srgb(colours, profile)
         except (ImageCms.PyCMSError, OSError):
             seen = colours.convert("RGB")
-            notes.append(
-                Message("The colour profile of {name} cannot be used, so its colours may be off.", name=item.name)
-            )
+            notes.append(Message("The colour profile of {name} cannot be used, so its colours may be off.", item.name))
     if opacity is not None:
         seen = _shrunk(colour.flatten(seen, opacity), pixels)
     if turn is not None:
@@ -86,7 +82,7 @@ def _opened(item: MediaItem) -> Iterator[Image.Image]:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         limit = limits.PIXELS // 10**6
-        raise unreadable(item.name, Message("it is far over the limit of {limit} megapixels", limit=limit)) from None
+        raise unreadable(item.name, Message("it is far over the limit of {limit} megapixels", limit)) from None
     except DAMAGE as error:
         raise damaged(item.name, str(error).strip()) from None
 
@@ -109,10 +105,9 @@ def _frame_note(image: Image.Image, name: str) -> list[Message]:
     # A phone's JPEG often carries a depth or gain map as a second picture, which nobody sees.
     if image.format == "MPO" or not getattr(image, "is_animated", False):
         return []
-    used = {"name": name, "number": image.tell() + 1}
     if image.format == "TIFF":
-        return [Message("There are several pages in {name}. Only page {number} was used.", **used)]
-    return [Message("There are several frames in {name}. Only frame {number} was used.", **used)]
+        return [Message("There are several pages in {name}. Only page {number} was used.", name, image.tell() + 1)]
+    return [Message("There are several frames in {name}. Only frame {number} was used.", name, image.tell() + 1)]
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:

@@ -14,9 +14,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from ..protocol import limits
-from ..protocol.errors import unreadable
-from ..protocol.messages import Message
+from ..protocol import Message, limits, unreadable
 from .sources import damaged, head_of, open_source, video_container, wrong_kind
 
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.
@@ -71,9 +69,13 @@ class Movie:
     def notes(self) -> list[Message]:
         if not self.declared_seconds or self.seconds >= self.declared_seconds - 1:
             return []
-        lengths = {"there": self.seconds, "whole": self.declared_seconds}
         return [
-            Message("Only {there:.1f} s of the {whole:.1f} s of {name} are in the file.", name=self.name, **lengths)
+            Message(
+                "Only {there:.1f} s of the {whole:.1f} s of {name} are in the file.",
+                self.seconds,
+                self.declared_seconds,
+                self.name,
+            )
         ]
 
     def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:

@@ -4,8 +4,8 @@ import math
 
 from PIL import Image, ImageOps
 
-from ..protocol.attachments import Frames, MediaItem
-from ..protocol.messages import Message
+from ..protocol import MediaItem, Message
+from ..protocol.attachments import Frames
 from .decoded import Budget, Media
 from .images import read_picture
 from .movie import Movie
@@ -19,6 +19,18 @@ def read_media(item: MediaItem, budget: Budget) -> Media:
     if item.kind == "image" or isinstance(item.source, Image.Image):
         return read_picture(item, budget.pixels)
     return _from_movie(Movie.scan(item.source, item.name), budget)
+
+
+def preview(item: MediaItem, side: int) -> Image.Image:
+    """About `side` pixels across. A video shows as a few of its frames from start to end."""
+    frames = read_media(item, Budget(pixels=side**2 // 4, frames=4)).frames
+    width, height = frames[0].size
+    columns = len(frames) if height > width else min(len(frames), 2)
+    gap = max(width, height) // 40
+    sheet = Image.new("RGB", (columns * (width + gap) - gap, -(-len(frames) // columns) * (height + gap) - gap))
+    for i, frame in enumerate(frames):
+        sheet.paste(frame, (i % columns * (width + gap), i // columns * (height + gap)))
+    return sheet
 
 
 def even_grid(seconds: float, most: int) -> list[float]:
@@ -36,9 +48,9 @@ def _from_movie(movie: Movie, budget: Budget) -> Media:
         sparse = Message(
             "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
             "Trim it, or raise max_image_tokens.",
-            count=len(times),
-            name=movie.name,
-            every=times[1],
+            len(times),
+            movie.name,
+            times[1],
         )
         notes.append(sparse)
     on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0

@@ -5,8 +5,7 @@ from pathlib import Path
 import av
 from av.bitstream import BitStreamFilterContext
 
-from ..protocol.attachments import MediaItem
-from ..protocol.errors import InputError
+from ..protocol import InputError, MediaItem
 from .images import read_picture
 from .movie import video_stream
 from .sources import head_of, media_item, open_source, video_container
@@ -43,17 +42,16 @@ def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
         codec = stream.codec_context.codec.canonical_name
         if codec in PICTURE_CODECS:
             raise InputError(
-                "The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.",
-                name=name,
-                codec=codec,
+                "The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.", name, codec
             )
         suffix = ".mp4" if codec in ("av1", "vp9") else ".mov"
         target = (folder / path.name).with_suffix(".mkv" if is_matroska else suffix)
         with target.open("wb") as file, av.open(file, "w") as copy:
             written = copy.add_stream_from_template(stream, opaque=True)
             strip = BitStreamFilterContext(SIDE_NOTES.get(codec, "null"), stream, written)
-            for packet in stream.container.demux(stream):
-                for kept in strip.filter(packet) if packet.size else ():
+            packets = (packet for packet in stream.container.demux(stream) if packet.size)
+            for packet in packets:
+                for kept in strip.filter(packet):
                     kept.stream, kept.time_base = written, stream.time_base
                     copy.mux(kept)
     return target

@@ -10,11 +10,9 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from ..protocol import limits
-from ..protocol.attachments import MediaItem, local_file
-from ..protocol.errors import InputError, unreadable
+from ..protocol import InputError, MediaItem, Message, limits, quote, unreadable
+from ..protocol.attachments import local_file
 from ..protocol.files import system_reason
-from ..protocol.messages import Message, quote
 
 Given = str | os.PathLike[str] | bytes | Image.Image
 
@@ -38,7 +36,7 @@ def media_items(media: Given | Sequence[Given] | None) -> list[MediaItem]:
         return []
     given = media if isinstance(media, list | tuple) else [media]
     limits.check_media_count(len(given))
-    return [media_item(one, Message("picture {number}", number=number)) for number, one in enumerate(given, 1)]
+    return [media_item(one, Message("picture {number}", number)) for number, one in enumerate(given, 1)]
 
 
 def media_item(given: object, name: str = "") -> MediaItem:
@@ -49,9 +47,7 @@ def media_item(given: object, name: str = "") -> MediaItem:
         given, name = local_file(os.fspath(given)), quote(Path(given).name)
     if not isinstance(given, Path | bytes):
         raise InputError(
-            "Give {name} as a path, a file's bytes or a PIL image, not as {found}.",
-            name=name,
-            found=type(given).__name__,
+            "Give {name} as a path, a file's bytes or a PIL image, not as {found}.", name, type(given).__name__
         )
     with open_source(given, name) as file:
         return MediaItem(given, name, "video" if video_container(head_of(file)) else "image")
@@ -74,7 +70,7 @@ def open_source(source: Path | bytes, name: str) -> BinaryIO:
         if source.is_file():  # opening a pipe or a device could wait for ever
             return source.open("rb")
         if not source.exists():
-            raise InputError("There is no file {path}.", path=quote(source, 200))
+            raise InputError("There is no file {path}.", quote(source, 200))
         raise unreadable(name, Message("it is a folder") if source.is_dir() else Message("it is not a file"))
     except OSError as error:
         raise unreadable(name, system_reason(error)) from None
@@ -102,9 +98,9 @@ def wrong_kind(name: str, head: bytes, wanted: Message) -> InputError:
     if video_container(head):
         found.append(Message("a video"))
     if found:
-        return unreadable(name, Message("it is {found}, not {wanted}", found=found[0], wanted=wanted))
-    return unreadable(name, Message("it is damaged, or not {wanted}", wanted=wanted))
+        return unreadable(name, Message("it is {found}, not {wanted}", found[0], wanted))
+    return unreadable(name, Message("it is damaged, or not {wanted}", wanted))
 
 
 def damaged(name: str, cause: str) -> InputError:
-    return unreadable(name, Message("it is damaged or cut short ({cause})", cause=cause))
+    return unreadable(name, Message("it is damaged or cut short ({cause})", cause))

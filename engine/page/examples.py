@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..protocol.messages import Message
+from ..protocol import Message
 
 PICTURES = Path(__file__).with_name("pictures")
 

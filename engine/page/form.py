@@ -7,13 +7,10 @@ from weakref import WeakKeyDictionary
 
 import gradio as gr
 
-from ..protocol.attachments import MediaItem, from_base64
+from ..protocol import Cancelled, InputError, MediaItem, Message, ModelError, Request, Result
+from ..protocol.attachments import from_base64
 from ..protocol.compose import compose, compose_with_state, read_questions
 from ..protocol.documents import parse_state
-from ..protocol.errors import Cancelled, InputError, ModelError
-from ..protocol.messages import Message
-from ..protocol.request import Request
-from ..protocol.result import Result
 from ..render.html import render
 from ..server.admission import Ticket
 from ..server.failures import LogLine, Refusal

@@ -9,8 +9,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..protocol import limits
-from ..protocol.errors import Cancelled, InputError
+from ..protocol import Cancelled, InputError, limits
 from ..server.app import REQUEST_ID, create_api, is_api_path, request_id_of
 from ..server.body import json_of, receive_body
 from ..server.failures import Refusal, response_to

@@ -1,16 +1,18 @@
 """The page and the API on one port, with nothing fetched from or sent to the internet."""
 
+import io
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import gradio as gr
+import segno
 from starlette.middleware import Middleware
 
-from ..protocol import limits
-from ..protocol.errors import InputError
+from ..protocol import InputError, limits
 from ..runtime.engine import Engine
 from ..server.options import ServerOptions
 from ..server.service import Service
@@ -42,12 +44,12 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
     if options.open_to_others:
         log.warning(OPEN_WARNING)
     with private_folder() as uploads:
-        page = build_page(service) if options.ui else _no_page()
+        page = build_page(service)
 
         def host_names() -> set[str]:
             """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
             public = [urlsplit(page.share_url).netloc] if page.share_url else []
-            return {name.lower() for name in (*options.host_names, *public)}
+            return {name.lower() for name in (*(options.allow_host or ()), *public)}
 
         gate = Middleware(Gate, service=service, host_names=host_names, uploads=uploads)
         _launch(page, options, gate)
@@ -56,12 +58,6 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
         finally:
             service.stop()
             page.close(verbose=False)
-
-
-def _no_page() -> gr.Blocks:
-    """Gradio still runs the server and the share link. The gate keeps visitors from its routes."""
-    with gr.Blocks(analytics_enabled=False) as page:
-        return page
 
 
 def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
@@ -89,5 +85,17 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
     except OSError as error:
         where = options.host if options.port is None else f"{options.host}:{options.port}"
         raise InputError(
-            "Cannot listen on {where}: the port is taken, or the host is not this machine.", where=where
+            "Cannot listen on {where}: the port is taken, or the host is not this machine.", where
         ) from error
+
+
+def announcement(url: str | None) -> str:
+    """What the terminal or the notebook says about the public link."""
+    if url is None:
+        return "The public link could not be made. The local page still serves."
+    code = io.StringIO()
+    segno.make(url, micro=False).terminal(code, compact=True)
+    # The blocks are the code's light parts, so the colours are set, for terminals with a light background.
+    start, end = ("\x1b[97;40m", "\x1b[0m") if sys.stdout.isatty() else ("", "")
+    lines = [start + line + end for line in code.getvalue().splitlines()]
+    return "\n".join([*lines, f"Public link: {url}", "It lasts while this process runs, and for a week at most."])

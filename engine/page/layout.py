@@ -6,9 +6,8 @@ from typing import Any
 
 import gradio as gr
 
-from ..protocol import limits
+from ..protocol import as_text, limits
 from ..protocol.compose import default_state
-from ..protocol.questions import as_text
 from ..protocol.states import numbered
 from ..render.html import render
 from ..render.language import ENGLISH
@@ -28,6 +27,8 @@ from .tray import Tray, TrayPicture, show
 def build_page(service: Service) -> gr.Blocks:
     sweep = max(1, limits.UPLOAD_SECONDS // 60), limits.UPLOAD_SECONDS
     with gr.Blocks(title="JevLens", analytics_enabled=False, delete_cache=sweep) as page:
+        if not service.options.ui:  # Gradio still runs the server and the share link
+            return page
         html(render("page.header", ENGLISH), elem_id="header")
         tabs = [
             ("ask", label("Ask"), _ask_tab),

@@ -6,8 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from ..protocol.errors import InputError, LineError
-from ..protocol.messages import message_of
+from ..protocol import InputError, LineError, message_of
 from ..render.html import render
 from ..render.language import ENGLISH
 from . import uploads

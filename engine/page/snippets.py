@@ -6,8 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from ..protocol.attachments import MediaItem
-from ..protocol.request import Request
+from ..protocol import MediaItem, Request
 
 PYTHON = Path(__file__).with_name("assets").joinpath("snippet.txt").read_text(encoding="utf-8")
 

@@ -10,11 +10,9 @@ from typing import Any
 import gradio as gr
 
 from ..jobs.asking import attempt
-from ..media.preview import preview
+from ..media.reading import preview
 from ..media.sources import media_item
-from ..protocol import limits
-from ..protocol.attachments import MediaItem
-from ..protocol.errors import InputError
+from ..protocol import InputError, MediaItem, limits
 from ..render.html import data_uri, render
 from ..render.language import ENGLISH
 from . import uploads

@@ -8,9 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..protocol import limits
-from ..protocol.errors import InputError
-from ..protocol.messages import Message, quote
+from ..protocol import InputError, Message, limits, quote
 from .gradio_internals import expire_as_an_upload, upload_name
 
 
@@ -61,8 +59,6 @@ def still_there(path: Path) -> Path:
     if not path.exists():
         minutes = limits.UPLOAD_SECONDS // 60
         raise InputError(
-            "Uploads are removed after {minutes} minutes, so {name} is gone. Add it again.",
-            minutes=minutes,
-            name=quote(path.name),
+            "Uploads are removed after {minutes} minutes, so {name} is gone. Add it again.", minutes, quote(path.name)
         )
     return path

@@ -7,7 +7,7 @@ import gradio as gr
 
 import spaces  # it must patch torch before anything touches CUDA
 
-from ..protocol.errors import InputError, ModelError, ModelUnavailable
+from ..protocol import InputError, ModelError, ModelUnavailable
 from ..runtime.computation import Outcome, Work
 from ..runtime.engine import Compute
 
@@ -28,13 +28,13 @@ def on_zero_gpu(compute: Compute) -> Compute:
             return error
         except Exception as error:
             traceback.print_exc()
-            return ModelError("The GPU worker failed with {kind}: {error}", kind=type(error).__name__, error=error)
+            return ModelError("The GPU worker failed with {kind}: {error}", type(error).__name__, error)
 
     def from_parent(works: Sequence[Work]) -> list[Outcome]:
         try:
             outcomes = in_worker(works)
         except gr.Error as error:
-            raise ModelUnavailable("{title}: {cause}", title=error.title, cause=error.message) from None
+            raise ModelUnavailable("{title}: {cause}", error.title, error.message) from None
         if isinstance(outcomes, Exception):
             raise outcomes
         return outcomes

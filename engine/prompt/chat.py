@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ..protocol import limits
-from ..protocol.errors import InputError
-from ..protocol.messages import Message, quote
-from ..protocol.questions import Option, Question, named_question
-from ..protocol.result import PromptText
+from ..protocol import InputError, Message, PromptText, Question, limits, quote
+from ..protocol.questions import Option, named_question
 from ..protocol.states import State
 from .tokens import Encoder, Markup
-from .wording import LABELS, Wording
+from .wording import LABELS, OneJevWording, PlainWording
 
 # The template sees this in place of each text, and so never a word of the user's.
 GAP = "\ue000"
@@ -34,7 +31,7 @@ class Skeleton:
 class Chat:
     """`processor` is the backend's. Only its tokenizer, its chat template and its media tokens are used."""
 
-    def __init__(self, processor: Any, wording: Wording) -> None:
+    def __init__(self, processor: Any, wording: OneJevWording | PlainWording) -> None:
         self._processor = processor
         self._wording = wording
         self._encoder = Encoder(processor.tokenizer)
@@ -86,8 +83,7 @@ class Chat:
         groups = [tuple(sorted({t for t in map(self._token, group) if t is not None})) for group in spellings]
         if not all(groups):
             raise InputError(
-                "This model has no single token for the answer {word}.",
-                word=quote(spellings[groups.index(())][0]),
+                "This model has no single token for the answer {word}.", quote(spellings[groups.index(())][0])
             )
         return groups
 

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..media.decoded import Media
-from ..protocol.messages import Message
-from ..protocol.questions import Question
-from ..protocol.request import Request
-from ..protocol.result import PromptText, log_sum_exp
+from ..protocol import Message, PromptText, Question, Request
+from ..protocol.result import log_sum_exp
 from .sizes import MediaTokens
 
 PIXEL_BYTES, TOKEN_BYTES = 4, 48  # as Pillow and Python hold them

@@ -7,11 +7,8 @@ from dataclasses import dataclass, replace
 from ..media.decoded import Media, Shape
 from ..media.images import picture_size
 from ..media.reading import read_media
-from ..protocol import limits
-from ..protocol.attachments import MediaItem
-from ..protocol.messages import Message, quote
+from ..protocol import MediaItem, Message, Request, limits, quote
 from ..protocol.questions import named_question
-from ..protocol.request import Request
 from ..protocol.states import State
 from .chat import Chat, Skeleton
 from .plan import Branch, Plan, Prompt, cache_key
@@ -61,9 +58,9 @@ class Planner:
         note = Message(
             "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
             "Crop it, or raise max_image_tokens.",
-            name=media.name,
-            full="{}x{}".format(*media.full_size),
-            seen="{}x{}".format(*seen),
+            media.name,
+            "{}x{}".format(*media.full_size),
+            "{}x{}".format(*seen),
         )
         frames = tuple(self.sizer.scale(frame, seen) for frame in media.frames)  # now, so that what waits is small
         return replace(media, frames=frames, notes=(*media.notes, note))
@@ -81,7 +78,7 @@ class Planner:
             if len(text.questions[name]) > self.prompt_tokens:
                 least = self.chat.at_least([text.questions[name]], self.prompt_tokens)
                 limits.check_count(least, self.prompt_tokens, named_question(name), AT_LEAST, TOO_LONG)
-            owner = Message("The state with question {name}", name=quote(name))
+            owner = Message("The state with question {name}", quote(name))
             for shift in range(min(debias, len(question.options))):
                 tokens = self.chat.question_tokens(skeleton, question, shift)
                 limits.check_count(len(prefix) + len(tokens), self.prompt_tokens, owner, TOKENS, TOO_LONG)

@@ -35,7 +35,8 @@ class Encoder:
         run = ""
         for piece in pieces:
             start = 0
-            for control in self._control.finditer(piece) if isinstance(piece, Markup) else ():
+            controls = self._control.finditer(piece) if isinstance(piece, Markup) else ()
+            for control in controls:
                 ids += [*self._ids(self._plain, run + piece[start : control.start()]), self._controls[control[0]]]
                 run, start = "", control.end()
             run += piece[start:]
@@ -53,7 +54,9 @@ class Encoder:
         controls, text = set(self._controls.values()), ""
         for is_control, run in groupby(tokens, controls.__contains__):
             part = self._whole.decode(list(run), skip_special_tokens=False)
-            text += part if is_control else self._control.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", part)
+            if not is_control:
+                part = self._control.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", part)
+            text += part
         return text.replace("\0", "\ufffd")
 
     def at_least(self, text: str, enough: int) -> int:

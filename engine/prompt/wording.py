@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from itertools import product
 from string import ascii_uppercase
-from typing import Any, Protocol
+from typing import Any
 
-from ..protocol import limits
-from ..protocol.questions import Option, Question, as_entry, as_text
+from ..protocol import Question, as_entry, as_text, limits
+from ..protocol.questions import Option
 from ..protocol.states import State
 
 # These pairs are not single tokens in Qwen3.5's vocabulary.
@@ -21,24 +21,6 @@ DEFAULT_INSTRUCTIONS = {
 }
 
 
-class Wording(Protocol):
-    version: str
-    system: str | None
-    sees_video: bool  # if not, a video's frames take the place of one picture
-
-    def state(self, state: State) -> list[str | int]:
-        """The start of the user's turn. An int stands for that item of the state's media."""
-
-    def question(self, question: Question, options: Mapping[str, Option]) -> str:
-        """The rest of the user's turn. `options` are by label, in the order in which to list them."""
-
-    def opening(self, question: Question) -> str:
-        """How the reply is started for the model, so that its next token is the answer."""
-
-    def spellings(self, question: Question, options: Mapping[str, Option]) -> list[tuple[str, ...]]:
-        """For each option, the ways in which that next token can name it."""
-
-
 class OneJevWording:
     """OneJev was trained on these exact bytes."""
 
@@ -47,13 +29,15 @@ class OneJevWording:
         "Apply the question to the state. Choose exactly one of the listed options. "
         "Respond with only its uppercase letter, with no explanation or reasoning."
     )
-    sees_video = True
+    sees_video = True  # if not, a video's frames take the place of one picture
     outcome = "the statement is {} / the answer is {}"
 
     def state(self, state: State) -> list[str | int]:
+        """The start of the user's turn. An int stands for that item of the state's media."""
         return state.split(f"<state>\n{as_text(state.content)}\n</state>\n\n")
 
     def question(self, question: Question, options: Mapping[str, Option]) -> str:
+        """The rest of the user's turn. `options` are by label, in the order in which to list them."""
         lines = []
         for label, option in options.items():
             name = f"level {option.name}" if question.type == "score" else option.name
@@ -70,9 +54,11 @@ class OneJevWording:
         )
 
     def opening(self, question: Question) -> str:
+        """How the reply is started for the model, so that its next token is the answer."""
         return ""
 
     def spellings(self, question: Question, options: Mapping[str, Option]) -> list[tuple[str, ...]]:
+        """For each option, the ways in which that next token can name it."""
         return [(label,) for label in options]
 
 
@@ -89,7 +75,8 @@ class PlainWording:
         text = "".join(f"{nouns[piece]} {piece + 1}" if isinstance(piece, int) else piece for piece in pieces).strip()
         if not text and not state.media:
             text = "Read the question."  # keeps the template's trailing space out of the question's first token
-        return [*range(len(state.media)), *([f"{text}\n"] if text else [])]
+        pictures: list[str | int] = list(range(len(state.media)))
+        return [*pictures, f"{text}\n"] if text else pictures
 
     def question(self, question: Question, options: Mapping[str, Option]) -> str:
         lines = [f"Question: {_instructions(question)}"]

@@ -24,7 +24,7 @@ def server_address(url: str) -> httpx.URL:
             )
     except (httpx.InvalidURL, ValueError):
         pass
-    raise InputError("{url} is not an address such as http://127.0.0.1:7860.", url=quote(url))
+    raise InputError("{url} is not an address such as http://127.0.0.1:7860.", quote(url))
 
 
 def is_loopback(host: str) -> bool:

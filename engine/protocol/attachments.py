@@ -46,7 +46,7 @@ def is_address(reference: str) -> bool:
 def local_file(reference: str, folder: Path = Path()) -> Path:
     if is_address(reference):
         raise InputError(
-            "{address} is an address, and addresses are not fetched. Download the file first.", address=quote(reference)
+            "{address} is an address, and addresses are not fetched. Download the file first.", quote(reference)
         )
     return folder / reference
 
@@ -81,15 +81,13 @@ class FileEntry(BaseModel, frozen=True):
                 return from_base64(encoded, name), name
         if isinstance(self.part, str):
             if self.part not in files.parts:
-                raise InputError(
-                    "The body has no part {part}, which should hold {name}.", part=quote(self.part), name=name
-                )
+                raise InputError("The body has no part {part}, which should hold {name}.", quote(self.part), name)
             return files.parts[self.part], name
         given = next((one for one in (self.data, self.image, self.path, self.url) if one is not None), None)
         if isinstance(given, bytes | Image.Image):
             return given, name
         if not isinstance(given, str | os.PathLike):
-            raise InputError('Give {name} a "path", "data" in base64, or the "part" of a multipart body.', name=name)
+            raise InputError('Give {name} a "path", "data" in base64, or the "part" of a multipart body.', name)
         reference = os.fspath(given)
         if reference.startswith("data:") and not named:
             return from_base64(reference, name), name
@@ -112,19 +110,19 @@ class MediaEntry(FileEntry, frozen=True):
             return MediaItem(self._frames(self.frames, name, files), name, "video")
         source, name = self.find(name, files)
         if self.type == "video" and isinstance(source, Image.Image):
-            raise InputError('A video made of pictures lists them under "frames", and {name} is a picture.', name=name)
+            raise InputError('A video made of pictures lists them under "frames", and {name} is a picture.', name)
         return MediaItem(source, name, self.type)
 
     def _frames(self, frames: list[FileEntry], name: str, files: Files) -> Frames:
         if not frames:
-            raise InputError('The "frames" of {name} must be a list of at least one picture.', name=name)
-        limits.check_count(len(frames), limits.FRAMES, Message("The video in {name}", name=name), Message("frames"))
+            raise InputError('The "frames" of {name} must be a list of at least one picture.', name)
+        limits.check_count(len(frames), limits.FRAMES, Message("The video in {name}", name), Message("frames"))
         fps = self.fps or 1
         if not isinstance(fps, int | float) or not 1e-6 < fps < 1e6:
-            raise InputError('The "fps" of {name} must be a number above 0, not {fps}.', name=name, fps=quote(fps))
+            raise InputError('The "fps" of {name} must be a number above 0, not {fps}.', name, quote(fps))
         items = []
         for number, frame in enumerate(frames, 1):
-            items.append(MediaItem(*frame.find(Message("frame {number} of {name}", number=number, name=name), files)))
+            items.append(MediaItem(*frame.find(Message("frame {number} of {name}", number, name), files)))
         return Frames(tuple(items), float(fps))
 
 
@@ -134,4 +132,4 @@ def from_base64(text: str, name: str) -> bytes:
     try:
         return binascii.a2b_base64("".join(text.split()), strict_mode=True)
     except ValueError as error:
-        raise InputError("The data of {name} is not base64: {cause}.", name=name, cause=str(error).lower()) from None
+        raise InputError("The data of {name} is not base64: {cause}.", name, str(error).lower()) from None

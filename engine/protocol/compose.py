@@ -18,7 +18,7 @@ Questions = str | Sequence[Typed] | Mapping[str, Typed]
 
 def compose(items: Sequence[MediaItem], task: str | None, questions: Mapping[str, Question]) -> Request:
     if not isinstance(task, str | None):
-        raise InputError("The task must be text, not {found}.", found=type(task).__name__)
+        raise InputError("The task must be text, not {found}.", type(task).__name__)
     limits.check_text({Message("The task"): task})
     media = {new_placeholder(item): item for item in items}
     assets = {placeholder: _entry(item) for placeholder, item in media.items()}
@@ -55,7 +55,7 @@ def read_questions(questions: Questions, start: int = 1) -> dict[str, Question]:
         names = [f"q{start + index}" for index in range(len(lines))]
     else:
         found = type(given).__name__
-        raise InputError("The questions must be a list, or text with one to a line, not {found}.", found=found)
+        raise InputError("The questions must be a list, or text with one to a line, not {found}.", found)
     limits.check_question_count(len(lines))
     return {
         name: parse_line(line, number) if isinstance(line, str) else parse_question(line, name, strict=True)

@@ -35,9 +35,7 @@ def read_question_file(path: Path) -> dict[str, Question]:
         others = content.keys() - {"questions"}
         if others:
             raise InputError(
-                "{name} has {others} beside its questions. Is it for --request?",
-                name=quote(path.name),
-                others=quote(min(others)),
+                "{name} has {others} beside its questions. Is it for --request?", quote(path.name), quote(min(others))
             )
         content = content["questions"]
     return read_questions(content)
@@ -50,7 +48,7 @@ def read_request_file(path: Path) -> Request:
 
 def _parse(text: str, path: Path) -> Any:
     if not text.strip():
-        raise InputError("{name} is empty.", name=quote(path.name))
+        raise InputError("{name} is empty.", quote(path.name))
     suffix = path.suffix.lower()
     if suffix == ".json" or (suffix not in (".yaml", ".yml") and text.lstrip().startswith(("{", "["))):
         return parse_json(text, quote(path.name))

@@ -8,16 +8,15 @@ from .messages import Message, quote
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the item and the cause."""
 
-    def __init__(self, template: Any = "", /, *more: Any, **values: Any) -> None:
-        super().__init__(Message(template, **values) if isinstance(template, str) else template, *more)
+    def __init__(self, template: Any = "", *values: Any) -> None:
+        super().__init__(Message(template if isinstance(template, str) else str(template), *values))
 
 
 class LineError(InputError):
     """A typed question that cannot be read. `line` counts from 1."""
 
     def __init__(self, line: int, text: str, cause: str) -> None:
-        where = {"line": line, "text": quote(text)}
-        super().__init__(Message("Line {line} of the questions, {text}: {cause}", cause=cause, **where))
+        super().__init__(Message("Line {line} of the questions, {text}: {cause}", line, quote(text), cause))
         self.line, self.text, self.cause = line, text, cause
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -27,8 +26,8 @@ class LineError(InputError):
 class ModelError(RuntimeError):
     """The request was sound, but the model could not answer it on this machine."""
 
-    def __init__(self, template: Any = "", /, *more: Any, **values: Any) -> None:
-        super().__init__(Message(template, **values) if isinstance(template, str) else template, *more)
+    def __init__(self, template: Any = "", *values: Any) -> None:
+        super().__init__(Message(template if isinstance(template, str) else str(template), *values))
 
 
 class ModelUnavailable(ModelError):
@@ -41,4 +40,4 @@ class Cancelled(Exception):
 
 def unreadable(name: str, cause: str) -> InputError:
     """`cause` is a message, or what a library said."""
-    return InputError("Cannot read {name}: {cause}.", name=name, cause=cause)
+    return InputError("Cannot read {name}: {cause}.", name, cause)

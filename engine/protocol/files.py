@@ -16,7 +16,7 @@ from . import limits
 from .errors import InputError, unreadable
 from .messages import Message, quote
 
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
 
 JSON_LINES = (".jsonl", ".ndjson")
 
@@ -39,15 +39,23 @@ def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
     with _reading(path) as file:
         data = file.read(limit + 1)
     limits.check_bytes(len(data), limit, name)
-    sample = data.rstrip(b"\x1a")  # the end mark that Windows's `copy` adds would pass for binary data
-    encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=limit, no_match_encoding=None)["encoding"]
+    guess = chardet.detect(_telling_part(data), include_encodings=ENCODINGS, max_bytes=limit, no_match_encoding=None)
+    encoding = guess["encoding"]
     try:
         text = data.decode(encoding or "undefined")  # that codec refuses everything
     except UnicodeError:
         raise unreadable(name, Message("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252")) from None
-    if not (data.isascii() or str(encoding).lower().startswith("utf")):
+    if not str(encoding).lower().startswith("utf"):
         log.warning("Reading %s as %s. If its text looks wrong, save it as UTF-8.", name, encoding)
     return text.removeprefix("\ufeff")
+
+
+def _telling_part(data: bytes) -> bytes:
+    """Each line or cell that is not ASCII, once. A batch's English and numbers would outweigh its few Chinese words."""
+    if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16 and UTF-32 cannot be cut like this
+        return data
+    cells = (cell[0] for cell in re.finditer(rb"[^\x01-\x1f,;]+", data))
+    return b"\n".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
@@ -55,13 +63,13 @@ def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
     name = quote(path.name)
     with _reading(path) as file:
         if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
-            raise InputError("{name} is one JSON list. Write one object to a line, without the list.", name=name)
+            raise InputError("{name} is one JSON list. Write one object to a line, without the list.", name)
         lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
         for number, line in enumerate(lines, 1):
             try:
                 text = line.decode("utf-8-sig").strip()
             except UnicodeDecodeError:
-                yield number, InputError("Line {line} of {name} is not UTF-8, as JSON must be.", line=number, name=name)
+                yield number, InputError("Line {line} of {name} is not UTF-8, as JSON must be.", number, name)
                 continue
             if text:
                 yield number, text
@@ -81,7 +89,7 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError("Cannot write {path}: {cause}.", path=quote(path, 200), cause=system_reason(error)) from None
+        raise InputError("Cannot write {path}: {cause}.", quote(path, 200), system_reason(error)) from None
 
 
 def system_reason(error: Exception) -> str:
@@ -93,60 +101,47 @@ def parse_json(text: str, name: str) -> Any:
         return json.loads(text, object_pairs_hook=lambda pairs: _mapping(pairs, name), parse_float=Written)
     except json.JSONDecodeError as error:
         where = _place(error.lineno, error.colno)
-        raise InputError(
-            "{name} is not valid JSON at {where}: {msg}.", name=name, where=where, msg=error.msg.lower()
-        ) from None
+        raise InputError("{name} is not valid JSON at {where}: {msg}.", name, where, error.msg.lower()) from None
     except RecursionError:
         raise limits.too_deep(name) from None
     except InputError:
         raise
     except ValueError:
-        raise InputError("{name} holds a number that is too long; write it as text.", name=name) from None
+        raise InputError("{name} holds a number that is too long; write it as text.", name) from None
+
+
+class _YamlLoader(yaml.BaseLoader):
+    """Keys are always text. A value is a number, a boolean or null only where JSON would write it the same way."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return node.value if node.style else _bare_value(node.value)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                line = key.start_mark.line + 1
+                raise InputError("{name} has a list or an object for a key at line {line}. Quote it.", self.name, line)
+        own = _mapping(((key.value, self.construct_object(value)) for key, value in node.value), self.name)
+        return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
 
 
 def parse_yaml(text: str, name: str) -> Any:
-    """Keys are always text. A value is a number, a boolean or null only where JSON would write it the same way."""
     limits.check_bytes(len(text), limits.TEXT_BYTES, name)
-    built: dict[int, Any] = {}  # an alias is built once, however often it is used
-
-    def build(node: yaml.Node) -> Any:
-        if id(node) not in built:
-            built[id(node)] = convert(node)
-        return built[id(node)]
-
-    def convert(node: yaml.Node) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _bare_value(node.value)
-        if isinstance(node, yaml.SequenceNode):
-            return [build(item) for item in node.value]
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise InputError(
-                    "{name} has a list or an object for a key at line {line}. Quote it.",
-                    name=name,
-                    line=key.start_mark.line + 1,
-                )
-        own = _mapping(((key.value, build(value)) for key, value in node.value), name)
-        return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
-
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
-        return None if root is None else build(root)
+        loader = _YamlLoader(text)
+        loader.name = name
+        return loader.get_single_data()
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         where = _place(mark.line + 1, mark.column + 1) if mark else Message("its start")
-        raise InputError(
-            "{name} is not valid YAML at {where}: {problem}.",
-            name=name,
-            where=where,
-            problem=problem or str(error).splitlines()[0],
-        ) from None
+        cause = problem or str(error).splitlines()[0]
+        raise InputError("{name} is not valid YAML at {where}: {problem}.", name, where, cause) from None
     except RecursionError:
         raise limits.too_deep(name) from None
 
 
 def _place(line: int, column: int) -> Message:
-    return Message("line {line}, column {column}", line=line, column=column)
+    return Message("line {line}, column {column}", line, column)
 
 
 def _bare_value(text: str) -> Any:
@@ -162,6 +157,6 @@ def _mapping(pairs: Iterable[tuple[str, Any]], name: str) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise InputError("{name} has the key {key} twice in one object.", name=name, key=quote(key))
+            raise InputError("{name} has the key {key} twice in one object.", name, quote(key))
         mapping[key] = value
     return mapping

@@ -28,8 +28,7 @@ UPLOAD_SECONDS = 3600
 
 def check_count(count: int, limit: int, owner: Message, things: Message, advice: Message | None = None) -> None:
     if count > limit:
-        values = {"owner": owner, "count": count, "things": things, "limit": limit}
-        fault = Message("{owner} has {count:,} {things}; the limit is {limit:,}.", **values)
+        fault = Message("{owner} has {count:,} {things}; the limit is {limit:,}.", owner, count, things, limit)
         raise InputError(joined([fault, advice or ""]))
 
 
@@ -43,19 +42,23 @@ def check_media_count(count: int) -> None:
 
 def check_bytes(count: int, limit: int, name: str) -> None:
     if count > limit:
-        raise InputError("{name} is larger than the limit of {limit} MB.", name=name, limit=limit // 2**20)
+        raise InputError("{name} is larger than the limit of {limit} MB.", name, limit // 2**20)
 
 
 def check_pixels(size: tuple[int, int], name: str) -> None:
     if min(size) <= 0:
-        raise unreadable(name, Message("it is {size} pixels, which is empty", size="{}x{}".format(*size)))
+        raise unreadable(name, Message("it is {size} pixels, which is empty", "{}x{}".format(*size)))
     if size[0] * size[1] > PIXELS:
-        values = {"size": "{}x{}".format(*size), "limit": PIXELS // 10**6}
-        raise unreadable(name, Message("it is {size} pixels, over the limit of {limit} megapixels", **values))
+        raise unreadable(
+            name,
+            Message(
+                "it is {size} pixels, over the limit of {limit} megapixels", "{}x{}".format(*size), PIXELS // 10**6
+            ),
+        )
 
 
 def too_deep(name: str) -> InputError:
-    return InputError("{name} is nested too deeply; the limit is {nesting} levels.", name=name, nesting=NESTING)
+    return InputError("{name} is nested too deeply; the limit is {nesting} levels.", name, NESTING)
 
 
 def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES) -> None:
@@ -70,11 +73,11 @@ def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES) -> None:
         if isinstance(value, str):
             room -= max(1, _utf8_length(value[: max(room, 0) + 1], name))
         elif isinstance(value, int) and value.bit_length() > 4096:
-            raise InputError("{name} holds a number that is too long; write it as text.", name=name)
+            raise InputError("{name} holds a number that is too long; write it as text.", name)
         elif value is None or isinstance(value, int | float):
             room -= 1
         elif not isinstance(value, dict | list | tuple):
-            raise InputError("{name} holds a {found}, which is not JSON data.", name=name, found=type(value).__name__)
+            raise InputError("{name} holds a {found}, which is not JSON data.", name, type(value).__name__)
         elif depth == NESTING:
             raise too_deep(name)
         else:
@@ -84,12 +87,10 @@ def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES) -> None:
                 visit(child, name, depth + 1)
                 if isinstance(value, dict):
                     if isinstance(child, tuple):
-                        raise InputError("{name} has a tuple for a key, which is not JSON data.", name=name)
+                        raise InputError("{name} has a tuple for a key, which is not JSON data.", name)
                     visit(value[child], name, depth + 1)
         if room < 0:
-            raise InputError(
-                "{name} takes the request's text over the limit of {limit} MB.", name=name, limit=limit // 2**20
-            )
+            raise InputError("{name} takes the request's text over the limit of {limit} MB.", name, limit // 2**20)
 
     for name, item in items.items():
         visit(item, name, 0)
@@ -101,5 +102,5 @@ def _utf8_length(text: str, name: str) -> int:
     except UnicodeEncodeError as error:
         near = text[max(0, error.start - 20) : error.end + 20]
         raise InputError(
-            "{name} holds half a surrogate pair, which is not a character: {near}.", name=name, near=quote(near)
+            "{name} holds half a surrogate pair, which is not a character: {near}.", name, quote(near)
         ) from None

@@ -1,5 +1,6 @@
 """Sentences for people. Babel collects each `Message`, `plural` and error into the catalogues in render/locale."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,36 +8,38 @@ from typing import Any
 class Message(str):
     """English text that remembers its template and values, so that the page can show it in another language.
 
-    A value that is itself a message, or an error with one, is translated in turn. Any other stays as it is.
+    The values fill the template's names in order, as in `Message("Row {number} of {file}", 3, "a.csv")`.
+    One that is itself a message, or an error with one, is translated in turn. Any other stays as it is.
     """
 
     template: str
     values: dict[str, Any]
 
-    def __new__(cls, template: str, /, **values: Any) -> "Message":
+    def __new__(cls, template: str, *given: Any) -> "Message":
         if isinstance(template, Message):
             return template
+        names = dict.fromkeys(re.findall(r"\{(\w+)", template))
+        values = {name: message_of(value) for name, value in zip(names, given, strict=False)}
         message = super().__new__(cls, template.format(**values) if values else template)
-        message.template = template
-        message.values = {name: message_of(v) if isinstance(v, Exception) else v for name, v in values.items()}
+        message.template, message.values = template, values
         return message
 
 
-def plural(one: str, several: str, count: int, **values: Any) -> Message:
-    return Message(one if count == 1 else several, count=count, **values)
+def plural(one: str, several: str, count: int) -> Message:
+    return Message(one if count == 1 else several, count)
 
 
 def joined(parts: Iterable[str], separator: str = " ") -> Message:
-    values = {f"part{number}": part for number, part in enumerate(filter(None, parts))}
-    template = "{separator}".join("{" + name + "}" for name in values)
-    return Message(template, separator=separator, **values)
+    pieces = [piece for part in filter(None, parts) for piece in (separator, part)][1:]
+    template = "".join(f"{{piece{number}}}" for number in range(len(pieces)))
+    return Message(template, *pieces)
 
 
-def message_of(error: BaseException) -> str:
-    """What `str` gives, but still translatable if it is one of ours."""
-    if error.args and isinstance(error.args[0], Message):
-        return error.args[0]
-    return str(error)
+def message_of(value: Any) -> Any:
+    """An error's text, which is still translatable if it is one of ours. Any other value stays as it is."""
+    if not isinstance(value, Exception):
+        return value
+    return next((argument for argument in value.args if isinstance(argument, Message)), str(value))
 
 
 def quote(text: object, longest: int = 80) -> str:

@@ -57,18 +57,6 @@ class Question(BaseModel, frozen=True):
         """Unlike that of a dict's keys, the order of options counts."""
         return isinstance(other, Question) and (self.to_dict(), self.options) == (other.to_dict(), other.options)
 
-    @staticmethod
-    def yes_no(instructions: Any) -> "Question":
-        return Noul(type="noul", instructions=instructions)
-
-    @staticmethod
-    def choice(instructions: Any, options: dict[str, Any]) -> "Question":
-        return Choice(type="choice", instructions=instructions, criteria=options)
-
-    @staticmethod
-    def score(instructions: Any, levels: list[Any]) -> "Question":
-        return Score(type="score", instructions=instructions, criteria=levels)
-
 
 class Outcomes(BaseModel, frozen=True, extra="forbid"):
     true: Entry = None
@@ -119,7 +107,7 @@ _VALIDATOR: TypeAdapter[Question] = TypeAdapter(AnyQuestion)
 
 
 def named_question(name: object) -> Message:
-    return Message("Question {name}", name=quote(name))
+    return Message("Question {name}", quote(name))
 
 
 def unknown_keys(value: Any) -> list[str]:
@@ -134,31 +122,31 @@ def parse_question(value: Any, name: str, strict: bool = False) -> Question:
     if unknown and (strict or "instructions" not in value):
         raise InputError(
             '{question} has the unknown key {key}. Its keys are "type", "instructions" and "criteria".',
-            question=question,
-            key=unknown[0],
+            question,
+            unknown[0],
         )
     try:
         return _VALIDATOR.validate_python(value)
     except ValidationError as error:
         fault = _fault(error.errors()[0])
     if unknown:
-        raise InputError("{question} {fault}, and has {key}.", question=question, fault=fault, key=unknown[0])
-    raise InputError("{question} {fault}.", question=question, fault=fault)
+        raise InputError("{question} {fault}, and has {key}.", question, fault, unknown[0])
+    raise InputError("{question} {fault}.", question, fault)
 
 
 def _fault(fault: Any) -> Message:
     key = quote(".".join(map(str, fault["loc"][1:3])))
     match fault["type"]:
         case "extra_forbidden":
-            return Message('has the unknown key {key}; a yes/no question describes "true" and "false"', key=key)
+            return Message('has the unknown key {key}; a yes/no question describes "true" and "false"', key)
         case "missing":
-            return Message("needs {key}", key=key)
+            return Message("needs {key}", key)
         case "union_tag_invalid":
             found = quote(fault["input"]["type"])
-            return Message('has the type {found}; the model answers only "noul", "choice" and "score"', found=found)
+            return Message('has the type {found}; the model answers only "noul", "choice" and "score"', found)
         case "union_tag_not_found" | "model_attributes_type":
             found = quote(as_text(fault["input"]).replace("\n", ""), 60)
             return Message(
-                'must be an object with a "type" of "noul" (yes or no), "choice" or "score", not {found}', found=found
+                'must be an object with a "type" of "noul" (yes or no), "choice" or "score", not {found}', found
             )
-    return Message("has an unusable {key}: {cause}", key=key, cause=fault["msg"].lower())
+    return Message("has an unusable {key}: {cause}", key, fault["msg"].lower())

@@ -43,7 +43,7 @@ class Request(BaseModel, frozen=True):
     def with_options(self, **options: Any) -> "Request":
         debias = options.get("debias", 1)
         if not isinstance(debias, int) or debias < 1:
-            raise InputError("debias must be a whole number above 0, not {debias}.", debias=quote(debias))
+            raise InputError("debias must be a whole number above 0, not {debias}.", quote(debias))
         return self.model_copy(update=options)
 
     def to_dict(self, entry: Callable[[MediaItem], dict[str, Any]]) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
     """`literal` lets text through that looks like a placeholder of the SDK's, and is none."""
     request, warnings = _validated(body), []
     for key in [key for key in body if key not in KEYS][:5]:
-        warnings.append(Message("The request's key {key} is unknown and was ignored.", key=quote(key)))
+        warnings.append(Message("The request's key {key} is unknown and was ignored.", quote(key)))
     is_numbered = bool(request.media) or request.assets is None  # among assets alone, `<image:1>` is only text
     for name, given in body["questions"].items():
         warnings += _slips(given, request.questions[str(name)].texts() if is_numbered else [], named_question(name))
@@ -74,7 +74,7 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
     files = files or Files()  # only now, since it may download
     items: dict[Any, MediaItem] = {}
     for number, entry in enumerate(request.media or (), 1):
-        items[number] = entry.item(Message("media item {number}", number=number), files)
+        items[number] = entry.item(Message("media item {number}", number), files)
     media = cite_numbered(request.state, list(items.values())) if is_numbered else {}
     states = [State(request.state, media, request.questions)]
     if request.assets is not None:
@@ -90,12 +90,12 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
 def _validated(body: Any) -> Request:
     """Sizes are checked first, so that nothing over a limit is walked through."""
     if not isinstance(body, Mapping):
-        raise InputError('A request is an object with "state" and "questions", not {found}.', found=type(body).__name__)
+        raise InputError('A request is an object with "state" and "questions", not {found}.', type(body).__name__)
     given = body.get("questions")
     if not isinstance(given, Mapping):
         raise InputError(
             'The request needs "questions": an object from each question\'s name to the question. It has {keys}.',
-            keys=", ".join(map(quote, list(body)[:5])) or Message("no keys"),
+            ", ".join(map(quote, list(body)[:5])) or Message("no keys"),
         )
     limits.check_question_count(len(given))
     limits.check_media_count(sum(len(body[key]) for key in KEYS[3:] if isinstance(body.get(key), list | tuple | dict)))
@@ -110,7 +110,7 @@ def _validated(body: Any) -> Request:
     limits.check_text({Message("The state"): body.get("state"), **texts})
     for name, question in questions.items():
         if not question.options:
-            raise InputError("{question} has no options in its criteria.", question=named_question(name))
+            raise InputError("{question} has no options in its criteria.", named_question(name))
         limits.check_count(len(question.options), limits.OPTIONS, named_question(name), Message("options"))
     try:
         return Request.model_validate({key: body.get(key) for key in KEYS} | {"questions": questions})
@@ -121,7 +121,7 @@ def _validated(body: Any) -> Request:
 def _unusable(fault: Any) -> InputError:
     match fault["loc"]:
         case ("media", int(index), *keys):
-            name = Message("media item {number}", number=index + 1)
+            name = Message("media item {number}", index + 1)
         case ("assets", alias, *keys) if keys != ["[key]"]:
             name = _named_asset(alias)
         case ("media", *_):
@@ -133,29 +133,25 @@ def _unusable(fault: Any) -> InputError:
         case _:
             return InputError('"model" must be text.')
     if keys[:1] == ["frames"]:
-        return InputError('The "frames" of {name} must be a list of at least one picture.', name=name)
-    return InputError('The request\'s {name} must be an object whose "type" is "image" or "video".', name=name)
+        return InputError('The "frames" of {name} must be a list of at least one picture.', name)
+    return InputError('The request\'s {name} must be an object whose "type" is "image" or "video".', name)
 
 
 def _slips(given: Any, texts: list[Any], question: Message) -> list[Message]:
     """What the protocol allows in a question, but was probably not meant."""
     slips = [
-        Message("{question} has the unknown key {key}, which was ignored.", question=question, key=key)
+        Message("{question} has the unknown key {key}, which was ignored.", question, key)
         for key in unknown_keys(given)[:5]
     ]
     for stray in NUMBERED.findall(as_text(texts))[:1]:
         slips.append(
-            Message(
-                "{question} has {stray}, which is only text there. Cite media in the state.",
-                question=question,
-                stray=stray[:40],
-            )
+            Message("{question} has {stray}, which is only text there. Cite media in the state.", question, stray[:40])
         )
     return slips
 
 
 def _named_asset(alias: str) -> Message:
-    return Message("asset {alias}", alias=quote(alias, 50))
+    return Message("asset {alias}", quote(alias, 50))
 
 
 def _image(given: str | bytes, number: int) -> MediaItem:

@@ -34,7 +34,7 @@ class Answer(BaseModel):
     @staticmethod
     def of(question: Question, probabilities: Iterable[float], order_shift: float | None = None, **more: Any) -> Any:
         kind: Any = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}[question.type]
-        return kind(question=question, probabilities=probabilities, order_shift=order_shift, **more)
+        return kind(type=question.type, question=question, probabilities=probabilities, order_shift=order_shift, **more)
 
     @staticmethod
     def from_logits(question: Question, logits: Sequence[Sequence[float]], temperature: float) -> Any:
@@ -61,9 +61,7 @@ class Answer(BaseModel):
 
 
 class NoulAnswer(Answer):
-    @computed_field
-    def type(self) -> Literal["noul"]:
-        return "noul"
+    type: Literal["noul"]
 
     @computed_field(description="The probability of yes")
     def noul(self) -> float:
@@ -71,9 +69,7 @@ class NoulAnswer(Answer):
 
 
 class ChoiceAnswer(Answer):
-    @computed_field
-    def type(self) -> Literal["choice"]:
-        return "choice"
+    type: Literal["choice"]
 
     @computed_field
     def choice(self) -> str:
@@ -92,9 +88,7 @@ class ChoiceAnswer(Answer):
 
 
 class ScoreAnswer(Answer):
-    @computed_field
-    def type(self) -> Literal["score"]:
-        return "score"
+    type: Literal["score"]
 
     @computed_field(description="The expected level")
     def score(self) -> float:

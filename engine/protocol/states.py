@@ -62,17 +62,17 @@ def cite_numbered(content: Any, items: Sequence[MediaItem]) -> dict[str, MediaIt
     cited: dict[str, MediaItem] = {}
     for found in NUMBERED.findall(as_text(content)):
         if found in cited:
-            raise InputError("The state cites {found} twice. Cite each media item once.", found=found)
+            raise InputError("The state cites {found} twice. Cite each media item once.", found)
         if found not in known:
             raise InputError(
                 "The state cites {found}, but the request has no such item. It has {known}.",
-                found=found[:40],
-                known=", ".join(known) or Message("no media"),
+                found[:40],
+                ", ".join(known) or Message("no media"),
             )
         cited[found] = known[found]
     for mark, item in known.items():
         if mark not in cited:
-            raise InputError("The state never cites {name}. Write {mark} where it belongs.", name=item.name, mark=mark)
+            raise InputError("The state never cites {name}. Write {mark} where it belongs.", item.name, mark)
     return cited
 
 
@@ -89,7 +89,7 @@ def cite_assets(state: State, assets: Mapping[str, MediaItem], literal: bool) ->
 
     def in_words(alias: str) -> str:
         if alias not in assets:
-            raise InputError("The request cites {alias}, but has no such asset.", alias=alias)
+            raise InputError("The request cites {alias}, but has no such asset.", alias)
         return words.setdefault(alias, f"{assets[alias].kind} {len(words) + 1}")
 
     def in_state(alias: str) -> str:
@@ -114,7 +114,7 @@ def cite_assets(state: State, assets: Mapping[str, MediaItem], literal: bool) ->
         items = [replace(assets[alias], name=name) for alias, name in zip(own, map(in_words, own), strict=True)]
         states.append(State(content, media, questions).with_media(items, ahead=False))
     unused = [item for alias, item in assets.items() if alias not in words]
-    return states, [Message("Nothing cites {name}, so it was left out.", name=item.name) for item in unused]
+    return states, [Message("Nothing cites {name}, so it was left out.", item.name) for item in unused]
 
 
 def _substituted(value: Any, citation: re.Pattern[str], replacement: Callable[[str], str]) -> Any:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from . import limits
 from .errors import InputError, LineError
 from .messages import Message, message_of, quote
-from .questions import Question, as_entry
+from .questions import Choice, Noul, Question, Score, as_entry
 
 SIGNS = r"\[\]|<:【】［］｜＜："
 ESCAPED = re.compile(rf"\\([{SIGNS}])")
@@ -77,7 +77,7 @@ def _question(text: str) -> Question:
     signs = _signs(text)
     brackets = _option_brackets(signs)
     if brackets is None:
-        return Question.yes_no(_plain(text))
+        return Noul(type="noul", instructions=_plain(text))
     start, end = brackets
     instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
     separator = "|" if "|" in signs[start:end] else "<"
@@ -85,14 +85,14 @@ def _question(text: str) -> Question:
     cuts = [start, *(i for i in range(start, end) if signs[i] == separator), end]
     parts = [text[left + 1 : right].strip() for left, right in pairwise(cuts)]
     if "" in parts:
-        raise InputError("option {number} is empty. {advice}", number=parts.index("") + 1, advice=HOW_TO_ESCAPE)
+        raise InputError("option {number} is empty. {advice}", parts.index("") + 1, HOW_TO_ESCAPE)
     if separator == "<":
         levels = [_plain(part) for part in parts]
         _check_distinct(levels)
-        return Question.score(instructions, levels)
+        return Score(type="score", instructions=instructions, criteria=list(levels))
     options = [_option(part) for part in parts]
     _check_distinct([name for name, _ in options])
-    return Question.choice(instructions, dict(options))
+    return Choice(type="choice", instructions=instructions, criteria=dict(options))
 
 
 def _signs(text: str) -> str:
@@ -116,11 +116,11 @@ def _option_brackets(signs: str) -> tuple[int, int] | None:
             if match.start() == end and re.search("[|<]", signs[start:end]):
                 return start, end
         elif match.start() == end and "|" in signs:
-            raise InputError("the options have no opening [. {advice}", advice=HOW_TO_ESCAPE)
+            raise InputError("the options have no opening [. {advice}", HOW_TO_ESCAPE)
     if re.search(r"\?\s*\[[^\[\]|<]*[|<][^\[\]]*\]", signs):
-        raise InputError("the options must end the line. {advice}", advice=HOW_TO_ESCAPE)
+        raise InputError("the options must end the line. {advice}", HOW_TO_ESCAPE)
     if opened and re.search("[|<]", signs[opened[0] :]):
-        raise InputError("the options have no closing ]. {advice}", advice=HOW_TO_ESCAPE)
+        raise InputError("the options have no closing ]. {advice}", HOW_TO_ESCAPE)
     return None
 
 
@@ -129,13 +129,13 @@ def _option(text: str) -> tuple[str, str | None]:
     colon = re.search(r":(?:\s|$)|(?<!\d)：|：(?!\d)", _signs(text))
     name, description = (text[: colon.start()], text[colon.end() :]) if colon else (text, "")
     if not name.strip():
-        raise InputError("the option {text} has no name before its colon.", text=quote(text))
+        raise InputError("the option {text} has no name before its colon.", quote(text))
     if re.search(r"\s<\s", _signs(name)):
-        raise InputError("use | between choices or < between levels, not both. {advice}", advice=HOW_TO_ESCAPE)
+        raise InputError("use | between choices or < between levels, not both. {advice}", HOW_TO_ESCAPE)
     return _plain(name), _plain(description) or None
 
 
 def _check_distinct(names: list[str]) -> None:
     for i, name in enumerate(names):
         if name in names[:i]:
-            raise InputError("the option {name} is there twice.", name=quote(name))
+            raise InputError("the option {name} is there twice.", quote(name))

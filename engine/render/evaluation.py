@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import Group
 
-from ..protocol.messages import Message
+from ..protocol import Message
 from .table import new_table, plain
 from .words import percent
 
@@ -42,15 +42,17 @@ class EvaluationView:
             yield Message(
                 "On held-out pictures, the fit takes the log loss from {before[nll]:.3f} to {after[nll]:.3f} and "
                 "the calibration error from {before[ece]:.3f} to {after[ece]:.3f}.",
-                before=self.report,
-                after=fit["held_out"],
+                self.report,
+                fit["held_out"],
             )
         if threshold["confidence"] is not None:
             yield Message(
                 "For {target:.1%} accuracy, accept answers with a confidence of {confidence:.6f} or more. "
                 "On held-out pictures that gives {result} and leaves {to_check:.0%} for a person to check.",
-                result=_figure(threshold["acc"], threshold["interval"]),
-                **threshold,
+                threshold["target"],
+                threshold["confidence"],
+                _figure(threshold["acc"], threshold["interval"]),
+                threshold["to_check"],
             )
             if fit:
                 yield Message("That threshold holds with the fitted calibration.json in use.")

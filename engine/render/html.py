@@ -10,8 +10,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from ..protocol.messages import Message
-from ..protocol.result import Result
+from ..protocol import Message, Result
 from . import words
 from .language import ENGLISH, translate
 

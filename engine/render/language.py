@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..protocol.messages import Message
+from ..protocol import Message
 
 LOCALE = Path(__file__).with_name("locale")
 ENGLISH, CHINESE = "en", "zh_CN"
@@ -30,4 +30,5 @@ def translate(value: Any, language: str) -> Any:
     if language == ENGLISH or not isinstance(value, Message):
         return value
     values = {name: translate(part, language) for name, part in value.values.items()}
-    return str(Message(catalogue(language).get(value.template) or value.template, **values))
+    template = catalogue(language).get(value.template) or value.template
+    return template.format(**values) if values else template

@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..protocol.questions import Question
-from ..protocol.result import PLACES, Answer
+from ..protocol import Answer, Question
+from ..protocol.result import PLACES
 from ..protocol.syntax import as_line
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page

@@ -5,7 +5,7 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..protocol.result import Result
+from ..protocol import Result
 from . import words
 
 STYLES = {"sure": "bold green", "likely": "green", "close": "yellow"}

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from rich.table import Table
 
-from ..protocol.messages import Message, joined
-from ..protocol.questions import Question
-from ..protocol.result import Answer
+from ..protocol import Answer, Message, Question, joined
 from . import words
 from .sheet import answer_cells, answer_columns
 from .table import new_table, plain

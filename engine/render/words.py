@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from ..protocol.messages import Message, joined, plural
-from ..protocol.questions import as_entry
-from ..protocol.result import Answer, Result
+from ..protocol import Answer, Message, Result, as_entry, joined, plural
 
 # By how much the likeliest option must lead the next.
 CLOSE_CALL, SURE = 0.2, 0.6
@@ -22,7 +20,7 @@ def option_names(answer: Answer) -> list[str]:
     if question.type == "noul":
         return [Message("yes"), Message("no")]
     if question.type == "score":
-        return [as_entry(text) or Message("level {number}", number=name) for name, text in question.options]
+        return [as_entry(text) or Message("level {number}", name) for name, text in question.options]
     return [option.name for option in question.options]
 
 
@@ -41,7 +39,7 @@ def remark(answer: Answer) -> Message:
         notes.append(Message("close call"))
     if answer.question.type == "score":
         top = len(answer.probabilities) - 1
-        notes.append(Message("score {level:.1f} of {top}", level=answer.expected_level, top=top))
+        notes.append(Message("score {level:.1f} of {top}", answer.expected_level, top))
     if answer.order_shift is not None:
         points = round(100 * answer.order_shift)
         notes.append(plural("moved {count} point between orders", "moved {count} points between orders", points))
@@ -67,7 +65,7 @@ def number(second: float) -> str:
 
 def seconds(*times: float) -> Message:
     """One time, or the span between two."""
-    return Message("{seconds} s", seconds="–".join(map(number, times)))
+    return Message("{seconds} s", "–".join(map(number, times)))
 
 
 def pictures(count: int) -> Message:
@@ -83,8 +81,8 @@ def summary(result: Result) -> Message:
         parts.append(Message("the state"))
     if details.reused.answers:
         parts.append(plural("{count:,} answer", "{count:,} answers", details.reused.answers))
-    reused = Message("reused {parts}", parts=joined(parts, Message(", "))) if parts else Message("nothing reused")
-    time = Message("{seconds:.2f} s", seconds=details.timing.total_s)
+    reused = Message("reused {parts}", joined(parts, Message(", "))) if parts else Message("nothing reused")
+    time = Message("{seconds:.2f} s", details.timing.total_s)
     return joined([result.model, f"{details.device}, {details.dtype}", time, reused], " · ")
 
 
@@ -94,6 +92,6 @@ def one_of_each(warnings: Iterable[str]) -> list[str]:
     for warning in dict.fromkeys(warnings):
         kinds.setdefault(re.sub(r'"[^"]*"|\d+', "", warning), []).append(warning)
     return [
-        Message("{first} ({count:,} more like this.)", first=first, count=len(more)) if more else first
+        Message("{first} ({count:,} more like this.)", first, len(more)) if more else first
         for first, *more in kinds.values()
     ]

@@ -3,20 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from ..prompt.plan import Plan
-from ..protocol.messages import Message
-from ..protocol.result import Answer, Details, PromptText, Result, Reused, Timing, Usage
+from ..protocol import Answer, PromptText, Result
+from ..protocol.result import Details, Reused, Timing, Usage
 from ..render.html import DrawnResult
 from .computation import Logits, Outcome
 from .loading import ModelInfo
 
 
 def assemble(
-    model: ModelInfo,
-    plan: Plan,
-    logits: Mapping[bytes, Logits],
-    outcomes: Sequence[Outcome],
-    misfit: Sequence[Message],
-    seconds: float,
+    model: ModelInfo, plan: Plan, logits: Mapping[bytes, Logits], outcomes: Sequence[Outcome], seconds: float
 ) -> Result:
     scored = {key for outcome in outcomes for key in outcome.scored}
     answers, known = {}, 0
@@ -32,7 +27,7 @@ def assemble(
     ran_prefix = any(outcome.ran_prefix for outcome in outcomes)
     stages = {stage: sum(one.seconds[stage] for one in outcomes) for stage in ("vision_s", "prefix_s", "questions_s")}
     details = Details(
-        warnings=tuple(dict.fromkeys([*model.warnings, *misfit, *plan.warnings, *from_model])),
+        warnings=tuple(dict.fromkeys([*model.warnings, *plan.warnings, *from_model])),
         tokens_computed=sum(outcome.tokens_computed for outcome in outcomes),
         media_encoded=encoded,
         reused=Reused(media=max(0, len(media) - encoded), prefix=not ran_prefix, answers=known),

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..protocol.errors import InputError
+from ..protocol import InputError, Question, quote
 from ..protocol.files import parse_json, read_text
-from ..protocol.messages import quote
-from ..protocol.questions import Question
 from .settings import Settings
 
 
@@ -30,16 +28,14 @@ class Calibration:
         content = parse_json(read_text(path), path.name)
         temperatures = content.get("temperatures") if isinstance(content, dict) else None
         if not isinstance(temperatures, dict):
-            raise InputError(
-                '{name} must look like {{"temperatures": {{"noul": 1.1, "choice:4": 0.9}}}}.', name=path.name
-            )
+            raise InputError('{name} must look like {{"temperatures": {{"noul": 1.1, "choice:4": 0.9}}}}.', path.name)
         for key, value in temperatures.items():
             if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
                 raise InputError(
                     "{name} gives {key} the temperature {value}, not a number above 0.",
-                    name=path.name,
-                    key=quote(key),
-                    value=quote(value),
+                    path.name,
+                    quote(key),
+                    quote(value),
                 )
         return cls({key: float(value) for key, value in temperatures.items()})
 

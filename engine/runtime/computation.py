@@ -12,15 +12,14 @@ from typing import Any, Literal, NamedTuple
 from ..backends.base import Backend
 from ..media.decoded import Media
 from ..prompt.plan import Branch, Prompt
-from ..protocol.errors import ModelError
-from ..protocol.messages import Message
+from ..protocol import Message, ModelError
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
 from .scheduler import Progress
 
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
-# A CPU multiplies no faster in larger batches, whose activations then fall out of its caches.
-BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 1024}, 128
+# A CPU multiplies no faster in larger batches, whose activations fall out of its caches, and others wait for less.
+BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 256}, 64
 QUESTION_END = 32  # the tokens that are scored, of a question that is longer than a batch
 
 
@@ -52,7 +51,7 @@ class ModelRunner:
     def __init__(self, backend: Backend, hardware: Hardware) -> None:
         self.backend, self.hardware = backend, hardware
         self.features, self.prefixes, self.answers = Cache(FEATURE_BYTES), Cache(PREFIX_BYTES), Cache(ANSWER_BYTES)
-        self.batch_tokens = BATCH_TOKENS[hardware.kind]
+        self.batch_tokens = max(BATCH_TOKENS.values()) if backend.is_remote else BATCH_TOKENS[hardware.kind]
 
     def compute(self, works: Sequence["Work"]) -> list["Outcome"]:
         """Every step at once, for a worker that has the model to itself."""
@@ -112,13 +111,15 @@ class Computation:
         if self._next_step() is None:
             return Progress.DONE
         left = len(self._prompt.tokens) - self._length(self._prompt.key) + sum(len(b.tokens) for b in self._waiting)
-        return Progress.NEARLY_DONE if left <= self._batch_tokens and not self._unencoded() else Progress.MORE
+        if left > self._batch_tokens or self._unencoded():
+            return Progress.MORE
+        return Progress.NEARLY_DONE
 
     def _next_step(self) -> Callable[[], None] | None:
         goal, prompt = self._work.goal, self._prompt
-        for branch in self._waiting if goal == "answers" else ():
+        for branch in self._waiting:
             known = self._runner.answers.get(branch.key)
-            if known:
+            if known and goal == "answers":
                 self.outcome.logits[branch.key] = known
         self._waiting = [branch for branch in self._waiting if branch.key not in self.outcome.logits]
         if self._work.branches and not self._waiting:
@@ -187,7 +188,7 @@ class Computation:
             raise ModelError(
                 "The model's logits are not finite in {dtype}, so there is no answer. "
                 "If float32 does no better, the weights are damaged.",
-                dtype=self._runner.hardware.dtype_name,
+                self._runner.hardware.dtype_name,
             )
         self._prefixes.pop(first.key, None)
         for branch, row in zip(batch, scores.rows, strict=True):
@@ -222,8 +223,8 @@ class Computation:
             raise ModelError(
                 "Out of memory on {device}, even in the smallest batches. Lower max_image_tokens (now {tokens}), "
                 "send fewer pictures or less text, or load a smaller model.",
-                device=hardware.device_name,
-                tokens=hardware.image_tokens,
+                hardware.device_name,
+                hardware.image_tokens,
             )
         self._batch_tokens //= 2
         self._warnings = [Message("Memory ran short, so the caches were dropped and the batches made smaller.")]

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..protocol.errors import InputError
-from ..protocol.messages import Message, quote
+from ..protocol import InputError, Message, quote
 
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -36,17 +35,15 @@ def locate_model(model: str, default: Callable[[], str], weights: bool = True) -
         return Located(wanted, _download(wanted, weights))
     except InputError as error:
         warning = Message(
-            "{error} The answers come from {model}, a small general model, and not from OneJev.",
-            error=error,
-            model=FALLBACK_MODEL,
+            "{error} The answers come from {model}, a small general model, and not from OneJev.", error, FALLBACK_MODEL
         )
     try:
         folder = _download(FALLBACK_MODEL, weights)
     except InputError as error:
         raise InputError(
             "Could not download {model}. {error} Check the connection, or name a folder that holds a model.",
-            model=wanted,
-            error=error,
+            wanted,
+            error,
         ) from error
     log.warning(warning)
     return Located(FALLBACK_MODEL, folder, (warning,))
@@ -59,7 +56,7 @@ def locate(name: str, weights: bool = True, noun: str = Message("model")) -> Loc
         return Located(folder.resolve().name, folder)
     if not HUB_ID.fullmatch(name):
         raise InputError(
-            "The {noun} {name} is neither a folder nor a Hub id such as owner/name.", noun=noun, name=quote(name, 200)
+            "The {noun} {name} is neither a folder nor a Hub id such as owner/name.", noun, quote(name, 200)
         )
     return Located(name, _download(name, weights))
 
@@ -82,7 +79,7 @@ def _download(repo: str, weights: bool) -> Path:
     with downloading(repo):
         folder = Path(huggingface_hub.snapshot_download(repo, allow_patterns=patterns, ignore_patterns=["*/*"]))
     if weights and not any(folder.glob("*.safetensors")):
-        raise InputError("Could not download {repo} (no weights in safetensors files were found).", repo=repo)
+        raise InputError("Could not download {repo} (no weights in safetensors files were found).", repo)
     return folder
 
 
@@ -91,16 +88,16 @@ def downloading(repo: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
-        raise InputError("Could not download {repo} ({error}).", repo=repo, error=_reason(error)) from error
+        raise InputError("Could not download {repo} ({error}).", repo, _reason(error)) from error
 
 
 def _reason(error: BaseException) -> str:
     for link in (error, error.__cause__):
         status = getattr(getattr(link, "response", None), "status_code", None)
         if status in (401, 403, 404):
-            return Message("the Hub answered {status}: no such model, or no access", status=status)
+            return Message("the Hub answered {status}: no such model, or no access", status)
         if status:
-            return Message("the Hub answered {status}", status=status)
+            return Message("the Hub answered {status}", status)
     if not isinstance(error, OSError) and not type(error).__module__.startswith("httpx"):
-        return Message("the Hub's client failed with {kind}: {error}", kind=type(error).__name__, error=error)
+        return Message("the Hub's client failed with {kind}: {error}", type(error).__name__, error)
     return getattr(error, "strerror", None) or Message("the Hub cannot be reached")

@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -10,12 +12,9 @@ from ..backends.base import Backend
 from ..media.sources import Given, media_items
 from ..prompt.plan import Plan
 from ..prompt.planner import Planner
-from ..protocol import limits
+from ..protocol import Message, ModelUnavailable, Request, Result, limits
 from ..protocol.compose import Questions, compose, read_questions
-from ..protocol.errors import ModelUnavailable
-from ..protocol.messages import Message
-from ..protocol.request import Request, as_request
-from ..protocol.result import Result
+from ..protocol.request import as_request
 from . import forking
 from .assembly import assemble
 from .computation import Computation, ModelRunner, Outcome, Work
@@ -103,10 +102,11 @@ class Engine:
             unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
             if unknown:
                 works.append(Work(prompt, unknown, keep=not plan.request.once))
-        outcomes = self._compute(works, caller, Priority.JOB if plan.request.background else Priority.WAITING)
+        priority = Priority.JOB if plan.request.background else Priority.WAITING
+        outcomes = self._compute(works, caller, priority)
         for outcome in outcomes:
             logits |= outcome.logits
-        return assemble(self.info, plan, logits, outcomes, self._misfit_warning(), time.perf_counter() - start)
+        return assemble(self.info, plan, logits, outcomes, time.perf_counter() - start)
 
     def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = PYTHON) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
@@ -114,55 +114,51 @@ class Engine:
         self._take_turns(work, caller, Priority.AHEAD)
 
     def _compute(self, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
-        if not works:
-            return []
-        probes = [self._probe()] if self._label_share is None else []
-        if self._elsewhere:
-            outcomes = self._in_one_call(self._elsewhere, probes + works, caller, priority)
-        else:
-            outcomes = [self._take_turns(probe, caller, priority) for probe in probes]
-        if probes:
-            self._label_share = fmean(outcomes.pop(0).label_shares)
-        return outcomes or [self._take_turns(work, caller, priority) for work in works]
+        if works and self._elsewhere:
+            outcomes: list[Outcome] = []
+            self.scheduler.run(Task(partial(self._in_one_call, self._elsewhere, works, outcomes), caller, priority, 0))
+            return outcomes
+        if works and self._label_share is None:
+            self._judge_fit(self._take_turns(self._probe(), caller, priority))
+        return [self._take_turns(work, caller, priority) for work in works]
 
     def _take_turns(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
         computation = Computation(self.runner, work)
         self.scheduler.run(Task(computation.step, caller, priority, work.tokens))
         return computation.outcome
 
-    def _in_one_call(self, compute: Compute, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
-        outcomes: list[Outcome] = []
-
-        def step() -> Progress:
-            outcomes.extend(compute(works))
-            for work, outcome in zip(works, outcomes, strict=True):  # the worker's own caches are out of reach
-                for key, logits in outcome.logits.items() if work.goal == "answers" else ():
-                    self.runner.answers.put(key, logits)
-            return Progress.DONE
-
-        self.scheduler.run(Task(step, caller, priority, 0))
-        return outcomes
+    def _in_one_call(self, compute: Compute, works: list[Work], outcomes: list[Outcome]) -> Progress:
+        if self._label_share is None:
+            outcomes += compute([*works, self._probe()])
+            self._judge_fit(outcomes.pop())
+        else:
+            outcomes += compute(works)
+        for outcome in outcomes:  # the worker's own caches are out of reach
+            for key, logits in outcome.logits.items():
+                self.runner.answers.put(key, logits)
+        return Progress.DONE
 
     def _probe(self) -> Work:
         planner = Planner(self.planner.chat, self.planner.sizer)  # without the user's limits
         (prompt,) = planner.plan(compose([], PROBE[0], read_questions(PROBE[1]))).prompts
         return Work(prompt, prompt.branches, keep=False, goal="label shares")
 
-    def _misfit_warning(self) -> list[Message]:
-        if self._label_share is None or self._label_share >= 0.5:
-            return []
-        warning = Message(
-            "{model} puts only {share:.0%} of its probability on the answer labels. "
-            "It does not fit this prompt, so its answers may mean nothing.",
-            model=self.model,
-            share=self._label_share,
-        )
-        return [warning]
+    def _judge_fit(self, probe: Outcome) -> None:
+        share = fmean(probe.label_shares)
+        if share < 0.5:
+            misfit = Message(
+                "{model} puts only {share:.0%} of its probability on the answer labels. "
+                "It does not fit this prompt, so its answers may mean nothing.",
+                self.model,
+                share,
+            )
+            self.info = replace(self.info, warnings=(*self.warnings, misfit))
+        self._label_share = share
 
     @property
     def runner(self) -> ModelRunner:
         if self._runner is None:
-            raise ModelUnavailable("{model} was unloaded. Load it again.", model=self.model)
+            raise ModelUnavailable("{model} was unloaded. Load it again.", self.model)
         return self._runner
 
     def compute_through(self, wrap: Callable[[Compute], Compute]) -> None:

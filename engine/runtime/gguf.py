@@ -6,8 +6,7 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..protocol.errors import InputError
-from ..protocol.messages import Message, quote
+from ..protocol import InputError, Message, quote
 from .download import HUB_ID, downloading
 
 DEFAULT_QUANTIZATION = "Q8_0"
@@ -18,23 +17,21 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
     model, projector = Path(gguf).expanduser(), Path(mmproj).expanduser() if mmproj else None
     repo, _, quantization = gguf.partition(":")
     if projector and not projector.is_file():
-        raise InputError("There is no projector file {mmproj}.", mmproj=quote(mmproj, 200))
+        raise InputError("There is no projector file {mmproj}.", quote(mmproj, 200))
     if model.is_file():
         beside = None if projector else _projector(model.name, [path.name for path in model.parent.glob("*.gguf")])
         return model, model.with_name(beside) if beside else projector
     if repo.lower().endswith(".gguf") or not HUB_ID.fullmatch(repo):
-        raise InputError(
-            "The GGUF {gguf} is neither a file nor a Hub id such as owner/name:Q8_0.", gguf=quote(gguf, 200)
-        )
+        raise InputError("The GGUF {gguf} is neither a file nor a Hub id such as owner/name:Q8_0.", quote(gguf, 200))
     files, wanted = _files_of(repo), (quantization or DEFAULT_QUANTIZATION).lower()
     models = [file for file in files if "mmproj" not in file.lower()]
     chosen = [file for file in models if re.search(rf"[._-]{re.escape(wanted)}\.gguf$", file.lower())]
     if not chosen:
         raise InputError(
             "{repo} has no {wanted} file. It has: {models}.",
-            repo=repo,
-            wanted=wanted.upper(),
-            models=", ".join(models) or Message("no GGUF at all"),
+            repo,
+            wanted.upper(),
+            ", ".join(models) or Message("no GGUF at all"),
         )
     beside = None if projector else _projector(chosen[0], files)
     with downloading(repo):
@@ -48,8 +45,7 @@ def source_model(gguf_name: str) -> str:
     if found:
         return f"OmniJev/OneJev{found[1]}-{found[2]}B"
     raise InputError(
-        "The name {gguf_name} does not say which OneJev it is. Give --model, for its tokenizer.",
-        gguf_name=quote(gguf_name),
+        "The name {gguf_name} does not say which OneJev it is. Give --model, for its tokenizer.", quote(gguf_name)
     )
 
 

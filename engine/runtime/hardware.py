@@ -8,8 +8,7 @@ import torch
 from ..backends.base import Placement
 from ..backends.linear import int8_library
 from ..backends.torch_internals import cpu_has_bfloat16
-from ..protocol.errors import InputError
-from ..protocol.messages import quote
+from ..protocol import InputError, quote
 from .settings import Settings
 
 SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
@@ -31,12 +30,12 @@ class Hardware:
         devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
         if len(devices) > 1 and any(one.type != "cuda" for one in devices):
             raise InputError(
-                "Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {device}.", device=quote(device)
+                "Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {device}.", quote(device)
             )
         if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
-            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", tokens=quote(tokens))
+            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", quote(tokens))
         if weights not in ("full", "int8"):
-            raise InputError("There are no {weights} weights. Choose from: full, int8.", weights=quote(weights))
+            raise InputError("There are no {weights} weights. Choose from: full, int8.", quote(weights))
         if weights == "int8":
             int8_library()  # before a download of many gigabytes
         placement = Placement(devices, _dtype(str(settings.dtype), devices), weights == "int8")
@@ -83,14 +82,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def _device(name: str) -> torch.device:
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    present = [*(["cuda"] if gpus else []), *(f"cuda:{i}" for i in range(gpus))]
-    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    present = ["cpu"]  # the best first
+    if torch.backends.mps.is_available():
+        present.insert(0, "mps")
+    if torch.cuda.is_available():
+        present[:0] = ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
     if name != "auto" and name not in present:
         raise InputError(
-            "There is no device {name} on this machine. Choose from: auto, {present}.",
-            name=quote(name),
-            present=", ".join(present),
+            "There is no device {name} on this machine. Choose from: auto, {present}.", quote(name), ", ".join(present)
         )
     return torch.device(present[0] if name == "auto" else name)
 
@@ -100,9 +99,7 @@ def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
     if name != "auto":
         dtype = DTYPES.get(name.removeprefix("torch."))
         if dtype is None:
-            raise InputError(
-                "There is no dtype {name}. Choose from: auto, {dtypes}.", name=quote(name), dtypes=", ".join(DTYPES)
-            )
+            raise InputError("There is no dtype {name}. Choose from: auto, {dtypes}.", quote(name), ", ".join(DTYPES))
         return dtype
     if devices[0].type == "cuda":
         # Not `is_bf16_supported`, which counts emulation and says yes on a T4.

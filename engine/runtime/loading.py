@@ -13,10 +13,7 @@ from ..backends.llamacpp import process
 from ..backends.llamacpp.backend import LlamaBackend
 from ..backends.llamacpp.client import Client
 from ..prompt.planner import Planner
-from ..protocol.errors import InputError, ModelError, ModelUnavailable
-from ..protocol.messages import Message, message_of
-from ..protocol.request import Request
-from ..protocol.result import PromptText
+from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
 from .calibration import Calibration
 from .download import locate, locate_model
 from .gguf import locate_gguf, source_model
@@ -45,6 +42,9 @@ class ModelInfo:
     warnings: tuple[Message, ...] = ()
 
 
+Loaded = tuple[ModelInfo, Checkpoint, Backend]
+
+
 def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
     load = _on_llama if settings.on_llama else _on_torch
     info, checkpoint, backend = load(settings, Hardware.choose(settings), Calibration.given(settings))
@@ -62,9 +62,7 @@ def prompt_text(request: Request, settings: Settings) -> PromptText:
     return PromptText.joined(texts, request.questions)
 
 
-def _on_torch(
-    settings: Settings, hardware: Hardware, given: Calibration | None
-) -> tuple[ModelInfo, Checkpoint, Backend]:
+def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None) -> Loaded:
     model, tuned, adapter = settings.model, None, None
     if settings.adapter:
         tuned = locate(settings.adapter, noun=Message("adapter"))
@@ -72,7 +70,7 @@ def _on_torch(
         if model == "auto":
             model = adapter.base_model
         if not model:
-            raise InputError("The adapter {name} does not say which model it is for. Give --model.", name=tuned.name)
+            raise InputError("The adapter {name} does not say which model it is for. Give --model.", tuned.name)
     base = locate_model(model, hardware.default_model)
     parts = [base, tuned] if tuned else [base]
     checkpoint = Checkpoint.open(base.folder, base.name)
@@ -88,9 +86,8 @@ def _on_torch(
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        where = {"name": name, "device": device, "dtype": dtype}
         raise ModelError(
-            "{name} does not fit in memory on {device} in {dtype}. Load a smaller model.", **where
+            "{name} does not fit in memory on {device} in {dtype}. Load a smaller model.", name, device, dtype
         ) from None
     if adapter:
         adapter.check_all_used()
@@ -99,9 +96,7 @@ def _on_torch(
     return ModelInfo(settings.name or name, device, dtype, hardware, *origin, warnings), checkpoint, backend
 
 
-def _on_llama(
-    settings: Settings, hardware: Hardware, given: Calibration | None
-) -> tuple[ModelInfo, Checkpoint, Backend]:
+def _on_llama(settings: Settings, hardware: Hardware, given: Calibration | None) -> Loaded:
     files: list[Path] = []
     if settings.gguf:
         program = process.find_program(settings.llama_server)  # before a download of gigabytes

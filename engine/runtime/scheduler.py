@@ -7,7 +7,7 @@ from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 
-from ..protocol.errors import Cancelled
+from ..protocol import Cancelled
 
 POLL_SECONDS = 0.05  # how soon a caller's leaving is noticed
 ALIKE_UNDER_WAY = 4  # a request that has begun holds its prefix in memory, so only so many of like size take turns

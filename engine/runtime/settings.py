@@ -3,8 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from ..protocol import limits
-from ..protocol.errors import InputError
+from ..protocol import InputError, limits
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,10 @@ class Admission:
                 raise Refusal(
                     429,
                     "The server is busy: {count} requests are waiting, which is the limit. Try again soon.",
-                    count=limits.WAITING,
+                    limits.WAITING,
                 )
             if sum(other.visitor == ticket.visitor for other in self._tickets) >= each:
-                raise Refusal(429, "You have {count} requests waiting, which is the limit for one visitor.", count=each)
+                raise Refusal(429, "You have {count} requests waiting, which is the limit for one visitor.", each)
             self._tickets.append(ticket)
         try:
             yield ticket
@@ -57,7 +57,7 @@ class Admission:
                     raise Refusal(
                         429,
                         "The server is busy: what is waiting would pass the limit of {limit:.0f} MB. Try again soon.",
-                        limit=limit / 2**20,
+                        limit / 2**20,
                     )
             ticket.nbytes += nbytes
 

@@ -11,11 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .. import __version__
+from ..protocol import InputError, quote
 from ..protocol import request as protocol
-from ..protocol.errors import InputError
-from ..protocol.messages import quote
 from .failures import LogLine, Refusal, response_to
-from .routes import router
+from .routes import keyed, unkeyed
 from .service import Service
 
 REQUEST_ID = "x-typesafe-request-id"
@@ -28,7 +27,8 @@ def is_api_path(path: str) -> bool:
 def create_api(service: Service) -> FastAPI:
     api = FastAPI(title="JevLens", version=__version__, docs_url=None, redoc_url=None)
     api.state.service = service
-    api.include_router(router)
+    api.include_router(keyed)
+    api.include_router(unkeyed)
     api.add_middleware(_Logged)
     api.add_exception_handler(HTTPException, _no_route)
     api.add_exception_handler(RequestValidationError, _bad_query)
@@ -69,11 +69,11 @@ class _Logged:
 async def _no_route(call: Request, error: Any) -> Any:
     if error.status_code != 405:
         raise Refusal(404, "There is no such route. /openapi.json lists them.")
-    refusal = Refusal(405, "This route takes {method}.", method=error.headers["Allow"])
+    refusal = Refusal(405, "This route takes {method}.", error.headers["Allow"])
     refusal.headers = error.headers
     raise refusal
 
 
 async def _bad_query(call: Request, error: Any) -> Any:
     fault = error.errors()[0]
-    raise InputError("{name} must be a whole number, not {found}.", name=fault["loc"][-1], found=quote(fault["input"]))
+    raise InputError("{name} must be a whole number, not {found}.", fault["loc"][-1], quote(fault["input"]))

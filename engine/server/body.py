@@ -13,10 +13,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, FormParser, parse_options_header
 from starlette.requests import ClientDisconnect, Request
 
-from ..protocol import limits
-from ..protocol.errors import Cancelled, InputError
+from ..protocol import Cancelled, InputError, Message, limits, quote
 from ..protocol.files import parse_json
-from ..protocol.messages import Message, quote
 from .failures import Refusal
 
 if sys.version_info >= (3, 14):
@@ -48,9 +46,7 @@ async def receive_body(request: Request, limit: int, charge: Charge = int) -> by
                 body.write(chunk)
                 deadline.reschedule(min(clock(), start + body.tell() / SLOWEST_BYTES_A_SECOND) + GRACE_SECONDS)
     except TimeoutError:
-        raise Refusal(
-            408, "The body stopped coming, or came too slowly, after {count:,} bytes.", count=body.tell()
-        ) from None
+        raise Refusal(408, "The body stopped coming, or came too slowly, after {count:,} bytes.", body.tell()) from None
     except ClientDisconnect:
         raise Cancelled from None
     return body.getvalue()
@@ -74,25 +70,21 @@ def parse_body(body: bytes, headers: Mapping[str, str], charge: Charge) -> tuple
 def json_of(data: bytes) -> Any:
     # 64 MB of "[]," would take gigabytes as Python objects. Text within its own limit cannot have this many marks.
     if sum(map(data.count, (b",", b"[", b"{"))) > limits.TEXT_BYTES + 10**5:
-        raise InputError(
-            "The body takes the request's text over the limit of {limit} MB.", limit=limits.TEXT_BYTES // 2**20
-        )
+        raise InputError("The body takes the request's text over the limit of {limit} MB.", limits.TEXT_BYTES // 2**20)
     try:
         return parse_json(data.decode("utf-8-sig"), BODY)
     except UnicodeDecodeError as error:
-        raise InputError("The body is not UTF-8 at byte {start:,}.", start=error.start) from None
+        raise InputError("The body is not UTF-8 at byte {start:,}.", error.start) from None
 
 
 def _decompressed(body: bytes, encoding: str) -> bytes:
     if encoding not in OPENERS:
-        raise Refusal(
-            415, "The Content-Encoding {encoding} is not supported. Use zstd, gzip or none.", encoding=quote(encoding)
-        )
+        raise Refusal(415, "The Content-Encoding {encoding} is not supported. Use zstd, gzip or none.", quote(encoding))
     try:
         with OPENERS[encoding](io.BytesIO(body)) as stream:
             body = stream.read(limits.BODY_BYTES + 1)
     except (OSError, EOFError, zlib.error, zstd.ZstdError):
-        raise InputError("The body is not valid {encoding}, or is cut short.", encoding=encoding) from None
+        raise InputError("The body is not valid {encoding}, or is cut short.", encoding) from None
     _check_size(len(body), limits.BODY_BYTES, Message("The decompressed body"))
     return body
 
@@ -105,7 +97,7 @@ def _parts(body: bytes, boundary: bytes) -> dict[str, bytes]:
     def add(part: Any) -> None:
         name = part.field_name.decode(errors="replace")
         if name in parts:
-            raise InputError("The multipart body has the part {name} twice.", name=quote(name))
+            raise InputError("The multipart body has the part {name} twice.", quote(name))
         parts[name] = (part.value or b"") if isinstance(part, Field) else part.file_object.getvalue()
         limits.check_count(len(parts), MOST_PARTS, Message("The multipart body"), Message("or more parts"))
 
@@ -121,4 +113,4 @@ def _parts(body: bytes, boundary: bytes) -> dict[str, bytes]:
 
 def _check_size(size: int, limit: int, name: str) -> None:
     if size > limit:
-        raise Refusal(413, "{name} is larger than the limit of {limit} MB.", name=name, limit=limit // 2**20)
+        raise Refusal(413, "{name} is larger than the limit of {limit} MB.", name, limit // 2**20)

@@ -11,9 +11,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from ..protocol.errors import Cancelled, InputError, ModelError, ModelUnavailable
-from ..protocol.messages import Message, quote
-from ..protocol.result import Result
+from ..protocol import Cancelled, InputError, Message, ModelError, ModelUnavailable, Result, quote
 
 STATUSES = {InputError: 422, Cancelled: 499, ModelUnavailable: 503}
 # The official SDK gives up at a Retry-After of 30 or more.
@@ -25,8 +23,8 @@ log = logging.getLogger("jevlens")
 class Refusal(Exception):
     """A failure that has an HTTP status of its own."""
 
-    def __init__(self, status: int, template: str, /, **values: Any) -> None:
-        super().__init__(Message(template, **values))
+    def __init__(self, status: int, template: str, *values: Any) -> None:
+        super().__init__(Message(template, *values))
         self.status, self.headers = status, HEADERS.get(status)
 
 
@@ -61,7 +59,7 @@ class LogLine:
             if status != 500 or isinstance(error, ModelError):
                 raise
             log.error("%s%s", "".join(traceback.format_tb(error.__traceback__)), type(error).__name__)
-            raise Refusal(500, "The server failed on request {id}. Its log has the details.", id=self.id) from error
+            raise Refusal(500, "The server failed on request {id}. Its log has the details.", self.id) from error
         finally:
             if self.result is not None:
                 work = (

@@ -15,9 +15,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ..protocol.errors import InputError
-from ..protocol.messages import Message
+from ..protocol import InputError, Message
 
 VERSION = 1
 TABLE = """CREATE TABLE links (
@@ -52,7 +52,7 @@ class Links:
             with self._writing() as database:
                 if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
                     limit = self._most // 2**20
-                    raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit=limit))
+                    raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit))
                 if size + SPARE_BYTES > shutil.disk_usage(self._files).free:
                     raise not_shared(DISK_FULL)
                 _copy_durably(files, self._files / link.id)
@@ -74,7 +74,7 @@ class Links:
             with self._writing() as database:
                 database.execute("DELETE FROM links WHERE id = ?", [link.id])
         except sqlite3.Error as error:
-            raise InputError("The link was not deleted: {error}.", error=cause_of(error)) from error
+            raise InputError("The link was not deleted: {error}.", cause_of(error)) from error
         shutil.rmtree(self._files / link.id, ignore_errors=True)
 
     def sweep(self) -> None:
@@ -91,10 +91,11 @@ class Links:
             try:
                 with closing(self._connect()) as database:
                     query = "SELECT saved, files, key_hash FROM links WHERE id = ?"
-                    for row in database.execute(query, [link_id]) if _version(database) else ():
+                    row: Any = _version(database) and database.execute(query, [link_id]).fetchone()
+                    if row:
                         return row
             except sqlite3.Error as error:
-                raise InputError("The link cannot be read: {error}.", error=cause_of(error)) from error
+                raise InputError("The link cannot be read: {error}.", cause_of(error)) from error
         raise InputError(NO_LINK)
 
     @contextmanager
@@ -116,7 +117,7 @@ class Links:
 
 def not_shared(cause: Message) -> InputError:
     return InputError(
-        "Nothing was shared: {cause}. Existing links still work, and you can download the result instead.", cause=cause
+        "Nothing was shared: {cause}. Existing links still work, and you can download the result instead.", cause
     )
 
 
@@ -124,10 +125,10 @@ def cause_of(error: OSError | sqlite3.Error) -> Message:
     """Without the server's paths, which are no business of a visitor's."""
     if isinstance(error, sqlite3.Error):
         is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
-        return DISK_FULL if is_full else Message("the links' database failed ({error})", error=error)
+        return DISK_FULL if is_full else Message("the links' database failed ({error})", error)
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DISK_FULL
-    return Message("the server cannot write to its folder ({cause})", cause=os.strerror(error.errno or 0).lower())
+    return Message("the server cannot write to its folder ({cause})", os.strerror(error.errno or 0).lower())
 
 
 def _version(database: sqlite3.Connection) -> int:
@@ -135,8 +136,8 @@ def _version(database: sqlite3.Connection) -> int:
     if version > VERSION:
         raise InputError(
             "The links have the format version {version}, and this release reads {ours}. Upgrade JevLens.",
-            version=version,
-            ours=VERSION,
+            version,
+            VERSION,
         )
     return version
 

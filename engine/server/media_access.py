@@ -9,10 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from ..protocol import limits
+from ..protocol import InputError, limits, quote
 from ..protocol.attachments import is_address
-from ..protocol.errors import InputError
-from ..protocol.messages import quote
 from .body import Charge
 
 FETCH_SECONDS, REDIRECTS = 20.0, 5
@@ -33,27 +31,22 @@ class MediaAccess:
             return asyncio.run(asyncio.wait_for(self._fetch(httpx.URL(reference)), self._deadline - time.monotonic()))
         except TimeoutError:
             raise InputError(
-                "Fetching {reference} passed the limit of {limit:g} s.",
-                reference=quote(reference),
-                limit=FETCH_SECONDS,
+                "Fetching {reference} passed the limit of {limit:g} s.", quote(reference), FETCH_SECONDS
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError) as error:
-            raise InputError(
-                "Cannot fetch {reference}: {kind}.", reference=quote(reference), kind=type(error).__name__
-            ) from None
+            raise InputError("Cannot fetch {reference}: {kind}.", quote(reference), type(error).__name__) from None
 
     def _file(self, reference: str) -> Path:
         if self._root is None:
             raise InputError(
-                "{reference} is a path, and this server has no --media-root. Send the file itself.",
-                reference=quote(reference),
+                "{reference} is a path, and this server has no --media-root. Send the file itself.", quote(reference)
             )
         with suppress(OSError, ValueError, RuntimeError):
             path = (self._root / reference).resolve()
             if path.is_relative_to(self._root) and path.is_file():
                 return path
         # One message for all, so that nobody learns what exists outside.
-        raise InputError("There is no file {reference} under this server's media root.", reference=quote(reference))
+        raise InputError("There is no file {reference} under this server's media root.", quote(reference))
 
     async def _fetch(self, url: httpx.URL) -> bytes:
         self._check(url)
@@ -64,7 +57,7 @@ class MediaAccess:
                         return await self._content(response)
                     url = url.join(response.headers["location"])
                     self._check(url)
-        raise InputError("{url} came after more than {redirects} redirects.", url=quote(url), redirects=REDIRECTS)
+        raise InputError("{url} came after more than {redirects} redirects.", quote(url), REDIRECTS)
 
     def _check(self, url: httpx.URL) -> None:
         """A host that is named without a port is allowed on any."""
@@ -72,17 +65,12 @@ class MediaAccess:
         names = {url.host, f"{url.host}:{port}", f"[{url.host}]", f"[{url.host}]:{port}"}
         if url.scheme not in ("http", "https") or not names & self._hosts:
             raise InputError(
-                "{url} is not on a host that this server's --allow-url-host names. Send the file itself.",
-                url=quote(url),
+                "{url} is not on a host that this server's --allow-url-host names. Send the file itself.", quote(url)
             )
 
     async def _content(self, response: httpx.Response) -> bytes:
         if response.status_code != 200:
-            raise InputError(
-                "Cannot fetch {url}: it answered {status}.",
-                url=quote(response.url),
-                status=response.status_code,
-            )
+            raise InputError("Cannot fetch {url}: it answered {status}.", quote(response.url), response.status_code)
         content = io.BytesIO()
         async for chunk in response.aiter_raw():  # raw, so that nothing is inflated
             self._charge(len(chunk))
@@ -90,7 +78,7 @@ class MediaAccess:
             if self._bytes_left < 0:
                 raise InputError(
                     "{url} takes the downloads over the limit of {limit} MB.",
-                    url=quote(response.url),
-                    limit=limits.BODY_BYTES // 2**20,
+                    quote(response.url),
+                    limits.BODY_BYTES // 2**20,
                 )
         return content.getvalue()

@@ -9,18 +9,12 @@ from pathlib import Path
 
 import platformdirs
 
+from ..protocol import InputError, quote
 from ..protocol.addresses import is_loopback
-from ..protocol.errors import InputError
-from ..protocol.messages import quote
 from .failures import Refusal
 
-DATA_MB = 2048
 HOSTED = ("COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE", "SPACE_ID")  # variables that those platforms set
 LASTING_MOUNTS = ("/data", "/content/drive")  # a Space's storage, and Google Drive
-
-
-def default_data_dir() -> Path:
-    return platformdirs.user_data_path("jevlens", appauthor=False)
 
 
 @dataclass(frozen=True)
@@ -32,12 +26,12 @@ class ServerOptions:
     api_key: str | None = field(default=None, repr=False)
     auth: str | None = field(default=None, repr=False)
     media_root: Path | None = None
-    url_hosts: tuple[str, ...] = ()
-    host_names: tuple[str, ...] = ()
+    allow_url_host: list[str] | None = None
+    allow_host: list[str] | None = None
     debias: int = 1
     work_ahead: bool = True
-    data_dir: Path = field(default_factory=default_data_dir)
-    data_mb: int = DATA_MB
+    data_dir: Path | None = None
+    max_data_mb: int = 2048
     inline: bool = False  # under a notebook's cell
     private_proxy: bool = False  # the only way in is a proxy that signs its user in, under names that we cannot know
 
@@ -47,14 +41,18 @@ class ServerOptions:
         if self.auth is not None and not all(self.auth.partition(":")):
             raise InputError("--auth takes user:password, with neither empty.")
         if self.media_root and not self.media_root.is_dir():
-            raise InputError("--media-root {media_root} is not a folder.", media_root=quote(self.media_root, 200))
-        if self.data_dir.exists() and not self.data_dir.is_dir():
-            raise InputError("--data-dir {data_dir} is not a folder.", data_dir=quote(self.data_dir, 200))
-        for name in (*self.url_hosts, *self.host_names):
+            raise InputError("--media-root {media_root} is not a folder.", quote(self.media_root, 200))
+        if self.data_folder.exists() and not self.data_folder.is_dir():
+            raise InputError("--data-dir {data_dir} is not a folder.", quote(self.data_folder, 200))
+        for name in (*(self.allow_url_host or ()), *(self.allow_host or ())):
             if not name or "/" in name:
                 raise InputError(
-                    "{name} is not a host. Give a name such as example.com or example.com:8443.", name=quote(name)
+                    "{name} is not a host. Give a name such as example.com or example.com:8443.", quote(name)
                 )
+
+    @property
+    def data_folder(self) -> Path:
+        return (self.data_dir or platformdirs.user_data_path("jevlens", appauthor=False)).expanduser().absolute()
 
     @property
     def locked(self) -> bool:
@@ -63,11 +61,11 @@ class ServerOptions:
 
     @property
     def open_to_others(self) -> bool:
-        return not self.locked and (self.share or bool(self.host_names) or not is_loopback(self.host))
+        return not self.locked and (self.share or bool(self.allow_host) or not is_loopback(self.host))
 
     @property
     def disk_is_temporary(self) -> bool:
-        lasting = any(self.data_dir.is_relative_to(mount) and os.path.ismount(mount) for mount in LASTING_MOUNTS)
+        lasting = any(self.data_folder.is_relative_to(mount) and os.path.ismount(mount) for mount in LASTING_MOUNTS)
         return any(name in os.environ for name in HOSTED) and not lasting
 
     def admits_key(self, key: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ..protocol.result import Result
+from ..protocol import Result
 
 
 class Reply(Result, frozen=True):

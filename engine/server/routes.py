@@ -10,10 +10,8 @@ from fastapi import APIRouter, Depends, Query
 from fastapi import Request as Call
 from fastapi.security import HTTPBearer
 
-from ..protocol import limits
+from ..protocol import Request, limits, parse_request, quote
 from ..protocol.attachments import Files
-from ..protocol.messages import quote
-from ..protocol.request import Request, parse_request
 from .body import parse_body, receive_body
 from .failures import Refusal
 from .media_access import MediaAccess
@@ -46,15 +44,14 @@ async def check_key(service: Served, bearer: Annotated[Any, Depends(HTTPBearer(a
     raise Refusal(401, "This server is locked with --auth, and its API stays closed until it is also given --api-key.")
 
 
-router = APIRouter(responses=failures(403))
-keyed: dict[str, Any] = {"dependencies": [Depends(check_key)], "responses": failures(401)}
+unkeyed = APIRouter(responses=failures(403))
+keyed = APIRouter(dependencies=[Depends(check_key)], responses=failures(401, 403))
 
 
-@router.post(
+@keyed.post(
     "/v1/systemone",
     summary="Answer questions about a state",
-    dependencies=keyed["dependencies"],
-    responses=failures(401, 404, 408, 413, 415, 422, 429, 500, 503),
+    responses=failures(404, 408, 413, 415, 422, 429, 500, 503),
     response_model_exclude_none=True,
     openapi_extra={"requestBody": REQUEST_BODY},
 )
@@ -75,7 +72,7 @@ async def system_one(
             with service.parsers:
                 content, parts = parse_body(bodies.pop(), call.headers, charge)
             _check_model(content, service.engine.model)
-            files = Files(MediaAccess(service.options.media_root, service.options.url_hosts, charge), parts)
+            files = Files(MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge), parts)
             rotations = service.options.debias if debias is None else max(1, debias)
             request = parse_request(content, files, bool(literal))
             return request.with_options(debias=rotations, background=bool(background), once=bool(once))
@@ -89,19 +86,19 @@ async def system_one(
     return Reply.of(call.state.log.result, debug not in ("", "0"))
 
 
-@router.get("/v1/models", summary="List the model's names", **keyed)
+@keyed.get("/v1/models", summary="List the model's names")
 async def models(service: Served) -> ModelList:
     name = service.engine.model
     described = {name: "The loaded model"} | {alias: f"Another name for {name}" for alias in ALIASES if alias != name}
     return ModelList(models=[{"name": n, "description": d, "release_date": RELEASE_DATE} for n, d in described.items()])
 
 
-@router.get("/v1/identity", summary="Say what, besides a request, decides its answers", **keyed)
+@keyed.get("/v1/identity", summary="Say what, besides a request, decides its answers")
 def identity(service: Served) -> dict[str, Any]:
     return service.engine.identity()
 
 
-@router.get("/health", summary="See the load")
+@unkeyed.get("/health", summary="See the load")
 async def health(service: Served) -> Health:
     engine, waiting = service.engine, len(service.admission)
     caches: Any = engine.cache_use()
@@ -112,8 +109,5 @@ def _check_model(content: Any, loaded: str) -> None:
     model = content.get("model") if isinstance(content, dict) else None
     if model and isinstance(model, str) and model not in (*ALIASES, loaded, loaded.rpartition("/")[2]):
         raise Refusal(
-            404,
-            "The model {model} is not served. This server has {loaded}, also as jev-latest.",
-            model=quote(model),
-            loaded=loaded,
+            404, "The model {model} is not served. This server has {loaded}, also as jev-latest.", quote(model), loaded
         )

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 import anyio
 
 from ..prompt.plan import Plan
-from ..protocol import limits
-from ..protocol.errors import Cancelled, ModelUnavailable
-from ..protocol.request import Request
-from ..protocol.result import Result
+from ..protocol import Cancelled, ModelUnavailable, Request, Result, limits
 from ..runtime.engine import Engine
 from ..runtime.scheduler import Caller
 from .admission import Admission, Ticket

@@ -46,7 +46,7 @@ def test_packed_questions_match_whole_prompts(smolvlm, smolvlm_folder, sizes, si
     result = smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS)
     expected, lengths = whole_prompts(smolvlm_folder, result, images, size={"longest_edge": side})
     assert distance(probabilities(result), expected) < 1e-4
-    assert smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS[:1]).input_tokens == lengths[0]
+    assert smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS[:1]).usage.input_tokens == lengths[0]
     assert result.jevlens.tokens_computed == result.usage.input_tokens
     assert result.warnings == ()
 

@@ -1,5 +1,8 @@
 """The converted stand-in on a real llama-server."""
 
+import shutil
+from functools import partial
+
 import psutil
 import pytest
 from huggingface_hub import constants
@@ -10,8 +13,9 @@ from engine.runtime.gguf import locate_gguf, source_model
 from tests.support.clips import clip
 from tests.support.engines import distance, fresh, noise, probabilities
 from tests.support.hub import mock_hub
-from tests.support.llama import convert, llama_server
+from tests.support.llama import CONVERTER, convert, llama_server
 from tests.support.loopback import free_port
+from tests.support.places import built_once, unavailable
 from tests.support.servers import site
 
 THIRTEEN = [f"The icon number {i} is visible on this screen" for i in range(13)]
@@ -19,14 +23,15 @@ MIXED = ["微信 is open", "Which? [a | b | c]", "How? [low < high]", f"Which? [
 
 
 @pytest.fixture(scope="module")
-def gguf(tiny_folder, tmp_path_factory):
-    return convert(tiny_folder, tmp_path_factory.mktemp("gguf"))
+def gguf(tiny_folder):
+    if not shutil.which("llama-server"):
+        unavailable("llama-server is not on the PATH")
+    return built_once("gguf", partial(convert, tiny_folder), str(tiny_folder), CONVERTER) / "tiny.f32.gguf"
 
 
 @pytest.fixture(scope="module")
-def loaded_llama(gguf, tiny_folder):
-    weightless = gguf.parent / "tokenizer"
-    weightless.mkdir()
+def loaded_llama(gguf, tiny_folder, tmp_path_factory):
+    weightless = tmp_path_factory.mktemp("tokenizer")
     for file in tiny_folder.iterdir():
         if file.suffix != ".safetensors":
             (weightless / file.name).symlink_to(file)
@@ -44,7 +49,7 @@ def test_thirteen_questions_read_the_picture_once(llama):
     first = llama.ask(noise(640, 360), "Inspect the phone screen", THIRTEEN)
     print(f"{first.jevlens.tokens_computed} tokens computed for {first.usage.input_tokens}")
     assert first.usage.input_tokens <= first.jevlens.tokens_computed <= 1.15 * first.usage.input_tokens
-    assert (first.model, first.device, first.jevlens.media_encoded, len(first.warnings)) == (
+    assert (first.model, first.jevlens.device, first.jevlens.media_encoded, len(first.warnings)) == (
         "tiny.f32",
         "llama.cpp",
         1,

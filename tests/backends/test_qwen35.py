@@ -77,6 +77,7 @@ def test_the_response_is_upstreams(tiny, upstream, body):
             assert ours["answers"][name][field] == pytest.approx(value, abs=TOLERANCE)
 
 
+@pytest.mark.slow
 @cases
 @pytest.mark.parametrize("part", DeltaState._fields)
 def test_the_comparison_notices_a_lost_state(tiny, plain, monkeypatch, body, part):
@@ -108,6 +109,7 @@ def test_a_question_longer_than_a_batch_is_run_in_steps_and_gives_the_same(tiny,
     assert result.jevlens.tokens_computed == result.usage.input_tokens
 
 
+@pytest.mark.slow
 def test_the_large_sizes_layout_with_an_untied_head_in_shards(tmp_path):
     folder = standin.build("tiny-untied", tmp_path, shard_size="20MB")
     assert len(list(folder.glob("*.safetensors"))) > 1

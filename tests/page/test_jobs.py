@@ -133,12 +133,13 @@ def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, s
     page.get_by_role("switch").check()
     page.wait_for_timeout(2000)
     assert (len(reached), len(server.service.admission)) == (1, 1)
-    allowed.release(3)
+    while [step.kind for step in reached].count("encode") < 2:
+        taken = len(reached)
+        allowed.release()
+        until(lambda taken=taken: page.wait_for_timeout(20) or len(reached) > taken)
     expect(verdicts(page)).to_have_count(1)
-    while len(reached) < 4:
-        page.wait_for_timeout(50)
     page.get_by_role("switch").uncheck()
-    allowed.release(9)
+    allowed.release(99)
     page.wait_for_timeout(1500)
     first, second = (step.prompt.media[0] for step in reached if step.kind == "encode")
     assert first.digest != second.digest

@@ -4,6 +4,7 @@ import base64
 import json
 import sys
 
+import httpx
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -15,6 +16,7 @@ from tests.support.engines import distance, probabilities
 from tests.support.pages import ask, bars, choose, unfold, verdicts
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run
+from tests.support.servers import until
 
 QUESTIONS = ["There is a spoon", "There is an elephant", "What is in the cup? [water | coffee | soup]"]
 COLOUR = "What colour is the picture? [red | green | blue]"
@@ -180,14 +182,19 @@ def test_the_server_is_on_loopback_and_sends_no_analytics(page, server):
     assert page.evaluate("window.gradio_config.analytics_enabled") is False
 
 
-def test_the_picture_and_the_task_are_read_before_ask_is_pressed(page, tmp_path):
+def test_the_picture_and_the_task_are_read_before_ask_is_pressed(page, server, tmp_path):
+    def prefixes():
+        page.wait_for_timeout(50)
+        return httpx.get(f"{server.url}/health").json()["caches"]["prefixes"]["bytes"]
+
+    before = prefixes()
     Image.new("RGB", (64, 64), "green").save(tmp_path / "unseen.png")
     choose(page, tmp_path / "unseen.png")
     expect(page.locator("#tray img")).to_be_visible()
     page.get_by_label("Task").first.fill("Typed first")
     with page.expect_response(lambda response: "Typed first" in (response.request.post_data or "")):
         page.get_by_label("Questions").first.focus()
-    page.wait_for_timeout(3000)  # the visitor types; an Ask that came sooner would join the work under way
+    until(lambda: prefixes() != before)  # the visitor types; an Ask that came sooner would join the work under way
     ask(page, COLOUR)
     expect(page.locator("#answers .jl-summary")).to_contain_text("reused 1 picture, the state")
 

@@ -8,7 +8,9 @@ import pytest
 from engine import InputError
 from engine.protocol.compose import read_questions
 from engine.protocol.documents import read_question_file, read_request_file
-from engine.protocol.questions import Question, parse_question
+from engine.protocol.files import read_text
+from engine.protocol.questions import parse_question
+from tests.support import questions as make
 
 LINES = "微信图标可见\nWhich app is open? [Maps | 支付宝]\n"
 ACCENTED = "The café’s menu is shown\nIs it “open”?\n"
@@ -45,6 +47,12 @@ def test_encodings_and_line_ends(file, encoding, newline):
 )
 def test_short_files_in_old_encodings(file, text, encoding):
     assert read_question_file(file("q.txt", text.encode(encoding))) == read_questions(text)
+
+
+@pytest.mark.parametrize(("cell", "encoding"), [("是", "gb18030"), ("有猫", "gb18030"), ("È aperta?", "cp1252")])
+def test_a_few_words_are_read_right_among_much_english(file, cell, encoding):
+    text = "file;A;warnings\r\n" + "".join(f"{i}.png;{cell};It was scaled down, so crop it.\r\n" for i in range(300))
+    assert read_text(file("labels.csv", text.encode(encoding))) == text
 
 
 def test_a_guess_goes_by_the_whole_file_and_only_a_guess_is_announced(file, caplog, monkeypatch):
@@ -99,16 +107,16 @@ questions:
     )
     options = {"yes": None, "no": "off", "1.10": None, "null": None, "true": None}
     assert request.questions == {
-        "no": Question.choice(None, options),
-        "again": Question.choice("yes", options),
-        "level": Question.score(None, ["1.10", "2", "no", "true"]),
+        "no": make.choice(None, options),
+        "again": make.choice("yes", options),
+        "level": make.score(None, ["1.10", "2", "no", "true"]),
         "fine": parse_question({"type": "noul", "criteria": {"true": "it is"}}, ""),
     }
 
 
 def test_a_json_level_keeps_its_spelling(file):
     questions = read_question_file(file("q.json", '[{"type": "score", "criteria": [1.9, 1.10]}]'))
-    assert questions["q1"] == Question.score(None, ["1.9", "1.10"])
+    assert questions["q1"] == make.score(None, ["1.9", "1.10"])
 
 
 LAUGHS = "state:\n  a0: &a0 [ha]\n" + "".join(f"  a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(20))
@@ -122,7 +130,8 @@ LAUGHS = "state:\n  a0: &a0 [ha]\n" + "".join(f"  a{i + 1}: &a{i + 1} [{f'*a{i},
         ("r.json", '{"questions": {},\n}', "not valid JSON at line"),
         ("r.yaml", "questions:\n\tq: 1", "not valid YAML at line 2"),
         ("r.json", '{"state": "\\ud83d", "questions": {}}', "The state holds half a surrogate pair"),
-        ("r.yaml", "state: &me [*me]", "nested too deeply"),
+        ("r.yaml", "state: &me [*me]", "line 1, column 8: .* recursive"),
+        ("r.yaml", "[" * 5000, "nested too deeply"),
         ("r.yaml", LAUGHS + "questions: {}", "over the limit of 1 MB"),
         ("r.json", b"\x89PNG\r\n\x1a\n\x00\x81\xff\x8d" * 9, "not text"),
     ],

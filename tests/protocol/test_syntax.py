@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine import InputError
 from engine.protocol.compose import read_questions
-from engine.protocol.questions import Question
+from tests.support import questions as make
 
 
 def parsed(text):
@@ -16,22 +16,22 @@ def parsed(text):
 @pytest.mark.parametrize(
     ("line", "question"),
     [
-        ("  The WeChat (微信) icon is visible ", Question.yes_no("The WeChat (微信) icon is visible")),
+        ("  The WeChat (微信) icon is visible ", make.yes_no("The WeChat (微信) icon is visible")),
         (
             "Which app? [Maps | Mail|other: none of these: really]",
-            Question.choice("Which app?", {"Maps": None, "Mail": None, "other": "none of these: really"}),
+            make.choice("Which app?", {"Maps": None, "Mail": None, "other": "none of these: really"}),
         ),
-        ("How busy? [clean<busy < crammed]", Question.score("How busy?", ["clean", "busy", "crammed"])),
-        ("Which one [a | b]?", Question.choice("Which one?", {"a": None, "b": None})),
-        ("When? [9:41 | 12:30]", Question.choice("When?", {"9:41": None, "12:30": None})),
-        ("How many? [<5 | 5 or more]", Question.choice("How many?", {"<5": None, "5 or more": None})),
-        ("Which [x]? [a[0] | a[1]]", Question.choice("Which [x]?", {"a[0]": None, "a[1]": None})),
-        (r"Which? [a \| b | c\: d]", Question.choice("Which?", {"a | b": None, "c: d": None})),
-        ("Pasted\xa0from a page", Question.yes_no("Pasted from a page")),
-        ("The button says [OK]", Question.yes_no("The button says [OK]")),
-        ("The [Save | Quit] bar is shown", Question.yes_no("The [Save | Quit] bar is shown")),
-        (r"It says \[a | b\]", Question.yes_no("It says [a | b]")),
-        (r"C:\Users has a | and x < 3", Question.yes_no(r"C:\Users has a | and x < 3")),
+        ("How busy? [clean<busy < crammed]", make.score("How busy?", ["clean", "busy", "crammed"])),
+        ("Which one [a | b]?", make.choice("Which one?", {"a": None, "b": None})),
+        ("When? [9:41 | 12:30]", make.choice("When?", {"9:41": None, "12:30": None})),
+        ("How many? [<5 | 5 or more]", make.choice("How many?", {"<5": None, "5 or more": None})),
+        ("Which [x]? [a[0] | a[1]]", make.choice("Which [x]?", {"a[0]": None, "a[1]": None})),
+        (r"Which? [a \| b | c\: d]", make.choice("Which?", {"a | b": None, "c: d": None})),
+        ("Pasted\xa0from a page", make.yes_no("Pasted from a page")),
+        ("The button says [OK]", make.yes_no("The button says [OK]")),
+        ("The [Save | Quit] bar is shown", make.yes_no("The [Save | Quit] bar is shown")),
+        (r"It says \[a | b\]", make.yes_no("It says [a | b]")),
+        (r"C:\Users has a | and x < 3", make.yes_no(r"C:\Users has a | and x < 3")),
     ],
 )
 def test_a_line_becomes_its_question(line, question):
@@ -60,7 +60,7 @@ def test_a_bad_line_is_pointed_at_by_its_number_among_all_lines(line, cause):
 
 def test_questions_are_named_in_order_and_may_be_given_as_objects():
     questions = read_questions(["One", " ", {"type": "score", "criteria": [1, 2]}])
-    assert questions == {"q1": Question.yes_no("One"), "q2": Question.score(None, ["1", "2"])}
+    assert questions == {"q1": make.yes_no("One"), "q2": make.score(None, ["1", "2"])}
 
 
 MARKS = "- |* |+ |– |•|• |\uf0b7\t|1. |12) |(3) |（4）|5、|6．|7.|①|a) |b. |一、|- [ ] |☐ |\ufeff|\u3000 1.\t"
@@ -89,7 +89,7 @@ def test_the_marks_of_a_list_are_dropped(mark, line):
     ],
 )
 def test_a_question_that_only_looks_marked_keeps_its_words(line):
-    assert parsed(line) == [Question.yes_no(line)]
+    assert parsed(line) == [make.yes_no(line)]
 
 
 def test_a_backslash_keeps_a_mark_or_a_chinese_sign():
@@ -101,8 +101,8 @@ def test_a_backslash_keeps_a_mark_or_a_chinese_sign():
 @pytest.mark.parametrize(("left", "right"), ["【】", "［］", "[】"])
 def test_a_chinese_keyboards_signs(left, right):
     assert parsed(f"哪个应用？{left}微信｜其他：都不是｜9：41{right}\n多乱？{left}整洁＜杂乱{right}") == [
-        Question.choice("哪个应用？", {"微信": None, "其他": "都不是", "9：41": None}),
-        Question.score("多乱？", ["整洁", "杂乱"]),
+        make.choice("哪个应用？", {"微信": None, "其他": "都不是", "9：41": None}),
+        make.score("多乱？", ["整洁", "杂乱"]),
     ]
 
 
@@ -129,4 +129,4 @@ def test_whatever_is_escaped_comes_back_whole(instructions, names):
         return re.sub(r"([\[\]|<:【｜])", r"\\\1", text)
 
     line = f"{escaped(instructions)} [{' | '.join(map(escaped, names))}]"
-    assert parsed(line) == [Question.choice(instructions, dict.fromkeys(names))]
+    assert parsed(line) == [make.choice(instructions, dict.fromkeys(names))]

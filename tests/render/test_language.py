@@ -3,7 +3,6 @@
 import ast
 import pickle
 import re
-from string import Formatter
 
 import pytest
 from babel.messages.pofile import read_po
@@ -30,8 +29,7 @@ def test_the_catalogue_has_exactly_the_messages_of_the_code_and_the_templates():
 
 def test_every_message_has_chinese_with_the_same_values():
     def fields(template):
-        is_fixed = template.startswith(('"media" must', "A row", "The target gives options"))
-        return set() if is_fixed else {field[1:3] for field in Formatter().parse(template) if field[1] is not None}
+        return set(re.findall(r"\{\w[^{}]*\}", template))
 
     chinese = catalogue(CHINESE)
     assert [text for text in chinese if not re.search("[\u3000-\uffef]", chinese[text])] == [], MEND
@@ -48,7 +46,7 @@ def unseen_by_babel(source):
             earlier = [value for name, value in assigned if name == node.id and value.end_lineno < node.lineno]
             return any(map(is_prose, earlier))
         if isinstance(node, ast.Constant):
-            return bool(re.search("[a-z]{2} [a-z]{2}", str(node.value)))
+            return bool(re.search("[A-Za-z]{2} [a-z]{2}", str(node.value)))
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("format", "strip"):
             return is_prose(node.func.value)
         parts = ast.JoinedStr | ast.BinOp | ast.IfExp | ast.BoolOp
@@ -63,9 +61,19 @@ def unseen_by_babel(source):
                 yield call.lineno
 
 
+def test_every_message_is_in_the_catalogue_and_is_given_as_many_values_as_it_names():
+    for path in SOURCES:
+        for call in ast.walk(ast.parse(path.read_text("utf-8"))):
+            places = KEYWORDS.get(getattr(getattr(call, "func", None), "id", None))
+            if places and isinstance(call.args[places[0] - 1], ast.Constant):
+                template, values = call.args[places[0] - 1].value, call.args[places[-1] :]
+                assert template in catalogue(CHINESE), MEND
+                assert (len(set(re.findall(r"\{(\w+)", template))), call.keywords) == (len(values), []), template
+
+
 def test_no_message_is_put_together_where_babel_cannot_see_it():
     assert [f"{path.name}:{line}" for path in SOURCES for line in unseen_by_babel(path.read_text("utf-8"))] == []
-    slips = 'InputError(f"No such {x}")\nBAD = "It is bad"\nRefusal(404, BAD)\nMessage("{why}", why="it is bad")'
+    slips = 'InputError(f"No such {x}")\nBAD = "It is bad"\nRefusal(404, BAD)\nMessage("{why}", "it is bad")'
     assert list(unseen_by_babel(slips)) == [1, 3, 4]
 
 
@@ -100,5 +108,5 @@ def test_what_a_library_said_and_what_the_user_wrote_stay_as_they_are():
         with pytest.raises(InputError) as caught:
             slip()
         assert translate(message_of(caught.value), CHINESE).startswith(start)
-    assert translate(Message("Remove {name}", name="Task"), CHINESE) == "移除 Task"
+    assert translate(Message("Remove {name}", "Task"), CHINESE) == "移除 Task"
     assert translate("Task", CHINESE) == "Task"

@@ -1,17 +1,17 @@
 import pytest
 from rich.console import Console
 
-from engine.protocol.questions import Question
 from engine.protocol.result import Answer
 from engine.render.html import render
 from engine.render.language import ENGLISH
 from engine.render.table import result_table
 from engine.render.words import remark
+from tests.support import questions as make
 
 
 @pytest.mark.parametrize(("yes", "look"), [(0.55, "close"), (0.3, "likely"), (0.97, "sure"), (0.02, "sure")])
 def test_close_calls_look_different_from_sure_ones(yes, look):
-    answers = {"q": Answer.of(Question.yes_no("?"), (yes, 1 - yes))}
+    answers = {"q": Answer.of(make.yes_no("?"), (yes, 1 - yes))}
     html = render("result.answers", ENGLISH, answers)
     assert f"jl-answer jl-{look}" in html
     assert ("close call" in html) == (look == "close")
@@ -19,7 +19,7 @@ def test_close_calls_look_different_from_sure_ones(yes, look):
 
 @pytest.mark.parametrize(("shift", "expected"), [(0.01, "moved 1 point between"), (0.5, "close call, moved 50 points")])
 def test_an_answer_that_depends_on_the_order_is_a_close_call(shift, expected):
-    assert remark(Answer.of(Question.yes_no("?"), (0.85, 0.15), shift)).startswith(expected)
+    assert remark(Answer.of(make.yes_no("?"), (0.85, 0.15), shift)).startswith(expected)
 
 
 def test_every_option_has_a_bar_and_the_unlikely_are_folded(tiny):

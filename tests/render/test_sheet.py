@@ -8,10 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from engine import InputError
-from engine.protocol.questions import Question
 from engine.protocol.result import Answer
 from engine.protocol.syntax import as_line, parse_line
 from engine.render.sheet import as_written, csv_line, headings, value_cell
+from tests.support import questions as make
 
 
 @given(st.lists(st.text("=+-@'\" \t\r\n,;a微", max_size=5), min_size=2, max_size=4))
@@ -36,7 +36,7 @@ def test_a_heading_reads_back_as_its_question(pieces):
 
 
 def test_columns_never_share_a_heading():
-    same, own = Question.yes_no("Fine"), Question.yes_no("file")
+    same, own = make.yes_no("Fine"), make.yes_no("file")
     assert list(headings({"a": same, "b": same, "c": own}).values()) == ["Fine", "Fine (b)", "file (c)"]
 
 

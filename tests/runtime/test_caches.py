@@ -28,6 +28,7 @@ def alone(engine, pictures, task, question):
 REQUESTS = st.tuples(st.integers(0, 3), st.sampled_from(TASKS), st.lists(st.sampled_from(POOL), min_size=1, max_size=7))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(REQUESTS, min_size=1, max_size=4), st.sampled_from([60, 200, 2048]))
 def test_an_answer_depends_on_nothing_but_its_own_prompt(loaded_tiny, requests, batch_tokens):
@@ -58,7 +59,7 @@ def test_a_real_model_tells_red_from_blue_from_red(smolvlm):
         assert result.to_dict()["answers"]["q1"]["choice"] == colour
 
 
-@pytest.mark.parametrize("model", ["tiny", "smolvlm"])
+@pytest.mark.parametrize("model", ["tiny", pytest.param("smolvlm", marks=pytest.mark.slow)])
 def test_only_what_is_new_is_computed(model, request):
     engine, picture = request.getfixturevalue(model), noise(200, 100)
     first = engine.ask(picture, "Look", statements(13))

@@ -166,6 +166,7 @@ def test_work_ahead_and_a_job_give_way_after_the_step_that_they_are_in(tiny, poo
     assert [step.state.split('"')[3] for step in steps] == ["ahead", "asked", "asked", "job", "job", "ahead"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_child_that_is_forked_while_another_thread_asks_gets_its_answers(tiny, pool):
     context, threads = multiprocessing.get_context("fork"), torch.get_num_threads()

@@ -10,10 +10,8 @@ import tracemalloc
 
 import pytest
 import qev.client
-import schemathesis
 import typesafe_sdk as sdk
 from hypothesis import given, settings
-from schemathesis import GenerationMode, checks
 
 from engine.server import body as bodies
 from engine.server.routes import REQUEST_BODY
@@ -209,8 +207,12 @@ def test_the_log_has_ids_and_times_and_none_of_the_users_words(tiny, caplog, mon
     assert 'POST /v1/systemone id="third" status=200 time=' in caplog.text
 
 
-@pytest.mark.parametrize("mode", GenerationMode)
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["positive", "negative"])
 def test_schemathesis_finds_no_server_error_and_no_undeclared_response(api, mode):
+    import schemathesis
+    from schemathesis import GenerationMode, checks
+
     schema = schemathesis.openapi.from_url(f"{api.base_url}openapi.json")
     schema.validate()
     checks.load_all_checks()
@@ -219,7 +221,7 @@ def test_schemathesis_finds_no_server_error_and_no_undeclared_response(api, mode
     )
 
     @settings(max_examples=150)
-    @given(schema["/v1/systemone"]["POST"].as_strategy(generation_mode=mode))
+    @given(schema["/v1/systemone"]["POST"].as_strategy(generation_mode=GenerationMode(mode)))
     def call(case):
         case.call_and_validate(checks=chosen)
 

@@ -96,7 +96,7 @@ def test_what_counts_as_open_to_others(options, is_open):
 
 def test_an_open_server_says_so_and_how_to_lock_it(tiny, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("jevlens"), "propagate", True)
-    with served(tiny, ui=False, host_names=("lens.example",)) as (_, client):
+    with served(tiny, ui=False, allow_host=("lens.example",)) as (_, client):
         assert client.get("/health", headers={"Host": "lens.example"}).status_code == 200
         assert (client.get("/config").status_code, event(client).status_code) == (404, 404)
     assert "Anyone with the address can use this model. Lock it with --api-key" in caplog.text
@@ -147,7 +147,7 @@ def test_addresses_are_fetched_only_from_named_hosts_within_limits(tiny, monkeyp
             "/huge": (200, {}, itertools.repeat(bytes(2**20), 99)),
             "/slow": (200, {}, drip()),
         }
-        with site(pages) as (host, _), served(tiny, ui=False, url_hosts=(host,)) as (_, client):
+        with site(pages) as (host, _), served(tiny, ui=False, allow_url_host=(host,)) as (_, client):
             assert [send(client, url=f"http://{host}{path}").status_code for path in ("/a", "/moved")] == [200, 200]
             causes = {
                 "/away": "--allow-url-host",
@@ -173,7 +173,7 @@ def test_slow_downloads_do_not_stall_other_callers(tiny):
 
     with (
         site({"/a": (200, {}, Stalled())}) as (host, asked),
-        served(tiny, ui=False, url_hosts=(host,)) as (_, client),
+        served(tiny, ui=False, allow_url_host=(host,)) as (_, client),
         ThreadPoolExecutor(10) as pool,
     ):
         calls = [pool.submit(send, client, url=f"http://{host}/a") for _ in range(10)]

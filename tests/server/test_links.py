@@ -37,6 +37,7 @@ def picture(tmp_path):
     return tmp_path / "picture"
 
 
+@pytest.mark.slow
 def test_every_link_handed_out_is_whole_after_many_kills_of_two_servers(tmp_path):
     chance, handed_out = random.Random(0), []
     for _ in range(15):

@@ -109,7 +109,7 @@ def test_known_answers_and_refusals_pass_a_long_request_which_ends_when_its_call
 
 
 def test_on_an_open_server_one_visitor_cannot_fill_the_line_or_keep_others_waiting(tiny, pool):
-    with served(tiny, ui=False, host_names=("lens.example",)) as (_, client), model_held(tiny) as (allowed, steps):
+    with served(tiny, ui=False, allow_host=("lens.example",)) as (_, client), model_held(tiny) as (allowed, steps):
         calls = [pool.submit(post, client, f"greedy {i}", f"2001:db8::{i}") for i in range(16)]
         until(lambda: len(tiny.scheduler) == 16)
         assert message(post(client, "greedy", "2001:db8::99")).startswith("429 You have 16 requests waiting")

@@ -17,6 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from engine.backends.base import Placement, Scores
+from engine.backends.grid_sizer import GridSizer
 from engine.backends.head import Head
 from engine.backends.qwen35 import weights
 from engine.backends.qwen35.backend import Qwen35Backend
@@ -109,7 +110,7 @@ def fake_backend(size, devices):
         Ledger() as ledger,
     ):
         backend = Qwen35Backend(
-            None, config, processor, Placement(tuple(map(torch.device, devices)), torch.float16), 4096
+            None, config, GridSizer(processor, 4096), Placement(tuple(map(torch.device, devices)), torch.float16), None
         )
         backend.encode = encode
         yield backend, ledger

@@ -36,13 +36,10 @@ def converter():
 
 
 def convert(checkpoint, folder):
-    """Returns the model's file. Its projector lies beside it."""
-    if not shutil.which("llama-server"):
-        unavailable("llama-server is not on the PATH")
+    """Writes the model's file, and its projector beside it."""
     command = [sys.executable, converter(), checkpoint, "--outtype", "f32", "--outfile"]
     for arguments in ([folder / "tiny.f32.gguf"], [folder / "tiny.mmproj-f32.gguf", "--mmproj"]):
         subprocess.run([*command, *arguments], check=True, capture_output=True)
-    return folder / "tiny.f32.gguf"
 
 
 @contextmanager

@@ -17,8 +17,7 @@ from typing import Any
 from ...media.decoded import Media
 from ...prompt.plan import Branch
 from ...prompt.tokens import Encoder
-from ...protocol.errors import InputError
-from ...protocol.messages import Message
+from ...protocol import InputError, Message
 from ..base import Scores
 from ..grid_sizer import GridSizer
 from .client import Client
@@ -72,7 +71,7 @@ class LlamaBackend:
         theirs = client.call("/tokenize", {"content": SAMPLE, "parse_special": True}).get("tokens")
         if theirs != processor.tokenizer.encode(SAMPLE, add_special_tokens=False):
             raise InputError(
-                "{name} has another vocabulary than --model. Name the model that its GGUF is from.", name=client.name
+                "{name} has another vocabulary than --model. Name the model that its GGUF is from.", client.name
             )
 
     def split(self, media: Media) -> list[Media]:
@@ -107,7 +106,7 @@ class LlamaBackend:
                     settled = self._settle(prefix)
                     tokens += settled["timings"]["prompt_n"]
         warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
-        return Scores(rows, totals if with_totals else [], tokens, dropped + rereads, warnings)
+        return Scores(rows, totals, tokens, dropped + rereads, warnings)
 
     def _ask_marker(self) -> str | None:
         """What stands for a picture in a prompt. It is new whenever the server starts, and None if that is blind."""
@@ -133,7 +132,7 @@ class LlamaBackend:
         if prefix.media:
             if self._marker is None:
                 raise InputError(
-                    "{name} cannot see pictures. Give it the model's projector with --mmproj.", name=self._client.name
+                    "{name} cannot see pictures. Give it the model's projector with --mmproj.", self._client.name
                 )
             text = (prefix.text + self._encoder.decode(more)).replace(self._marker, f"<\u200b{self._marker[1:]}")
             files = [file for one in prefix.media for file in one.files]
@@ -162,14 +161,14 @@ def _warnings(prefix: Prefix, tokens_seen: int, rereads: int) -> Iterator[Messag
         yield Message(
             "The llama.cpp server did not reuse the prefix, and read it again for {count} of these questions. "
             "Update it, leave its --ctx-checkpoints at the default, and give JevLens a slot that nobody else uses.",
-            count=rereads,
+            rereads,
         )
     if prefix.media and abs(tokens_seen - prefix.length) > 2 * SAVED_BEFORE_END:
         yield Message(
             "The llama.cpp server made {seen} tokens of a state that has {count}, so it may have scaled a picture "
             "again. Start it with --image-min-tokens 1 and an --image-max-tokens no less than max_image_tokens.",
-            seen=tokens_seen,
-            count=prefix.length,
+            tokens_seen,
+            prefix.length,
         )
     if any(one.is_video for one in prefix.media):
         yield Message("llama.cpp takes a video as still pictures, so the model saw one frame of every two.")

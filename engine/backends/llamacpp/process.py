@@ -12,8 +12,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from ...protocol.errors import InputError, ModelUnavailable
-from ...protocol.messages import Message, quote
+from ...protocol import InputError, Message, ModelUnavailable, quote
 from .client import Client
 
 HOW_TO_INSTALL = Message(
@@ -27,8 +26,8 @@ def find_program(given: str | None) -> str:
     if program:
         return program
     if given:
-        raise InputError("{path} is not a program. {advice}", path=quote(given, 200), advice=HOW_TO_INSTALL)
-    raise InputError("llama-server is not on the PATH. {advice}", advice=HOW_TO_INSTALL)
+        raise InputError("{path} is not a program. {advice}", quote(given, 200), HOW_TO_INSTALL)
+    raise InputError("llama-server is not on the PATH. {advice}", HOW_TO_INSTALL)
 
 
 def start(program: str, model: Path, projector: Path | None, context: int, image_tokens: int) -> Client:
@@ -50,10 +49,7 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
         )
     except OSError as error:
         raise InputError(
-            "Cannot start {program}: {cause}. {advice}",
-            program=quote(program, 200),
-            cause=error.strerror,
-            advice=HOW_TO_INSTALL,
+            "Cannot start {program}: {cause}. {advice}", quote(program, 200), error.strerror, HOW_TO_INSTALL
         ) from None
     client, last_lines = Client(f"http://127.0.0.1:{port}", key), deque[str](maxlen=40)
     weakref.finalize(client, _stop, process)
@@ -67,9 +63,7 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
     reader.join()
     errors = [line for line in last_lines if "error" in line.lower() or "failed" in line.lower()]
     said = " ".join(line.strip() for line in errors[:3] or list(last_lines)[-3:])
-    raise InputError(
-        "llama-server stopped while loading {name}: {said}", name=quote(model.name), said=said or process.returncode
-    )
+    raise InputError("llama-server stopped while loading {name}: {said}", quote(model.name), said or process.returncode)
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

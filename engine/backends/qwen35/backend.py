@@ -12,7 +12,6 @@ from ...media.decoded import Media
 from ...prompt.plan import Branch
 from ..adapter import Adapter
 from ..base import Placement, Scores, next_span
-from ..grid_sizer import GridSizer
 from ..head import Head
 from .decoder import Prefix
 from .vision import Features
@@ -22,20 +21,12 @@ from .weights import load_network
 class Qwen35Backend:
     is_remote = False
 
-    def __init__(
-        self,
-        folder: Path,
-        config: Any,
-        processor: Any,
-        placement: Placement,
-        image_tokens: int,
-        adapter: Adapter | None = None,
-    ) -> None:
+    def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
         self._network = load_network(folder, config, placement, adapter)
         self._head = Head(self._network.head)
         self._device, self._dtype = placement.devices[0], placement.dtype
         self._media_tokens = {config.image_token_id, config.video_token_id}
-        self.sizer: Any = GridSizer(processor, image_tokens)
+        self.sizer = sizer
 
     def split(self, media: Media) -> list[Media]:
         return [media]

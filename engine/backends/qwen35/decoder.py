@@ -87,5 +87,6 @@ class Decoder(nn.Module):
         states = []
         for layer, before in zip(self.layers, past.layers, strict=True):
             x, state = layer(x.to(layer.device), batches[layer.device], before, is_last=layer is self.layers[-1])
-            states += [state] if is_prefix else []
+            if is_prefix:
+                states.append(state)
         return x, tuple(states)

@@ -11,7 +11,7 @@ from accelerate import infer_auto_device_map, init_empty_weights
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from ...protocol.errors import InputError
+from ...protocol import InputError
 from ...protocol.files import parse_json, read_text
 from ..adapter import Adapter, plain_key
 from ..base import Placement
@@ -90,15 +90,15 @@ def _reader(folder: Path) -> Iterator[Read]:
 
     def read(key: str, shape: tuple[int, ...]) -> Tensor:
         if key not in places:
-            raise InputError("The weights lack {key}.", key=key)
+            raise InputError("The weights lack {key}.", key)
         file, stored_key = places[key]
         tensor: Tensor = file.get_tensor(stored_key)
         if tensor.shape != shape:
             raise InputError(
                 "The weight {key} has the shape {shape}, but config.json implies {other}.",
-                key=key,
-                shape=tuple(tensor.shape),
-                other=shape,
+                key,
+                tuple(tensor.shape),
+                shape,
             )
         return tensor
 
@@ -108,6 +108,6 @@ def _reader(folder: Path) -> Iterator[Read]:
                 # A mapped file would count as resident memory until its last tensor is read.
                 file = files.enter_context(safe_open(folder / name, "pt", backend="pread"))
             except (OSError, SafetensorError) as error:
-                raise InputError("Cannot read the weights in {name}: {error}.", name=name, error=error) from error
+                raise InputError("Cannot read the weights in {name}: {error}.", name, error) from error
             places |= {plain_key(key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
         yield read

@@ -13,11 +13,8 @@ from typing import Any
 from unittest import mock
 
 from ...media.sources import open_source
+from ...protocol import InputError, ModelError, ModelUnavailable, Request, Result, parse_request, quote
 from ...protocol.attachments import Frames
-from ...protocol.errors import InputError, ModelError, ModelUnavailable
-from ...protocol.messages import quote
-from ...protocol.request import Request, parse_request
-from ...protocol.result import Result
 from ...runtime.gguf import locate_gguf
 from ...runtime.settings import Settings
 from ..asking import Build, Failure, attempt
@@ -50,7 +47,7 @@ def connected(address: str) -> Iterator[Any]:
                 ray.init(address, runtime_env={"py_modules": [str(PACKAGE)]}, **options)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise InputError(
-                "Cannot use Ray at {address}: {error}", address=quote(address), error=str(error).strip().splitlines()[0]
+                "Cannot use Ray at {address}: {error}", quote(address), str(error).strip().splitlines()[0]
             ) from error
         try:
             yield ray
@@ -65,12 +62,11 @@ class Cluster:
         from .worker import Worker
 
         resources, nodes = ray.cluster_resources(), [node for node in ray.nodes() if node["Alive"]]
-        cpus, gpus = int(resources.get("CPU", 1)), 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
+        cpus = int(resources.get("CPU", 1))
+        gpus = 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
         count = count or gpus or max(2, len(nodes))
         if gpus and count > gpus:
-            raise InputError(
-                "--workers asks for {count} engines, and the cluster has {gpus} GPUs.", count=count, gpus=gpus
-            )
+            raise InputError("--workers asks for {count} engines, and the cluster has {gpus} GPUs.", count, gpus)
         threads = max(1, min(cpus // count, *(int(node["Resources"].get("CPU", 0)) or cpus for node in nodes)))
         if send_files and settings.gguf and Path(settings.gguf).is_file():  # its projector has to go with it
             projector = locate_gguf(settings.gguf, settings.mmproj)[1]
@@ -112,7 +108,7 @@ class Cluster:
                 self._ray.get(worker.identity.options(max_task_retries=LIVES).remote())
                 outcome = self._ray.get(worker.answer.options(max_task_retries=0).remote(request, self._identity))
         except self._lost:
-            outcome = ModelError("{count} workers were lost while answering about this file.", count=LIVES)
+            outcome = ModelError("{count} workers were lost while answering about this file.", LIVES)
         if isinstance(outcome, ModelUnavailable):
             raise outcome
         return name, outcome

@@ -10,13 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...media.sources import is_media
-from ...protocol import limits
+from ...protocol import InputError, Message, Request, limits, parse_question, parse_request, quote
 from ...protocol.attachments import Files, local_file
-from ...protocol.errors import InputError
 from ...protocol.files import JSON_LINES, parse_json, read_lines
-from ...protocol.messages import Message, quote
-from ...protocol.questions import parse_question
-from ...protocol.request import Request, parse_request
 from ...render.sheet import headings, with_confidences
 from ..asking import Asked, Build
 
@@ -37,7 +33,7 @@ class Inputs:
     def gather(cls, given: Sequence[str], asked: Asked) -> "Inputs":
         for name in given:
             if not os.path.lexists(name):
-                raise InputError("There is no file or folder {name}.", name=quote(name, 200))
+                raise InputError("There is no file or folder {name}.", quote(name, 200))
         lists = list(dict.fromkeys(Path(name) for name in given if name.lower().endswith(JSON_LINES)))
         found = (file for name in given if Path(name) not in lists for file in _files(name))
         files = list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100 (links keep their names)
@@ -50,13 +46,12 @@ class Inputs:
         for path in lists:
             for name, line in _lines(path):
                 if name in ids:
-                    raise InputError("Two requests have the id {name}. Each row needs its own.", name=quote(name))
+                    raise InputError("Two requests have the id {name}. Each row needs its own.", quote(name))
                 ids[name] = None
-                columns |= dict.fromkeys(_headings_of(line) if len(columns) <= limits.QUESTIONS else ())
+                if len(columns) <= limits.QUESTIONS:
+                    columns |= dict.fromkeys(_headings_of(line))
         if not files and not ids:
-            raise InputError(
-                "There are no pictures, videos or requests in {given}.", given=quote(", ".join(given), 200)
-            )
+            raise InputError("There are no pictures, videos or requests in {given}.", quote(", ".join(given), 200))
         return cls(asked, files, lists, list(ids), list(columns))
 
     def columns(self) -> list[str]:
@@ -75,8 +70,9 @@ class Inputs:
         if isinstance(line, InputError):
             raise line
         if isinstance(line, dict):
-            shared = {name: question.to_dict() for name, question in self.asked.questions.items()}
-            line = ({"questions": shared} if shared else {}) | {key: line[key] for key in line if key != "id"}
+            line = {key: value for key, value in line.items() if key != "id"}
+            if self.asked.questions:
+                line.setdefault("questions", {name: one.to_dict() for name, one in self.asked.questions.items()})
         request = parse_request(line, Files(partial(local_file, folder=folder)))
         return request.with_options(debias=self.asked.debias, once=True)
 
@@ -93,9 +89,7 @@ def _files(given: str) -> Iterator[str]:
 
     def unreadable(error: OSError) -> None:
         raise InputError(
-            "Cannot read the folder {filename}: {cause}.",
-            filename=quote(error.filename, 200),
-            cause=str(error.strerror).lower(),
+            "Cannot read the folder {filename}: {cause}.", quote(error.filename, 200), str(error.strerror).lower()
         )
 
     others = 0
@@ -114,7 +108,7 @@ def _lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Each line's name, and its JSON or the error in it."""
     for number, text in read_lines(path):
         try:
-            line = text if isinstance(text, InputError) else parse_json(text, Message("Line {number}", number=number))
+            line = text if isinstance(text, InputError) else parse_json(text, Message("Line {number}", number))
         except InputError as error:
             line = error
         own = line.get("id") if isinstance(line, dict) else None

@@ -11,10 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...protocol.errors import InputError
+from ...protocol import InputError, Message, Result, quote
 from ...protocol.files import JSON_LINES, parse_json, read_text, writing_to
-from ...protocol.messages import Message, quote
-from ...protocol.result import Result
 from ..asking import Build, Failure
 from .inputs import Inputs
 from .rows import CsvRows, JsonRows
@@ -25,14 +23,14 @@ VERSION = 1
 @contextmanager
 def ledger(path: Path, inputs: Inputs) -> Iterator["Ledger"]:
     if not path.name.lower().endswith((".csv", *JSON_LINES)):
-        raise InputError("The output {name} must end in .csv or .jsonl.", name=quote(path.name))
+        raise InputError("The output {name} must end in .csv or .jsonl.", quote(path.name))
     # The lock's file stays. Were it removed, two batches could each lock a file of that name.
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
     with writing_to(path):
         try:
             held = lock.acquire()
         except Timeout:
-            raise InputError("Another batch is writing {name}.", name=quote(path.name)) from None
+            raise InputError("Another batch is writing {name}.", quote(path.name)) from None
     with held:
         yield Ledger(path, inputs)
 
@@ -98,35 +96,34 @@ class Ledger:
         return InputError(
             "Cannot resume {name}: {cause}. "
             "Nothing was overwritten. Name another output, or delete this one to start again.",
-            name=quote(self._path.name),
-            cause=cause,
+            quote(self._path.name),
+            cause,
         )
 
     def _read_job(self) -> dict[str, Any]:
         name = quote(self._job_path.name)
         if not self._job_path.is_file():
-            raise self._refusal(Message("there is no {name} to say what was asked", name=name))
+            raise self._refusal(Message("there is no {name} to say what was asked", name))
         match parse_json(read_text(self._job_path), name):
             case {"version": 1, "asked": dict(), "model": dict(), "lists": dict(), "home": str()} as job:
                 return job
-        raise self._refusal(Message("{name} is damaged, or from a newer release", name=name))
+        raise self._refusal(Message("{name} is damaged, or from a newer release", name))
 
     def _check(self, part: str, now: Mapping[str, Any]) -> None:
         for name, before in self._earlier[part].items():
             if json.dumps(before) == json.dumps(now.get(name)):  # as text, since the order of options matters
                 continue
             if isinstance(before, str | int) and name != "checkpoint":
-                values = {"name": name, "before": quote(before), "now": quote(now.get(name))}
-                raise self._refusal(Message("the {name} changed from {before} to {now}", **values))
-            raise self._refusal(Message("the {name} changed", name=name))
+                raise self._refusal(
+                    Message("the {name} changed from {before} to {now}", name, quote(before), quote(now.get(name)))
+                )
+            raise self._refusal(Message("the {name} changed", name))
 
     def _check_lists(self) -> None:
         for path in self._inputs.lists:
             before, name = self._earlier["lists"].get(path.name), quote(path.name)
             if before and before != _digest(path, before["bytes"]):
-                raise self._refusal(
-                    Message("the requests in {name} changed, other than by new lines at its end", name=name)
-                )
+                raise self._refusal(Message("the requests in {name} changed, other than by new lines at its end", name))
 
     def _read_rows(self) -> None:
         with writing_to(self._path), self._path.open("rb") as file:
@@ -140,9 +137,7 @@ class Ledger:
                     self._done.add(self._key(name))
                     self._whole_bytes += length
             except (ValueError, LookupError, TypeError, csv.Error):
-                raise self._refusal(
-                    Message("the row after the first {count:,} is damaged", count=len(self._done))
-                ) from None
+                raise self._refusal(Message("the row after the first {count:,} is damaged", len(self._done))) from None
 
 
 def _way_to(folder: Path, start: Path) -> str:

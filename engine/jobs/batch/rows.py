@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from ...protocol.result import Result
+from ...protocol import Result
 from ...render.sheet import answer_cells, as_written, csv_row, csv_text
 from ..asking import Failure
 

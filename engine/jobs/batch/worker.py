@@ -10,9 +10,7 @@ from typing import Any
 
 import ray
 
-from ...protocol.errors import InputError, ModelError, ModelUnavailable
-from ...protocol.request import Request
-from ...protocol.result import Result
+from ...protocol import InputError, ModelError, ModelUnavailable, Request, Result
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often
 from ..asking import Failure, attempt

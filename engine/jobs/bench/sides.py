@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...prompt.plan import Prompt
-from ...protocol.request import parse_request
+from ...protocol import parse_request
 from ...runtime.calibration import Calibration
 from ...runtime.engine import Engine
 from ...runtime.hardware import Hardware

@@ -3,7 +3,7 @@
 import re
 from enum import Enum
 
-from ...protocol.questions import Question, as_entry
+from ...protocol import Question, as_entry
 from .grid import folded
 
 # Spreadsheets save TRUE and FALSE in their own language.

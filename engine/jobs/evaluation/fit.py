@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...protocol.result import Answer
+from ...protocol import Answer
 from ...runtime.calibration import Calibration
 from .metrics import ONE_SIDED, Marks, wilson
 

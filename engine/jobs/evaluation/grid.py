@@ -12,10 +12,8 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ...media.sources import head_of, open_source
-from ...protocol import limits
-from ...protocol.errors import InputError
+from ...protocol import InputError, Message, limits, quote
 from ...protocol.files import read_text
-from ...protocol.messages import Message, quote
 from ...protocol.syntax import INVISIBLE
 from ...render.sheet import as_written
 
@@ -47,12 +45,10 @@ def read_grid(path: Path) -> Grid:
         tables = list(map(partial(_rows, read_text(path)), ",;\t|"))
     grids = list(filter(None, (_from_heading(table, name) for table in tables)))
     if not grids:
-        raise InputError('{name} has no row of headings with "file" and a question in it.', name=name)
+        raise InputError('{name} has no row of headings with "file" and a question in it.', name)
     if is_workbook and len(grids) > 1:
         raise InputError(
-            '{name} has {count} sheets with a "file" column. Save the one with the labels by itself.',
-            name=name,
-            count=len(grids),
+            '{name} has {count} sheets with a "file" column. Save the one with the labels by itself.', name, len(grids)
         )
     return grids[0]
 
@@ -63,7 +59,7 @@ def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
     except CalamineError as error:
-        raise InputError("Cannot read the workbook {name}: {error}.", name=name, error=error) from None
+        raise InputError("Cannot read the workbook {name}: {error}.", name, error) from None
     return [(list(map(_text, row)) for row in sheet) for sheet in sheets]
 
 
@@ -95,22 +91,17 @@ def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
                     return None
             elif any(cells[len(grid.headings) :]):
                 raise InputError(
-                    "Row {number} of {name} has more cells than there are headings. Is a quote missing?",
-                    number=number,
-                    name=name,
+                    "Row {number} of {name} has more cells than there are headings. Is a quote missing?", number, name
                 )
             elif any(cells):
                 cells = (cells + [""] * len(grid.headings))[: len(grid.headings)]
                 if "\n" in cells[grid.file_column] or "\r" in cells[grid.file_column]:
                     raise InputError(
-                        "The file in row {number} of {name} runs over several lines. Is a quote missing?",
-                        number=number,
-                        name=name,
+                        "The file in row {number} of {name} runs over several lines. Is a quote missing?", number, name
                     )
-                grid.rows.extend([(number, cells)] if cells != grid.headings else [])
+                if cells != grid.headings:
+                    grid.rows.append((number, cells))
     except csv.Error as error:
         if grid is not None:
-            raise InputError(
-                "Cannot read row {number} of {name}: {error}", number=number + 1, name=name, error=error
-            ) from None
+            raise InputError("Cannot read row {number} of {name}: {error}", number + 1, name, error) from None
     return grid

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...protocol import Message, Question
 from ...protocol.attachments import local_file
-from ...protocol.messages import Message
-from ...protocol.questions import Question
 from ..asking import Build
 
 Find = Callable[[str], Path]

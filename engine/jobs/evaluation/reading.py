@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...protocol.errors import InputError
+from ...protocol import InputError, Message, Question, joined, quote
 from ...protocol.files import JSON_LINES
-from ...protocol.messages import Message, joined, quote
-from ...protocol.questions import Question
 from .labels import Find, Labels
 from .rows import read_rows
 from .sheets import read_sheet
@@ -16,11 +14,10 @@ def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Quest
     if not path.name.lower().endswith((*JSON_LINES, ".json")):
         labels = read_sheet(path, find, task.strip(), questions)
     elif task.strip() or questions:
-        raise InputError(
-            "The rows of {name} have their own states and questions, so give no others.", name=quote(path.name)
-        )
+        raise InputError("The rows of {name} have their own states and questions, so give no others.", quote(path.name))
     else:
         labels = read_rows(path, find)
     if not labels.cases:
-        raise InputError(joined([Message("{name} has no labels.", name=quote(path.name)), *labels.warnings]))
+        empty = Message("{name} has no labels.", quote(path.name))
+        raise InputError(joined([empty, *labels.warnings]))
     return labels

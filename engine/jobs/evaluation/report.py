@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...media.preview import preview
-from ...protocol.errors import InputError
-from ...protocol.messages import Message, quote
-from ...protocol.result import Answer, softmax
+from ...media.reading import preview
+from ...protocol import Answer, InputError, Message, quote
+from ...protocol.result import softmax
 from ...protocol.syntax import as_line
 from ...render import words
 from ...render.html import data_uri
@@ -53,11 +52,11 @@ class Evaluation:
     def report(self, identity: Mapping[str, Any], target: float, fit: bool) -> dict[str, Any]:
         """What `eval --json` prints. `identity` is that of the model that answered."""
         if not self.graded:
-            raise InputError("No label could be used. {error}", error=self.failures[0][1] if self.failures else "")
+            raise InputError("No label could be used. {error}", self.failures[0][1] if self.failures else "")
         report = report_on(self.graded, Calibration(identity["calibration"]), target, fit)
         warnings = [*self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
         warnings += words.one_of_each(
-            Message("The labels of {name} were left out. {error}", name=quote(case.picture), error=error)
+            Message("The labels of {name} were left out. {error}", quote(case.picture), error)
             for case, error in self.failures
         )
         left_out = sum(len(case.labels) for case, _ in self.failures)
@@ -73,9 +72,7 @@ class Evaluation:
 
 def check_target(target: float) -> None:
     if not 0 < target < 1:
-        raise InputError(
-            "The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.", target=target
-        )
+        raise InputError("The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.", target)
 
 
 def report_on(graded: Sequence[Graded], calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
@@ -85,9 +82,9 @@ def report_on(graded: Sequence[Graded], calibration: Calibration, target: float,
         too_few = Message(
             "Too few labels to rely on: {labels} on {pictures}. Read the intervals, and aim for {enough[0]} or more "
             "on at least {enough[1]} pictures.",
-            labels=len(marks),
-            pictures=words.pictures(pictures),
-            enough=(ENOUGH_LABELS, ENOUGH_PICTURES),
+            len(marks),
+            words.pictures(pictures),
+            (ENOUGH_LABELS, ENOUGH_PICTURES),
         )
         warnings.append(too_few)
     by_question = defaultdict(list)
@@ -102,7 +99,7 @@ def report_on(graded: Sequence[Graded], calibration: Calibration, target: float,
     }
     fitted = _fitted(graded, calibration) if fit else calibration
     held_out, accepted = _held_out(graded, marks, calibration, target, fit)
-    report["threshold"] = _threshold(_marks(graded, fitted) if fit else marks, held_out, accepted, target, warnings)
+    report["threshold"] = _threshold(_marks(graded, fitted), held_out, accepted, target, warnings)
     if fit:
         report["fit"] = _gains(graded, fitted, marks, held_out, warnings)
     return report | {"warnings": warnings}
@@ -133,7 +130,9 @@ def _held_out(
         calibrations.append(_fitted(others, before) if fit else before)
         thresholds.append(threshold(_marks(others, calibrations[-1]), target) if others else None)
     held_out = _marks(graded, [calibrations[fold] for fold in fold_of])
-    return held_out, None if None in thresholds else held_out.confidence >= np.array(thresholds)[fold_of]
+    if None in thresholds:
+        return held_out, None
+    return held_out, held_out.confidence >= np.array(thresholds)[fold_of]
 
 
 def _threshold(
@@ -144,7 +143,7 @@ def _threshold(
         warnings.append(
             Message(
                 "These labels show no threshold that gives {goal:.1%} accuracy. Add labels, or lower the target.",
-                goal=target,
+                target,
             )
         )
         return {"target": target, "confidence": None, "acc": None, "interval": None, "to_check": 1.0}
@@ -167,9 +166,7 @@ def _gains(
     for kind in sorted(kind for kind, count in kinds.items() if count < FEWEST_FOR_A_KIND):
         warnings.append(
             Message(
-                "The temperature for {kind} was not fitted, since it has under {count} labels.",
-                kind=kind,
-                count=FEWEST_FOR_A_KIND,
+                "The temperature for {kind} was not fitted, since it has under {count} labels.", kind, FEWEST_FOR_A_KIND
             )
         )
     gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]

@@ -8,13 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...protocol import limits
+from ...protocol import InputError, Message, Question, Request, limits, parse_question, parse_request, quote
 from ...protocol.attachments import Files
-from ...protocol.errors import InputError
 from ...protocol.files import parse_json, read_lines
-from ...protocol.messages import Message, quote
-from ...protocol.questions import Question, parse_question
-from ...protocol.request import Request, parse_request
 from .labels import Case, Find, Label, Labels
 
 AT_ONCE = 200  # questions in a request, to stay inside its limits
@@ -26,12 +22,12 @@ def read_rows(path: Path, find: Find) -> Labels:
     for number, text in read_lines(path):
         if isinstance(text, InputError):
             raise text
-        where = Message("Line {number} of {name}", number=number, name=quote(path.name))
+        where = Message("Line {number} of {name}", number, quote(path.name))
         row = parse_json(text, where)
         try:
             label = _label(row)
         except InputError as error:
-            raise InputError("{where}: {error}", where=where, error=error) from None
+            raise InputError("{where}: {error}", where, error) from None
         state = {"state": row.get("state"), "media": row.get("media") or []}
         states.setdefault(json.dumps(state), (state, []))[1].append(label)
     cases = [
@@ -57,9 +53,7 @@ def _target(target: Any, question: Question) -> tuple[float, ...]:
     unknown, total = target.keys() - set(names), math.fsum(target.values())
     if unknown:
         raise InputError(
-            "The target has {unknown}, and the options are {names}.",
-            unknown=quote(min(unknown)),
-            names=quote(", ".join(names), 200),
+            "The target has {unknown}, and the options are {names}.", quote(min(unknown)), quote(", ".join(names), 200)
         )
     if not total:
         raise InputError("The target gives no option any probability.")

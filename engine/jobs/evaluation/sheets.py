@@ -6,11 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from ...media.sources import media_item
+from ...protocol import InputError, LineError, Message, Question, Request, as_entry, plural, quote
 from ...protocol.compose import compose
-from ...protocol.errors import InputError, LineError
-from ...protocol.messages import Message, plural, quote
-from ...protocol.questions import Question, as_entry
-from ...protocol.request import Request
 from ...protocol.syntax import as_line, parse_line
 from ...render.sheet import CONFIDENCE, OWN_COLUMNS, headings
 from .cells import NotALabel, counts_levels, option_in, option_names
@@ -30,7 +27,7 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
     chosen: dict[tuple[str, str], dict[int, Label]] = {}  # by file and task, and then by column
     tally: Counter[str] = Counter()
     for number, cells in grid.rows:
-        file, where = cells[grid.file_column], Message("Row {number} of {name}", number=number, name=name)
+        file, where = cells[grid.file_column], Message("Row {number} of {name}", number, name)
         row_task = task or (cells[words.index("task")] if "task" in words else "")
         for column, question in columns.items():
             beside = words[column] + CONFIDENCE
@@ -39,14 +36,14 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
             if label is None:
                 continue
             if not file:
-                raise InputError("{where} has a label but no file.", where=where)
+                raise InputError("{where} has a label but no file.", where)
             if chosen.setdefault((file, row_task), {}).setdefault(column, label) != label:
                 heading = quote(grid.headings[column])
                 raise InputError(
                     "{where} and an earlier row give {file} different labels under {heading}.",
-                    where=where,
-                    file=quote(file),
-                    heading=heading,
+                    where,
+                    quote(file),
+                    heading,
                 )
     cases = [
         Case(file, list(labels.values()), partial(_request, file, row_task, list(labels.values()), find))
@@ -62,10 +59,10 @@ def _label(cell: str, confidence: str | None, question: Question, where: str, ta
         heading, allowed = quote(as_line(question)), quote(", ".join(option_names(question)), 200)
         raise InputError(
             "{where} has {cell} under {heading}. Write one of {allowed}, or nothing.",
-            where=where,
-            cell=quote(cell),
-            heading=heading,
-            allowed=allowed,
+            where,
+            quote(cell),
+            heading,
+            allowed,
         )
     if isinstance(option, NotALabel):
         tally[option.value] += 1
@@ -73,9 +70,7 @@ def _label(cell: str, confidence: str | None, question: Question, where: str, ta
     if question.type == "choice":
         tally["unchecked"] += confidence is not None
     elif cell.isdecimal() and confidence in ("0", "1"):
-        raise InputError(
-            "{where} was saved with its numbers rounded, so the model's answers look like labels.", where=where
-        )
+        raise InputError("{where} was saved with its numbers rounded, so the model's answers look like labels.", where)
     tally["counted"] += counts_levels(cell, question)
     return Label(question, tuple(float(i == option) for i in range(len(question.options))))
 
@@ -85,15 +80,15 @@ def _remarks(tally: Counter[str]) -> Iterator[Message]:
     if "probability" in cells:
         yield Message(
             "Skipped {cells} with a probability or an expected level, which is no label. Write yes, no or an option.",
-            cells=cells["probability"],
+            cells["probability"],
         )
     if "unchecked" in cells:
         yield Message(
             "Took {cells} with a choice as checked. In a batch result, empty those that nobody has checked.",
-            cells=cells["unchecked"],
+            cells["unchecked"],
         )
     if "counted" in cells:
-        yield Message("Read {cells} with a number as a level counted from 0.", cells=cells["counted"])
+        yield Message("Read {cells} with a number as a level counted from 0.", cells["counted"])
 
 
 def _own_columns(grid: Grid, name: str) -> tuple[dict[int, Question], list[Message]]:
@@ -105,27 +100,24 @@ def _own_columns(grid: Grid, name: str) -> tuple[dict[int, Question], list[Messa
             continue
         if not heading:
             if any(cells):
-                warnings.append(Message("Column {number} has no heading, and was left out.", number=column + 1))
+                warnings.append(Message("Column {number} has no heading, and was left out.", column + 1))
             continue
         try:
             question = parse_line(" ".join(heading.splitlines()), 1)
         except LineError as error:
             raise InputError(
-                "The heading {heading} of {name} is not a question: {cause}",
-                heading=quote(heading),
-                name=name,
-                cause=error.cause,
+                "The heading {heading} of {name} is not a question: {cause}", quote(heading), name, error.cause
             ) from None
         found = {option_in(cell, question) for cell in cells} - {NotALabel.EMPTY}
         if question.type == "noul" and found == {NotALabel.UNKNOWN}:
             warnings.append(
                 Message(
                     "The column {heading} has no yes or no, and was left out. A choice lists its options: [a | b].",
-                    heading=quote(heading),
+                    quote(heading),
                 )
             )
         elif question in columns.values():
-            raise InputError("{name} has two columns headed {heading}.", name=name, heading=quote(heading))
+            raise InputError("{name} has two columns headed {heading}.", name, quote(heading))
         else:
             columns[column] = question
     return columns, warnings
@@ -139,14 +131,10 @@ def _given_columns(
         spellings = map(folded, (heading, as_entry(question.instructions) or key, key))
         word = next((word for word in spellings if word in words), None)
         if word is None:
-            raise InputError(
-                "{name} has no column for the question {question}.", name=name, question=quote(as_line(question))
-            )
+            raise InputError("{name} has no column for the question {question}.", name, quote(as_line(question)))
         if words.count(word) > 1 or words.index(word) in columns:
             raise InputError(
-                "It is not clear which column of {name} is for the question {question}.",
-                name=name,
-                question=quote(as_line(question)),
+                "It is not clear which column of {name} is for the question {question}.", name, quote(as_line(question))
             )
         columns[words.index(word)] = question
     return columns, []

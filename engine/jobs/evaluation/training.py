@@ -8,10 +8,8 @@ from typing import Any
 from ...media.decoded import Budget, Media
 from ...media.reading import read_media
 from ...media.scrub import MOST_SEEN
-from ...protocol.errors import InputError
+from ...protocol import InputError, Message, as_text, quote
 from ...protocol.files import writing_to
-from ...protocol.messages import Message, quote
-from ...protocol.questions import as_text
 from ...protocol.states import NUMBERED, State, numbered
 from .labels import Case, Labels
 
@@ -26,9 +24,7 @@ def export_training(labels: Labels, path: Path) -> list[Message]:
             try:
                 rows = _rows(case, number, folder)
             except InputError as error:
-                warnings.append(
-                    Message("The labels of {name} were not exported. {error}", name=quote(case.picture), error=error)
-                )
+                warnings.append(Message("The labels of {name} were not exported. {error}", quote(case.picture), error))
             else:
                 file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return warnings
@@ -52,7 +48,7 @@ def _numbered(state: State) -> Any:
     texts = [piece for piece in state.split(as_text(state.content)) if isinstance(piece, str)]
     stray = NUMBERED.search(as_text([texts, [question.texts() for question in state.questions.values()]]))
     if stray:
-        raise InputError("Upstream would take the text {stray} for a picture.", stray=stray[0][:40])
+        raise InputError("Upstream would take the text {stray} for a picture.", stray[0][:40])
     renumbered = re.sub(
         r"<(image|video):\w+>", lambda cited: numbers.get(cited[0], cited[0]), json.dumps(state.content)
     )

@@ -11,14 +11,10 @@ import gradio as gr
 from ...jobs.asking import Asked, Model, answer_each
 from ...jobs.batch.inputs import batch_columns
 from ...jobs.batch.rows import CsvRows, JsonRows
-from ...media.preview import preview
+from ...media.reading import preview
 from ...media.sources import media_item
+from ...protocol import Answer, InputError, Request, as_entry, message_of
 from ...protocol.compose import read_questions
-from ...protocol.errors import InputError
-from ...protocol.messages import message_of
-from ...protocol.questions import as_entry
-from ...protocol.request import Request
-from ...protocol.result import Answer
 from ...render.html import data_uri, render
 from ...render.sheet import headings
 from ...render.words import one_of_each

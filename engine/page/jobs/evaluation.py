@@ -14,8 +14,7 @@ from ...jobs.asking import Model
 from ...jobs.evaluation.reading import read_labels
 from ...jobs.evaluation.report import Evaluation, calibration_json, check_target
 from ...jobs.evaluation.training import export_training
-from ...protocol.errors import InputError
-from ...protocol.messages import Message, quote
+from ...protocol import InputError, Message, quote
 from ...render.evaluation import EvaluationView
 from ...render.html import render
 from ...render.language import ENGLISH
@@ -69,7 +68,7 @@ class EvaluationJob:
             return ("",)
         report = self._job.report(self._engine.identity(), self._target, self._fit)
         if self._done < self.total:
-            part = Message("This covers only the first {done} of {total} pictures.", done=self._done, total=self.total)
+            part = Message("This covers only the first {done} of {total} pictures.", self._done, self.total)
             report["warnings"].insert(0, part)
         files = {"calibration.json": calibration_json(report).encode()} if self._fit else {}
         if self._export:
@@ -82,10 +81,10 @@ class EvaluationJob:
         """Only among the uploads, and by name alone, since a browser sends no folders."""
         name = _upload_name(named)
         if name in self._unclear:
-            raise InputError("Several pictures are named {name}. Rename them, or use the command.", name=quote(name))
+            raise InputError("Several pictures are named {name}. Rename them, or use the command.", quote(name))
         path = next((path for path in self._paths if path.name == name), None)
         if path is None:
-            raise InputError("{name} is not among the pictures that you chose.", name=quote(name))
+            raise InputError("{name} is not among the pictures that you chose.", quote(name))
         return uploads.still_there(path)
 
     def _training_zip(self, warnings: list[str]) -> bytes:

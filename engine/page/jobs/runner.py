@@ -9,9 +9,7 @@ from typing import Any, Protocol
 import gradio as gr
 
 from ...jobs.asking import Model
-from ...protocol import limits
-from ...protocol.errors import Cancelled, InputError, ModelError
-from ...protocol.messages import Message
+from ...protocol import Cancelled, InputError, Message, ModelError, limits
 from ...render.html import render
 from ...server.admission import Ticket, visitor_of
 from ...server.failures import LogLine, Refusal
@@ -81,7 +79,7 @@ class Runner:
                             if now > shown + VIEW_SECONDS + done / 100:  # a long view is slow to send
                                 shown, view = now, job.view(False, language)
                             left = timedelta(seconds=round((now - began) / done * (job.total - done)))
-                            yield progress(Message("{time} left", time=left)), view
+                            yield progress(Message("{time} left", left)), view
                     status = progress(Message("Finished."))
                 except Cancelled:
                     status = progress(Message("Cancelled."))

@@ -10,8 +10,8 @@ import gradio as gr
 
 from ...jobs.asking import Asked, Model
 from ...jobs.timeline import Timeline
+from ...protocol import InputError
 from ...protocol.compose import read_questions
-from ...protocol.errors import InputError
 from ...render.html import data_uri, render
 from ...render.sheet import csv_text
 from ...render.timeline import Moment, TimelineView, timeline_columns
@@ -69,7 +69,8 @@ class TimelineJob:
         if ended:
             columns = timeline_columns(self._timeline.asked.questions)
             chart += downloads_html({"timeline.csv": csv_text(columns, (m.cells() for m in self._moments)).encode()})
-        frame, self._has_frame = gr.skip() if self._has_frame else self.frame_html(0, 0, language), True
+        frame = gr.skip() if self._has_frame else self.frame_html(0, 0, language)
+        self._has_frame = True
         return chart, frame, self
 
     def frame_html(self, second: float, step: int, language: str) -> str:

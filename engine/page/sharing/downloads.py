@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...media.scrub import scrubbed
-from ...protocol import limits
+from ...protocol import InputError, limits, quote
 from ...protocol.attachments import from_base64
-from ...protocol.errors import InputError
 from ...protocol.files import read_text
-from ...protocol.messages import quote
 from ...render.html import render
 from ...render.sheet import answer_cells, answer_columns, csv_text
 from .. import uploads
@@ -35,7 +33,7 @@ def as_json(saved: SavedResult, language: str) -> str:
         if sum(copy.stat().st_size for copy in copies) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(
-                "The JSON would be over {limit} MB, too large to open again. Take the HTML or a link.", limit=limit
+                "The JSON would be over {limit} MB, too large to open again. Take the HTML or a link.", limit
             )
         return saved.to_json([File(name=c.name, data=base64.b64encode(c.read_bytes()).decode()) for c in copies])
 

@@ -9,9 +9,8 @@ from urllib.parse import urlsplit
 
 import gradio as gr
 
+from ...protocol import InputError, Message
 from ...protocol.addresses import is_loopback
-from ...protocol.errors import InputError
-from ...protocol.messages import Message
 from ...render.html import render
 from ...render.language import ENGLISH
 from ...server.links import NO_LINK, Link, Links, cause_of, not_shared
@@ -30,7 +29,7 @@ class SharingPanel:
     """Lays itself out where it is made. Whoever shows a result puts it into `saved`."""
 
     def __init__(self, options: ServerOptions) -> None:
-        self._options, self._links = options, Links(options.data_dir, options.data_mb * 2**20)
+        self._options, self._links = options, Links(options.data_folder, options.max_data_mb * 2**20)
         self._links.sweep()
         self.saved = gr.State(None)
         small: dict[str, Any] = {"size": "sm", "scale": 0, "min_width": 0}
@@ -88,7 +87,7 @@ class SharingPanel:
             except FileNotFoundError:
                 raise InputError(NO_LINK) from None
             except OSError as error:
-                raise InputError("The link cannot be opened: {cause}.", cause=cause_of(error)) from error
+                raise InputError("The link cannot be opened: {cause}.", cause_of(error)) from error
             pictures.append(TrayPicture.read(copy))
         return saved._replace(pictures=pictures)
 
@@ -110,5 +109,5 @@ def _download(visitor: gr.Request, saved: SavedResult | None, kind: str) -> str:
     try:
         path.write_bytes(FORMATS[kind](_present(saved), language_of(visitor)).encode())
     except OSError as error:
-        raise InputError("The file cannot be made: {cause}.", cause=cause_of(error)) from error
+        raise InputError("The file cannot be made: {cause}.", cause_of(error)) from error
     return render("page.download", ENGLISH, path, at_once=True)

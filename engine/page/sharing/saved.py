@@ -6,12 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ...protocol import limits
-from ...protocol.errors import InputError
+from ...protocol import InputError, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from ...protocol.messages import quote
-from ...protocol.questions import parse_question
-from ...protocol.result import PromptText, Result
 from ..tray import TrayPicture
 
 VERSION = 1
@@ -57,14 +53,14 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[File]]:
     content = parse_json(text, name)
     if not isinstance(content, dict) or not isinstance(content.get("saved"), dict):
         raise InputError(
-            "{name} is not a result that the page saved. Use the JSON button above the answers to make one.", name=name
+            "{name} is not a result that the page saved. Use the JSON button above the answers to make one.", name
         )
     if content["saved"].get("version") != VERSION:
         raise InputError(
             "{name} has the format version {found}, and this release reads {ours}. Upgrade JevLens.",
-            name=name,
-            found=quote(content["saved"].get("version")),
-            ours=VERSION,
+            name,
+            quote(content["saved"].get("version")),
+            VERSION,
         )
     media = content["saved"].pop("media", None)
     limits.check_text({name: content}, 16 * limits.TEXT_BYTES)
@@ -74,8 +70,8 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[File]]:
     except ValidationError as error:
         fault = error.errors()[0]
         where, cause = quote(".".join(map(str, fault["loc"]))), fault["msg"].lower()
-        raise InputError("{name} is damaged at {where}: {cause}.", name=name, where=where, cause=cause) from None
+        raise InputError("{name} is damaged at {where}: {cause}.", name, where, cause) from None
     except (LookupError, TypeError, AttributeError):
-        raise InputError("{name} is damaged: a part of its result is missing.", name=name) from None
+        raise InputError("{name} is damaged: a part of its result is missing.", name) from None
     result = result.model_copy(update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens})
     return SavedResult(saved.task, saved.questions, saved.state, saved.debias, result), saved.media

@@ -85,7 +85,7 @@ def test_a_link_survives_a_restart_opens_without_the_model_and_can_be_deleted(ti
 
 
 def test_the_downloads_stand_alone_and_the_json_opens_again(tiny, visit, photo, tmp_path):
-    with served(tiny, data_dir=tmp_path / "data", data_mb=0) as (server, _):
+    with served(tiny, data_dir=tmp_path / "data", max_data_mb=0) as (server, _):
         page = answered(visit(server.url), photo)
         original = bars(page)
         files = {
