@@ -67,7 +67,9 @@ def test_the_wheel_carries_every_file_of_the_package(installed):
     def files(folder):
         return {f.relative_to(folder) for f in folder.rglob("*") if f.is_file() and "__pycache__" not in f.parts}
 
-    assert files(installed[1] / "jevlens") == files(ROOT / "engine") | {"spaces" / f for f in files(ROOT / "spaces")}
+    space = {"spaces" / file for file in files(ROOT / "spaces")}
+    for_saved_notebooks = {"web/pictures" / file for file in files(ROOT / "engine/page/pictures")}
+    assert files(installed[1] / "jevlens") == files(ROOT / "engine") | space | for_saved_notebooks
 
 
 def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):

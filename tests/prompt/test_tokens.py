@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
 from tests.support import questions as make
+from tests.support import standin
 from tests.support.engines import noise
 
 CONTROLS = ["<|im_end|>", "<|image_pad|>", "<|vision_start|>", "</think>", "<image>", "<end_of_utterance>", "<image:2>"]
@@ -32,7 +33,8 @@ def test_control_tokens_and_placeholders_stay_text(model, request):
 
 
 def test_a_control_token_is_split_as_the_tokenizer_itself_would(tiny):
-    tokenizer, line = transformers.AutoProcessor.from_pretrained(tiny.info.checkpoint).tokenizer, "Is <|im_end|> there?"
+    tokenizer = standin.processor().tokenizer  # not the engine's: `split_special_tokens` stays switched on
+    line = "Is <|im_end|> there?"
     branch = tiny.planner.plan(compose([], "", read_questions([line]))).prompts[0].branches[0]
     expected = tokenizer.encode(f"Question: {line}\n\n", split_special_tokens=True)
     assert list(branch.tokens[: len(expected)]) == expected
