@@ -24,8 +24,11 @@ OPTIONS = {
     "media_root": Option(help="The only folder whose paths requests may name."),
     "allow_url_host": Option(help="Repeatable: a host to fetch media from."),
     "allow_host": Option(help="Repeatable: a name that a proxy gives this server."),
-    "data_dir": Option(help="Where shared links are kept. Default: your user data folder."),
+    "root_path": Option(help="Such as /lens: the path under which a proxy serves this, and which it strips."),
+    "data_dir": Option(help="Where links, uploads and jobs are kept. Default: your user data folder."),
     "max_data_mb": Option(help="Sharing is refused past this size.", min=0),
+    "max_work_mb": Option(help="Uploads and jobs are refused past this size.", min=0),
+    "keep_days": Option(help="Uploads, answers and jobs are removed this long after their last use."),
     "debias": Option(help="The rotations of each question's options, for requests that give none.", min=1),
     "work_ahead": Option(help="Read a picture on the page before Ask is pressed."),
 }

@@ -9,9 +9,9 @@ from pathlib import Path
 from PIL import Image
 
 from ..media.movie import Movie
-from ..protocol import InputError, MediaItem, Message, Request, limits, quote
+from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
 from ..render.timeline import Moment
-from .asking import Asked, Model, answer_each
+from .asking import Asked, Build, Model, answer_each
 
 FRAME_PIXELS = 3840 * 2160
 
@@ -34,11 +34,18 @@ class Timeline:
         return cls(movie, asked, [round(i * every, 6) for i in range(count)])
 
     def moments(self, model: Model) -> Iterator[Moment]:
-        frames = zip(self.seconds, self.movie.frames_at(self.seconds, FRAME_PIXELS), strict=True)
-        for second, outcome in answer_each(model, ((second, partial(self._request, f)) for second, f in frames)):
+        for number, outcome in answer_each(model, enumerate(self.requests(0))):
             if isinstance(outcome, Exception):
                 raise outcome
-            yield Moment(second, outcome.answers, (*self.movie.notes, *outcome.warnings))
+            yield self.moment(number, outcome)
+
+    def requests(self, start: int) -> Iterator[Build]:
+        if self.seconds[start:]:
+            for frame in self.movie.frames_at(self.seconds[start:], FRAME_PIXELS):
+                yield partial(self._request, frame)
+
+    def moment(self, number: int, result: Result) -> Moment:
+        return Moment(self.seconds[number], result.answers, (*self.movie.notes, *result.warnings))
 
     def _request(self, frame: Image.Image) -> Request:
         return self.asked.about(MediaItem(frame, self.movie.name))

@@ -17,14 +17,14 @@ SIDE_NOTES = {"h264": "filter_units=remove_types=6", "hevc": "filter_units=remov
 PICTURE_CODECS = ("mjpeg", "mjpegb", "png", "tiff")  # each frame is a picture file, with metadata of its own
 
 
-def scrubbed(path: Path, folder: Path) -> Path:
-    """Writes the copy into `folder`, under the same name but for its ending."""
-    item = media_item(path)
+def scrubbed(path: Path, folder: Path, name: str | None = None) -> Path:
+    """Writes the copy into `folder`, under `name` or its own, but for the ending."""
+    item, target = media_item(path), folder / (name or path.name)
     with open_source(path, item.name) as file:
         head = head_of(file)
     if item.kind == "video":
-        return _video(path, item.name, folder, is_matroska=video_container(head) == "matroska")
-    return _picture(item, folder / path.name, is_png=head.startswith(b"\x89PNG"))
+        return _video(path, item.name, target, is_matroska=video_container(head) == "matroska")
+    return _picture(item, target, is_png=head.startswith(b"\x89PNG"))
 
 
 def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
@@ -36,7 +36,7 @@ def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
     return target.with_suffix(".jpg")
 
 
-def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
+def _video(path: Path, name: str, target: Path, is_matroska: bool) -> Path:
     """The main stream's packets in a new container. Nothing is encoded again."""
     with video_stream(path, name) as stream:
         codec = stream.codec_context.codec.canonical_name
@@ -45,7 +45,7 @@ def _video(path: Path, name: str, folder: Path, is_matroska: bool) -> Path:
                 "The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.", name, codec
             )
         suffix = ".mp4" if codec in ("av1", "vp9") else ".mov"
-        target = (folder / path.name).with_suffix(".mkv" if is_matroska else suffix)
+        target = target.with_suffix(".mkv" if is_matroska else suffix)
         with target.open("wb") as file, av.open(file, "w") as copy:
             written = copy.add_stream_from_template(stream, opaque=True)
             strip = BitStreamFilterContext(SIDE_NOTES.get(codec, "null"), stream, written)

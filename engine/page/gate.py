@@ -1,38 +1,42 @@
-"""Every HTTP request passes here first, and goes on to the API, goes on to Gradio, or is refused."""
+"""Every HTTP request passes here first, and goes on to the API, the page's routes or Gradio, or is refused."""
 
 import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..protocol import Cancelled, InputError, limits
+from ..render.html import render
 from ..server.app import REQUEST_ID, create_api, is_api_path, request_id_of
-from ..server.body import json_of, receive_body
+from ..server.body import receive_body
+from ..server.browser.app import PREFIX
+from ..server.browser.calls import failure, language_of
 from ..server.failures import Refusal, response_to
+from ..server.login import Logins
 from ..server.options import check_origin
 from ..server.service import Service
-from .gradio_internals import spend_quota_of
+from .examples import EXAMPLES
+from .gradio_internals import spend_quota_of, with_script
+from .look import ASSETS, script
 
-# Those that the page uses. Others of Gradio's routes fetch addresses, run ffmpeg or skip its queue.
-GRADIO_READS = re.compile(
-    r"/(|config|theme\.css|favicon\.ico|manifest\.json|robots\.txt|logout|(assets|static|svelte)/.*"
-    r"|gradio_api/(info|app_id|login_check|startup-events|queue/data|upload_progress|heartbeat/[\w-]+))"
-)
-GRADIO_WRITES = ("/login", "/gradio_api/queue/join", "/gradio_api/cancel", "/gradio_api/reset")
-UPLOAD, FILE = "/gradio_api/upload", "/gradio_api/file="
-EVENT_BYTES = 8 * limits.TEXT_BYTES  # JSON may write a character as six
+# The page has no Gradio events, so it needs only Gradio's files. Others of its routes fetch addresses or run ffmpeg.
+GRADIO_FILES = re.compile(r"/(theme\.css|favicon\.ico|manifest\.json|robots\.txt|(assets|static|svelte)/.*)")
+GRADIO_FACTS = re.compile(r"/(config|gradio_api/(info|app_id))")
+STARTED = "/gradio_api/startup-events"
+PICTURES = {f"{PREFIX}/examples/{example.picture.name}": example.picture for example in EXAMPLES}
+CALL_BYTES = 8 * limits.TEXT_BYTES  # JSON may write a character as six
+FORM_BYTES = 2**20
 
 
 class Gate:
     """`host_names` gives the names, other than loopback's, by which visitors may come. A share link adds its own."""
 
-    def __init__(self, app: ASGIApp, service: Service, host_names: Callable[[], set[str]], uploads: Path) -> None:
-        self._gradio, self._api = app, create_api(service)
-        self._options, self._names, self._uploads = service.options, host_names, uploads
+    def __init__(self, app: ASGIApp, service: Service, page_api: ASGIApp, host_names: Callable[[], set[str]]) -> None:
+        self._gradio, self._api, self._page_api = app, create_api(service), page_api
+        self._service, self._options, self._names = service, service.options, host_names
+        self._logins, self._page = Logins(), with_script(app, script(service))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._gradio
@@ -43,46 +47,69 @@ class Gate:
                     check_origin(request.headers, self._options.host, self._names())
                 app, receive = await self._route(request)
             except (Refusal, InputError, Cancelled) as error:
-                app = response_to(error)
+                is_page = scope["path"].startswith((f"{PREFIX}/", "/login"))
+                app = failure(request, error) if is_page else response_to(error)
                 app.headers[REQUEST_ID] = request_id_of(request)
         await app(scope, receive, send)
 
     async def _route(self, request: Request) -> tuple[ASGIApp, Receive]:
-        path, reading = request.scope["path"], request.method in ("GET", "HEAD")
+        path, ui = request.scope["path"], self._options.ui
         if is_api_path(path):
             spend_quota_of(request)
             return self._api, request.receive
-        if not self._options.ui and path == "/":
-            return RedirectResponse("openapi.json"), request.receive
-        if self._options.ui or path == "/gradio_api/startup-events":
-            is_upload = path.startswith(FILE) and self._is_upload(path.removeprefix(FILE))
-            if reading and (is_upload or GRADIO_READS.fullmatch(path)):
-                return self._gradio, request.receive
-            if request.method == "POST" and path == UPLOAD:
-                return self._gradio, request.receive
-            if request.method == "POST" and path.rstrip("/") in GRADIO_WRITES:
-                return self._gradio, await self._checked_body(request)
+        if ui and path.startswith(f"{PREFIX}/") and path not in PICTURES:
+            self._check_login(request)
+            spend_quota_of(request)
+            return self._page_api, request.receive if path == f"{PREFIX}/upload" else await _bounded(request)
+        if ui and request.method == "POST" and path.rstrip("/") == "/login":
+            return await self._log_in(request), request.receive
+        if request.method in ("GET", "HEAD") and (ui or path in ("/", STARTED)):
+            return self._read(request), request.receive
         raise Refusal(404, "There is no such route.")
 
-    async def _checked_body(self, request: Request) -> Receive:
-        """Gradio would download any address that an event gives as a file's path."""
-        body = await receive_body(request, EVENT_BYTES)
-        waiting: list[Any] = [json_of(body)] if request.scope["path"].startswith("/gradio_api/") else []
-        while waiting:
-            value = waiting.pop()
-            if isinstance(value, dict) and value.get("path") is not None and not self._is_upload(value["path"]):
-                raise Refusal(403, "An event may name only files that were uploaded.")
-            if isinstance(value, dict | list):
-                waiting += value.values() if isinstance(value, dict) else value
-        replay: list[Message] = [{"type": "http.request", "body": body}]
+    def _read(self, request: Request) -> ASGIApp:
+        path = request.scope["path"]
+        if path == "/":
+            if not self._options.ui:
+                return RedirectResponse("openapi.json")
+            if self._admits(request):
+                return self._page
+            login_script = (ASSETS / "login.js").read_text(encoding="utf-8")
+            return HTMLResponse(render("login.page", language_of(request), not self._options.auth, login_script))
+        if path == "/logout":
+            self._logins.end(request)
+            return RedirectResponse("./")
+        if path in PICTURES:
+            return FileResponse(PICTURES[path])
+        if GRADIO_FACTS.fullmatch(path):
+            self._check_login(request)
+        elif path != STARTED and not GRADIO_FILES.fullmatch(path):
+            raise Refusal(404, "There is no such route.")
+        return self._gradio
 
-        async def receive() -> Message:
-            return replay.pop() if replay else await request.receive()
+    def _admits(self, request: Request) -> bool:
+        return not self._options.locked or self._logins.admits(request)
 
-        return receive
+    def _check_login(self, request: Request) -> None:
+        if not self._admits(request):
+            raise Refusal(401, "Log in first.")
 
-    def _is_upload(self, path: Any) -> bool:
-        try:
-            return Path(path).is_absolute() and Path(path).resolve().is_relative_to(self._uploads)
-        except (TypeError, ValueError, OSError):
-            return False
+    async def _log_in(self, request: Request) -> Response:
+        async with Request(request.scope, await _bounded(request, FORM_BYTES)).form(max_files=0) as form:
+            user, password = str(form.get("username", "")).strip(), str(form.get("password", ""))
+        if self._options.locked and not self._options.admits_login(user, password):
+            await self._service.guesses.slow_down(request)
+            raise Refusal(400, "That user name or password is wrong.")
+        response = JSONResponse({"success": True})
+        self._logins.begin(request, response)
+        return response
+
+
+async def _bounded(request: Request, limit: int = CALL_BYTES) -> Receive:
+    """FastAPI would read a body of any size."""
+    replay: list[Message] = [{"type": "http.request", "body": await receive_body(request, limit)}]
+
+    async def receive() -> Message:
+        return replay.pop() if replay else await request.receive()
+
+    return receive

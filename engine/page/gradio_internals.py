@@ -1,11 +1,14 @@
 """Every use of a private part of Gradio. Nothing public does these."""
 
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
-from gradio_client.utils import strip_invalid_filename_characters
+from starlette.responses import HTMLResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Gradio works out its own address from the headers, which a proxy may have changed. Only the browser knows it.
+OWN_ADDRESS = 'gradio_config.root = new URL(".", location).href.slice(0, -1);'
 
 
 def spend_quota_of(call: Any) -> None:
@@ -13,11 +16,25 @@ def spend_quota_of(call: Any) -> None:
     LocalContext.request.set(gr.Request(call))
 
 
-def expire_as_an_upload(path: Path) -> None:
-    """During an event."""
-    LocalContext.blocks.get().upload_file_set.add(str(path))
+def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
+    """Gradio's page with our script, which runs before Gradio's own."""
+
+    async def page(scope: Scope, receive: Receive, send: Send) -> None:
+        sent: list[Message] = []
+
+        async def collect(message: Message) -> None:
+            sent.append(message)
+
+        headers = [(name, value) for name, value in scope["headers"] if name != b"accept-encoding"]
+        await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
+        html = b"".join(message.get("body", b"") for message in sent).decode()
+        start, end, rest = html.replace('href="/manifest.json"', 'href="manifest.json"').rpartition("</body>")
+        html = f"{start}<script>{OWN_ADDRESS}\n{script}</script>{end}{rest}"
+        await HTMLResponse(html, sent[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
+
+    return page
 
 
-def upload_name(name: str) -> str:
-    """What Gradio calls an uploaded file of this name."""
-    return strip_invalid_filename_characters(Path(name).name).strip(". ") or "file"
+def serve_own_script(page: gr.Blocks) -> None:
+    """A shared page would load Gradio's script from a cloud bucket, and be blank where that is blocked."""
+    page.share = False

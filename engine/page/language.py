@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from ..render.language import CHINESE, ENGLISH, catalogue
+from ..render.language import CHINESE, catalogue
 
 
 def label(text: str) -> Any:
@@ -16,11 +16,6 @@ def label(text: str) -> Any:
 def labels() -> gr.I18n:
     fixed = {text: chinese for text, chinese in catalogue(CHINESE).items() if "{" not in text}
     return gr.I18n(en={_key(text): text for text in fixed}, zh={_key(text): fixed[text] or text for text in fixed})
-
-
-def language_of(visitor: gr.Request) -> str:
-    """By the browser's first choice, as Gradio's own words go."""
-    return CHINESE if visitor.headers.get("accept-language", "").strip().lower().startswith("zh") else ENGLISH
 
 
 def _key(text: str) -> str:

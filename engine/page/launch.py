@@ -12,14 +12,15 @@ import gradio as gr
 import segno
 from starlette.middleware import Middleware
 
-from ..protocol import InputError, limits
+from ..protocol import InputError
 from ..runtime.engine import Engine
+from ..server.browser.app import create_page_api, take_up_stored_work
 from ..server.options import ServerOptions
 from ..server.service import Service
 from .gate import Gate
+from .gradio_internals import serve_own_script
 from .layout import build_page
 from .look import look
-from .uploads import private_folder
 
 OPEN_WARNING = (
     "Anyone with the address can use this model. Lock it with --api-key KEY, which guards the API and is the page's "
@@ -43,32 +44,31 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
     service = Service(engine, options)
     if options.open_to_others:
         log.warning(OPEN_WARNING)
-    with private_folder() as uploads:
-        page = build_page(service)
+    page, page_api = build_page(options), create_page_api(service)
 
-        def host_names() -> set[str]:
-            """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
-            public = [urlsplit(page.share_url).netloc] if page.share_url else []
-            return {name.lower() for name in (*(options.allow_host or ()), *public)}
+    def host_names() -> set[str]:
+        """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
+        public = [urlsplit(page.share_url).netloc] if page.share_url else []
+        return {name.lower() for name in (*(options.allow_host or ()), *public)}
 
-        gate = Middleware(Gate, service=service, host_names=host_names, uploads=uploads)
-        _launch(page, options, gate)
-        try:
-            yield Running(service, page.local_url, page.share_url)
-        finally:
-            service.stop()
-            page.close(verbose=False)
+    _launch(page, options, Middleware(Gate, service=service, page_api=page_api, host_names=host_names))
+    try:
+        serve_own_script(page)
+        if options.ui:
+            take_up_stored_work(page_api)
+        yield Running(service, page.local_url, page.share_url)
+    finally:
+        service.stop()
+        page.close(verbose=False)
 
 
 def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
     """With no port, the first free one from 7860 is taken."""
     try:
-        page.queue(api_open=False, max_size=4 * limits.WAITING).launch(
+        page.launch(
             server_name=options.host,
             server_port=options.port,
             share=options.share,
-            auth=options.admits_login if options.locked else None,
-            auth_message=None if options.auth else "Give any user name, and the API key as the password.",
             app_kwargs={"middleware": [gate]},
             inline=options.inline,
             height=900,
@@ -79,7 +79,6 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
-            max_file_size=limits.UPLOAD_BYTES,
             **look(),
         )
     except OSError as error:

@@ -1,111 +1,132 @@
-"""The page: the picture and the questions on the left, the answers on the right, the rest folded away."""
+"""The page: the picture and the questions on the left, the answers on the right, the rest folded away.
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+Gradio lays it out and has no events, so its session holds nothing. The scripts in assets/ read the fields and fill
+the slots.
+"""
 
 import gradio as gr
 
-from ..protocol import as_text, limits
-from ..protocol.compose import default_state
-from ..protocol.states import numbered
-from ..render.html import render
-from ..render.language import ENGLISH
-from ..server.service import Service
-from .examples import EXAMPLES, Example
-from .form import Events, display
-from .jobs.batch import batch_tab
-from .jobs.evaluation import evaluation_tab
-from .jobs.timeline import timeline_tab
+from ..server.options import ServerOptions
 from .language import label
-from .parts import QUIET, html, question_fields
-from .sharing.panel import SharingPanel
-from .sharing.saved import SavedResult
-from .tray import Tray, TrayPicture, show
 
 
-def build_page(service: Service) -> gr.Blocks:
-    sweep = max(1, limits.UPLOAD_SECONDS // 60), limits.UPLOAD_SECONDS
-    with gr.Blocks(title="JevLens", analytics_enabled=False, delete_cache=sweep) as page:
-        if not service.options.ui:  # Gradio still runs the server and the share link
+def build_page(options: ServerOptions) -> gr.Blocks:
+    with gr.Blocks(title="JevLens", analytics_enabled=False) as page:
+        if not options.ui:  # Gradio still runs the server and the share link
             return page
-        html(render("page.header", ENGLISH), elem_id="header")
+        _slot("header")
         tabs = [
             ("ask", label("Ask"), _ask_tab),
-            ("batch", label("Batch"), batch_tab),
-            ("timeline", label("Timeline"), timeline_tab),
-            ("evaluate", label("Evaluate"), evaluation_tab),
+            ("batch", label("Batch"), _batch_tab),
+            ("timeline", label("Timeline"), _timeline_tab),
+            ("evaluate", label("Evaluate"), _evaluation_tab),
         ]
         for name, title, lay_out in tabs:
-            with gr.Tab(title, elem_id=f"{name}-tab"):
-                lay_out(page, service)
+            with gr.Tab(title, elem_id=f"{name}-tab", render_children=True):
+                lay_out()
+        _slot("footer")
     return page
 
 
-def _ask_tab(page: gr.Blocks, service: Service) -> None:
-    with gr.Row(elem_id="examples"):
-        examples = [gr.Button(label(e.title), icon=str(e.picture), size="md", min_width=160, scale=0) for e in EXAMPLES]
+def _ask_tab() -> None:
+    _slot("examples")
     with gr.Row(elem_id="columns"):
-        with gr.Column(min_width=320):
-            tray = Tray()
-            task, questions = question_fields("")
-            other_orders = label("Also try the options in other orders (slower)")
-            debias = gr.Checkbox(service.options.debias > 1, label=other_orders, container=False, elem_id="debias")
-            ask = gr.Button(label("Ask"), variant="primary", elem_id="ask")
-            html(render("page.syntax_hint", ENGLISH, limits.UPLOAD_SECONDS // 60), elem_id="hint")
-        with gr.Column(min_width=320):
-            sharing = SharingPanel(service.options)
-            answers = html(render("page.waiting", ENGLISH, service.engine.warnings), elem_id="answers")
+        with gr.Column(min_width=300):
+            for name in ("tray-note", "tray", "tray-buttons", "camera"):
+                _slot(name)
+            _question_fields("")
+            _checkbox(label("Also try the options in other orders (slower)"), "debias")
+            with gr.Row(elem_classes="jl-run"):
+                gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")
+                gr.Button(label("Clear"), min_width=80, elem_id="clear")
+            _slot("hint")
+        with gr.Column(min_width=300):
+            for name in ("sharing", "notice", "answers"):
+                _slot(name)
             with gr.Accordion(label("Exact prompt"), open=False):
-                prompt = html(elem_id="prompt")
+                _slot("prompt")
             with gr.Accordion(label("Result as JSON"), open=False):
-                as_json = gr.Code(language="json", show_label=False, max_lines=30, interactive=False, elem_id="json")
+                _slot("json")
             with gr.Accordion(label("State editor"), open=False):
                 hint = label("JSON or text, in place of the task. Cite each item once: `<image:1>` or `<video:2>`.")
-                state = gr.Textbox(label=label("State"), info=hint, lines=4, elem_id="state")
-                start_state = gr.Button(label("Start from the task and pictures"), size="sm")
-            with gr.Accordion(label("As curl and Python"), open=False) as code:
-                html(render("page.code_hint", ENGLISH))
-                snippets = [
-                    gr.Code(language=language, label=name, interactive=False, max_lines=24, elem_id=name.lower())
-                    for language, name in (("shell", "curl"), ("python", "Python"))
-                ]
-
-    events, fields = Events(service), [tray.pictures, task, questions, state, debias]
-    results = [answers, prompt, as_json, sharing.saved, sharing.notice]
-    # No limit of Gradio's, so that the only line is the one that the API also waits in.
-    asking = {"fn": events.ask, "inputs": fields, "outputs": results, "concurrency_limit": None}
-    asking |= {"api_visibility": "private", "show_progress_on": answers}
-    ask.click(**asking, trigger_mode="always_last")  # by default, a press during an answer would be lost
-    for button, example in zip(examples, EXAMPLES, strict=True):
-        button.click(_filler(example), None, [*tray.outputs, task, questions, state], **QUIET).then(**asking)
-    live = tray.live.click(events.live, fields, results, concurrency_limit=None, trigger_mode="multiple", **QUIET)
-    live.then(None, js="() => jevlens.liveAnswered()")
-    start_state.click(_starting_state, [tray.pictures, task], state, **QUIET)
-    restored = [*tray.outputs, task, questions, state, debias, *results]
-    sharing.restores_with(page, _restore, restored)
-    latest = QUIET | {"trigger_mode": "always_last"}
-    edits = [tray.pictures.change, task.blur, state.blur, questions.blur, debias.change]
-    gr.on([*edits, ask.click, code.expand], events.snippets, fields, snippets, **latest)
-    if service.options.work_ahead:
-        # Only the visitor's own edits count, so that opening a link leaves the model alone.
-        for trigger in (task.blur, state.blur, *(edit.then for edit in tray.edits)):
-            trigger(partial(events.work_ahead, False), fields, concurrency_id="prepare", **latest)
-        questions.focus(partial(events.work_ahead, True), fields, **latest)
-    page.unload(events.leave)
+                gr.Textbox(label=label("State"), info=hint, lines=4, elem_id="state", interactive=True)
+                gr.Button(label("Start from the task and pictures"), size="sm", elem_id="start-state")
+            with gr.Accordion(label("As curl and Python"), open=False):
+                _slot("snippets")
+            with gr.Accordion(label("My links"), open=False):
+                _slot("links")
 
 
-def _filler(example: Example) -> Callable[..., tuple[Any, ...]]:
-    def fill(visitor: gr.Request) -> tuple[Any, ...]:
-        return *show(visitor, [TrayPicture.copy_of(example.picture)]), example.task, "\n".join(example.questions), ""
+def _batch_tab() -> None:
+    with gr.Row():
+        with gr.Column(min_width=300):
+            _slot("batch-files")
+        with gr.Column(min_width=300):
+            _question_fields("batch-")
+            _run_and_cancel("batch")
+    _slot("batch-table")
+    _slot("batch-jobs")
 
-    return fill
+
+def _timeline_tab() -> None:
+    with gr.Row():
+        with gr.Column(min_width=300):
+            _slot("timeline-video")
+            gr.Number(label=label("Seconds between frames"), step=0.5, elem_id="timeline-every", interactive=True)
+        with gr.Column(min_width=300):
+            _question_fields("timeline-")
+            _run_and_cancel("timeline")
+    with gr.Row():
+        with gr.Column(scale=3, min_width=300):
+            _slot("timeline-chart")
+        with gr.Column(scale=2, min_width=280):
+            _slot("timeline-frame")
+    _slot("timeline-jobs")
 
 
-def _restore(visitor: gr.Request, saved: SavedResult) -> tuple[Any, ...]:
-    fields = saved.task, saved.questions, saved.state, saved.debias
-    return *show(visitor, saved.pictures), *fields, *display(visitor, saved)
+def _evaluation_tab() -> None:
+    with gr.Row():
+        for name in ("evaluate-labels", "evaluate-files"):
+            with gr.Column(min_width=260):
+                _slot(name)
+        with gr.Column(min_width=300):
+            gr.Number(label=label("Target accuracy, %"), elem_id="evaluate-target", interactive=True)
+            _checkbox(label("Fit a calibration"), "evaluate-fit")
+            _checkbox(label("Export rows for fine-tuning"), "evaluate-export")
+            _run_and_cancel("evaluate")
+    _slot("evaluate-report")
+    _slot("evaluate-jobs")
 
 
-def _starting_state(pictures: list[TrayPicture], task: str) -> str:
-    return as_text(default_state(task, numbered([one.item for one in pictures])))
+def _slot(name: str) -> None:
+    gr.HTML(f'<div data-slot="{name}"></div>', elem_id=name, apply_default_css=False)
+
+
+def _checkbox(text: str, name: str) -> None:
+    gr.Checkbox(label=text, container=False, elem_id=name, interactive=True)
+
+
+def _question_fields(id_prefix: str) -> None:
+    hint = label("Optional: what you are checking")
+    examples = label(
+        "A person is visible\n"
+        "Which app is open? [Maps | Mail | other: none of these]\n"
+        "How cluttered is it? [clean < busy < crammed]"
+    )
+    gr.Textbox(label=label("Task"), placeholder=hint, elem_id=f"{id_prefix}task", interactive=True)
+    gr.Textbox(
+        label=label("Questions"),
+        placeholder=examples,
+        elem_id=f"{id_prefix}questions",
+        lines=4,
+        max_lines=16,
+        autoscroll=False,
+        interactive=True,
+    )
+
+
+def _run_and_cancel(kind: str) -> None:
+    with gr.Row(elem_classes="jl-run"):
+        gr.Button(label("Run"), variant="primary", scale=3, min_width=80, elem_id=f"{kind}-run")
+        gr.Button(label("Cancel"), min_width=80, elem_id=f"{kind}-cancel")
+    _slot(f"{kind}-status")

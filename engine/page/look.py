@@ -4,12 +4,43 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from jinja2.utils import htmlsafe_json_dumps
 
-from ..render.html import STYLE
+from ..protocol import Message, limits
+from ..render.html import STYLE, render
+from ..render.language import CHINESE, ENGLISH, translate
+from ..server.service import Service
+from .examples import EXAMPLES
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("page.js", "sharing.js", "jobs.js")
+# They share one scope. Each may use what the earlier ones define.
+SCRIPTS = ("login", "memory", "slots", "calls", "files", "ask", "tray", "camera", "sharing", "jobs", "results", "start")
+# What the scripts say. They fill the names in braces.
+WORDS = {
+    "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
+    "failed": Message("The server answered with the status {status}."),
+    "tooLarge": Message("{name} is larger than the limit of {limit} MB."),
+    "tooMany": Message("That makes {count} files; the limit is {limit}."),
+    "onlyOne": Message("This takes one file, and {count} were given."),
+    "unreadable": Message("The browser cannot read {name}."),
+    "interrupted": Message("An upload was cut short, so {count} did not arrive. Add them again."),
+    "uploading": Message("Uploading {done} of {count}…"),
+    "asking": Message("Looking…"),
+    "stale": Message("Out of date. Changed since these answers: {changes}. Ask again to bring them up to date."),
+    "staleJob": Message("These results are for other files or settings than those above."),
+    "pictures": Message("the pictures"),
+    "task": Message("the task"),
+    "questions": Message("the questions"),
+    "state": Message("the state editor"),
+    "debias": Message("the order of the options"),
+    "model": Message("the model"),
+    "comma": Message(", "),
+    "copied": Message("Copied"),
+    "deleteLink": Message("Delete this link? It will stop working for everyone."),
+    "deleteJob": Message("Delete this job and its results?"),
+    "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
+}
 
 
 def look() -> dict[str, Any]:
@@ -19,7 +50,33 @@ def look() -> dict[str, Any]:
     return {
         "theme": gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=text, font_mono=code),
         "i18n": labels(),
-        "css_paths": [STYLE, ASSETS / "page.css"],
-        "head": "".join(f"<script>{(ASSETS / name).read_text(encoding='utf-8')}</script>" for name in SCRIPTS),
         "favicon_path": ASSETS / "icon.svg",
     }
+
+
+def script(service: Service) -> str:
+    given = {
+        "style": "".join(path.read_text(encoding="utf-8") for path in (STYLE, ASSETS / "page.css")),
+        "debias": service.options.debias > 1,
+        "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
+        "en": _in_language(service, ENGLISH),
+        "zh": _in_language(service, CHINESE),
+    }
+    code = "".join((ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
+    return f'(() => {{\n"use strict";\nconst given = {htmlsafe_json_dumps(given)};\n{code}}})();'
+
+
+def _in_language(service: Service, language: str) -> dict[str, Any]:
+    options = service.options
+    parts = {
+        "header": render("page.header", language, options.locked),
+        "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary),
+        "examples": render("page.examples", language, EXAMPLES),
+        "waiting": render("ask.waiting", language, service.engine.warnings),
+        "login": render("login.form", language, not options.auth, True),
+    }
+    for name in ("tray_buttons", "hint", "sharing", "camera", "undo", "labels_hint"):
+        parts[name] = render(f"page.{name}", language)
+    boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
+    parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}
+    return {"parts": parts, "boxes": boxes, "words": {key: translate(word, language) for key, word in WORDS.items()}}

@@ -23,7 +23,7 @@ VISITORS_SHARE = 1 / 4  # of both, on a server that is open to others
 MOMENTS = 100_000
 PAGE_FILES = 1_000
 JOBS_EACH = 4
-UPLOAD_SECONDS = 3600
+JOBS = 16
 
 
 def check_count(count: int, limit: int, owner: Message, things: Message, advice: Message | None = None) -> None:

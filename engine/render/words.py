@@ -46,10 +46,10 @@ def remark(answer: Answer) -> Message:
     return joined(notes, Message(", "))
 
 
-def leading_options(answer: Answer) -> list[int]:
-    """The options worth a line of their own, in the order in which they were asked."""
+def leading_options(answer: Answer, most: int = OPTIONS_SHOWN) -> list[int]:
+    """The options worth naming, in the order in which they were asked."""
     ranked = sorted(range(len(answer.probabilities)), key=lambda i: -answer.probabilities[i])
-    return sorted(ranked[:OPTIONS_SHOWN])
+    return sorted(ranked[:most])
 
 
 def percent(probability: float) -> str:
@@ -78,12 +78,17 @@ def summary(result: Result) -> Message:
     if details.reused.media:
         parts.append(pictures(details.reused.media))
     if details.reused.prefix:
-        parts.append(Message("the state"))
+        parts.append(Message("the task"))
     if details.reused.answers:
         parts.append(plural("{count:,} answer", "{count:,} answers", details.reused.answers))
     reused = Message("reused {parts}", joined(parts, Message(", "))) if parts else Message("nothing reused")
     time = Message("{seconds:.2f} s", details.timing.total_s)
     return joined([result.model, f"{details.device}, {details.dtype}", time, reused], " · ")
+
+
+def is_quiet(warning: str) -> bool:
+    """Nearly every photo is scaled down, so that is no cause for alarm. A saved warning is only text."""
+    return warning.startswith("The model saw ")
 
 
 def one_of_each(warnings: Iterable[str]) -> list[str]:

@@ -25,7 +25,8 @@ def is_api_path(path: str) -> bool:
 
 
 def create_api(service: Service) -> FastAPI:
-    api = FastAPI(title="JevLens", version=__version__, docs_url=None, redoc_url=None)
+    servers: Any = [{"url": service.options.root}] if service.options.root else None
+    api = FastAPI(title="JevLens", version=__version__, docs_url=None, redoc_url=None, servers=servers)
     api.state.service = service
     api.include_router(keyed)
     api.include_router(unkeyed)

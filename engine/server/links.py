@@ -35,6 +35,10 @@ class Link:
     id: str
     key: str  # deletes it; only its hash is stored
 
+    @classmethod
+    def of(cls, key: str) -> "Link":
+        return cls(_hashed(f"id of {key}")[:32], key)
+
 
 class Links:
     """Several servers may use one folder. Nothing is created in it before the first link."""
@@ -42,14 +46,17 @@ class Links:
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self._database, self._files, self._most = folder / "links.sqlite3", folder / "links", most_bytes
 
-    def add(self, saved: str, files: Sequence[Path]) -> Link:
-        link = Link(secrets.token_hex(16), secrets.token_hex(16))
+    def add(self, saved: str, files: Sequence[Path], key: str | None = None) -> Link:
+        """A key that has its link already adds nothing."""
+        link = Link.of(key or secrets.token_hex(16))
         size = len(saved.encode()) + sum(file.stat().st_size for file in files)
         try:
             self._database.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._files.mkdir(0o700, exist_ok=True)
             self._database.touch(0o600)
             with self._writing() as database:
+                if database.execute("SELECT 1 FROM links WHERE id = ?", [link.id]).fetchone():
+                    return link
                 if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
                     limit = self._most // 2**20
                     raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit))
@@ -59,13 +66,22 @@ class Links:
                 row = link.id, _hashed(link.key), size, len(files), saved
                 database.execute("INSERT INTO links (id, key_hash, bytes, files, saved) VALUES (?, ?, ?, ?, ?)", row)
         except (OSError, sqlite3.Error) as error:
-            shutil.rmtree(self._files / link.id, ignore_errors=True)
+            with suppress(InputError):
+                if not self.has(link.id):
+                    shutil.rmtree(self._files / link.id, ignore_errors=True)
             raise not_shared(cause_of(error)) from error
         return link
 
     def get(self, link_id: str) -> tuple[str, list[Path]]:
-        saved, count, _ = self._row(link_id)
+        saved, count, *_ = self._row(link_id)
         return saved, [self._files / link_id / str(number) for number in range(count)]
+
+    def has(self, link_id: str) -> bool:
+        return self._find(link_id) is not None
+
+    def created(self, link_id: str) -> str:
+        """As "2026-12-26 09:30:00", in UTC."""
+        return self._row(link_id)[3]
 
     def delete(self, link: Link) -> None:
         if not secrets.compare_digest(self._row(link.id)[2], _hashed(link.key)):
@@ -86,17 +102,23 @@ class Links:
                     if ID.fullmatch(folder.name) and folder.name not in known:
                         shutil.rmtree(folder, ignore_errors=True)
 
-    def _row(self, link_id: str) -> tuple[str, int, str]:
+    def _row(self, link_id: str) -> tuple[str, int, str, str]:
+        row = self._find(link_id)
+        if row is None:
+            raise InputError(NO_LINK)
+        return row
+
+    def _find(self, link_id: str) -> tuple[str, int, str, str] | None:
         if ID.fullmatch(link_id) and self._database.is_file():
             try:
                 with closing(self._connect()) as database:
-                    query = "SELECT saved, files, key_hash FROM links WHERE id = ?"
+                    query = "SELECT saved, files, key_hash, created FROM links WHERE id = ?"
                     row: Any = _version(database) and database.execute(query, [link_id]).fetchone()
                     if row:
                         return row
             except sqlite3.Error as error:
                 raise InputError("The link cannot be read: {error}.", cause_of(error)) from error
-        raise InputError(NO_LINK)
+        return None
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -147,7 +169,7 @@ def _hashed(key: str) -> str:
 
 
 def _copy_durably(files: Sequence[Path], folder: Path) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)  # a kill may have left it
     for number, file in enumerate(files):
         with file.open("rb") as source, (folder / str(number)).open("wb") as copy:
             shutil.copyfileobj(source, copy)

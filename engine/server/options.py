@@ -14,6 +14,7 @@ from ..protocol.addresses import is_loopback
 from .failures import Refusal
 
 HOSTED = ("COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE", "SPACE_ID")  # variables that those platforms set
+COLAB_PROXIES = (".codatalab-user-runtimes.internal", ".colab-user-runtimes.internal")
 LASTING_MOUNTS = ("/data", "/content/drive")  # a Space's storage, and Google Drive
 
 
@@ -32,6 +33,9 @@ class ServerOptions:
     work_ahead: bool = True
     data_dir: Path | None = None
     max_data_mb: int = 2048
+    max_work_mb: int = 8192
+    keep_days: float = 7
+    root_path: str = ""
     inline: bool = False  # under a notebook's cell
     private_proxy: bool = False  # the only way in is a proxy that signs its user in, under names that we cannot know
 
@@ -44,6 +48,10 @@ class ServerOptions:
             raise InputError("--media-root {media_root} is not a folder.", quote(self.media_root, 200))
         if self.data_folder.exists() and not self.data_folder.is_dir():
             raise InputError("--data-dir {data_dir} is not a folder.", quote(self.data_folder, 200))
+        if not re.fullmatch(r"(/[\w.~-]+)*", self.root):
+            raise InputError("--root-path takes a path such as /lens, not {path}.", quote(self.root_path))
+        if not self.keep_days > 0:
+            raise InputError("--keep-days must be more than 0.")
         for name in (*(self.allow_url_host or ()), *(self.allow_host or ())):
             if not name or "/" in name:
                 raise InputError(
@@ -53,6 +61,11 @@ class ServerOptions:
     @property
     def data_folder(self) -> Path:
         return (self.data_dir or platformdirs.user_data_path("jevlens", appauthor=False)).expanduser().absolute()
+
+    @property
+    def root(self) -> str:
+        """Such as "/lens", or empty."""
+        return f"/{self.root_path.strip('/')}".rstrip("/")
 
     @property
     def locked(self) -> bool:
@@ -78,15 +91,25 @@ class ServerOptions:
 def check_origin(headers: Mapping[str, str], listening_on: str, names: Collection[str]) -> None:
     """`names` are those, other than loopback's, by which visitors may come."""
     host, origin = headers.get("host", "").lower(), headers.get("origin")
-    name = re.sub(r":\d+$", "", host)
+    name = _without_port(host)
+    is_colabs = "COLAB_RELEASE_TAG" in os.environ and name.endswith(COLAB_PROXIES)
     # Another site can point its own name at 127.0.0.1, and its page is then of the same origin as this server.
-    if is_loopback(listening_on) and not (is_loopback(name) or name in names or host in names):
+    if is_loopback(listening_on) and not (is_loopback(name) or name in names or host in names or is_colabs):
         raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
     # Sec-Fetch-Site, which no script can set, is for proxies that rewrite the Host.
     if origin is not None and headers.get("sec-fetch-site") != "same-origin":
         source = origin.lower().partition("://")[2]
-        if source != host and source not in names:
-            raise Refusal(403, "Pages of other sites may not use this server.")
+        if source != host and source not in names and _without_port(source) not in names:
+            raise Refusal(
+                403,
+                "Pages of other sites may not use this server. If {site} is a proxy for it, give that name with "
+                "--allow-host.",
+                quote(source or origin),
+            )
+
+
+def _without_port(host: str) -> str:
+    return re.sub(r":\d+$", "", host)
 
 
 def _same(given: str, secret: str | None) -> bool:

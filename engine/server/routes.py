@@ -1,6 +1,5 @@
 """The routes of the API."""
 
-import asyncio
 import json
 from functools import partial
 from pathlib import Path
@@ -35,10 +34,12 @@ async def _service(call: Call) -> Service:
 Served = Annotated[Service, Depends(_service)]
 
 
-async def check_key(service: Served, bearer: Annotated[Any, Depends(HTTPBearer(auto_error=False))]) -> None:
+async def check_key(call: Call, service: Served, bearer: Annotated[Any, Depends(HTTPBearer(auto_error=False))]) -> None:
     key = bearer.credentials.encode("latin-1").decode(errors="replace").strip() if bearer else ""
     if service.options.admits_key(key):
         return
+    if key:
+        await service.guesses.slow_down(call)
     if service.options.api_key:
         raise Refusal(401, "Send this server's key as Authorization: Bearer KEY.")
     raise Refusal(401, "This server is locked with --auth, and its API stays closed until it is also given --api-key.")
@@ -77,12 +78,7 @@ async def system_one(
             request = parse_request(content, files, bool(literal))
             return request.with_options(debias=rotations, background=bool(background), once=bool(once))
 
-        leaving = asyncio.ensure_future(call.receive())  # after the body, only a disconnect is left to receive
-        leaving.add_done_callback(lambda _: setattr(ticket, "has_left", True))
-        try:
-            call.state.log.result = await service.decide(ticket, build)
-        finally:
-            leaving.cancel()
+        call.state.log.result = await service.decide(ticket, build, call.receive)
     return Reply.of(call.state.log.result, debug not in ("", "0"))
 
 

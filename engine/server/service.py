@@ -1,7 +1,8 @@
 """What the page and the API share: an engine, and the way to it."""
 
+import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from ..protocol import Cancelled, ModelUnavailable, Request, Result, limits
 from ..runtime.engine import Engine
 from ..runtime.scheduler import Caller
 from .admission import Admission, Ticket
+from .login import Guesses
 from .options import ServerOptions
 
 PARSERS = DECODERS = 4  # each may inflate a body to its limit, or hold a whole picture
@@ -22,10 +24,15 @@ class Service:
         self.engine, self.options = engine, options
         self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
         self.parsers, self._decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
-        self.stopping = threading.Event()
+        self.stopping, self.guesses = threading.Event(), Guesses()
 
-    async def decide(self, ticket: Ticket, build: Callable[[], Request]) -> Result:
-        """In a thread of the request's own, so that it waits for no other until it needs the model."""
+    async def decide(
+        self, ticket: Ticket, build: Callable[[], Request], receive: Callable[[], Awaitable[object]]
+    ) -> Result:
+        """In a thread of the request's own, so that it waits for no other until it needs the model.
+
+        `receive` is the connection's. After the body, only a disconnect is left to receive.
+        """
 
         def in_thread() -> Result:
             request = build()
@@ -34,7 +41,12 @@ class Service:
                 self.admission.charge(ticket, plan.nbytes)
             return VisitorsModel(self, ticket).decide(plan)
 
-        return await anyio.to_thread.run_sync(in_thread, limiter=anyio.CapacityLimiter(1))
+        leaving = asyncio.ensure_future(receive())
+        leaving.add_done_callback(lambda _: setattr(ticket, "has_left", True))
+        try:
+            return await anyio.to_thread.run_sync(in_thread, limiter=anyio.CapacityLimiter(1))
+        finally:
+            leaving.cancel()
 
     def work_ahead(self, request: Request, with_prefix: bool) -> None:
         if not len(self.admission):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...media.reading import preview
-from ...protocol import Answer, InputError, Message, quote
+from ...protocol import Answer, InputError, Message, Result, quote
 from ...protocol.result import softmax
 from ...protocol.syntax import as_line
 from ...render import words
@@ -22,6 +22,7 @@ from .metrics import Marks, interval, metrics, reliability, resampled_means
 
 ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
 MISTAKES, THUMBNAIL = 12, 320
+KINDS = {"noul": Message("yes/no questions"), "choice": Message("choices"), "score": Message("scores")}
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,16 @@ class Evaluation:
     def steps(self, model: Model) -> Iterator[None]:
         """One for each case."""
         for case, outcome in answer_each(model, ((case, case.build) for case in self.labels.cases)):
-            if isinstance(outcome, Exception):
-                self.failures.append((case, outcome))
-            else:
-                pairs = zip(outcome.answers.values(), case.labels, strict=True)
-                self.graded += [Graded(case, answer, label.target) for answer, label in pairs]
-                self.notes |= dict.fromkeys(outcome.warnings)
+            self.add(case, outcome)
             yield
+
+    def add(self, case: Case, outcome: Result | Exception) -> None:
+        if isinstance(outcome, Exception):
+            self.failures.append((case, outcome))
+        else:
+            pairs = zip(outcome.answers.values(), case.labels, strict=True)
+            self.graded += [Graded(case, answer, label.target) for answer, label in pairs]
+            self.notes |= dict.fromkeys(outcome.warnings)
 
     def report(self, identity: Mapping[str, Any], target: float, fit: bool) -> dict[str, Any]:
         """What `eval --json` prints. `identity` is that of the model that answered."""
@@ -166,7 +170,9 @@ def _gains(
     for kind in sorted(kind for kind, count in kinds.items() if count < FEWEST_FOR_A_KIND):
         warnings.append(
             Message(
-                "The temperature for {kind} was not fitted, since it has under {count} labels.", kind, FEWEST_FOR_A_KIND
+                "The temperature for {kind} was not fitted, since it has under {count} labels.",
+                KINDS[kind],
+                FEWEST_FOR_A_KIND,
             )
         )
     gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]

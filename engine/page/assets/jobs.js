@@ -1,58 +1,164 @@
-// Sorting the batch table, choosing a moment on the timeline, and the camera's Live switch.
-(() => {
-  const one = (selector) => document.querySelector(selector);
-  const byName = new Intl.Collator(undefined, { numeric: true });
+// The Batch, Timeline and Evaluate tabs. A job lives on the server, and its tab only watches it.
+const TABS = {
+  batch: { view: "batch-table", boxes: ["files"], fields: { task: "", questions: "" } },
+  timeline: { view: "timeline-chart", boxes: ["video"], fields: { task: "", questions: "", every: "1" } },
+  evaluate: { view: "evaluate-report", boxes: ["labels", "files"], fields: { target: "95", fit: false, export: false } },
+};
+const tabs = Object.fromEntries(Object.entries(TABS).map(([kind, layout]) => [kind, jobTab(kind, layout)]));
+const tabOf = (element) => tabs[element.closest("[role=tabpanel]").id.replace(/-tab$/, "")];
+const idsOf = (files) => files.map(({ id }) => id);
+const filesInBoxes = () => Object.values(tabs).flatMap((tab) => tab.boxes.flatMap((name) => idsOf(tab.memory[name])));
+const filesInUse = () => [...filesInBoxes(), ...work.stored];
 
-  document.addEventListener("click", ({ target }) => {
-    const head = target.closest(".jl-sortable th");
-    if (!head) return;
-    const sign = head.ariaSort === "ascending" ? -1 : 1;
-    for (const other of head.parentElement.cells) other.ariaSort = null;
-    head.ariaSort = sign > 0 ? "ascending" : "descending";
-    const body = head.closest("table").tBodies[0];
-    const key = (row) => row.cells[head.cellIndex]?.dataset.key;
-    const order = (a, b) => sign * (head.cellIndex ? key(a) - key(b) : byName.compare(key(a), key(b)));
-    const rows = [...body.rows];
-    body.append(...rows.filter(key).sort(order), ...rows.filter((row) => !key(row))); // errors stay last
+function jobTab(kind, layout) {
+  const empty = Object.fromEntries(layout.boxes.map((name) => [name, []]));
+  const memory = remembered(kind, { ...layout.fields, ...empty, chosen: null, sorting: null });
+  const tab = { kind, ...layout, memory, listing: { jobs: [] }, shown: null, error: null, places: {}, lists: {}, looks: 0 };
+  for (const name of layout.boxes) {
+    tab.places[name] = uploader(memory, `unsent-${name}`);
+    tab.lists[name] = follower(([files]) => call("files/list", files));
+    slots[`${kind}-${name}`] = () => boxes[name];
+    afterDrawing.push(() => drawBox(tab, name));
+  }
+  bindFields(memory, `${kind}-`, Object.keys(layout.fields), () => (tab.error = null));
+  actions[`${kind}-run`] = () => run(tab);
+  actions[`${kind}-cancel`] = () => {
+    const job = tab.listing.jobs.find(({ state }) => state === "running");
+    act(tab, async () => {
+      const id = (await tab.starting) ?? job?.id;
+      if (id) await call(`jobs/${id}/cancel`, {});
+    });
+  };
+  slots[`${kind}-status`] = () => errorHtml(tab.error) || (tab.starting ? busyHtml(words.asking) : (tab.listing.status ?? ""));
+  slots[`${kind}-jobs`] = () => tab.listing.html ?? "";
+  slots[layout.view] = () => {
+    const shown = shownJob(tab);
+    if (!shown) return kind === "evaluate" ? parts.labels_hint : "";
+    return [isOutdated(tab) ? staleHtml(words.staleJob) : "", shown.html];
+  };
+  afterDrawing.push(() => one(`#${layout.view}`)?.classList.toggle("jl-stale", isOutdated(tab)));
+  return tab;
+}
+
+const shownJob = (tab) => (tab.error || tab.starting ? null : tab.shown);
+
+function orderOf(tab, source = tab.memory) {
+  const names = [...tab.boxes, ...Object.keys(tab.fields)];
+  return { kind: tab.kind, ...Object.fromEntries(names.map((name) => [name, source[name]])) };
+}
+
+function isOutdated(tab) {
+  const order = shownJob(tab)?.order;
+  return Boolean(order) && !same(orderOf(tab), orderOf(tab, order));
+}
+
+function drawBox(tab, name) {
+  const box = one(`#${tab.kind}-${name} .jl-box`);
+  if (!box) return;
+  const place = tab.places[name];
+  const files = tab.memory[name];
+  box.dataset.name = name;
+  fill(one("[data-part=note]", box), place.html());
+  if (place.count) return; // the list is drawn once, when all have arrived
+  fill(one("[data-part=list]", box), files.length ? tab.lists[name]([files, outages, tab.error?.message]).html : "");
+}
+
+takers.box = (files, element) => {
+  const tab = tabOf(element);
+  const { name } = element.closest(".jl-box").dataset;
+  const count = files.length + tab.memory[name].length;
+  const place = tab.places[name];
+  tab.error = null;
+  if (name !== "files" && files.length > 1) return place.refuse(new Error(say("onlyOne", { count: files.length })));
+  if (count > given.limits.files) return place.refuse(new Error(say("tooMany", { count, limit: given.limits.files })));
+  place.send(files, false, (upload) => {
+    const held = tab.memory[name];
+    if (name !== "files") setFiles(tab, name, [upload]);
+    else if (!idsOf(held).includes(upload.id)) held.push(upload);
   });
+};
 
-  jevlens.watchChart = (element, trigger) => {
-    element.tabIndex = 0;
-    element.addEventListener("click", ({ target, clientX }) => {
-      const chart = target.closest("svg");
-      const box = chart?.getBoundingClientRect();
-      const second = chart ? (chart.dataset.seconds * (clientX - box.left)) / box.width : target.dataset.second;
-      if (second !== undefined) trigger("click", { second: Number(second), step: 0 });
-    });
-    element.addEventListener("keydown", ({ key }) => {
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
-      const shown = one("#timeline-frame [data-at]");
-      if (step && shown) trigger("click", { second: Number(shown.dataset.at), step });
-    });
-  };
+// The server keeps those that a job has.
+function setFiles(tab, name, files) {
+  const before = idsOf(tab.memory[name]);
+  const place = tab.places[name];
+  tab.memory[name] = files;
+  tab.memory.save();
+  const unwanted = new Set(before).difference(new Set(filesInUse()));
+  if (unwanted.size) place.ready = place.ready.then(() => call("forget", [...unwanted])).catch(() => {});
+}
 
-  // A frame is taken only when the last one has been answered, so there is never a backlog.
-  jevlens.watchLive = (element, trigger) => {
-    let waiting = false;
-    const isOn = () => element.querySelector("input").checked;
-    jevlens.liveAnswered = () => {
-      waiting = false;
-      // An error may be drawn just after this call.
-      setTimeout(() => {
-        if (one("#answers .jl-error")) element.querySelector("input").checked = false;
-        next();
-      }, 100);
-    };
-    function next() {
-      const video = one("#camera video");
-      if (!element.checkVisibility()) element.querySelector("input").checked = false;
-      if (waiting || !isOn()) return;
-      if (!video?.currentTime || document.hidden) return setTimeout(next, 300);
-      const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
-      canvas.getContext("2d").drawImage(video, 0, 0);
-      waiting = true;
-      trigger("click", { frame: canvas.toDataURL("image/jpeg", 0.9) });
+actions.removeFile = (button) => {
+  const tab = tabOf(button);
+  const { name } = button.closest(".jl-box").dataset;
+  tab.error = null;
+  tab.places[name].errors = [];
+  setFiles(tab, name, tab.memory[name].filter(({ id }) => button.dataset.id && id !== button.dataset.id));
+  draw();
+};
+
+async function act(tab, change) {
+  tab.error = null;
+  try {
+    await change();
+  } catch (error) {
+    tab.error = error;
+  }
+  await look(tab);
+  if (tab.error) reveal(`#${tab.kind}-status`);
+}
+
+function choose(tab, id) {
+  tab.memory.chosen = id;
+  tab.memory.save();
+}
+
+async function run(tab) {
+  if (tab.starting) return;
+  const started = (async () => {
+    await Promise.all(Object.values(tab.places).map((place) => place.settled()));
+    return (await call("jobs", orderOf(tab))).id;
+  })();
+  tab.starting = started.catch(() => null);
+  choose(tab, null);
+  const acted = act(tab, () => started);
+  draw();
+  reveal(`#${tab.kind}-status`);
+  await acted;
+  tab.starting = null;
+  draw();
+}
+
+// Reads the list of jobs, and now and then the results of the one on show. A long table is slow to send.
+async function look(tab) {
+  const turn = (tab.looks += 1);
+  clearTimeout(tab.timer);
+  try {
+    const listing = await call(`jobs?kind=${tab.kind}`);
+    const job = listing.jobs.find(({ id }) => id === tab.memory.chosen) ?? listing.jobs[0];
+    let { shown } = tab;
+    const isDue = shown?.job.done !== job?.done && (!shown?.job.done || Date.now() > shown.at + 2000 + 10 * job?.done);
+    if (!job) shown = null;
+    else if (shown?.job.id !== job.id || shown.job.state !== job.state || isDue) {
+      const view = await call(`jobs/${job.id}`).catch((error) => ({ html: errorHtml(error) }));
+      shown = { ...view, job, at: Date.now() };
     }
-    element.addEventListener("change", next);
-  };
-})();
+    if (turn !== tab.looks) return;
+    Object.assign(tab, { listing, shown });
+    if (listing.jobs.some(({ state }) => state === "running")) tab.timer = setTimeout(look, 600, tab);
+  } catch (error) {
+    tab.error = error;
+  }
+  draw();
+}
+
+function onJob(change) {
+  return (button) => act(tabOf(button), () => change(tabOf(button), button.closest(".jl-job").dataset.id));
+}
+actions.showJob = (button) => {
+  const tab = tabOf(button);
+  onJob(choose)(button).then(() => reveal(`#${tab.view}`));
+};
+actions.stopJob = onJob((tab, id) => call(`jobs/${id}/cancel`, {}));
+actions.resumeJob = onJob((tab, id) => (choose(tab, null), call(`jobs/${id}/resume`, {})));
+actions.deleteJob = onJob((tab, id) => confirm(words.deleteJob) && call(`jobs/${id}/delete`, filesInUse()));

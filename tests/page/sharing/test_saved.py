@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
+from engine.page.sharing.saved import SavedResult, read_saved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError, load_image
-from engine.page.sharing.saved import SavedResult, read_saved
 from engine.render.html import render
 from engine.render.language import CHINESE
 from engine.server.links import Links

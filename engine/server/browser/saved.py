@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...protocol import InputError, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from ..tray import TrayPicture
+from .form import Form
 
 VERSION = 1
 
 
-class File(BaseModel):
+class SavedFile(BaseModel):
     name: str
     data: str | None = None  # base64; a link's files lie beside its database
 
@@ -29,27 +29,24 @@ class _Saved(BaseModel):
     asked: dict[str, dict[str, Any]] = Field(min_length=1, max_length=limits.QUESTIONS)
     prompt: PromptText
     prefix_tokens: int
-    media: list[File] = Field(max_length=limits.MEDIA_ITEMS)
+    media: list[SavedFile] = Field(max_length=limits.MEDIA_ITEMS)
 
 
 class SavedResult(NamedTuple):
     """The page's fields as they were when the result was asked for."""
 
-    task: str
-    questions: str
-    state: str
-    debias: bool
+    form: Form
     result: Result
-    pictures: Sequence[TrayPicture] = ()
+    model: str | None = None  # a mark of the model that answered; a link or a file has none
 
-    def to_json(self, files: Sequence[File]) -> str:
+    def to_json(self, files: Sequence[SavedFile]) -> str:
         asked = {name: answer.question.to_dict() for name, answer in self.result.answers.items()}
-        saved = _Saved(version=VERSION, asked=asked, media=list(files), **self._asdict(), **dict(self.result))
+        saved = _Saved(version=VERSION, asked=asked, media=list(files), **dict(self.form), **dict(self.result))
         whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_none=True)}
         return json.dumps(whole, indent=2, ensure_ascii=False)
 
 
-def read_saved(text: str, name: str) -> tuple[SavedResult, list[File]]:
+def read_saved(text: str, name: str) -> tuple[SavedResult, list[SavedFile]]:
     content = parse_json(text, name)
     if not isinstance(content, dict) or not isinstance(content.get("saved"), dict):
         raise InputError(
@@ -74,4 +71,5 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[File]]:
     except (LookupError, TypeError, AttributeError):
         raise InputError("{name} is damaged: a part of its result is missing.", name) from None
     result = result.model_copy(update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens})
-    return SavedResult(saved.task, saved.questions, saved.state, saved.debias, result), saved.media
+    form = Form(task=saved.task, questions=saved.questions, state=saved.state, debias=saved.debias)
+    return SavedResult(form, result), saved.media

@@ -4,18 +4,21 @@ import json
 import pprint
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from ..protocol import MediaItem, Request
+from ...protocol import MediaItem, Request
 
-PYTHON = Path(__file__).with_name("assets").joinpath("snippet.txt").read_text(encoding="utf-8")
+PYTHON = Path(__file__).with_name("snippet.txt").read_text(encoding="utf-8")
 
 
-def as_curl(request: Request, origin: str, locked: bool) -> str:
+def as_curl(request: Request, names: Mapping[Any, str], origin: str, locked: bool) -> str:
+    """`names` has each file's name, by its path."""
     files: list[str] = []
 
     def entry(item: MediaItem) -> dict[str, str]:
-        files.append(Path(str(item.source)).name)
+        files.append(names[item.source])
         return {"type": item.kind, "part": f"asset-{len(files) - 1}"}
 
     lines = [f"curl {shlex.quote(_url(request, origin))}"]
@@ -30,8 +33,8 @@ def as_curl(request: Request, origin: str, locked: bool) -> str:
     return " \\\n  ".join(lines)
 
 
-def as_python(request: Request, origin: str) -> str:
-    body = request.to_dict(lambda item: {"type": item.kind, "file": Path(str(item.source)).name})
+def as_python(request: Request, names: Mapping[Any, str], origin: str) -> str:
+    body = request.to_dict(lambda item: {"type": item.kind, "file": names[item.source]})
     return PYTHON.format(body=pprint.pformat(body, sort_dicts=False), url=_url(request, origin))
 
 

@@ -1,0 +1,40 @@
+// Starting the page, and what belongs to no one tab.
+document.head.append(Object.assign(document.createElement("style"), { textContent: given.style }));
+slots.header = () => parts.header;
+slots.footer = () => parts.footer;
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing || event.target.closest("dialog")) return;
+  if (!event.ctrlKey && !event.metaKey && !event.target.closest("#task")) return;
+  event.preventDefault();
+  event.stopPropagation();
+  all(".jl-run .primary").find((button) => button.checkVisibility())?.click();
+}, true);
+
+// A reload comes back to the same tab.
+const TAB_KEY = `jevlens-tab:${location.pathname}${location.search}`;
+let tabToOpen = thisTab.get(TAB_KEY);
+afterDrawing.push(() => {
+  const open = all("[role=tabpanel]").find((panel) => panel.checkVisibility())?.id;
+  if (!open) return;
+  const wanted = one(`[role=tab][aria-controls="${tabToOpen}"]`);
+  tabToOpen = null;
+  if (wanted && wanted.ariaSelected !== "true") wanted.click();
+  else if (thisTab.get(TAB_KEY) !== open) thisTab.set(TAB_KEY, open);
+});
+
+// Gradio's own changes, such as an opened tab, may call for ours.
+new MutationObserver((changes) => {
+  if (changes.some(({ target }) => !target.closest?.("[data-slot], #away, dialog"))) draw();
+}).observe(document.body, { childList: true, subtree: true });
+setInterval(draw, 400);
+
+function lookAtJobs() {
+  if (!document.hidden) Object.values(tabs).forEach(look);
+}
+document.addEventListener("visibilitychange", lookAtJobs);
+
+takeKeyFromAddress();
+forgetUnwanted();
+restoreAskTab();
+Object.values(tabs).forEach(look);

@@ -1,1 +1,0 @@
-"""The tabs for long jobs: batch, timeline and evaluation."""

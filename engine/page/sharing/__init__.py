@@ -1,1 +1,0 @@
-"""Results that outlive the page: links and downloads."""

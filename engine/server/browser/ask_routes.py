@@ -1,0 +1,110 @@
+"""Asking from the page, and showing a result again."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Body
+from fastapi import Request as Call
+from fastapi.concurrency import run_in_threadpool
+
+from ...protocol import Cancelled, InputError, MediaItem, Message, ModelError, Request, Result, as_text
+from ...protocol.attachments import from_base64
+from ...protocol.compose import default_state
+from ...protocol.states import numbered
+from ..failures import LogLine
+from .browser import Browser
+from .calls import Calling, PageRoute, not_stored
+from .form import Form
+from .saved import SavedResult
+from .snippets import as_curl, as_python
+
+CAMERA = Message("the camera's picture")
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.post("/ask")
+async def ask(call: Call, browser: Calling, form: Form) -> dict[str, Any]:
+    result = await _answer(call, browser, lambda: _request(browser, form))
+    return await run_in_threadpool(_kept, browser, form, result)
+
+
+@router.post("/live")
+async def live(call: Call, browser: Calling, form: Form, frame: Annotated[str, Body()]) -> dict[str, Any]:
+    """The frame is not stored, so there is nothing to share."""
+
+    def build() -> Request:
+        item = MediaItem(from_base64(frame, CAMERA), CAMERA)
+        return form.request([item], browser.service.options.debias).with_options(once=True)
+
+    return {"html": browser.render("ask.live", await _answer(call, browser, build), frame), "form": form}
+
+
+@router.get("/results/{result_id}")
+def result(browser: Calling, result_id: str) -> dict[str, Any]:
+    return shown(browser, result_id, browser.result(result_id))
+
+
+@router.post("/prepare")
+async def prepare(call: Call, browser: Calling, form: Form, past_task: bool) -> dict[str, Any]:
+    """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
+
+    def work_ahead() -> None:
+        with suppress(InputError, ModelError, Cancelled):  # Ask will report it
+            request = _request(browser, form.model_copy(update={"questions": "Any question", "debias": False}))
+            browser.service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
+
+    if browser.service.options.work_ahead:
+        await anyio.to_thread.run_sync(work_ahead, limiter=call.app.state.preparing)
+    return {}
+
+
+@router.post("/snippets")
+def snippets(browser: Calling, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
+    request, names = _request(browser, form), {one.path: one.name for one in browser.pictures(form)}
+    curl = as_curl(request, names, address, browser.service.options.locked)
+    return {"html": browser.render("ask.snippets", curl, as_python(request, names, address))}
+
+
+@router.post("/state")
+def starting_state(browser: Calling, form: Form) -> dict[str, Any]:
+    return {"state": as_text(default_state(form.task, numbered([one.item for one in browser.pictures(form)])))}
+
+
+def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[str, Any]:
+    """The page compares `form` with its fields, to know whether these answers are current."""
+    pictures, as_json = browser.look_up(saved.form.pictures), saved.result.to_dict()
+    return {
+        "id": result_id,
+        "form": saved.form,
+        "otherModel": saved.model not in (None, browser.model()),
+        "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),
+        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None),
+        "prompt": browser.render("result.prompt", saved.result.prompt),
+        "json": browser.render("ask.code", json.dumps(as_json, indent=2, ensure_ascii=False)),
+    }
+
+
+def _request(browser: Browser, form: Form) -> Request:
+    return form.request([one.item for one in browser.pictures(form)], browser.service.options.debias)
+
+
+async def _answer(call: Call, browser: Browser, build: Callable[[], Request]) -> Result:
+    with LogLine().around("page") as log, browser.service.admission.admit(browser.address) as ticket:
+        log.result = await browser.service.decide(ticket, build, call.receive)
+        return log.result
+
+
+def _kept(browser: Browser, form: Form, result: Result) -> dict[str, Any]:
+    """Answers that cannot be stored are still shown."""
+    saved = SavedResult(form, result, browser.model())
+    try:
+        return shown(browser, browser.keep(saved), saved)
+    except (InputError, OSError) as error:
+        cause = not_stored(error) if isinstance(error, OSError) else error
+        warning = Message("These answers will not come back after a reload. {cause}", cause)
+        details = result.jevlens.model_copy(update={"warnings": (warning, *result.warnings)})
+        return shown(browser, None, saved._replace(result=result.model_copy(update={"jevlens": details})))

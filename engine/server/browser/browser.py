@@ -1,0 +1,86 @@
+"""One browser's view of the server: its uploads and results, and those of any link that it has opened."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ...protocol import InputError, Message, PromptText, limits, message_of, quote
+from ...render.html import render
+from ..links import Links
+from ..service import Service
+from .form import File, Form
+from .records import pack_result, unpack_result, write_record
+from .saved import SavedResult, read_saved
+from .store import Shelf, Store, id_of
+from .uploads import Gone, Upload, find_upload, named_apart
+
+# A link's result and pictures are read where they lie, so that deleting the link leaves no copy.
+OF_A_LINK = re.compile(r"link-(\w+)(?:-(\d+))?")
+
+
+@dataclass(frozen=True)
+class Browser:
+    service: Service
+    store: Store
+    links: Links
+    shelf: Shelf
+    language: str
+    address: str | None
+
+    def render(self, macro: str, *arguments: Any) -> str:
+        return render(macro, self.language, *arguments)
+
+    def model(self) -> str:
+        """Differs when the same inputs would get other answers."""
+        return id_of(self.service.engine.identity(), self.service.options.debias)
+
+    def look_up(self, files: Sequence[File]) -> list[Upload | Gone]:
+        found = list(map(self._look_up, files))
+        named = iter(named_apart([one for one in found if isinstance(one, Upload)]))
+        return [next(named) if isinstance(one, Upload) else one for one in found]
+
+    def uploads(self, files: Sequence[File]) -> list[Upload]:
+        """All of them, or an error for the first that is gone."""
+        found: list[Any] = self.look_up(files)
+        for one in found:
+            if isinstance(one, Gone):
+                raise InputError(one.cause)
+        return found
+
+    def pictures(self, form: Form) -> list[Upload]:
+        limits.check_media_count(len(form.pictures))
+        return self.uploads(form.pictures)
+
+    def keep(self, saved: SavedResult) -> str:
+        """Returns the result's id."""
+        result = pack_result(saved.result)
+        result |= {"prompt": asdict(saved.result.prompt), "prefix_tokens": saved.result.prefix_tokens}
+        form = saved.form.model_dump()
+        result_id = id_of(form, saved.model or result)
+        self.store.reserve(len(str([form, result])))
+        write_record(self.shelf.folder("results", result_id), form=form, model=saved.model, result=result)
+        return result_id
+
+    def result(self, result_id: str) -> SavedResult:
+        link = OF_A_LINK.fullmatch(result_id)
+        if link:
+            saved, files = read_saved(self.links.get(link[1])[0], Message("The link"))
+            saved.form.pictures = [File(id=f"{result_id}-{n}", name=file.name) for n, file in enumerate(files)]
+            return saved
+        record = self.shelf.use("results", result_id)
+        if record is None:
+            raise InputError("The last answers are no longer on the server. Press Ask to get them again.")
+        result = record["result"] | {"prompt": PromptText(**record["result"]["prompt"])}
+        return SavedResult(Form(**record["form"]), unpack_result(result), record["model"])
+
+    def _look_up(self, file: File) -> Upload | Gone:
+        link = OF_A_LINK.fullmatch(file.id)
+        if link and link[2]:
+            try:
+                return Upload(file.id, file.name, self.links.get(link[1])[1][int(link[2])])
+            except (InputError, IndexError) as error:
+                cause = Message("{name} came with a link. {cause}", quote(file.name), message_of(error))
+                return Gone(file.id, file.name, cause)
+        cause = Message("{name} is no longer on the server. Add it again, or remove it.", quote(file.name))
+        return find_upload(self.shelf, file.id) or Gone(file.id, file.name, cause)

@@ -1,0 +1,68 @@
+"""What all of the page's routes share: who is calling, and how a failure is told."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+
+from ...protocol import Cancelled, InputError, LineError, Message, ModelError, message_of
+from ...render.language import CHINESE, ENGLISH, translate
+from ..failures import Refusal, status_of
+from ..links import ID, cause_of
+from .browser import Browser
+
+KEY = "jevlens-browser"  # a header, or for a plain link a cookie
+
+
+def language_of(call: Request) -> str:
+    """By the browser's first choice, as Gradio's own words go."""
+    return CHINESE if call.headers.get("accept-language", "").strip().lower().startswith("zh") else ENGLISH
+
+
+async def _browser(call: Request) -> Browser:
+    key, shared = call.headers.get(KEY) or call.cookies.get(KEY, ""), call.app.state
+    if not ID.fullmatch(key):
+        raise Refusal(403, "Only the browser that made this can open it.")
+    address = call.client and call.client.host
+    return Browser(shared.service, shared.store, shared.links, shared.store.shelf(key), language_of(call), address)
+
+
+Calling = Annotated[Browser, Depends(_browser)]
+
+
+def not_stored(error: OSError) -> Message:
+    return Message("That could not be stored: {cause}. Nothing else is lost.", cause_of(error))
+
+
+def failure(call: Request, error: Exception) -> Response:
+    """The page sends a call again if the reply has Retry-After."""
+    sentence, status = message_of(error), status_of(error)
+    if isinstance(error, OSError):
+        sentence, status = not_stored(error), 507
+    line = error.line if isinstance(error, LineError) else None
+    headers = {"Retry-After": "1"} if status == 429 else None
+    return JSONResponse({"detail": translate(sentence, language_of(call)), "line": line}, status, headers)
+
+
+class PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(call: Request) -> Response:
+            try:
+                response = await handler(call)
+            except (InputError, ModelError, Refusal, Cancelled, OSError) as error:
+                response = failure(call, error)
+                if call.app.state.service.stopping.is_set():
+                    response.headers["Retry-After"] = "1"
+            response.headers["Cache-Control"] = "no-store"
+            return response
+
+        return handle
+
+
+def attachment(content: bytes) -> Response:
+    """The page names it. It is never shown as a page of ours, whatever it holds."""
+    return Response(content, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})

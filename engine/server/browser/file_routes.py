@@ -1,0 +1,55 @@
+"""Sending, listing, fetching and removing a browser's files."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from starlette.requests import ClientDisconnect
+
+from ...protocol import Cancelled, InputError, Message, limits
+from .calls import Calling, PageRoute
+from .form import File
+from .uploads import incoming
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.post("/upload")
+async def upload(call: Request, browser: Calling, name: str, for_tray: bool = False) -> File:
+    """The body is the file. One for the tray has to be a picture or a video; a job gives any other its error."""
+    with incoming(browser.store, browser.shelf, name) as file:
+        try:
+            async for chunk in call.stream():
+                await run_in_threadpool(file.write, chunk)
+        except ClientDisconnect:
+            raise Cancelled from None
+        stored = await run_in_threadpool(file.finish)
+    if for_tray:
+        try:
+            await run_in_threadpool(stored.preview)
+        except InputError:
+            browser.shelf.remove([browser.shelf.folder("uploads", stored.id)])
+            raise
+    return File(id=stored.id, name=stored.name)
+
+
+@router.post("/files/{shown_as}")
+def files(browser: Calling, shown_as: Literal["tray", "list"], files: list[File]) -> dict[str, Any]:
+    if shown_as == "tray":
+        limits.check_media_count(len(files))
+    limits.check_count(len(files), 10 * limits.PAGE_FILES, Message("The job"), Message("files"))
+    return {"html": browser.render(f"files.{shown_as}", browser.look_up(files))}
+
+
+@router.get("/uploads/{upload_id}")
+def original(browser: Calling, upload_id: str, name: str = "") -> FileResponse:
+    (found,) = browser.uploads([File(id=upload_id, name=name)])
+    return FileResponse(found.path, media_type="application/octet-stream", filename=name or found.path.name)
+
+
+@router.post("/forget")
+def forget(browser: Calling, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
+    """Uploads and results."""
+    browser.shelf.remove(browser.shelf.folder(kind, entry) for kind in ("uploads", "results") for entry in ids)
+    return {}

@@ -1,0 +1,49 @@
+"""What the Ask tab's fields hold, and the request that this makes."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from ...protocol import MediaItem, Message, Request
+from ...protocol.compose import compose, compose_with_state, read_questions
+from ...protocol.documents import parse_state
+
+STATE_IN_USE = Message("The state comes from the state editor, so the task was not used. Empty the editor to use it.")
+NO_PICTURE = Message("There is no picture, so nothing was looked at. These answers come from the text alone.")
+ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
+
+
+class File(BaseModel):
+    """An upload as the browser remembers it. The name is for saying that it is gone."""
+
+    id: str
+    name: str
+
+
+class Form(BaseModel):
+    pictures: list[File] = []
+    task: str = ""
+    questions: str = ""
+    state: str = ""
+    debias: bool = False
+
+    def request(self, items: Sequence[MediaItem], servers_debias: int) -> Request:
+        questions, warnings = read_questions(self.questions), [] if items else [NO_PICTURE]
+        if self.state.strip():
+            state, task = parse_state(self.state), self.task.strip()
+            request = compose_with_state(items, state, questions)
+            if task and not _holds(state, task):
+                warnings.append(STATE_IN_USE)
+        else:
+            request = compose(items, self.task, questions)
+        rotations = max(ROTATIONS, servers_debias) if self.debias else 1
+        return request.with_options(debias=rotations, warnings=(*warnings, *request.warnings))
+
+
+def _holds(state: object, task: str) -> bool:
+    """Whether the task is a whole value of the state, or whole lines of one."""
+    if isinstance(state, dict | list):
+        return any(_holds(part, task) for part in (state.values() if isinstance(state, dict) else state))
+    text = state if isinstance(state, str) else json.dumps(state)
+    return f"\n{task}\n" in f"\n{text.strip()}\n"

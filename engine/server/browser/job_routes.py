@@ -1,0 +1,82 @@
+"""Starting, watching, stopping and deleting a browser's jobs."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Request, Response
+
+from ...protocol import InputError, quote
+from .calls import Calling, PageRoute, attachment
+from .jobs.order import Kind, Order
+from .jobs.runner import Runner
+
+router = APIRouter(route_class=PageRoute)
+
+
+async def _runner(call: Request) -> Runner:
+    return call.app.state.runner
+
+
+Running = Annotated[Runner, Depends(_runner)]
+
+
+@router.post("/jobs")
+def run(browser: Calling, runner: Running, order: Order) -> dict[str, Any]:
+    """The same order is the same job, which goes on from where it stopped."""
+    return {"id": runner.run(browser, order)}
+
+
+@router.get("/jobs")
+def listed(browser: Calling, runner: Running, kind: Kind) -> dict[str, Any]:
+    """The latest is first."""
+    jobs = runner.listed(browser.shelf, kind)
+    return {
+        "jobs": [{"id": job.id, "done": job.done, "state": job.state} for job in jobs],
+        "status": browser.render("jobs.status", jobs[0]) if jobs else "",
+        "html": browser.render("jobs.listed", jobs),
+    }
+
+
+@router.get("/jobs/{job_id}")
+def view(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+    job = runner.job(browser.shelf, job_id)
+    summary, outcomes = runner.summary(browser.shelf, job_id), job.steps.read()
+    has_ended = summary.state != "running"
+    results, names = job.work.view(outcomes, has_ended, browser.language) if outcomes else ("", [])
+    return {
+        "order": summary.order,
+        "html": browser.render("jobs.view", summary, names if has_ended else []) + results,
+    }
+
+
+@router.get("/jobs/{job_id}/files/{name}")
+def download(browser: Calling, runner: Running, job_id: str, name: str) -> Response:
+    job = runner.job(browser.shelf, job_id)
+    content = job.work.file(name, job.steps.read(), browser.language)
+    if content is None:
+        raise InputError("There is no file {path}.", quote(name))
+    return attachment(content)
+
+
+@router.get("/jobs/{job_id}/frame")
+def frame(browser: Calling, runner: Running, job_id: str, second: float = 0, step: int = 0) -> dict[str, Any]:
+    job: Any = runner.job(browser.shelf, job_id)
+    outcomes = job.steps.read() if hasattr(job.work, "frame") else None
+    return {"html": job.work.frame(outcomes, second, step, browser.language) if outcomes else ""}
+
+
+@router.post("/jobs/{job_id}/resume")
+def resume(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+    return {"id": runner.run(browser, runner.summary(browser.shelf, job_id).order)}
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+    runner.cancel(browser.shelf, job_id)
+    return {}
+
+
+@router.post("/jobs/{job_id}/delete")
+def delete(browser: Calling, runner: Running, job_id: str, in_use: Annotated[list[str], Body()]) -> dict[str, Any]:
+    """Its uploads go too, but for those that the page still shows."""
+    runner.delete(browser.shelf, job_id, in_use)
+    return {}

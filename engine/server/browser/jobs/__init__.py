@@ -1,0 +1,1 @@
+"""Jobs that live on the server: batches, timelines and evaluations."""

@@ -1,0 +1,53 @@
+"""What a job's tab holds when Run is pressed, and what every kind of job does with that."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
+
+from pydantic import BaseModel
+
+from ....jobs.asking import Build
+from ..form import File
+from .steps import Step
+
+Kind = Literal["batch", "timeline", "evaluate"]
+
+
+class Order(BaseModel):
+    kind: Kind
+    files: list[File] = []
+    labels: list[File] = []  # one at most, as is the video
+    video: list[File] = []
+    task: str = ""
+    questions: str = ""
+    every: str = ""  # the numbers are as typed
+    target: str = ""
+    fit: bool = False
+    export: bool = False
+
+    @property
+    def uploads(self) -> list[File]:
+        return [*self.labels, *self.video, *self.files]
+
+
+class Work(Protocol):
+    """Making one checks the order."""
+
+    total: int
+    survives_failures: bool  # whether a request that fails is a step like any other
+
+    def requests(self, start: int) -> Iterator[Build]: ...
+
+    def thumbnail(self, number: int) -> str | None: ...
+
+    def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
+        """The results so far, and the names of their files."""
+
+    def file(self, name: str, steps: Sequence[Step], language: str) -> bytes | None: ...
+
+
+def number_in(typed: str) -> float:
+    """A number field gives a number or nothing."""
+    try:
+        return float(typed)
+    except ValueError:
+        return 0.0

@@ -1,0 +1,83 @@
+"""A result as a link or a file, and a file as a result again."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Body, Response
+
+from ...protocol import InputError, Message
+from ...protocol.addresses import is_loopback
+from ..links import Link, cause_of, not_shared
+from . import downloads
+from .ask_routes import shown
+from .browser import OF_A_LINK, Browser
+from .calls import Calling, PageRoute, attachment
+from .form import File
+from .saved import SavedFile, read_saved
+
+FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}
+Text = Annotated[str, Body()]
+Key = Annotated[str, Body(pattern="^[0-9a-f]{32}$")]
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.post("/links/add")
+def share(browser: Calling, result: Text, key: Key, address: Text) -> dict[str, Any]:
+    """The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link."""
+    saved, opened = browser.result(result), OF_A_LINK.fullmatch(result)
+    link = Link(opened[1], "") if opened else Link.of(key)
+    if not browser.links.has(link.id):
+        try:
+            with downloads.scrubbed_copies(browser.pictures(saved.form)) as copies:
+                browser.links.add(saved.to_json([SavedFile(name=copy.name) for copy in copies]), copies, key)
+        except OSError as error:
+            raise not_shared(cause_of(error)) from error
+    return _offered(browser, link, address)
+
+
+@router.post("/links/find")
+def find(browser: Calling, key: Key, address: Text) -> dict[str, Any]:
+    link = Link.of(key)
+    return _offered(browser, link, address) if browser.links.has(link.id) else {}
+
+
+@router.post("/links/list")
+def listed(browser: Calling, ids: Annotated[list[str], Body(max_length=10_000)]) -> dict[str, Any]:
+    rows = []
+    for link_id in ids:
+        with suppress(InputError):  # deleted from another browser
+            saved, files = read_saved(browser.links.get(link_id)[0], Message("The link"))
+            rows.append((browser.links.created(link_id), link_id, saved, files))
+    return {"html": browser.render("links.listed", sorted(rows, key=lambda row: row[0], reverse=True))}
+
+
+@router.post("/links/delete")
+def delete(browser: Calling, link: Text, key: Text) -> dict[str, Any]:
+    if browser.links.has(link):
+        browser.links.delete(Link(link, key))
+    return {"html": browser.render("links.deleted")}
+
+
+@router.get("/results/{result_id}/{kind}")
+def download(browser: Calling, result_id: str, kind: Literal["html", "csv", "json"]) -> Response:
+    try:
+        return attachment(FORMATS[kind](browser, browser.result(result_id)).encode())
+    except OSError as error:
+        raise InputError("The file cannot be made: {cause}.", cause_of(error)) from error
+
+
+@router.post("/open")
+def open_file(browser: Calling, file: File) -> dict[str, Any]:
+    saved = downloads.open_json(browser, *browser.uploads([file]))
+    return shown(browser, browser.keep(saved), saved)
+
+
+def _offered(browser: Browser, link: Link, address: str) -> dict[str, Any]:
+    is_local, is_temporary = is_loopback(urlsplit(address).hostname or ""), browser.service.options.disk_is_temporary
+    return {
+        "id": link.id,
+        "key": link.key,
+        "html": browser.render("links.offer", link, address, is_temporary, is_local),
+    }

@@ -1,0 +1,120 @@
+"""The files that a browser has sent, named by their content."""
+
+import hashlib
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from ...media.reading import preview
+from ...media.sources import media_item
+from ...protocol import InputError, MediaItem, Message, limits, quote
+from ...render.html import data_uri
+from .records import write_record
+from .store import Shelf, Store, id_of
+
+PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    name: str  # with its folders, if a folder was dropped
+    path: Path
+
+    @property
+    def item(self) -> MediaItem:
+        return replace(media_item(self.path), name=quote(self.name))
+
+    def preview(self, side: int = PREVIEW_SIDE) -> str:
+        """A data URI of what the model sees, which any browser can show."""
+        return _preview(self.path, self.name, side)
+
+    def thumbnail(self) -> str | None:
+        with suppress(InputError):
+            return self.preview(THUMBNAIL_SIDE)
+        return None
+
+
+@dataclass(frozen=True)
+class Gone:
+    id: str
+    name: str
+    cause: Message
+
+
+@lru_cache(128)
+def _preview(path: Path, name: str, side: int) -> str:
+    return data_uri(preview(Upload("", name, path).item, side), side)
+
+
+def find_upload(shelf: Shelf, upload_id: str) -> Upload | None:
+    record = shelf.use("uploads", upload_id)
+    if record is None:
+        return None
+    path = shelf.folder("uploads", upload_id) / "content" / file_name(record["name"])
+    return Upload(upload_id, record["name"], path) if path.is_file() else None
+
+
+class Incoming:
+    """A file as it arrives. It becomes an upload only when it is whole."""
+
+    def __init__(self, store: Store, shelf: Shelf, name: str) -> None:
+        self._store, self._shelf, self._name = store, shelf, name.replace("\\", "/")[-1000:] or "file"
+        self._draft = shelf.folder("uploads", secrets.token_hex(16))
+        self._path = self._draft / "content" / file_name(self._name)
+        self._digest, self._size = hashlib.sha256(), 0
+
+    def write(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        limits.check_bytes(self._size, limits.UPLOAD_BYTES, quote(self._name))
+        self._store.reserve(len(chunk))
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("ab") as file:
+            file.write(chunk)
+        self._digest.update(chunk)
+
+    def finish(self) -> Upload:
+        self.write(b"")
+        upload_id = id_of(self._name, self._digest.hexdigest())
+        folder = self._shelf.folder("uploads", upload_id)
+        path = folder / self._path.relative_to(self._draft)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.replace(path)
+        write_record(folder, name=self._name)
+        return Upload(upload_id, self._name, path)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._draft, ignore_errors=True)
+
+
+@contextmanager
+def incoming(store: Store, shelf: Shelf, name: str) -> Iterator[Incoming]:
+    file = Incoming(store, shelf, name)
+    try:
+        yield file
+    finally:
+        file.discard()
+
+
+def file_name(name: str) -> str:
+    """The end of a stranger's name for a file, as any disk can hold it."""
+    short = PurePosixPath(name).name.encode(errors="replace")[-200:].decode(errors="ignore")
+    return re.sub(r'[\x00-\x1f<>:"\\|?*]', "_", short).strip(". ") or "file"
+
+
+def named_apart(uploads: Sequence[Upload]) -> list[Upload]:
+    """A second 1.jpg becomes "1 (2).jpg", as a browser would save it."""
+    given, taken, named = {upload.name for upload in uploads}, set(), []
+    for upload in uploads:
+        name, path, count = upload.name, PurePosixPath(upload.name), 1
+        while name in taken or (count > 1 and name in given):
+            count += 1
+            name = str(path.parent / f"{path.stem} ({count}){path.suffix}")
+        taken.add(name)
+        named.append(replace(upload, name=name))
+    return named
