@@ -53,6 +53,8 @@ class Client:
     def __init__(self, server: str | None = None, api_key: str | None = None) -> None:
         address = server_address(server or "")
         self._name = Message("The server at {address}", str(address.copy_with(userinfo=b"")).rstrip("/"))
+        self._instance: str | None = None  # of the server's process that gave the identity
+        self._identity: dict[str, Any] | None = None
         self._key = (api_key or "").strip()
         if not self._key.isprintable():
             raise InputError("The key has a line break or another character that cannot be sent.")
@@ -81,15 +83,22 @@ class Client:
         body = _Body(checked)
         options = {"debias": checked.debias, "once": int(checked.once), "background": int(checked.background)}
         reply = self._call("POST", "v1/systemone", params=options | {"literal": 1, "debug": 1}, files=body.parts)
+        if self._identity and reply.get("qev", {}).get("instance") != self._instance:
+            self.identity()
         try:
             return _result(reply, checked, body.notes)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._stranger(200) from None
 
     def identity(self) -> dict[str, Any]:
+        """From then on, a server that restarts as another model is refused, so that a job never mixes two."""
         identity = self._call("GET", "v1/identity", timeout=3 * CONNECT_SECONDS)
         if not {"model", "calibration"} <= identity.keys():
             raise self._stranger(200)
+        instance = identity.pop("instance", None)
+        if identity != (self._identity or identity):
+            raise ModelUnavailable("{server} has restarted with another model or other settings.", self._name)
+        self._identity, self._instance = identity, instance
         return identity
 
     def close(self) -> None:
@@ -146,7 +155,7 @@ class Client:
         if status == 401 and "--auth" not in str(detail):
             if self._key:
                 return ModelUnavailable("{server} refused the key: give the one that it was started with.", server)
-            return ModelUnavailable("{server} needs its key: give it as api_key, or with --api-key.", server)
+            return ModelUnavailable("{server} needs its key: give it as api_key, --api-key or JEVLENS_API_KEY.", server)
         if response.has_redirect_location:
             moved = quote(response.headers["location"].partition("/v1/")[0], 200)
             return ModelUnavailable("{server} has moved to {address}.", server, moved)
@@ -158,7 +167,7 @@ class Client:
 
     def _stranger(self, status: int) -> ModelUnavailable:
         return ModelUnavailable(
-            "{server} answered {status}, but not as this release of JevLens does: check the address.",
+            "{server} answered {status}, but not as this release of JevLens does: check the address, or upgrade it.",
             self._name,
             status,
         )

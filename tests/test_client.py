@@ -14,6 +14,8 @@ from PIL import Image
 
 from engine import InputError, ModelError, connect
 from engine import client as client_module
+from engine.protocol import ModelUnavailable
+from engine.runtime.calibration import Calibration
 from engine.runtime.engine import Engine
 from engine.runtime.scheduler import Priority
 from tests.support.batches import QUESTIONS, pictures, rows_of
@@ -225,3 +227,15 @@ def test_a_key_without_a_server_is_refused_but_an_empty_server_means_here(jevlen
     assert "--api-key goes with --server" in jevlens("ask", "-q", "A", "--api-key", "k").err
     monkeypatch.setenv("JEVLENS_SERVER", f"127.0.0.1:{free_port()}")
     assert [jevlens("ask", "-q", "A", *more).code for more in ([], ["--server", ""])] == [1, 0]
+
+
+def test_a_job_goes_on_through_a_restart_but_never_with_another_model(tiny):
+    port, other = free_port(), fresh(tiny)
+    other.info = replace(other.info, calibration=Calibration({"noul": 2.0}))
+    lens = connect(f"127.0.0.1:{port}")
+    with served(tiny, port=port, ui=False):
+        assert lens.identity() == tiny.identity()
+    with served(tiny, port=port, ui=False):
+        assert list(lens.decide(FINE).answers) == ["q"]
+    with served(other, port=port, ui=False), pytest.raises(ModelUnavailable, match="restarted with another model"):
+        lens.decide(FINE)

@@ -108,7 +108,7 @@ def _settings_or_client(context: Any, given: dict[str, Any]) -> Settings | Clien
         if name in (*MODEL_OPTIONS, "show_prompt", "ray", "workers"):
             raise InputError(
                 "--{flag} is only for a local model, and a server has its own. "
-                "Leave out either that, or --server and JEVLENS_SERVER.",
+                'Leave it out, or give --server "" to use a local model.',
                 name.replace("_", "-"),
             )
     return Client(server, key)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..client import Client
+from ..protocol import ModelUnavailable
 from ..protocol.files import writing_to
 from ..render.html import render
 from ..render.language import ENGLISH
@@ -39,11 +40,15 @@ def timeline(
     model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
     title = f"{video.name} · {model.identity()['model']}"
     write_text(output, sheet.csv_text(columns))
-    for moment in with_progress(job.moments(model), len(job.seconds)):
-        moments.append(moment)
-        if output:
-            with writing_to(output), output.open("a", encoding="utf-8", newline="") as file:
-                file.write(sheet.csv_row(columns, moment.cells()))
+    try:
+        for moment in with_progress(job.moments(model), len(job.seconds)):
+            moments.append(moment)
+            if output:
+                with writing_to(output), output.open("a", encoding="utf-8", newline="") as file:
+                    file.write(sheet.csv_row(columns, moment.cells()))
+    except ModelUnavailable as error:
+        done, total = len(moments), len(job.seconds)
+        raise ModelUnavailable("{error} Only {done} of {total} moments were answered.", error, done, total) from None
     view = TimelineView(moments, job.movie.seconds, job.movie.seconds)
     if report:
         write_text(report, render("document.timeline", ENGLISH, title, view))

@@ -12,7 +12,7 @@ class Reply(Result, frozen=True):
     qev: dict[str, Any] = Field(description="Timing and prompt details, which upstream's client reads as meta")
 
     @classmethod
-    def of(cls, result: Result, debug: bool) -> "Reply":
+    def of(cls, result: Result, debug: bool, instance: str) -> "Reply":
         first = result.prompt.prefix + next(iter(result.prompt.questions.values()))
         plan, total = result.jevlens.timing.plan_s, result.jevlens.timing.total_s
         qev = {
@@ -25,6 +25,7 @@ class Reply(Result, frozen=True):
         }
         if debug:
             answers = result.answers.items()
+            qev["instance"] = instance
             qev["diagnostics"] = {name: {"slot_logits": a.logits, "temperature": a.temperature} for name, a in answers}
         return cls(**dict(result), qev=qev)
 

@@ -83,7 +83,7 @@ async def system_one(
             call.state.log.result = await service.decide(ticket, build)
         finally:
             leaving.cancel()
-    return Reply.of(call.state.log.result, debug not in ("", "0"))
+    return Reply.of(call.state.log.result, debug not in ("", "0"), service.instance)
 
 
 @keyed.get("/v1/models", summary="List the model's names")
@@ -95,7 +95,7 @@ async def models(service: Served) -> ModelList:
 
 @keyed.get("/v1/identity", summary="Say what, besides a request, decides its answers")
 def identity(service: Served) -> dict[str, Any]:
-    return service.engine.identity()
+    return service.engine.identity() | {"instance": service.instance}
 
 
 @unkeyed.get("/health", summary="See the load")

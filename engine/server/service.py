@@ -1,6 +1,7 @@
 """What the page and the API share: an engine, and the way to it."""
 
 import threading
+import uuid
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ PARSERS = DECODERS = 4  # each may inflate a body to its limit, or hold a whole 
 class Service:
     def __init__(self, engine: Engine, options: ServerOptions) -> None:
         self.engine, self.options = engine, options
+        self.instance = uuid.uuid4().hex  # by which a client notices a restart
         self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
         self.parsers, self._decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
         self.stopping = threading.Event()
