@@ -40,17 +40,9 @@ def test_torchs_packed_product_is_the_plain_one():
     assert len(torch_internals.uncounted_operations(None, None)) == 2
 
 
-def test_gradios_context_and_its_names_for_uploads(tmp_path):
-    def during_an_event():
-        LocalContext.blocks.set(page := gr.Blocks(analytics_enabled=False))
-        gradio_internals.expire_as_an_upload(tmp_path)
-        assert str(tmp_path) in set().union(*page.temp_file_sets)
+def test_gradios_context_carries_the_caller():
+    def during_a_call():
         gradio_internals.spend_quota_of(SimpleNamespace(headers={"x-ip-token": "mine"}))
-        assert LocalContext.request.get().headers["x-ip-token"] == "mine"
+        return LocalContext.request.get().headers["x-ip-token"]
 
-    copy_context().run(during_an_event)
-    assert [gradio_internals.upload_name(name) for name in ("../a b.png", "a|b.png", "..")] == [
-        "a b.png",
-        "ab.png",
-        "file",
-    ]
+    assert copy_context().run(during_a_call) == "mine"

@@ -31,7 +31,7 @@ def build_page(options: ServerOptions) -> gr.Blocks:
 def _ask_tab() -> None:
     _slot("examples")
     with gr.Row(elem_id="columns"):
-        with gr.Column(min_width=300):
+        with gr.Column(scale=3, min_width=300):
             for name in ("tray-note", "tray", "tray-buttons", "camera"):
                 _slot(name)
             _question_fields("")
@@ -40,7 +40,7 @@ def _ask_tab() -> None:
                 gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")
                 gr.Button(label("Clear"), min_width=80, elem_id="clear")
             _slot("hint")
-        with gr.Column(min_width=300):
+        with gr.Column(scale=4, min_width=300):
             for name in ("sharing", "notice", "answers"):
                 _slot(name)
             with gr.Accordion(label("Exact prompt"), open=False):

@@ -79,7 +79,7 @@ async def system_one(
             return request.with_options(debias=rotations, background=bool(background), once=bool(once))
 
         call.state.log.result = await service.decide(ticket, build, call.receive)
-    return Reply.of(call.state.log.result, debug not in ("", "0"))
+    return Reply.of(call.state.log.result, debug not in ("", "0"), service.instance)
 
 
 @keyed.get("/v1/models", summary="List the model's names")
@@ -91,7 +91,7 @@ async def models(service: Served) -> ModelList:
 
 @keyed.get("/v1/identity", summary="Say what, besides a request, decides its answers")
 def identity(service: Served) -> dict[str, Any]:
-    return service.engine.identity()
+    return service.engine.identity() | {"instance": service.instance}
 
 
 @unkeyed.get("/health", summary="See the load")

@@ -1,3 +1,4 @@
+import re
 from unittest import mock
 
 import httpx
@@ -25,10 +26,11 @@ def test_working_ahead_is_off_where_gpu_time_is_rationed(jevlens, monkeypatch, a
 @pytest.mark.parametrize("tunnel", [["https://example.gradio.live"], ConnectionError()], ids=["made", "failed"])
 def test_share_prints_the_link_with_its_code_and_the_local_page_serves_either_way(jevlens, monkeypatch, tunnel):
     monkeypatch.setattr(networking, "setup_tunnel", mock.Mock(side_effect=tunnel))
-    port, statuses = free_port(), []
-    monkeypatch.setattr(Service, "serve", lambda _: statuses.append(httpx.get(f"http://127.0.0.1:{port}").status_code))
+    port, pages = free_port(), []
+    monkeypatch.setattr(Service, "serve", lambda _: pages.append(httpx.get(f"http://127.0.0.1:{port}")))
     done = jevlens("serve", "--share", "--port", port)
-    assert (done.code, statuses) == (0, [200])
+    assert (done.code, [page.status_code for page in pages]) == (0, [200])
+    assert not re.findall(r'<script[^>]*src="https?:', pages[0].text)
     if isinstance(tunnel, Exception):
         assert "The local page still serves" in done.out
         return

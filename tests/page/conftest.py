@@ -15,5 +15,5 @@ def server(smolvlm_folder):
 @pytest.fixture
 def page(visit, server):
     page = visit(server.url)
-    expect(page.locator(".jl-drop")).to_be_visible()
+    expect(page.locator("#tray .jl-drop")).to_be_visible()
     return page

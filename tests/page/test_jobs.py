@@ -8,16 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
+from engine import load_image
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
-from tests.support.engines import fresh
-from tests.support.pages import download, verdicts
+from tests.support.engines import fresh, noise
+from tests.support.pages import download, drop, fill_tab, verdicts, waiting
 from tests.support.servers import FINE, model_held, served, until
 
 
 @pytest.fixture(scope="module")
-def serving(loaded_tiny):
-    with served(engine := fresh(loaded_tiny)) as (server, client):
+def serving(loaded_tiny, tmp_path_factory):
+    with served(engine := fresh(loaded_tiny), data_dir=tmp_path_factory.mktemp("data")) as (server, client):
         yield engine, server, client
 
 
@@ -25,13 +26,7 @@ def serving(loaded_tiny):
 def tab(serving, visit):
     def open_tab(name, questions=(), **files):
         page = visit(serving[1].url)
-        page.get_by_role("tab", name=name).click()
-        for field, paths in files.items():
-            page.locator(f"#{name.lower()}-{field} input[type=file]").set_input_files(paths)
-            expect(page.locator(f"#{name.lower()}-{field} .file-preview")).to_be_visible()
-        if questions:
-            page.locator(f"#{name.lower()}-questions textarea").fill("\n".join(questions))
-        return page, page.locator(f"#{name.lower()}-tab")
+        return page, fill_tab(page, name, questions, **files)
 
     return open_tab
 
@@ -63,11 +58,10 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
     (allowed, reached), (engine, _, client) = stepped, serving
     page, panel = tab("Batch", ["A"], files=[tmp_path / name for name in pictures(tmp_path, 19)[10:]])
     panel.get_by_role("button", name="Run").click()
-    until(lambda: reached)
+    waiting(page, lambda: reached)
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.post, "/v1/systemone", json=FINE)
         until(lambda: len(engine.scheduler) == 2)
-        page.wait_for_timeout(400)  # progress is not sent more often than this
         allowed.release(5)
         assert answer.result().status_code == 200
     expect(panel.locator(".jl-progress")).to_have_text(re.compile(r"1 / 9 · \d:\d\d:\d\d left"))
@@ -77,6 +71,15 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
         "10.png"
     ]
     assert [step.state == "Fine" for step in reached] == [False, True, True, False, False, False]
+
+    panel.get_by_role("button", name="Run").click()
+    allowed.release(6)
+    expect(panel.locator(".jl-file")).to_have_count(3)
+    for _ in range(2):
+        panel.get_by_role("button", name="File", exact=True).click()
+    allowed.release(99)
+    expect(panel.locator(".jl-file")).to_have_text([f"{number}.png" for number in range(18, 9, -1)])
+    expect(panel.locator(".jl-job")).to_have_count(1)
 
 
 def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
@@ -110,19 +113,57 @@ def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(t
     for option in ("Fit a calibration", "Export rows"):
         panel.get_by_label(option).check()
     panel.get_by_role("button", name="Run").click()
-    expect(panel).to_contain_text('"4.png" is not among the pictures that you chose')
+    expect(panel).to_contain_text('4.png" is not among the pictures that you chose')
     expect(panel.locator(".jl-metrics tbody td:nth-child(2)")).to_have_text(["8", "4", "4"])
     expect(panel.get_by_role("img", name="Reliability")).to_be_visible()
     expect(panel.locator(".jl-mistakes img").first).to_be_visible()
-    assert "temperatures" in json.loads(
-        download(page, panel.get_by_role("link", name="calibration"), tmp_path).read_text()
-    )
+    expect(panel).to_contain_text("The temperature for yes/no questions was not fitted")
+    expect(panel.get_by_role("link", name="calibration")).to_have_count(0)
     assert len(zipfile.ZipFile(download(page, panel.get_by_role("link", name="training"), tmp_path)).namelist()) == 5
+
+    panel.get_by_label("Target accuracy").fill("150")
+    expect(panel.locator(".jl-outdated")).to_be_visible()
+    panel.get_by_role("button", name="Run").click()
+    expect(panel.get_by_role("alert")).to_contain_text("a percentage from 1 to under 100")
+    expect(panel.locator(".jl-metrics")).to_have_count(0)
+
+
+def test_dropped_files_and_folders_add_and_twins_keep_their_own_labels(tab, serving, tmp_path):
+    (tmp_path / "set").mkdir()
+    for seed, folder in enumerate("ab"):
+        (tmp_path / "set" / folder).mkdir()
+        noise(64, 64, seed).save(tmp_path / "set" / folder / "1.png")
+    (tmp_path / "set" / ".DS_Store").write_text("")
+    more = [f"{name},yes" for name in pictures(tmp_path / "more", 40)[2:]]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,A", "a/1.png,yes", "b/1.png,no", *more]))
+    page, panel = tab("Evaluate", labels=tmp_path / "labels.csv", files=tmp_path / "set" / "a" / "1.png")
+    panel.get_by_role("button", name="Run").click()
+    expect(panel.get_by_role("alert")).to_contain_text('Several pictures are named "1.png"')
+
+    panel.get_by_label("Remove 1.png").click()
+    drop(page, "#evaluate-files", tmp_path / "set")
+    expect(page.locator("#evaluate-files li span")).to_have_text(["set/a/1.png", "set/b/1.png"])
+    drop(page, "#evaluate-files", *(tmp_path / "more" / f"{number}.png" for number in range(2, 40)))
+    for option in ("Fit a calibration", "Export rows"):
+        panel.get_by_label(option).check()
+    panel.get_by_role("button", name="Run").click()
+    calibration = download(page, panel.get_by_role("link", name="calibration"), tmp_path)
+    assert list(json.loads(calibration.read_text())["temperatures"]) == ["noul"]
+    expect(panel.locator(".jl-metrics tbody td:nth-child(2)").first).to_have_text("40")
+    archive = zipfile.ZipFile(download(page, panel.get_by_role("link", name="training"), tmp_path))
+    rows = list(map(json.loads, archive.read("training.jsonl").splitlines()))
+    for row, folder in zip(rows, "ab", strict=False):
+        (name,) = re.findall(r'"([^"]+\.png)"', json.dumps(row["media"]))
+        assert load_image(archive.read(name)).tobytes() == load_image(tmp_path / "set" / folder / "1.png").tobytes()
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file()}
 
 
 def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, stepped, visit):
     (allowed, reached), server = stepped, serving[1]
-    page = visit(server.url)
+    page, before = visit(server.url), files_in(server.service.options.data_folder)
     expect(page.get_by_role("switch")).to_be_hidden()
     page.get_by_role("button", name="Camera").click()
     page.get_by_text("Click to Access Webcam").click()
@@ -140,10 +181,11 @@ def test_live_asks_about_one_frame_at_a_time_until_it_is_switched_off(serving, s
     expect(verdicts(page)).to_have_count(1)
     page.get_by_role("switch").uncheck()
     allowed.release(99)
-    page.wait_for_timeout(1500)
+    expect(page.locator("#answers .jl-outdated")).to_contain_text("the pictures")
+    assert files_in(server.service.options.data_folder) == before
     first, second = (step.prompt.media[0] for step in reached if step.kind == "encode")
     assert first.digest != second.digest
     assert first.frames[0].getpixel((5, 500))[1] > 100  # Chromium's pretend camera films a green screen
     page.get_by_role("button", name="Camera").click()
     expect(page.get_by_role("switch")).to_be_hidden()
-    expect(page.locator(".jl-drop")).to_be_visible()
+    expect(page.locator("#tray .jl-drop")).to_be_visible()

@@ -13,7 +13,7 @@ from engine import Engine
 from engine.page.examples import EXAMPLES
 from tests.support.clips import clip
 from tests.support.engines import distance, probabilities
-from tests.support.pages import ask, bars, choose, unfold, verdicts
+from tests.support.pages import ask, bars, choose, download, unfold, verdicts
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run
 from tests.support.servers import until
@@ -45,14 +45,15 @@ def test_a_photo_gets_right_answers_and_the_same_through_every_door(page, smolvl
     assert distance(probabilities(json.loads(jevlens(*command, "--json").out)), probabilities(python)) < 1e-5
 
     unfold(page, "Exact prompt")
-    expect(page.locator(".jl-prompt")).to_have_count(3)
-    first, *others = page.locator(".jl-prompt").all_text_contents()
+    expect(page.locator("#prompt pre")).to_have_count(3)
+    first, *others = page.locator("#prompt pre").all_text_contents()
     prompts = [first, *(python.prompt.prefix + text for text in others)]
     assert prompts == [python.prompt.prefix + text for text in python.prompt.questions.values()]
     assert jevlens(*command, "--show-prompt").out == "\n".join(prompts)
     unfold(page, "Result as JSON")
     expect(page.locator("#json")).to_contain_text('"choice": "coffee"')
-    expect(page.locator("#answers .jl-warning")).to_contain_text('"coffee.jpg" scaled down')
+    expect(page.locator(".jl-result .jl-summary")).to_contain_text('"coffee.jpg" scaled down')
+    expect(page.locator("#answers .jl-warning")).to_have_count(0)
 
 
 def test_ctrl_enter_asks_and_the_quiet_line_says_what_was_reused(page, colours):
@@ -62,8 +63,8 @@ def test_ctrl_enter_asks_and_the_quiet_line_says_what_was_reused(page, colours):
     page.get_by_label("Questions").first.fill(f"{COLOUR}\nIt is blue")
     page.keyboard.press("Control+Enter")
     expect(verdicts(page)).to_have_count(2)
-    expect(page.locator("#answers .jl-summary")).to_contain_text("cpu, float32")
-    expect(page.locator("#answers .jl-summary")).to_contain_text("reused 1 picture, the state, 1 answer")
+    expect(page.locator(".jl-result .jl-summary")).to_contain_text("cpu, float32")
+    expect(page.locator(".jl-result .jl-summary")).to_contain_text("reused 1 picture, the task, 1 answer")
 
 
 def test_a_bad_line_is_selected_and_the_text_is_kept(page):
@@ -93,17 +94,6 @@ def test_a_pasted_or_dropped_picture_replaces_the_last(page, colours, gesture):
     expect(verdicts(page)).to_have_text(["blue"])
 
 
-def test_answers_fade_when_their_picture_is_replaced(page, colours):
-    choose(page, colours[0])
-    ask(page, COLOUR)
-    expect(page.locator(".jl-result")).to_have_css("opacity", "1")
-    choose(page, colours[1])
-    expect(page.locator(".jl-result")).to_have_css("opacity", "0.4")
-    ask(page, COLOUR)
-    expect(verdicts(page)).to_have_text(["blue"])
-    expect(page.locator(".jl-result")).to_have_css("opacity", "1")
-
-
 def test_asking_during_an_upload_waits_for_the_picture(page, colours):
     held = []
     page.route(lambda url: url.partition("?")[0].endswith("/upload"), lambda route: held.append(route))
@@ -117,7 +107,6 @@ def test_asking_during_an_upload_waits_for_the_picture(page, colours):
 def test_the_camera_takes_a_picture(page):
     page.get_by_role("button", name="Camera").click()
     page.get_by_text("Click to Access Webcam").click()
-    page.wait_for_function("document.querySelector('#camera video')?.videoWidth > 0")
     page.get_by_label("capture photo").click()
     expect(page.locator("#tray img")).to_be_visible()
     ask(page, COLOUR)
@@ -154,11 +143,11 @@ def test_the_state_editor_replaces_the_task(page, colours):
     editor.fill('{"order": 77, "screen": "<image:1>"')
     ask(page, COLOUR)
     expect(page.get_by_role("alert")).to_contain_text("The state is not valid JSON")
-    editor.fill('{"order": 77, "screen": "<image:1>"}')
+    editor.fill('{"order": 77, "note": "Old tasks", "screen": "<image:1>"}')
     ask(page, COLOUR)
     expect(page.locator("#answers")).to_contain_text("the task was not used")
     unfold(page, "Exact prompt")
-    expect(page.locator(".jl-prompt")).to_contain_text("order: 77")
+    expect(page.locator("#prompt pre")).to_contain_text("order: 77")
 
 
 def test_typed_text_stays_text(page):
@@ -192,11 +181,11 @@ def test_the_picture_and_the_task_are_read_before_ask_is_pressed(page, server, t
     choose(page, tmp_path / "unseen.png")
     expect(page.locator("#tray img")).to_be_visible()
     page.get_by_label("Task").first.fill("Typed first")
-    with page.expect_response(lambda response: "Typed first" in (response.request.post_data or "")):
+    with page.expect_response(lambda response: "past_task=true" in response.url):
         page.get_by_label("Questions").first.focus()
     until(lambda: prefixes() != before)  # the visitor types; an Ask that came sooner would join the work under way
     ask(page, COLOUR)
-    expect(page.locator("#answers .jl-summary")).to_contain_text("reused 1 picture, the state")
+    expect(page.locator(".jl-result .jl-summary")).to_contain_text("reused 1 picture, the task")
 
 
 def test_several_files_are_previewed_as_the_model_sees_them(page, tmp_path):
@@ -219,7 +208,7 @@ def test_several_files_are_previewed_as_the_model_sees_them(page, tmp_path):
     ask(page, "1. Is <image:2> blank?", task="Compare <image:2> and <image:3>")
     expect(page.locator(".jl-question")).to_have_text("Is <image:2> blank?")
     unfold(page, "Exact prompt")
-    expect(page.locator(".jl-prompt")).to_contain_text("User:<image><image>Compare <image:2> and <image:3>")
+    expect(page.locator("#prompt pre")).to_contain_text("User:<image><image>Compare <image:2> and <image:3>")
 
 
 def test_a_video_is_answered(page, tmp_path):
@@ -237,13 +226,20 @@ def test_an_upload_over_the_limit_is_refused_and_the_page_still_works(page, tmp_
     expect(page.get_by_role("alert")).to_contain_text("huge.mp4")
     expect(page.get_by_role("alert")).to_contain_text("500 MB")
     ask(page, "Fine")
-    expect(verdicts(page)).to_have_count(1)
+    expect(page.locator("#answers .jl-warning")).to_contain_text("nothing was looked at")
+    choose(page, PHOTO)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_copied_commands_run_and_give_the_pages_answers_whatever_was_typed(page, tmp_path):
     picture = tmp_path / "it's a;b, (1).png"
     Image.new("RGB", (64, 64), "red").save(picture)
-    choose(page, picture)
+    twin = tmp_path / "other" / picture.name
+    twin.parent.mkdir()
+    Image.new("RGB", (64, 64), "blue").save(twin)
+    choose(page, picture, twin)
+    saved = download(page, page.locator("#tray a").nth(1), tmp_path)
+    assert (saved.name, saved.read_bytes()) == ("it's a;b, (1) (2).png", twin.read_bytes())
     page.get_by_label("other orders").check()
     ask(page, COLOUR, 'It\'s "<image:1>"; $(touch ran) `touch ran` \\ {x} 微信', task="@a ;type=x <image:2> '''")
     expect(page.locator(".jl-remark").first).to_contain_text("between orders")
@@ -252,6 +248,7 @@ def test_the_copied_commands_run_and_give_the_pages_answers_whatever_was_typed(p
     for name, program in (("curl", "bash"), ("python", sys.executable)):
         expect(page.locator(f"#{name}")).to_contain_text("debias=4" if name == "curl" else "urllib")
         page.locator(f"#{name}").get_by_label("Copy").click()
+        expect(page.locator(f"#{name} button")).to_have_text("Copied")
         done = run("-c", page.evaluate("navigator.clipboard.readText()"), program=[program], cwd=tmp_path)
         assert distance(probabilities(json.loads(done.stdout)), bars(page)) < 1e-5
-    assert list(tmp_path.iterdir()) == [picture]
+    assert set(tmp_path.iterdir()) == {picture, twin.parent, saved}

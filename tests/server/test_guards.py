@@ -8,12 +8,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from types import SimpleNamespace
+
+import httpx
 import pytest
 from playwright.sync_api import expect
 
 from engine import InputError
 from engine.protocol import limits
-from engine.server import media_access
+from engine.server import login, media_access
 from engine.server.options import ServerOptions
 from tests.support.engines import fresh, noise
 from tests.support.pages import ask, choose, verdicts
@@ -34,10 +37,8 @@ def send(client, **item):
     return client.post("/v1/systemone", json=FINE | {"state": "<image:1>", "media": [{"type": "image", **item}]})
 
 
-def event(client, *data, **headers):
-    return client.post(
-        "/gradio_api/queue/join", json={"data": data, "fn_index": 0, "session_hash": "s"}, headers=headers
-    )
+def event(client, **headers):
+    return client.post("/page/ask", json={"questions": "A"}, headers=headers | {"jevlens-browser": "a" * 32})
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_either_lock_closes_both_doors(tiny, options, logins, keys):
             client.get("/config"),
             event(client),
         ]
-        closed.append(client.post("/gradio_api/upload", files={"files": PICTURE}))
+        closed.append(client.post("/page/upload?name=a.png", content=PICTURE))
         assert [response.status_code for response in closed] == [401] * 5
         for key in ("key", "ke", "p:w", "me:p:w", "None"):
             response = client.post("/v1/systemone", json=FINE, headers={"Authorization": f"Bearer {key}"})
@@ -78,6 +79,8 @@ def test_the_key_is_the_pages_password(tiny, visit):
         choose(page, PHOTO)
         ask(page, "Fine")
         expect(verdicts(page)).to_have_count(1)
+        page.get_by_role("button", name="Log out").click()
+        expect(page.get_by_label("password")).to_be_visible()
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,7 @@ def test_an_open_server_says_so_and_how_to_lock_it(tiny, caplog, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [dict(api_key=""), dict(auth="me"), dict(auth="me:"), dict(media_root=Path("absent"))]
+    "options", [dict(api_key=""), dict(auth="me"), dict(auth="me:"), dict(media_root=Path("absent")), dict(root_path="http://a/b"), dict(keep_days=0)]
 )
 def test_a_lock_or_root_that_would_not_work_is_refused(options):
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
@@ -184,18 +187,15 @@ def test_slow_downloads_do_not_stall_other_callers(tiny):
 
 
 def test_no_gradio_route_fetches_an_address_or_a_file(default):
-    (uploaded,) = default.post("/gradio_api/upload", files={"files": ("a.png", PICTURE)}).json()
-    assert default.get(f"/gradio_api/file={uploaded}").content == PICTURE
     with site({"/a": (200, {}, [PICTURE])}) as (host, asked):
-        for target in (f"http://{host}/a", str(PHOTO), f"{uploaded}/{'../' * 20}{PHOTO}"):
+        for target in (f"http://{host}/a", str(PHOTO)):
             for route in ("file=", "proxy=", "file/"):
                 assert (
                     message(default.get(f"/gradio_api/{route}{target.replace('..', '%2E%2E')}"))
                     == "404 There is no such route."
                 )
             file = {"path": target, "meta": {"_type": "gradio.FileData"}}
-            assert message(event(default, None, [file])).startswith("403 An event may name only")
-            for route in ("run/predict", "api/predict", "call/predict", "component_server", "process_recording"):
+            for route in ("queue/join", "upload", "run/predict", "api/predict", "call/predict", "component_server", "process_recording"):
                 assert (
                     default.post(f"/gradio_api/{route}", json={"data": [None, [file]], "fn_index": 0}).status_code
                     == 404
@@ -220,19 +220,37 @@ def test_a_page_on_another_origin_cannot_drive_the_server(tiny, visit):
     "headers", [{"Origin": "https://other.example"}, {"Origin": "null"}, {"Host": "rebound.example:7860"}]
 )
 def test_other_origins_and_rebound_names_are_refused_at_every_door(default, headers):
-    doors = [default.post(path, json=FINE, headers=headers) for path in ("/v1/systemone", "/gradio_api/upload")]
+    doors = [default.post(path, json=FINE, headers=headers) for path in ("/v1/systemone", "/page/upload")]
     assert [response.status_code for response in (*doors, event(default, **headers))] == [403] * 3
 
 
-def test_uploads_are_removed_in_time_and_the_page_says_so(tiny, visit, monkeypatch):
-    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 3)
-    with served(tiny, work_ahead=False) as (server, client):
-        page = visit(server.url)
-        choose(page, PHOTO)
-        expect(page.locator("#tray img")).to_be_visible()
-        (unused,) = map(Path, client.post("/gradio_api/upload", files={"files": ("a.png", PICTURE)}).json())
-        link = page.locator("#tray a").get_attribute("href")
-        until(lambda: not unused.exists() and client.get(link).is_error)
-        ask(page, "Fine")
-        expect(page.get_by_role("alert")).to_contain_text('"coffee.jpg" is gone')
-    assert not unused.parents[1].exists()
+def test_a_refused_name_is_told_its_flag_which_admits_it_on_any_port(tiny, default, monkeypatch):
+    plain_proxy = {"Origin": "http://lens.example:8080"}
+    assert "--allow-host" in message(event(default, **plain_proxy))
+    with served(tiny, allow_host=["lens.example"]) as (_, client):
+        assert event(client, **plain_proxy).status_code == 200
+    colab = {"Host": "7860-x.us.codatalab-user-runtimes.internal"}
+    assert "--allow-host" in message(default.get("/", headers=colab))
+    monkeypatch.setenv("COLAB_RELEASE_TAG", "any")
+    assert default.get("/", headers=colab).status_code == 200
+    assert default.get("/", headers={"Host": "colab-user-runtimes.internal.example"}).status_code == 403
+
+
+def test_wrong_keys_and_passwords_wait_longer_and_longer_and_right_ones_never(tiny, monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(login, "asyncio", SimpleNamespace(sleep=sleep))
+    with served(tiny, api_key="key") as (_, client):
+        for _ in range(8):
+            assert client.get("/v1/models", headers={"Authorization": "Bearer no"}).status_code == 401
+            assert client.post("/login", data={"password": "no"}).status_code == 400
+        assert client.get("/v1/models", headers={"Authorization": "Bearer key"}).status_code == 200
+        assert client.post("/login", data={"username": "", "password": "key"}).status_code == 200
+        cookies = dict(client.cookies)
+        assert event(client).status_code == 200
+        client.get("/logout")
+        assert httpx.get(f"{client.base_url}config", cookies=cookies).status_code == 401
+    assert (len(waits), waits[:5], waits[-1], waits == sorted(waits)) == (16, [0, 0, 0, 0.5, 1], 5, True)

@@ -33,6 +33,7 @@ def visit(browser):
         )
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: dialog.accept())
         page.goto(url)
         return page
 

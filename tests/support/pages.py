@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from .servers import until
+
 
 def choose(page, *paths, button="Choose…"):
     with page.expect_file_chooser() as chooser:
@@ -23,6 +25,43 @@ def verdicts(page):
 def bars(page):
     expect(page.get_by_role("meter").first).to_be_visible()
     return [float(bar.get_attribute("aria-valuenow")) for bar in page.get_by_role("meter").all()]
+
+
+def log_in(page, password, user=""):
+    page.get_by_label("username").fill(user)
+    page.get_by_label("password").fill(password)
+    page.get_by_role("button", name="Login").click()
+    return page
+
+
+def share(page):
+    page.get_by_role("button", name="Share").click()
+    return page.get_by_label("Link", exact=True).input_value()
+
+
+def fill_tab(page, name, questions=(), **files):
+    """Opens a job's tab, and returns it."""
+    page.get_by_role("tab", name=name).click()
+    for field, paths in files.items():
+        page.locator(f"#{name.lower()}-{field} input[type=file]").set_input_files(paths)
+        expect(page.locator(f"#{name.lower()}-{field} .file-preview")).to_be_visible()
+    if questions:
+        page.locator(f"#{name.lower()}-questions textarea").fill("\n".join(questions))
+    return page.locator(f"#{name.lower()}-tab")
+
+
+def drop(page, target, *paths):
+    """As the system drops them, so that a folder is a folder."""
+    page.locator(target).scroll_into_view_if_needed()
+    box, protocol = page.locator(target).bounding_box(), page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        protocol.send("Input.dispatchDragEvent", {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged})
+
+
+def waiting(page, condition):
+    """Playwright handles the page's requests only while it is called."""
+    until(lambda: page.wait_for_timeout(20) or condition())
 
 
 def unfold(page, title):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import httpx
@@ -12,7 +13,7 @@ from playwright.sync_api import expect
 from tests.support.clips import clip
 from tests.support.engines import fresh, noise
 from tests.support.loopback import free_port
-from tests.support.pages import ask, bars, choose, download, verdicts
+from tests.support.pages import ask, bars, choose, download, log_in, share, unfold, verdicts, waiting
 from tests.support.places import SAMPLES
 from tests.support.servers import served
 
@@ -23,7 +24,7 @@ QUESTIONS = ["<script>document.title = 'ran'</script>", "=1+1 [@a | -b]", "有�
 def photo(tmp_path):
     exif = Image.Exif()
     exif[0x010F] = "CameraMaker"
-    noise(120, 90).save(tmp_path / "photo.jpg", exif=exif)
+    noise(1200, 90).save(tmp_path / "photo.jpg", exif=exif)
     return tmp_path / "photo.jpg"
 
 
@@ -32,11 +33,6 @@ def answered(page, *files):
     ask(page, *QUESTIONS, task="Check <b>it</b>")
     expect(verdicts(page)).to_have_count(3)
     return page
-
-
-def share(page):
-    page.get_by_role("button", name="Share").click()
-    return page.get_by_label("Link", exact=True).input_value()
 
 
 def assert_same(page, original):
@@ -52,35 +48,47 @@ def test_a_link_survives_a_restart_opens_without_the_model_and_can_be_deleted(ti
         maker = answered(visit(server.url), photo, tmp_path / "clip.mp4")
         original, previews = bars(maker), [i.get_attribute("src") for i in maker.locator("#tray img").all()]
         maker.get_by_label("Questions").first.fill("Edited after asking")
-        assert not data.exists()
+        assert not (data / "links").exists()
         link = share(maker)
+        assert share(maker) == link
+        maker.reload()
+        expect(maker.get_by_label("Link", exact=True)).to_have_value(link)
+        assert len(list((data / "links").iterdir())) == 1
         private = maker.get_by_role("link", name="private link").get_attribute("href")
         assert link.startswith(f"http://127.0.0.1:{port}/?link=")
+        maker.get_by_role("button", name="Clear").click()
+        waiting(maker, lambda: not list(data.glob("browsers/*/*/*")))
+        unfold(maker, "My links")
+        expect(maker.locator("#links a")).to_have_text("Check <b>it</b>")
         maker.goto("about:blank")
     assert not any(b"CameraMaker" in file.read_bytes() for file in data.rglob("*") if file.is_file())
 
     with served(restarted := fresh(tiny), data_dir=data, port=port):
         page = visit(link)
         assert_same(page, original)
+        expect(page.locator("#tray img")).to_have_count(2)
         assert [image.get_attribute("src") for image in page.locator("#tray img").all()] == previews
         expect(page.get_by_label("Task").first).to_have_value("Check <b>it</b>")
         expect(page.get_by_label("Questions").first).to_have_value("\n".join(QUESTIONS))
         expect(page.locator("#notice")).to_contain_text("A saved result from tiny")
-        expect(page.locator(".jl-result")).to_have_css("opacity", "1")
+        expect(page.locator(".jl-stale")).to_have_count(0)
         expect(page.get_by_role("button", name="Delete")).to_have_count(0)
         assert [use["bytes"] for use in restarted.cache_use().values()] == [0, 0, 0]
+        assert share(page) == link
         page.get_by_role("button", name="Ask", exact=True).click()
         expect(page.locator("#notice")).to_be_hidden()
         assert_same(page, original)
 
         maker.goto(link)
         expect(maker.get_by_role("button", name="Delete")).to_be_visible()
-        page.evaluate("address => location.assign(address)", private)
+        page = visit(private)
         page.get_by_role("button", name="Delete").click()
         expect(page.locator("#notice")).to_have_text("The link is deleted.")
         assert page.url == link
+        maker.get_by_role("button", name="Ask", exact=True).click()
+        expect(maker.locator("#answers .jl-error")).to_contain_text("There is no such link")
         page.reload()
-        expect(page.get_by_role("alert")).to_contain_text("There is no such link")
+        expect(page.locator("#answers .jl-error")).to_contain_text("There is no such link")
         assert list((data / "links").iterdir()) == []
 
 
@@ -95,7 +103,7 @@ def test_the_downloads_stand_alone_and_the_json_opens_again(tiny, visit, photo, 
         page.get_by_role("button", name="Share").click()
         expect(page.get_by_role("alert")).to_contain_text("would pass their limit")
 
-        page.reload()
+        page = visit(server.url)
         choose(page, files["JSON"], button="Open JSON")
         assert_same(page, original)
         expect(page.get_by_alt_text("photo.png")).to_be_visible()
@@ -113,7 +121,7 @@ def test_the_downloads_stand_alone_and_the_json_opens_again(tiny, visit, photo, 
     page.goto(files["HTML"].as_uri())
     assert_same(page, original)
     expect(page.get_by_role("heading")).to_have_text("Check <b>it</b>")
-    assert page.locator("img").evaluate("image => image.naturalWidth") == 120
+    assert page.locator("img").evaluate("image => image.naturalWidth") == 1200
     heading, row = csv.reader(files["CSV"].read_text(encoding="utf-8-sig").splitlines())
     assert heading[:4] == ["file", QUESTIONS[0], "'=1+1 [@a | -b]", "有多乱？ [低 < 高]"]
     assert (row[0], float(row[1]), row[2][0]) == ("photo.jpg", original[0], "'")
@@ -121,10 +129,7 @@ def test_the_downloads_stand_alone_and_the_json_opens_again(tiny, visit, photo, 
 
 def test_a_locked_server_locks_its_links_and_a_temporary_disk_is_mentioned(tiny, visit, photo, tmp_path, monkeypatch):
     def logged_in(page):
-        page.get_by_label("username").fill("ann")
-        page.get_by_label("password").fill("pw")
-        page.get_by_role("button", name="Login").click()
-        return page
+        return log_in(page, "pw", "ann")
 
     with served(tiny, data_dir=tmp_path / "data", auth="ann:pw") as (server, _):
         monkeypatch.setenv("COLAB_RELEASE_TAG", "any")
@@ -135,7 +140,7 @@ def test_a_locked_server_locks_its_links_and_a_temporary_disk_is_mentioned(tiny,
         assert "Check" not in httpx.get(link).text
         assert_same(logged_in(page), bars(maker))
         file = page.locator("#tray a").get_attribute("href")
-        assert Path(file).name == "photo.png"
+        assert download(page, page.locator("#tray a"), tmp_path).name == "photo.png"
         assert httpx.get(server.url + file).status_code == 401
 
 
@@ -149,7 +154,12 @@ def test_a_chinese_browser_gets_a_chinese_page_and_any_other_english(tiny, visit
         expect(page.get_by_role("alert")).to_contain_text('问题的第 1 行 "哪个？[甲 | 乙"：选项缺少右括号 ]')
         page.get_by_label("问题").first.fill("no\n哪个？[yes | no]")
         page.get_by_role("button", name="提问", exact=True).click()
-        expect(page.locator(".jl-option > :first-child")).to_have_text(["是", "否", "yes", "no"])
+        expect(verdicts(page)).to_have_count(2)
+        assert [meter.get_attribute("aria-label") for meter in page.get_by_role("meter").all()] == ["是", "否", "yes", "no"]
         expect(page.locator(".jl-question").first).to_have_text("no")
-        expect(page.locator("#answers .jl-warning")).to_contain_text("答案可能没有意义")
+        expect(page.locator("#answers")).to_contain_text("答案可能没有意义")
+        names = {"JevLens", "HTML", "CSV", "JSON", "Ctrl", "Enter", "curl", "Python", "OneJev", "tiny", "cpu", "float"}
+        for tab in page.get_by_role("tab").all():
+            tab.click()
+            assert set(re.findall("[A-Za-z]{3,}", page.locator("body").inner_text())) <= names | {"yes"}
         expect(visit(server.url, locale="de-DE").get_by_role("button", name="Ask", exact=True)).to_be_visible()

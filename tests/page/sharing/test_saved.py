@@ -4,13 +4,14 @@ import json
 import shutil
 
 import pytest
-from engine.page.sharing.saved import SavedResult, read_saved
+from engine.server.browser.saved import SavedResult, read_saved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError, load_image
 from engine.render.html import render
 from engine.render.language import CHINESE
+from engine.server.browser.form import Form
 from engine.server.links import Links
 from tests.support.places import SAMPLES
 
@@ -20,8 +21,8 @@ RESULT = (SAMPLES / "result-v1.json").read_text(encoding="utf-8")
 def test_a_result_comes_back_as_it_was(tiny):
     questions = ["微信", "Which? [a | b: the other]", "How? [low < high]", {"type": "noul", "criteria": {"true": "x"}}]
     result = tiny.ask(None, "Task", questions, debias=2)
-    saved, files = read_saved(SavedResult("Task", "typed", "", True, result).to_json([]), "it")
-    assert (saved.task, saved.questions, saved.debias, files) == ("Task", "typed", True, [])
+    saved, files = read_saved(SavedResult(Form(task="Task", questions="typed", debias=True), result).to_json([]), "it")
+    assert (saved.form.task, saved.form.questions, saved.form.debias, files) == ("Task", "typed", True, [])
     assert [a.question for a in saved.result.answers.values()] == [a.question for a in result.answers.values()]
     for ours, theirs in zip(saved.result.answers.values(), result.answers.values(), strict=True):
         assert (*ours.probabilities, ours.order_shift) == pytest.approx(
@@ -36,7 +37,7 @@ def test_the_version_1_download_and_store_open(tmp_path):
     text, (stored,) = Links(tmp_path / "data", 2**20).get(folder.name)
     assert load_image(stored).getpixel((0, 0)) == (255, 0, 0)
     for saved, (file,) in (read_saved(text, "it"), read_saved(RESULT, "it")):
-        assert (saved.task, file.name, saved.result.model) == (
+        assert (saved.form.task, file.name, saved.result.model) == (
             "Sort 照片",
             "red.png",
             "HuggingFaceTB/SmolVLM-256M-Instruct",

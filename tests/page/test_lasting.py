@@ -1,0 +1,163 @@
+"""Nothing is lost to a reload, a lost connection, a restart or the end of a login."""
+
+import re
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.batches import pictures, rows_of
+from tests.support.clips import clip
+from tests.support.engines import distance, fresh, probabilities
+from tests.support.loopback import free_port
+from tests.support.pages import ask, bars, choose, download, fill_tab, log_in, verdicts, waiting
+from tests.support.places import PHOTO
+from tests.support.servers import model_held, served
+
+
+class Restartable:
+    """A locked server whose model takes a step only when it is allowed one."""
+
+    def __init__(self, engine, data):
+        self._engine, self.data, self._port, self._stack = engine, data, free_port(), ExitStack()
+        self.start()
+
+    def start(self):
+        engine = fresh(self._engine)
+        self.allowed, self.reached = self._stack.enter_context(model_held(engine))
+        options = {"data_dir": self.data, "port": self._port, "api_key": "key", "work_ahead": False}
+        self.running, _ = self._stack.enter_context(served(engine, **options))
+
+    def stop(self):
+        self.running.service.stopping.set()
+        self.allowed.release(9)
+        self._stack.close()
+
+
+@pytest.fixture
+def server(tiny, tmp_path):
+    yield (restartable := Restartable(tiny, tmp_path / "data"))
+    restartable.stop()
+
+
+@pytest.fixture
+def page(server, visit):
+    return log_in(visit(server.running.url), "key")
+
+
+def reload(page, server):
+    page.reload()
+
+
+def go_offline(page, server):
+    page.context.set_offline(True)
+    if page.locator("#ask").is_visible():
+        page.locator("#ask").click()
+    expect(page.locator("#away")).to_be_visible()
+    page.context.set_offline(False)
+
+
+def restart(page, server):
+    server.stop()
+    server.start()
+    log_in(page, "key")
+
+
+def end_the_login(page, server):
+    page.context.clear_cookies()
+    if page.locator("#ask").is_visible():
+        page.locator("#ask").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Your login has ended")
+    log_in(page, "key")
+
+
+MISHAPS = [reload, go_offline, restart, end_the_login]
+
+
+def test_an_ask_is_answered_after_each_mishap(page, server, tiny):
+    choose(page, PHOTO)
+    for mishap in MISHAPS:
+        question, taken = f"It survives {mishap.__name__}", len(server.reached)
+        ask(page, question, task="Typed")
+        waiting(page, lambda taken=taken: len(server.reached) > taken)
+        mishap(page, server)
+        server.allowed.release(99)
+        expect(page.locator(".jl-question")).to_have_text(question)
+        while server.allowed.acquire(blocking=False):
+            pass
+        expect(page.locator("#tray img")).to_have_count(1)
+        expect(page.get_by_label("Task").first).to_have_value("Typed")
+        expect(page.locator("#away, .jl-stale")).to_have_count(0)
+        assert distance(bars(page), probabilities(fresh(tiny).ask(PHOTO, "Typed", [question]))) < 1e-5
+
+    before, other_tab = bars(page), page.context.new_page()
+    other_tab.goto(page.url)
+    assert bars(other_tab) == before
+    expect(other_tab.get_by_label("Questions").first).to_have_value(question)
+
+
+@pytest.mark.parametrize("name", ["Batch", "Timeline"])
+def test_a_job_goes_on_through_each_mishap_and_a_closed_tab(page, server, tiny, tmp_path, name):
+    (tmp_path / "clip.mp4").write_bytes(clip())
+    files = [tmp_path / file for file in pictures(tmp_path, 8)]
+    panel = fill_tab(page, name, ["A"], **({"files": files} if name == "Batch" else {"video": tmp_path / "clip.mp4"}))
+    if name == "Timeline":
+        panel.get_by_label("Seconds between frames").fill("0.5")
+    panel.get_by_role("button", name="Run").click()
+    status = page.locator(f"#{name.lower()}-status")
+    server.allowed.release(5 if name == "Batch" else 3)
+    expect(status).to_contain_text(re.compile(r"[1-7] / 8"))
+    for mishap in MISHAPS:
+        mishap(page, server)
+        expect(status).to_contain_text(re.compile(r"[1-7] / 8"))
+        expect(panel.get_by_label("Questions")).to_have_value("A")
+        expect(panel.locator(".file-preview li")).to_have_count(8 if name == "Batch" else 1)
+
+    later, address = page.context.new_page(), page.url
+    page.close()
+    server.allowed.release(99)
+    later.goto(address)
+    panel = fill_tab(later, name)
+    expect(panel.locator(".jl-progress")).to_have_text("8 / 8 · Finished.")
+    rows = rows_of(download(later, panel.get_by_role("link", name=".csv"), tmp_path))
+    if name == "Batch":
+        assert [step.kind for step in server.reached].count("encode") == 7  # the first was not asked again
+        assert [float(row["A"]) for row in rows] == pytest.approx(
+            [probabilities(fresh(tiny).ask(file, "", ["A"]))[0] for file in files], abs=1e-5
+        )
+    else:
+        assert [float(row["second"]) for row in rows] == [0.5 * number for number in range(8)]
+        assert rows[0]["A"] != rows[-1]["A"]
+
+
+def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_spares_a_job(page, server, tmp_path):
+    server.allowed.release(999)
+    own, shared = (tmp_path / name for name in pictures(tmp_path, 2))
+    panel = fill_tab(page, "Batch", ["A"], files=shared)
+    panel.get_by_role("button", name="Run").click()
+    expect(panel).to_contain_text("1 / 1 · Finished")
+    panel.get_by_label("Remove 1.png").click()
+    page.get_by_role("tab", name="Ask").click()
+    choose(page, own, shared)
+    ask(page, "Mine")
+    expect(verdicts(page)).to_have_count(1)
+    for example, count in (("Chart", 3), ("Checkout", 4)):
+        page.get_by_role("button", name=example).click()
+        expect(verdicts(page)).to_have_count(count)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".jl-question")).to_have_text("Mine")
+    expect(page.locator("#tray img")).to_have_count(2)
+
+    next(server.data.rglob("0.png")).unlink()
+    ask(page, "Again")
+    for place in ("#answers", "#tray"):
+        expect(page.locator(place)).to_contain_text('"0.png" is no longer on the server')
+    expect(verdicts(page)).to_have_count(0)
+
+    page.get_by_role("button", name="Clear").click()
+    waiting(page, lambda: sorted(path.parent.name for path in server.data.glob("browsers/*/*/*")) == ["jobs", "uploads"])
+    page.reload()
+    expect(page.locator("#tray .jl-drop")).to_be_visible()
+    expect(page.get_by_label("Questions").first).to_have_value("")
+    fill_tab(page, "Batch").get_by_role("button", name="Delete").click()
+    waiting(page, lambda: not list(server.data.glob("browsers/*/*/*")))

@@ -1,0 +1,125 @@
+"""What the server keeps for a browser: for whom, how much, how long, and in which format."""
+
+import os
+import shutil
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine import Engine
+from engine.server.browser import store
+from engine.server.browser.app import create_page_api, take_up_stored_work
+from engine.server.browser.uploads import Upload, file_name, named_apart
+from engine.server.options import ServerOptions
+from engine.server.service import Service
+from tests.support.engines import noise
+from tests.support.pictures import saved
+from tests.support.places import SAMPLES
+from tests.support.servers import message, until
+
+MINE, THEIRS = ({"jevlens-browser": letter * 32} for letter in "ab")
+PICTURE = saved(noise(64, 64), "PNG")
+
+
+def browser(engine, folder, **options):
+    app = create_page_api(Service(engine, ServerOptions(data_dir=folder, **options)))
+    take_up_stored_work(app)
+    return TestClient(app, "http://localhost/page", headers=MINE)
+
+
+def upload(client, name="a.png", content=PICTURE):
+    return client.post("/upload", params={"name": name}, content=content)
+
+
+def batch(client, *files):
+    job = client.post("/jobs", json={"kind": "batch", "files": files, "questions": "A"}).json()["id"]
+    return job, status(client)
+
+
+def status(client):
+    until(lambda: client.get("/jobs?kind=batch").json()["jobs"][0]["state"] != "running")
+    return client.get("/jobs?kind=batch").json()["status"]
+
+
+def test_another_browser_gets_nothing(tiny, tmp_path):
+    client = browser(tiny, tmp_path)
+    file = upload(client, "../../a.png").json()
+    result, job = client.post("/ask", json={"pictures": [file], "questions": "A"}).json()["id"], batch(client, file)[0]
+    client.post("/forget", json=[file["id"], result], headers=THEIRS)
+    client.post(f"/jobs/{job}/delete", json=[], headers=THEIRS)
+    for path in (f"/uploads/{file['id']}", f"/results/{result}", f"/results/{result}/json", f"/jobs/{job}"):
+        keys = MINE, THEIRS, {"jevlens-browser": ""}
+        assert [client.get(path, headers=key).status_code for key in keys] == [200, 422, 403]
+    assert client.get("/jobs?kind=batch", headers=THEIRS).json()["jobs"] == []
+    assert [path.parent.name for path in tmp_path.rglob("a.png")] == ["content"]
+
+
+def test_the_limit_and_a_full_disk_get_a_sentence_and_lose_nothing(tiny, tmp_path, monkeypatch):
+    client = browser(tiny, tmp_path, max_work_mb=1)
+    file, large = upload(client).json(), upload(client, "large", bytes(600_000)).json()
+    assert "limit of 1 MB" in message(upload(client, "second", bytes(600_000)))
+    client.post("/forget", json=[large["id"]])
+    assert upload(client, "second", bytes(600_000)).status_code == 200
+
+    monkeypatch.setattr(store.shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    assert message(upload(client, "b.png")).startswith("507 That could not be stored: the server's disk is full.")
+    shown = client.post("/ask", json={"pictures": [file], "questions": "A"}).json()["html"]
+    assert ("disk is full" in shown, "jl-verdict" in shown) == (True, True)
+    assert len(list(tmp_path.glob("browsers/*/uploads/*"))) == 2
+
+
+def test_what_was_not_used_for_its_time_is_removed_but_not_a_jobs_files(tiny, tmp_path):
+    client = browser(tiny, tmp_path)
+    _, used, of_a_job = (upload(client, name).json() for name in ("old.png", "used.png", "job.png"))
+    job, _ = batch(client, of_a_job)
+    for folder in tmp_path.glob("browsers/*/*/*"):
+        os.utime(folder, (0, time.time() - 8 * 24 * 3600))
+    client.post("/files/tray", json=[used])
+    client.get(f"/jobs/{job}")
+    os.utime(next(tmp_path.rglob(of_a_job["id"])), (0, 0))
+    browser(tiny, tmp_path)
+    assert sorted(path.name for path in tmp_path.rglob("*.png")) == ["job.png", "used.png"]
+
+
+@pytest.mark.parametrize(("name", "said"), [("tiny", "2 / 2 · Finished"), ("other", "now has another model")])
+def test_after_a_kill_a_job_resumes_past_a_torn_line_and_only_on_its_model(tiny, tmp_path, name, said):
+    client = browser(tiny, tmp_path)
+    job, _ = batch(client, upload(client).json(), upload(client, content=saved(noise(64, 64, 1), "PNG")).json())
+    whole = client.get(f"/jobs/{job}/files/batch.csv").text
+    assert [line.partition(",")[0] for line in whole.splitlines()[1:]] == ["a.png", "a (2).png"]
+    (folder,) = tmp_path.glob("browsers/*/jobs/*")
+    until(lambda: "finished" in (folder / "record.json").read_text())
+    (folder / "record.json").write_text((folder / "record.json").read_text().replace("finished", "running"))
+    (folder / "steps.jsonl").write_bytes((folder / "steps.jsonl").read_bytes()[:-20])
+    client = browser(Engine(replace(tiny.info, name=name), tiny.planner, tiny.runner.backend), tmp_path)
+    assert said in status(client)
+    if name == "tiny":
+        assert client.get(f"/jobs/{job}/files/batch.csv").text.count("\n") == whole.count("\n")
+
+
+def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path):
+    for sample in ("work-v1", "links-v1"):
+        shutil.copytree(SAMPLES / sample, tmp_path, dirs_exist_ok=True)
+    client = browser(tiny, tmp_path, keep_days=1e6)
+    (result,), (job,), (link,) = (list(tmp_path.glob(f)) for f in ("browsers/*/results/*", "browsers/*/jobs/*", "links/*"))
+    assert "About a.png" in client.get(f"/results/{result.name}").json()["html"]
+    assert "2 / 2 · Finished" in status(client)
+    assert "无法读取" in client.get(f"/jobs/{job.name}", headers={"Accept-Language": "zh"}).json()["html"]
+    file = upload(client, "saved.json", (SAMPLES / "result-v1.json").read_bytes()).json()
+    for reply in (client.get(f"/results/link-{link.name}").json(), client.post("/open", json=file).json()):
+        assert (reply["form"]["task"], reply["html"].count("jl-verdict")) == ("Sort 照片", 3)
+        assert "<img" in client.post("/files/tray", json=reply["form"]["pictures"]).json()["html"]
+
+
+@given(st.lists(st.sampled_from(["1.jpg", "1 (2).jpg", "a/1.jpg", "1"])), st.text(max_size=400))
+def test_names_are_made_distinct_and_safe(names, any_name):
+    apart = [one.name for one in named_apart([Upload("", name, SAMPLES) for name in names])]
+    assert (len(set(apart)), set(names) <= set(apart)) == (len(names), True)
+    safe = file_name(any_name)
+    assert (SAMPLES / safe).resolve().parent == SAMPLES.resolve()
+    assert 0 < len(safe.encode()) <= 200
