@@ -4,7 +4,6 @@ import re
 from contextvars import copy_context
 from types import SimpleNamespace
 
-import gradio as gr
 import pytest
 import torch
 from gradio.context import LocalContext

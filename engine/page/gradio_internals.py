@@ -1,5 +1,6 @@
 """Every use of a private part of Gradio. Nothing public does these."""
 
+import re
 from typing import Any
 
 import gradio as gr
@@ -17,7 +18,7 @@ def spend_quota_of(call: Any) -> None:
 
 
 def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
-    """Gradio's page with our script, which runs before Gradio's own."""
+    """Gradio's page with our script, which runs before Gradio's own, and with relative addresses."""
 
     async def page(scope: Scope, receive: Receive, send: Send) -> None:
         sent: list[Message] = []
@@ -28,8 +29,9 @@ def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
         headers = [(name, value) for name, value in scope["headers"] if name != b"accept-encoding"]
         await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
         html = b"".join(message.get("body", b"") for message in sent).decode()
-        start, end, rest = html.replace('href="/manifest.json"', 'href="manifest.json"').rpartition("</body>")
-        html = f"{start}<script>{OWN_ADDRESS}\n{script}</script>{end}{rest}"
+        start, end, rest = re.sub(r'\b(href|src)="/(?!/)', r'\1="./', html).rpartition("</body>")
+        configured = start.index("</script>", start.index("window.gradio_config ="))
+        html = f"{start[:configured]};{OWN_ADDRESS}{start[configured:]}<script>{script}</script>{end}{rest}"
         await HTMLResponse(html, sent[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
 
     return page

@@ -16,7 +16,8 @@ SCREENS = {
 }
 # Links within a sentence are exempt, as in WCAG. A checkbox is pressed by its label.
 TOO_SMALL = """() => [...document.querySelectorAll("button, summary, textarea, input, a[download]")]
-    .filter((control) => control.checkVisibility({ visibilityProperty: true }) && !control.closest("[aria-hidden=true]"))
+    .filter((control) => control.checkVisibility({ visibilityProperty: true }))
+    .filter((control) => !control.closest("[aria-hidden=true]"))
     .filter((control) => {
         const box = (control.type === "checkbox" ? control.closest("label") : control).getBoundingClientRect();
         return Math.min(box.width, box.height) < 43.5;
@@ -35,7 +36,9 @@ def url(loaded_tiny, tmp_path_factory):
 def faults(page, screen):
     page.mouse.move(0, 0)
     found = Axe().run(page).response["violations"]
-    serious = [(f["id"], [n["html"][:150] for n in f["nodes"]]) for f in found if f["impact"] in ("serious", "critical")]
+    serious = [
+        (f["id"], [n["html"][:150] for n in f["nodes"]]) for f in found if f["impact"] in ("serious", "critical")
+    ]
     return serious + (page.evaluate(TOO_SMALL) + page.evaluate(TOO_WIDE) if screen == "phone" else [])
 
 

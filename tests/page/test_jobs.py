@@ -73,8 +73,8 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
     assert [step.state == "Fine" for step in reached] == [False, True, True, False, False, False]
 
     panel.get_by_role("button", name="Run").click()
-    allowed.release(6)
-    expect(panel.locator(".jl-file")).to_have_count(3)
+    allowed.release(4)
+    expect(panel.locator(".jl-file")).to_have_count(2)
     for _ in range(2):
         panel.get_by_role("button", name="File", exact=True).click()
     allowed.release(99)

@@ -106,7 +106,9 @@ def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path
     for sample in ("work-v1", "links-v1"):
         shutil.copytree(SAMPLES / sample, tmp_path, dirs_exist_ok=True)
     client = browser(tiny, tmp_path, keep_days=1e6)
-    (result,), (job,), (link,) = (list(tmp_path.glob(f)) for f in ("browsers/*/results/*", "browsers/*/jobs/*", "links/*"))
+    (result,), (job,), (link,) = (
+        list(tmp_path.glob(f)) for f in ("browsers/*/results/*", "browsers/*/jobs/*", "links/*")
+    )
     assert "About a.png" in client.get(f"/results/{result.name}").json()["html"]
     assert "2 / 2 · Finished" in status(client)
     assert "无法读取" in client.get(f"/jobs/{job.name}", headers={"Accept-Language": "zh"}).json()["html"]

@@ -7,7 +7,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
 from types import SimpleNamespace
 
 import httpx
@@ -15,8 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from engine import InputError
-from engine.protocol import limits
-from engine.server import login, media_access
+from engine.server import media_access
 from engine.server.options import ServerOptions
 from tests.support.engines import fresh, noise
 from tests.support.pages import ask, choose, verdicts
@@ -106,7 +104,15 @@ def test_an_open_server_says_so_and_how_to_lock_it(tiny, caplog, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [dict(api_key=""), dict(auth="me"), dict(auth="me:"), dict(media_root=Path("absent")), dict(root_path="http://a/b"), dict(keep_days=0)]
+    "options",
+    [
+        dict(api_key=""),
+        dict(auth="me"),
+        dict(auth="me:"),
+        dict(media_root=Path("absent")),
+        dict(root_path="http://a/b"),
+        dict(keep_days=0),
+    ],
 )
 def test_a_lock_or_root_that_would_not_work_is_refused(options):
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
@@ -195,7 +201,15 @@ def test_no_gradio_route_fetches_an_address_or_a_file(default):
                     == "404 There is no such route."
                 )
             file = {"path": target, "meta": {"_type": "gradio.FileData"}}
-            for route in ("queue/join", "upload", "run/predict", "api/predict", "call/predict", "component_server", "process_recording"):
+            for route in (
+                "queue/join",
+                "upload",
+                "run/predict",
+                "api/predict",
+                "call/predict",
+                "component_server",
+                "process_recording",
+            ):
                 assert (
                     default.post(f"/gradio_api/{route}", json={"data": [None, [file]], "fn_index": 0}).status_code
                     == 404
@@ -242,7 +256,7 @@ def test_wrong_keys_and_passwords_wait_longer_and_longer_and_right_ones_never(ti
     async def sleep(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(login, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("engine.server.login.asyncio", SimpleNamespace(sleep=sleep))
     with served(tiny, api_key="key") as (_, client):
         for _ in range(8):
             assert client.get("/v1/models", headers={"Authorization": "Bearer no"}).status_code == 401

@@ -56,7 +56,9 @@ def drop(page, target, *paths):
     box, protocol = page.locator(target).bounding_box(), page.context.new_cdp_session(page)
     dragged = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
-        protocol.send("Input.dispatchDragEvent", {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged})
+        protocol.send(
+            "Input.dispatchDragEvent", {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged}
+        )
 
 
 def waiting(page, condition):

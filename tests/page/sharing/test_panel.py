@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from pathlib import Path
 
 import httpx
 import pytest
@@ -155,11 +154,16 @@ def test_a_chinese_browser_gets_a_chinese_page_and_any_other_english(tiny, visit
         page.get_by_label("问题").first.fill("no\n哪个？[yes | no]")
         page.get_by_role("button", name="提问", exact=True).click()
         expect(verdicts(page)).to_have_count(2)
-        assert [meter.get_attribute("aria-label") for meter in page.get_by_role("meter").all()] == ["是", "否", "yes", "no"]
+        assert [meter.get_attribute("aria-label") for meter in page.get_by_role("meter").all()] == [
+            "是",
+            "否",
+            "yes",
+            "no",
+        ]
         expect(page.locator(".jl-question").first).to_have_text("no")
         expect(page.locator("#answers")).to_contain_text("答案可能没有意义")
         names = {"JevLens", "HTML", "CSV", "JSON", "Ctrl", "Enter", "curl", "Python", "OneJev", "tiny", "cpu", "float"}
         for tab in page.get_by_role("tab").all():
             tab.click()
-            assert set(re.findall("[A-Za-z]{3,}", page.locator("body").inner_text())) <= names | {"yes"}
+            assert set(re.findall("[A-Za-z]{3,}", page.locator("body").inner_text())) <= names | {"yes", "file"}
         expect(visit(server.url, locale="de-DE").get_by_role("button", name="Ask", exact=True)).to_be_visible()

@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-from engine.server.browser.saved import SavedResult, read_saved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +11,7 @@ from engine import InputError, load_image
 from engine.render.html import render
 from engine.render.language import CHINESE
 from engine.server.browser.form import Form
+from engine.server.browser.saved import SavedResult, read_saved
 from engine.server.links import Links
 from tests.support.places import SAMPLES
 
