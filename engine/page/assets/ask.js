@@ -57,6 +57,7 @@ async function ask(inputs) {
   if (!inputs) reveal("#answers");
   try {
     const wasUploading = tray.count > 0;
+    if (!wasUploading && !inputs) tray.errors = [];
     await tray.settled();
     signal.throwIfAborted();
     if (wasUploading && tray.errors.length) return stop(), reveal("#tray-note");

@@ -43,6 +43,7 @@ function remembered(name, defaults) {
   const key = `jevlens:${new URL(here).pathname}:${name}`;
   const stored = JSON.parse(thisTab.get(key) ?? lasting.get(key) ?? "{}");
   const values = { ...structuredClone(defaults), ...stored, version: MEMORY_VERSION };
+  thisTab.set(key, JSON.stringify(values));
   function save() {
     thisTab.set(key, JSON.stringify(values));
     if (!name.startsWith("link-")) lasting.set(key, JSON.stringify(values));

@@ -60,10 +60,15 @@ function draw() {
 
 const valueKey = (control) => (control.type === "checkbox" ? "checked" : "value");
 
-function drawField({ selector, memory, name }) {
-  const control = one(`${selector} :is(textarea, input)`);
-  if (!control || control[valueKey(control)] === memory[name]) return;
-  control[valueKey(control)] = memory[name];
+// A field may read back other line ends than it was given, and is then left alone.
+function drawField(field) {
+  const control = one(`${field.selector} :is(textarea, input)`);
+  const value = field.memory[field.name];
+  if (!control) return;
+  const key = valueKey(control);
+  if (control[key] === value || same(field.written, [value, control[key]])) return;
+  control[key] = value;
+  field.written = [value, control[key]];
   control.dispatchEvent(new Event(control.type === "checkbox" ? "change" : "input", { bubbles: true }));
 }
 
@@ -74,7 +79,6 @@ function bindFields(memory, prefix, names, edited) {
 document.addEventListener("input", ({ target }) => {
   const field = fields.find(({ selector }) => target.closest(selector));
   if (isDrawing || !field) return;
-  // As the field reads back, so that drawing never fights with it.
   field.memory[field.name] = target[valueKey(target)];
   field.memory.save();
   field.edited();

@@ -53,7 +53,8 @@ def pack_result(result: Result) -> dict[str, Any]:
         }
         for name, answer in result.answers.items()
     }
-    content = result.to_dict() | {"answers": answers}
+    content = result.to_dict()
+    content["answers"] = answers
     content["jevlens"]["warnings"] = list(map(pack_message, result.warnings))
     return content
 
@@ -64,4 +65,4 @@ def unpack_result(packed: dict[str, Any]) -> Result:
         for name, answer in packed["answers"].items()
     }
     details = packed["jevlens"] | {"warnings": list(map(unpack_message, packed["jevlens"]["warnings"]))}
-    return Result(**packed | {"answers": answers, "jevlens": details})
+    return Result.model_validate(packed | {"answers": answers, "jevlens": details})

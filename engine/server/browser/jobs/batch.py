@@ -39,7 +39,8 @@ class BatchWork:
         return self._uploads[number].thumbnail()
 
     def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
-        rows, warnings = [], []
+        rows: list[dict[str, Any]] = []
+        warnings: list[str] = []
         for upload, (outcome, thumbnail) in zip(self._uploads, steps, strict=False):
             if isinstance(outcome, Result):
                 rows.append({"name": upload.name, "thumbnail": thumbnail, "answers": outcome.answers, "error": ""})

@@ -36,6 +36,7 @@ KINDS: dict[Kind, Callable[[Order, list[Upload], dict[str, Any], int], Work]] = 
     "timeline": TimelineWork,
     "evaluate": EvaluationWork,
 }
+HANDOVER_SECONDS = 10  # for a server that is stopping; one that holds a job for longer is running it
 NO_JOB = Message("This job is no longer on the server.")
 OTHER_MODEL = Message("The server now has another model or other settings. Going on starts this job afresh.")
 
@@ -171,7 +172,7 @@ class Runner:
 
     def _see_through(self, folder: Path, run: Run) -> None:
         try:
-            with suppress(Timeout), FileLock(folder / "lock", blocking=False):  # or another server has it
+            with suppress(Timeout), FileLock(folder / "lock", timeout=HANDOVER_SECONDS):
                 state, error = self._ending(folder, run)
                 run.record |= {"state": state, "error": error and pack_message(error)}
                 write_record(folder, **run.record)
