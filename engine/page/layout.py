@@ -35,11 +35,11 @@ def _ask_tab() -> None:
             for name in ("tray-note", "tray", "tray-buttons", "camera"):
                 _slot(name)
             _question_fields("")
+            _slot("hint")
             _checkbox(label("Also try the options in other orders (slower)"), "debias")
             with gr.Row(elem_classes="jl-run"):
                 gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")
                 gr.Button(label("Clear"), min_width=80, elem_id="clear")
-            _slot("hint")
         with gr.Column(scale=4, min_width=300):
             for name in ("sharing", "notice", "answers"):
                 _slot(name)

@@ -14,8 +14,9 @@ from .examples import EXAMPLES
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
-# They share one scope. Each may use what the earlier ones define.
-SCRIPTS = ("login", "memory", "slots", "calls", "files", "ask", "tray", "camera", "sharing", "jobs", "results", "start")
+# They share one scope. While it loads, each may use only the earlier ones.
+BASICS = ("login", "memory", "slots", "calls", "files", "forgetting")
+SCRIPTS = (*BASICS, "ask", "tray", "camera", "sharing", "jobs", "results", "start")
 # What the scripts say. They fill the names in braces.
 WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),

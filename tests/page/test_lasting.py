@@ -94,6 +94,11 @@ def test_an_ask_is_answered_after_each_mishap(page, server, tiny):
     other_tab.goto(page.url)
     assert bars(other_tab) == before
     expect(other_tab.get_by_label("Questions").first).to_have_value(question)
+    with other_tab.expect_response("**/forget"):
+        other_tab.get_by_role("button", name="Clear").click()
+    page.reload()
+    assert bars(page) == before
+    expect(page.locator("#tray img")).to_have_count(1)
 
 
 @pytest.mark.parametrize("name", ["Batch", "Timeline"])
@@ -144,6 +149,10 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
     for example, count in (("Chart", 3), ("Checkout", 4)):
         page.get_by_role("button", name=example).click()
         expect(verdicts(page)).to_have_count(count)
+        page.get_by_label("Task").first.fill(f"Edited {example}")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_label("Task").first).to_have_value("Edited Chart")
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".jl-question")).to_have_text("Mine")
     expect(page.locator("#tray img")).to_have_count(2)

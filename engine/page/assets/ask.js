@@ -4,7 +4,7 @@ const work = remembered(openedLink === null ? "ask" : `link-${openedLink}`, {
   ...BLANK,
   result: null, // its id
   asked: null, // the inputs of an Ask that has not been answered
-  aside: null, // what an example or a file replaced
+  aside: [], // what examples and files replaced, the latest last
   borrowed: null, // the inputs as that example or file gave them
   stored: [], // the ids of all that the server keeps for this tab
 });
@@ -20,9 +20,12 @@ function changesSince({ form, otherModel }) {
   return [...changed, ...(otherModel ? ["model"] : [])];
 }
 
+const idsOf = (files) => files.map(({ id }) => id);
+const idsNeededBy = ({ pictures, result }) => [...idsOf(pictures), result].filter(Boolean);
+
 function update(values) {
   Object.assign(work, values);
-  work.stored = [...new Set([...work.stored, ...work.pictures.map(({ id }) => id), work.result])].filter(Boolean);
+  work.stored = [...new Set([...work.stored, ...idsNeededBy(work)])];
   work.save();
   draw();
 }
@@ -112,15 +115,16 @@ function borrow(inputs) {
   const isWorthKeeping = !same(own, BLANK) && !same(own, work.borrowed);
   stop();
   edited();
-  update({ ...inputs, borrowed: inputsOf(inputs), ...(isWorthKeeping && { aside: { ...own, result: work.result } }) });
+  if (isWorthKeeping) work.aside.push({ ...own, result: work.result });
+  update({ ...inputs, borrowed: inputsOf(inputs) });
 }
 
 actions.undo = () => {
-  const { aside } = work;
+  const earlier = work.aside.pop();
   stop();
   show(null);
-  update({ ...aside, aside: null });
-  if (aside.result) loadResult(aside.result);
+  update(earlier);
+  if (earlier.result) loadResult(earlier.result);
 };
 
 actions.ask = () => ask();
@@ -129,19 +133,20 @@ actions.clear = async () => {
   setLive(false);
   stop();
   await tray.settled();
-  const inJobs = filesInBoxes();
-  const ids = work.stored.filter((id) => !inJobs.includes(id));
+  // Clearing an example spares what it set aside. A second press takes that too.
+  const aside = same(inputsOf(work), BLANK) ? [] : work.aside;
+  const { stored } = work;
   tray.errors = [];
   show(null);
-  update({ ...structuredClone(BLANK), aside: null, borrowed: null, stored: [] });
+  update({ ...structuredClone(BLANK), aside, borrowed: null, stored: aside.flatMap(idsNeededBy) });
   // Until the server has heard, so that neither a reload nor a lost connection leaves them there.
-  update({ unwanted: [...(work.unwanted ?? []), ...ids] });
+  update({ unwanted: [...(work.unwanted ?? []), ...stored] });
   forgetUnwanted();
 };
 
 async function forgetUnwanted() {
   if (!work.unwanted?.length) return;
-  tray.ready = tray.ready.then(() => call("forget", work.unwanted)).then(() => update({ unwanted: [] }), () => {});
+  tray.ready = tray.ready.then(() => forget(work.unwanted)).then(() => update({ unwanted: [] }), () => {});
 }
 
 actions["start-state"] = () =>
@@ -165,6 +170,7 @@ slots.answers = () => {
   const reply = shownReply();
   const changes = isStale() ? changesSince(reply).map((name) => words[name]).join(words.comma) : "";
   return [
+    work.aside.length ? parts.undo : "",
     asking.running && !asking.isLive ? busyHtml(words.asking) : errorHtml(asking.error),
     changes ? staleHtml(say("stale", { changes })) : "",
     reply?.html ?? (asking.running || asking.error ? "" : parts.waiting),

@@ -6,9 +6,7 @@ const TABS = {
 };
 const tabs = Object.fromEntries(Object.entries(TABS).map(([kind, layout]) => [kind, jobTab(kind, layout)]));
 const tabOf = (element) => tabs[element.closest("[role=tabpanel]").id.replace(/-tab$/, "")];
-const idsOf = (files) => files.map(({ id }) => id);
 const filesInBoxes = () => Object.values(tabs).flatMap((tab) => tab.boxes.flatMap((name) => idsOf(tab.memory[name])));
-const filesInUse = () => [...filesInBoxes(), ...work.stored];
 
 function jobTab(kind, layout) {
   const empty = Object.fromEntries(layout.boxes.map((name) => [name, []]));
@@ -84,8 +82,7 @@ function setFiles(tab, name, files) {
   const place = tab.places[name];
   tab.memory[name] = files;
   tab.memory.save();
-  const unwanted = new Set(before).difference(new Set(filesInUse()));
-  if (unwanted.size) place.ready = place.ready.then(() => call("forget", [...unwanted])).catch(() => {});
+  if (before.length) place.ready = place.ready.then(() => forget(before)).catch(() => {});
 }
 
 actions.removeFile = (button) => {
@@ -161,4 +158,4 @@ actions.showJob = (button) => {
 };
 actions.stopJob = onJob((tab, id) => call(`jobs/${id}/cancel`, {}));
 actions.resumeJob = onJob((tab, id) => (choose(tab, null), call(`jobs/${id}/resume`, {})));
-actions.deleteJob = onJob((tab, id) => confirm(words.deleteJob) && call(`jobs/${id}/delete`, filesInUse()));
+actions.deleteJob = onJob(async (tab, id) => confirm(words.deleteJob) && call(`jobs/${id}/delete`, await idsInUse()));

@@ -28,7 +28,10 @@ function fill(element, html) {
   drawn.set(element, html);
   element.innerHTML = html;
   all(".jl-table, .file-preview", element).forEach((box, index) => scrolled[index] && box.scrollTo(...scrolled[index]));
-  if (place >= 0) (controls()[place] ?? controls().at(-1))?.focus({ preventScroll: true });
+  if (place >= 0) {
+    const panel = Object.assign(element.closest("[role=tabpanel], [data-slot]"), { tabIndex: -1 });
+    (controls()[place] ?? controls().at(-1) ?? panel).focus({ preventScroll: true });
+  }
   for (const time of all("time", element)) {
     const date = new Date(time.dateTime || 1000 * time.dataset.seconds);
     time.textContent = date.toLocaleString(navigator.language, { dateStyle: "medium", timeStyle: "short" });

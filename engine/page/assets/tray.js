@@ -37,7 +37,7 @@ actions.example = async ({ dataset: { name, task, questions } }) => {
 
 slots.examples = () => parts.examples;
 slots["tray-buttons"] = () => parts.tray_buttons;
-slots["tray-note"] = () => [tray.html(), work.aside ? parts.undo : ""];
+slots["tray-note"] = () => tray.html();
 slots.tray = () => {
   const { html, asked } = trayView([work.pictures, trayLoads, outages]);
   if (!work.pictures.length) return parts.empty_tray;

@@ -36,6 +36,9 @@ class EvaluationWork:
         for case in self._labels.cases:
             attempt(case.build)
         matcher.is_claiming = False
+        built = [attempt(case.build) for case in self._labels.cases]
+        if all(isinstance(one, Exception) for one in built):
+            raise InputError("No label could be used. {error}", built[0])
         self.total = len(self._labels.cases)
 
     def requests(self, start: int) -> Iterator[Build]:
