@@ -19,7 +19,7 @@ ASKING = "--task -t --question -q --questions --server --api-key"
 FLAGS = {
     "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
     "--allow-host --name --max-branch-tokens --max-request-tokens "
-    "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead",
+    "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
     "ask": f"media {ASKING} --request --debias --json --show-prompt",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers",
     "timeline": f"video {ASKING} --every --output -o --report --debias",

@@ -29,6 +29,7 @@ def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
         headers = [(name, value) for name, value in scope["headers"] if name != b"accept-encoding"]
         await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
         html = b"".join(message.get("body", b"") for message in sent).decode()
+        html = re.sub(r'const root = "[^"]*";', "const root = gradio_config.root;", html)
         start, end, rest = re.sub(r'\b(href|src)="/(?!/)', r'\1="./', html).rpartition("</body>")
         configured = start.index("</script>", start.index("window.gradio_config ="))
         html = f"{start[:configured]};{OWN_ADDRESS}{start[configured:]}<script>{script}</script>{end}{rest}"

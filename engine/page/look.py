@@ -20,15 +20,17 @@ SCRIPTS = (*BASICS, "ask", "tray", "camera", "sharing", "jobs", "results", "star
 # What the scripts say. They fill the names in braces.
 WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
-    "failed": Message("The server answered with the status {status}."),
-    "tooLarge": Message("{name} is larger than the limit of {limit} MB."),
-    "tooMany": Message("That makes {count} files; the limit is {limit}."),
-    "onlyOne": Message("This takes one file, and {count} were given."),
-    "unreadable": Message("The browser cannot read {name}."),
-    "interrupted": Message("An upload was cut short, so {count} did not arrive. Add them again."),
-    "uploading": Message("Uploading {done} of {count}…"),
+    "failed": Message("The server answered with the status {status}.", "{status}"),
+    "tooLarge": Message("{name} is larger than the limit of {limit} MB.", "{name}", "{limit}"),
+    "tooMany": Message("That makes {count} files; the limit is {limit}.", "{count}", "{limit}"),
+    "onlyOne": Message("This takes one file, and {count} were given.", "{count}"),
+    "unreadable": Message("The browser cannot read {name}.", "{name}"),
+    "interrupted": Message("An upload was cut short, so {count} did not arrive. Add them again.", "{count}"),
+    "uploading": Message("Uploading {done} of {count}…", "{done}", "{count}"),
     "asking": Message("Looking…"),
-    "stale": Message("Out of date. Changed since these answers: {changes}. Ask again to bring them up to date."),
+    "stale": Message(
+        "Out of date. Changed since these answers: {changes}. Ask again to bring them up to date.", "{changes}"
+    ),
     "staleJob": Message("These results are for other files or settings than those above."),
     "pictures": Message("the pictures"),
     "task": Message("the task"),

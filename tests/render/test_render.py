@@ -13,7 +13,7 @@ from tests.support import questions as make
 def test_close_calls_look_different_from_sure_ones(yes, look):
     answers = {"q": Answer.of(make.yes_no("?"), (yes, 1 - yes))}
     html = render("result.answers", ENGLISH, answers)
-    assert f"jl-answer jl-{look}" in html
+    assert f"jl-answer jl-{'yes' if yes > 0.5 else 'no'} jl-{look}" in html
     assert ("close call" in html) == (look == "close")
 
 
@@ -24,8 +24,8 @@ def test_an_answer_that_depends_on_the_order_is_a_close_call(shift, expected):
 
 def test_every_option_has_a_bar_and_the_unlikely_are_folded(tiny):
     html = render("result.whole", ENGLISH, tiny.ask(questions=[f"Which? [{'|'.join(map(str, range(30)))}]"]))
-    shown, folded = html.split("<summary>22 more</summary>")
-    assert (shown.count('role="meter"'), folded.count('role="meter"')) == (8, 22)
+    shown, folded = html.split("<summary>27 more</summary>")
+    assert (html.count('role="meter"'), shown.count("jl-option"), folded.count("jl-option")) == (30, 3, 27)
 
 
 def test_users_text_is_neither_markup_nor_an_escape_code_in_the_terminal(tiny):
