@@ -78,7 +78,8 @@ def test_an_ask_is_answered_after_each_mishap(page, server, tiny):
     choose(page, PHOTO)
     for mishap in MISHAPS:
         question, taken = f"It survives {mishap.__name__}", len(server.reached)
-        ask(page, question, task="Typed")
+        task = f"Try {mishap.__name__}"  # a new prefix, so that the step under way is not the last
+        ask(page, question, task=task)
         waiting(page, lambda taken=taken: len(server.reached) > taken)
         mishap(page, server)
         server.allowed.release(99)
@@ -86,9 +87,9 @@ def test_an_ask_is_answered_after_each_mishap(page, server, tiny):
         while server.allowed.acquire(blocking=False):
             pass
         expect(page.locator("#tray img")).to_have_count(1)
-        expect(page.get_by_label("Task").first).to_have_value("Typed")
+        expect(page.get_by_label("Task").first).to_have_value(task)
         expect(page.locator("#away, .jl-stale")).to_have_count(0)
-        assert distance(bars(page), probabilities(fresh(tiny).ask(PHOTO, "Typed", [question]))) < 1e-5
+        assert distance(bars(page), probabilities(fresh(tiny).ask(PHOTO, task, [question]))) < 1e-5
 
     before, other_tab = bars(page), page.context.new_page()
     other_tab.goto(page.url)
