@@ -126,6 +126,16 @@ def test_a_server_that_forgets_is_short_of_context_or_goes_is_reported(gguf, tin
             engine.ask(noise(64, 64), "", ["A"])
 
 
+def test_a_model_whose_next_token_is_half_a_character_is_answered(llama, monkeypatch):
+    client, half = llama.runner.backend._client, [94, 30]  # the lone byte A1, made the likeliest token
+    call = client.call
+    monkeypatch.setattr(
+        client, "call", lambda path, b: call(path, b | {"logit_bias": [half, *b.get("logit_bias", [])]})
+    )
+    for task in ("", "word " * 30):
+        assert 0 < llama.ask(None, task, ["A"]).answers["q1"].noul < 1
+
+
 @pytest.mark.parametrize(
     ("reply", "said"),
     [

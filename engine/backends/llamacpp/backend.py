@@ -120,11 +120,11 @@ class LlamaBackend:
         """
         if prefix.media:
             self._marker = self._ask_marker()
+        # It draws a token even when asked for none, and answers 500 if that token is only part of a character.
+        nothing = {"n_predict": 0, "logit_bias": [[self._letters[0], 2 * BIAS]]}
         if len(prefix.tokens) < SHORTEST_SAVED:  # its state is saved when the first question continues from it
-            return self._complete(prefix, (), n_predict=0, cache_prompt=False)
-        return self._complete(
-            prefix, tuple(secrets.choice(self._letters) for _ in range(SAVED_BEFORE_END)), n_predict=0
-        )
+            return self._complete(prefix, (), cache_prompt=False, **nothing)
+        return self._complete(prefix, tuple(secrets.choice(self._letters) for _ in range(SAVED_BEFORE_END)), **nothing)
 
     def _complete(self, prefix: Prefix, more: tuple[int, ...], **options: Any) -> Any:
         """Text alone goes as our own tokens. With pictures the server takes only a string."""
