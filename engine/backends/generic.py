@@ -16,6 +16,7 @@ from ..prompt.plan import Branch
 from ..protocol import InputError, Message
 from . import packing
 from .adapter import Adapter, plain_key
+from .attending import transformers_attention
 from .base import Placement, Scores, next_span
 from .head import Head
 from .linear import stored
@@ -151,7 +152,12 @@ def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | No
     if len(placement.devices) > 1:
         raise InputError("Only OneJev can be spread over several devices. Name one.")
     model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-        folder, config=config, dtype=placement.dtype, device_map={"": placement.devices[0]}, output_loading_info=True
+        folder,
+        config=config,
+        dtype=placement.dtype,
+        device_map={"": placement.devices[0]},
+        output_loading_info=True,
+        attn_implementation=transformers_attention(placement.devices[0]),
     )
     if report["missing_keys"]:
         raise InputError("The weights lack {key}.", min(report["missing_keys"]))

@@ -19,7 +19,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from engine.backends.base import Placement, Scores
 from engine.backends.grid_sizer import GridSizer
 from engine.backends.head import Head
-from engine.backends.qwen35 import weights
+from engine.backends.qwen35 import overflow, weights
 from engine.backends.qwen35.backend import Qwen35Backend
 from engine.media.images import read_picture
 from engine.media.sources import media_item
@@ -92,10 +92,10 @@ def fake_backend(size, devices):
 
     def encode(picture):
         """transformers' tower reads the grid's values back, so the grid and what is made from it stay on the host."""
-        tower, (width, height) = backend._network.visual, backend.sizer.measure(picture.shape).size
+        tower, (width, height) = backend._network.tower.visual, backend.sizer.measure(picture.shape).size
         grid, forward = torch.tensor([[1, height // 16, width // 16]]), tower.forward
         with (
-            mock.patch.object(tower, "forward", lambda patches, grid_thw: forward(patches, grid)),
+            mock.patch.object(tower, "forward", lambda patches, grid_thw, **more: forward(patches, grid, **more)),
             mock.patch.object(gpus, "in_tower", True),
         ):
             return Qwen35Backend.encode(backend, picture)
@@ -106,6 +106,9 @@ def fake_backend(size, devices):
         mock.patch.object(
             Head, "read", lambda head, hidden, *_: Scores(hidden, [], 0)
         ),  # on the host, and needs values
+        mock.patch.object(
+            overflow, "is_finite", lambda x: x.isfinite().all() is not None
+        ),  # once, after the last layer
         gpus,
         Ledger() as ledger,
     ):

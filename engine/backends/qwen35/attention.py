@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from ..attending import attend
 from .batch import Batch
-from .layers import RMSNorm, project_out
+from .layers import RMSNorm, rotate
 
 
 class AttentionState(NamedTuple):
@@ -33,26 +33,20 @@ class Attention(nn.Module):
         """Every token of `x` enters the state; only the `wanted` ones get an output."""
         state = self._remember(x, batch, past)
         query, gate = self.q_proj(x[wanted]).unflatten(1, (self.heads, 2, self.size)).unbind(2)
-        query = _rotate(self.q_norm(query), batch.cos[wanted], batch.sin[wanted]).to(x.dtype).transpose(0, 1)
+        query = rotate(self.q_norm(query), batch.cos[wanted], batch.sin[wanted]).to(x.dtype).transpose(0, 1)
         # Equal head counts, because `enable_gqa` would drop a T4 to the kernel that stores every score.
         keys, values = (t.repeat_interleave(self.heads // self.key_heads, 0)[None] for t in state)
         mask = None if batch.mask is None else batch.mask[wanted]
         causal = mask is None and isinstance(wanted, slice)  # a lone row's last token sees every key
-        seen = F.scaled_dot_product_attention(query[None], keys, values, mask, is_causal=causal)[0].transpose(0, 1)
-        return project_out(self.o_proj, gate.float().sigmoid().mul_(seen).flatten(1), x.dtype), state
+        seen = attend(query[None], keys, values, mask, causal)[0].transpose(0, 1)
+        gated = gate.to(batch.precision.activations).sigmoid().mul_(seen)
+        return batch.precision.project_out(self.o_proj, gated.flatten(1)), state
 
     def _remember(self, x: Tensor, batch: Batch, past: AttentionState | None) -> AttentionState:
         """The past's keys and values followed by those of `x`. All rows share the one copy of the past."""
         values = self.v_proj(x).unflatten(1, (self.key_heads, self.size))
-        keys = _rotate(self.k_norm(self.k_proj(x).view_as(values)), batch.cos, batch.sin).to(values.dtype)
+        keys = rotate(self.k_norm(self.k_proj(x).view_as(values)), batch.cos, batch.sin).to(values.dtype)
         keys, values = keys.transpose(0, 1), values.transpose(0, 1)
         if past is None:
             return AttentionState(keys, values)
         return AttentionState(torch.cat([past.keys, keys], 1), torch.cat([past.values, values], 1))
-
-
-def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """x: (tokens, heads, head size). Only the start of each head turns."""
-    half = cos.shape[-1]
-    a, b, rest = x[..., :half], x[..., half : 2 * half], x[..., 2 * half :]
-    return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], -1)

@@ -1,6 +1,7 @@
 """OneJev: the prefix runs once, and every question continues from that one state."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ..adapter import Adapter
 from ..base import Placement, Scores, next_span
 from ..head import Head
 from .decoder import Prefix
+from .overflow import OverflowGuard
 from .vision import Features
 from .weights import load_network
 
@@ -24,7 +26,8 @@ class Qwen35Backend:
     def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
         self._network = load_network(folder, config, placement, adapter)
         self._head = Head(self._network.head)
-        self._device, self._dtype = placement.devices[0], placement.dtype
+        self._device, self._merge = placement.devices[0], config.vision_config.spatial_merge_size
+        self._tower_guard, self._decoder_guard = OverflowGuard(placement.dtype), OverflowGuard(placement.dtype)
         self._media_tokens = {config.image_token_id, config.video_token_id}
         self.sizer = sizer
 
@@ -34,22 +37,26 @@ class Qwen35Backend:
     @torch.inference_mode()
     def encode(self, piece: Media) -> Features:
         patches, grid = self.sizer.patches(piece)
-        output = self._network.visual(patches.to(self._device, self._dtype), grid_thw=grid.to(self._device))
-        return Features(output.pooler_output, *(grid[0, 1:] // self._network.visual.spatial_merge_size).tolist())
+        inputs = patches.to(self._device), grid.to(self._device)
+        embeddings, _ = self._tower_guard.run(lambda precision: (self._network.tower(*inputs, precision), None))
+        return Features(embeddings, *(grid[0, 1:] // self._merge).tolist())
 
     @torch.inference_mode()
     def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
         past = past or self._network.decoder.empty_prefix()
         span = next_span(past.length, len(tokens), batch_tokens)
-        if not features:
-            positions = past.next_position + torch.arange(span.stop - span.start).expand(3, -1)
-            return self._network.decoder.extend(past, self._embed(tokens[span]), positions)
-        return self._network.decoder.extend(past, *self._lay_out(tokens, features, span))
+        if features:
+            x, positions = self._lay_out(tokens, features, span)
+        else:
+            x = self._embed(tokens[span])
+            positions = past.next_position + torch.arange(len(x)).expand(3, -1)
+        return self._decoder_guard.run(partial(self._network.decoder.extend, past, x, positions))[1]
 
     @torch.inference_mode()
     def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
         x = self._embed([token for branch in branches for token in branch.tokens])
-        hidden = self._network.decoder.answer(prefix, x, [len(branch.tokens) for branch in branches])
+        answer = partial(self._network.decoder.answer, prefix, x, [len(branch.tokens) for branch in branches])
+        hidden, _ = self._decoder_guard.run(lambda precision: (answer(precision), None))
         return self._head.read(hidden, branches, with_totals)
 
     def _embed(self, tokens: Sequence[int]) -> Tensor:

@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .. import packing
+from .layers import Precision
 
 LONGEST_CHUNK = 80
 
@@ -21,12 +23,14 @@ class Batch:
     need them as a grid, padded on the right, where padding cannot reach a real token.
     """
 
-    cos: Tensor  # (tokens, 1, rotary size / 2)
-    sin: Tensor
+    precision: Precision
+    cos: Tensor  # (tokens, 1, head size)
+    sin: Tensor  # (tokens, 1, rotary size / 2)
     mask: Tensor | None  # (tokens, past + tokens); None for plain causal attention
     grid: Tensor  # (rows, chunks, chunk): the token in each cell
     real: Tensor  # (rows, chunks, chunk): 1 for a token, 0 for padding
-    cells: Tensor  # (tokens,): each token's cell in the flattened grid
+    cells: Tensor  # (3, tokens): each token's row, chunk and place in the chunk
+    windows: Tensor  # (rows, tail + cells): what the convolution reads, of its tail followed by the tokens
     is_prefix: bool  # a prefix keeps its state; questions keep only their last token's output
 
     @classmethod
@@ -37,7 +41,7 @@ class Batch:
         positions: Tensor,
         past: int,
         is_prefix: bool,
-        dtype: torch.dtype,
+        precision: Precision,
         device: torch.device,
     ) -> "Batch":
         """positions: (3, tokens)."""
@@ -47,14 +51,17 @@ class Batch:
         real = place < length
         grid = length.cumsum(0) - length + torch.minimum(place, length - 1)
         angles = _angles(config, positions)[:, None]
+        tail = config.linear_conv_kernel_dim - 1
         plain = past == 0 and len(lengths) == 1
         return cls(
-            cos=angles.cos().to(device),
+            precision=precision,
+            cos=F.pad(angles.repeat(1, 1, 2), (0, config.head_dim - 2 * angles.shape[-1])).cos().to(device),
             sin=angles.sin().to(device),
-            mask=None if plain else packing.attention_mask(lengths, past, dtype, device),
+            mask=None if plain else packing.attention_mask(lengths, past, precision.products, device),
             grid=grid.unflatten(1, (chunks, -1)).to(device),
             real=real.unflatten(1, (chunks, -1)).to(device, torch.float32),
-            cells=real.flatten().nonzero()[:, 0].to(device),
+            cells=real.unflatten(1, (chunks, -1)).nonzero().T.to(device),
+            windows=torch.cat([torch.arange(tail).expand(len(grid), -1), tail + grid], 1).to(device),
             is_prefix=is_prefix,
         )
 

@@ -11,7 +11,7 @@ from .. import packing
 from .attention import Attention, AttentionState
 from .batch import Batch
 from .delta import DeltaState, GatedDelta
-from .layers import MLP, RMSNorm
+from .layers import MLP, Precision, RMSNorm
 
 LayerState = AttentionState | DeltaState
 
@@ -32,9 +32,9 @@ class Prefix:
 class Layer(nn.Module):
     """`x` is the residual stream, (tokens, width), which is float32 in every dtype."""
 
-    def __init__(self, config: Any, kind: str, dtype: torch.dtype) -> None:
+    def __init__(self, config: Any, kind: str) -> None:
         super().__init__()
-        self.dtype, self.attends = dtype, kind == "full_attention"
+        self.attends = kind == "full_attention"
         self.input_layernorm = RMSNorm(config.hidden_size, config.rms_norm_eps)
         if self.attends:
             self.self_attn = Attention(config)
@@ -51,37 +51,38 @@ class Layer(nn.Module):
         """Nothing reads the last layer's output but at the end of each row, so only that is computed and returned."""
         mixer = self.self_attn if self.attends else self.linear_attn
         wanted = batch.last_tokens if is_last else slice(None)
-        mixed, state = mixer(self.input_layernorm(x).to(self.dtype), batch, past, wanted)
+        dtype = batch.precision.products
+        mixed, state = mixer(self.input_layernorm(x).to(dtype), batch, past, wanted)
         x = x[wanted] + mixed
-        return x.add_(self.mlp(self.post_attention_layernorm(x).to(self.dtype))), state
+        return x.add_(self.mlp(self.post_attention_layernorm(x).to(dtype), batch.precision)), state
 
 
 class Decoder(nn.Module):
-    def __init__(self, config: Any, dtype: torch.dtype) -> None:
+    def __init__(self, config: Any) -> None:
         super().__init__()
-        self.config, self.dtype = config, dtype
-        self.layers: Any = nn.ModuleList(Layer(config, kind, dtype) for kind in config.layer_types)
+        self.config = config
+        self.layers: Any = nn.ModuleList(Layer(config, kind) for kind in config.layer_types)
         self.norm = RMSNorm(config.hidden_size, config.rms_norm_eps)
 
     def empty_prefix(self) -> Prefix:
         return Prefix((None,) * len(self.layers), 0, 0)
 
-    def extend(self, past: Prefix, x: Tensor, positions: Tensor) -> Prefix:
-        """A new prefix: `past` and then these tokens. x: (tokens, width). positions: (3, tokens), on the host."""
-        _, states = self._run(past, x, [len(x)], positions, is_prefix=True)
-        return Prefix(states, past.length + len(x), max(past.next_position, int(positions.max()) + 1))
+    def extend(self, past: Prefix, x: Tensor, positions: Tensor, precision: Precision) -> tuple[Tensor, Prefix]:
+        """The last token's output, and a new prefix. x: (tokens, width). positions: (3, tokens), on the host."""
+        last, states = self._run(past, x, [len(x)], positions, precision, is_prefix=True)
+        return last, Prefix(states, past.length + len(x), max(past.next_position, int(positions.max()) + 1))
 
-    def answer(self, prefix: Prefix, x: Tensor, lengths: Sequence[int]) -> Tensor:
+    def answer(self, prefix: Prefix, x: Tensor, lengths: Sequence[int], precision: Precision) -> Tensor:
         """(questions, width): the final hidden state at the end of each question. x: their tokens, end to end."""
         positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
-        return self.norm(self._run(prefix, x, lengths, positions, is_prefix=False)[0])
+        return self.norm(self._run(prefix, x, lengths, positions, precision, is_prefix=False)[0])
 
     def _run(
-        self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, is_prefix: bool
+        self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, precision: Precision, is_prefix: bool
     ) -> tuple[Tensor, tuple[LayerState, ...]]:
         # All that comes from the host is sent before the first layer, so no layer waits for a device.
         batches = {
-            device: Batch.of(self.config, lengths, positions, past.length, is_prefix, self.dtype, device)
+            device: Batch.of(self.config, lengths, positions, past.length, is_prefix, precision, device)
             for device in {layer.device for layer in self.layers}
         }
         states = []

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .batch import Batch
-from .layers import RMSNorm, project_out
+from .layers import RMSNorm
 
 # exp() of this is below float32's rounding. Stopping here keeps out denormal numbers, which are slow on CPUs.
 FADED = -30.0
@@ -26,7 +26,7 @@ class GatedDelta(nn.Module):
         width = config.hidden_size
         self.key_heads, self.heads = config.linear_num_key_heads, config.linear_num_value_heads
         self.key_size, self.value_size = config.linear_key_head_dim, config.linear_value_head_dim
-        self.widths = [self.key_heads * self.key_size] * 2 + [self.heads * self.value_size]
+        self.widths = [2 * self.key_heads * self.key_size, self.heads * self.value_size]
         channels = sum(self.widths)
         self.in_proj_qkv = nn.Linear(width, channels, bias=False)
         self.in_proj_z = nn.Linear(width, self.heads * self.value_size, bias=False)
@@ -43,38 +43,41 @@ class GatedDelta(nn.Module):
     ) -> tuple[Tensor, DeltaState]:
         """The state that comes back is that of a prefix's one row; for questions it means nothing."""
         past = past or self._blank(x)
+        activations = batch.precision.activations
         inputs = torch.cat([past.tail, self.in_proj_qkv(x)])
-        query, key, value = self._convolve(inputs, batch).split(self.widths, -1)
-        query, key = (self._unit_heads(t) for t in (query, key))
-        value = value.unflatten(-1, (self.heads, -1)).movedim(-2, 0)
+        query_key, value = self._convolve(inputs[batch.windows].to(activations)).split(self.widths, -1)
+        query, key = self._unit_length(_by_head(query_key, 2 * self.key_heads, batch)).chunk(2, 1)
         rate = self.in_proj_b(x).float().sigmoid()
         decay = -self.A_log.exp() * F.softplus(self.in_proj_a(x).float() + self.dt_bias)
-        rate, decay = (t.T[:, batch.grid] * batch.real for t in (rate, decay))  # padding neither writes nor fades
-        read, memory = delta_rule(query * self.key_size**-0.5, key, value, decay, rate, past.memory, batch.is_prefix)
-        read = self.norm(read.flatten(1, 3).transpose(0, 1)[batch.cells[wanted]]).flatten(1)
+        # Padding neither writes nor fades.
+        rate, decay = ((t.T[:, batch.grid] * batch.real).movedim(2, 0).contiguous() for t in (rate, decay))
+        value = _by_head(value, self.heads, batch)
+        read, memory = delta_rule(query, key, value, decay, rate, past.memory, batch.is_prefix)
+        row, chunk, place = batch.cells[:, wanted]
+        read = self.norm(read[chunk, :, row, place]).flatten(1).to(activations)
+        gate = F.silu(self.in_proj_z(x[wanted]).to(activations), inplace=True)
         state = DeltaState(inputs[-len(past.tail) :].clone(), memory[:, 0])
-        return project_out(self.out_proj, read.mul_(F.silu(self.in_proj_z(x[wanted]).float())), x.dtype), state
+        return batch.precision.project_out(self.out_proj, read.mul_(gate)), state
 
     def _blank(self, x: Tensor) -> DeltaState:
-        tail = x.new_zeros(self.conv1d.kernel_size[0] - 1, self.conv1d.in_channels, dtype=torch.float32)
-        return DeltaState(tail, tail.new_zeros(self.heads, self.key_size, self.value_size))
+        tail = x.new_zeros(self.conv1d.kernel_size[0] - 1, self.conv1d.in_channels)
+        return DeltaState(tail, x.new_zeros(self.heads, self.key_size, self.value_size, dtype=torch.float32))
 
-    def _convolve(self, inputs: Tensor, batch: Batch) -> Tensor:
-        """(tail + tokens, channels) to (rows, chunks, chunk, channels). Every row starts from the same tail."""
-        taps = self.conv1d.weight[:, 0].T.contiguous()
-        grid, reach = batch.grid.flatten(1), len(taps) - 1
-        tail = torch.arange(reach, device=grid.device).expand(len(grid), -1)
-        rows = inputs[torch.cat([tail, grid + reach], 1)]
-        mixed = rows[:, reach:] * taps[reach]
-        for i in range(reach):
-            mixed.addcmul_(rows[:, i : i - reach], taps[i])
-        return F.silu(mixed, inplace=True).unflatten(1, batch.grid.shape[1:])
+    def _convolve(self, rows: Tensor) -> Tensor:
+        """(rows, tail + cells, channels) to (rows, cells, channels). Unlike conv1d, conv2d keeps channels last."""
+        taps = self.conv1d.weight[:, :, None].to(rows.dtype)
+        mixed = F.conv2d(rows[:, None].permute(0, 3, 1, 2), taps, groups=len(taps))
+        return F.silu(mixed, inplace=True)[:, :, 0].mT
 
-    def _unit_heads(self, x: Tensor) -> Tensor:
-        """(..., key heads * key size) to (value heads, ..., key size), each of length one."""
-        x = x.unflatten(-1, (self.key_heads, -1)).movedim(-2, 0)
-        x = x * torch.rsqrt(x.square().sum(-1, keepdim=True) + 1e-6)
-        return x.repeat_interleave(self.heads // self.key_heads, 0)
+    def _unit_length(self, x: Tensor) -> Tensor:
+        scale = x.new_full([self.key_size], self.key_size**-0.5)
+        return F.rms_norm(x, scale.shape, scale, 1e-6 / self.key_size)
+
+
+def _by_head(x: Tensor, heads: int, batch: Batch) -> Tensor:
+    """(rows, cells, heads * size) to (chunks, heads, rows, chunk, size) in float32, in one copy."""
+    x = x.unflatten(2, (heads, -1)).unflatten(1, batch.grid.shape[1:]).permute(1, 3, 0, 2, 4)
+    return x.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
 
 def delta_rule(
@@ -84,28 +87,39 @@ def delta_rule(
 
         memory = exp(decay) * memory
         memory = memory + outer(key, rate * (value - key @ memory))
-        read = query @ memory
+        read = query @ memory / sqrt(key size)
 
-    query, key, value: (heads, rows, chunks, chunk, size). decay, rate: (heads, rows, chunks, chunk).
+    value: (chunks, heads, rows, chunk, size), which is overwritten by the reads. decay, rate: the same without size.
+    query, key: as value, but each of their heads may serve several of its heads.
     memory: (heads, key size, value size), which all rows read without a copy. It comes back with a rows axis, and
     takes in the last chunk only if `keep_memory` is set.
     """
+    chunks, heads, size = len(value), value.shape[1], value.shape[-1]
     total = decay.cumsum(-1)
-    since_start = total.clamp_min(FADED).exp()[..., None]
+    since_start = total.clamp_min(FADED).exp_()[..., None]
     between = (total[..., :, None] - total[..., None, :]).clamp_(FADED, 0).exp_().tril_()
     # Each write corrects those before it in the chunk: a triangular system, solved for all chunks at once.
-    overlap = (key @ key.mT).mul_(between).mul_(rate[..., None])
-    correct = _solve(overlap, rate)
-    attend = (query @ key.mT).mul_(between)
-    memory = memory[:, None]
-    reads, chunks = [], key.shape[2]
+    correct = _solve(_shared_times(key @ key.mT, between).mul_(rate[..., None]), rate).flatten(1, 2)
+    attend = _shared_times(query @ key.mT, between).flatten(1, 2)
+    faded_query, faded_key = _shared_times(query, since_start), _shared_times(key, since_start)
+    lasting_key = _shared_times(key, between[..., -1, :, None]).flatten(1, 2)
+    scale = key.shape[-1] ** -0.5
     for i in range(chunks):
-        fade = since_start[:, :, i]
-        writes = correct[:, :, i] @ (value[:, :, i] - fade * _recall(key[:, :, i], memory))
-        reads.append(fade * _recall(query[:, :, i], memory) + attend[:, :, i] @ writes)
+        by_memory = len(memory), -1  # while the rows share one memory, they are one product
+        value[i].view(*by_memory, size).baddbmm_(faded_key[i].view(*by_memory, key.shape[-1]), memory, alpha=-1)
+        reads = value[i].flatten(0, 1)
+        writes = correct[i] @ reads
+        torch.bmm(faded_query[i].view(*by_memory, key.shape[-1]), memory, out=reads.view(*by_memory, size))
+        reads.baddbmm_(attend[i], writes, beta=scale, alpha=scale)
         if keep_memory or i + 1 < chunks:
-            memory = memory * fade[:, :, -1:] + key[:, :, i].mT @ (between[:, :, i, -1, :, None] * writes)
-    return torch.stack(reads, 2), memory
+            memory = (memory.unflatten(0, (heads, -1)) * since_start[i, :, :, -1:]).flatten(0, 1)
+            memory.baddbmm_(lasting_key[i].mT, writes)
+    return value, memory.unflatten(0, (heads, -1))
+
+
+def _shared_times(shared: Tensor, own: Tensor) -> Tensor:
+    """(chunks, key heads, ...) times (chunks, heads, ...), without first repeating each key head."""
+    return (shared[:, :, None] * own.unflatten(1, (shared.shape[1], -1))).flatten(1, 2)
 
 
 def _solve(lower: Tensor, diagonal: Tensor) -> Tensor:
@@ -124,8 +138,3 @@ def _inverse_by_products(lower: Tensor) -> Tensor:
         joins = (block[:, None] == block + 1) & (block % 2 == 0)
         inverse = inverse - inverse @ (lower * joins) @ inverse
     return inverse
-
-
-def _recall(x: Tensor, memory: Tensor) -> Tensor:
-    # Unlike matmul, einsum folds the rows into one product when they share one memory.
-    return torch.einsum("hrtk,hrkv->hrtv", x, memory)

@@ -17,7 +17,7 @@ from ..adapter import Adapter, plain_key
 from ..base import Placement
 from ..linear import stored
 from .decoder import Decoder
-from .vision import vision_tower
+from .vision import Tower
 
 Read = Callable[[str, tuple[int, ...]], Tensor]
 
@@ -26,7 +26,7 @@ Read = Callable[[str, tuple[int, ...]], Tensor]
 class Network:
     """The two tables stay in host memory, as stored: a request reads only a few of their rows."""
 
-    visual: Any
+    tower: Tower
     decoder: Decoder
     embeddings: Tensor  # (vocabulary, width)
     head: Tensor
@@ -34,8 +34,8 @@ class Network:
 
 def load_network(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Network:
     with init_empty_weights(include_buffers=False):
-        visual, decoder = vision_tower(config.vision_config), Decoder(config.text_config, placement.dtype)
-    devices = _spread(visual, decoder, placement.devices)
+        tower, decoder = Tower(config.vision_config), Decoder(config.text_config)
+    devices = _spread(tower, decoder, placement.devices)
     table = config.text_config.vocab_size, config.text_config.hidden_size
     adapted = adapter.merged if adapter else lambda key, weight: weight
     with _reader(folder) as read_stored:
@@ -43,22 +43,21 @@ def load_network(folder: Path, config: Any, placement: Placement, adapter: Adapt
         def read(key: str, shape: tuple[int, ...]) -> Tensor:
             return adapted(key, read_stored(key, shape))
 
-        _fill(visual, "visual.", read, placement.devices[0], placement.dtype, placement.dtype, int8=False)
+        _fill(tower.visual, "visual.", read, placement.devices[0], placement.dtype, int8=False)
+        _fill(tower.merger, "visual.merger.", read, placement.devices[0], placement.dtype, int8=False)
         for i, (layer, device) in enumerate(zip(decoder.layers, devices, strict=True)):
-            _fill(layer, f"layers.{i}.", read, device, placement.dtype, torch.float32, placement.int8)
-        _fill(decoder.norm, "norm.", read, devices[-1], placement.dtype, torch.float32, int8=False)
+            _fill(layer, f"layers.{i}.", read, device, placement.dtype, placement.int8)
+        _fill(decoder.norm, "norm.", read, devices[-1], placement.dtype, int8=False)
         embeddings = read_stored("embed_tokens.weight", table)
         head = embeddings if config.tie_word_embeddings else read_stored("lm_head.weight", table)
-    return Network(visual, decoder, adapted("embed_tokens.weight", embeddings), adapted("lm_head.weight", head))
+    return Network(tower, decoder, adapted("embed_tokens.weight", embeddings), adapted("lm_head.weight", head))
 
 
-def _fill(
-    root: nn.Module, prefix: str, read: Read, device: torch.device, products: torch.dtype, rest: torch.dtype, int8: bool
-) -> None:
-    """Give `root` its weights, in the dtype `products` for matrix products and `rest` for all else."""
+def _fill(root: nn.Module, prefix: str, read: Read, device: torch.device, products: torch.dtype, int8: bool) -> None:
+    """Give `root` its weights, in the dtype `products` for matrix products and float32 for all else."""
     for path in [path for path, _ in root.named_modules()]:
         module = root.get_submodule(path)
-        dtype = products if isinstance(module, nn.Linear) else rest
+        dtype = products if isinstance(module, nn.Linear) else torch.float32
         for name, empty in list(module.named_parameters(recurse=False)):
             tensor = read(prefix + f"{path}.{name}".lstrip("."), tuple(empty.shape))
             setattr(module, name, nn.Parameter(tensor.to(device, dtype), requires_grad=False))
@@ -68,11 +67,11 @@ def _fill(
             root.set_submodule(path, stored(module, int8))
 
 
-def _spread(visual: nn.Module, decoder: Decoder, devices: tuple[torch.device, ...]) -> list[torch.device]:
+def _spread(tower: nn.Module, decoder: Decoder, devices: tuple[torch.device, ...]) -> list[torch.device]:
     """A device for each layer, such that the devices hold about equal shares. The first also has the vision tower."""
     if len(devices) == 1:
         return [devices[0]] * len(decoder.layers)
-    parts = nn.ModuleList([visual, *decoder.layers])
+    parts = nn.ModuleList([tower, *decoder.layers])
     sizes = [sum(p.nbytes for p in part.parameters()) for part in parts]
     # accelerate keeps room on the first device for one more layer. The last takes whatever is left.
     room = dict.fromkeys(range(len(devices)), sum(sizes) // len(devices))
