@@ -1,16 +1,20 @@
 """JevLens in a notebook: one model and one page, however often a cell is run."""
 
 import os
+import platform
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from typing import Any
 
+from . import __version__
 from .page.launch import announcement, running
 from .protocol import InputError
 from .runtime.engine import Engine
 from .server.options import ServerOptions
 
-__all__ = ["load", "show", "unload"]
+__all__ = ["load", "report", "show", "unload"]
 
 _loaded: list[tuple[dict[str, Any], Engine]] = []  # at most one, with its arguments
 _page = ExitStack()
@@ -41,6 +45,19 @@ def show(*, share: bool = False, password: str | None = None) -> None:
     threading.Thread(target=server.service.serve, daemon=True).start()
     if share:
         print(announcement(server.share_url))
+
+
+def report(model: str | os.PathLike[str] = "auto") -> None:
+    """Run `verify` and `bench`, and print one block to paste into a report. Each loads the model for itself."""
+    unload()
+    lines = [f"JevLens {__version__}, Python {platform.python_version()}, {platform.platform()}"]
+    for command in (["verify"], ["bench", "--rounds", "1", "--baselines", "none"]):
+        arguments = [sys.executable, "-m", __package__, *command, "--model", os.fspath(model)]
+        done = subprocess.run(arguments, capture_output=True, encoding="utf-8", errors="replace")
+        lines += ["", f"$ jevlens {' '.join(command)}", done.stdout.rstrip()]
+        if done.returncode:
+            lines += [*done.stderr.splitlines()[-15:], f"It exited with {done.returncode}."]
+    print("```text", *lines, "```", sep="\n")
 
 
 def unload() -> None:

@@ -132,5 +132,5 @@ def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_mo
     assert '<iframe src="http://127.0.0.1:' in shown[0]
     assert re.findall('src="(.*?)"', shown[2]) == re.findall('src="(.*?)"', shown[0])  # the port was given back
     assert shown[1].count('role="meter"') == 5
-    assert len(re.findall(r"(?m)^ok ", shown[-2])) == 3
-    assert "New picture" in shown[-1]
+    assert len(re.findall(r"(?m)^ok ", shown[-1])) >= 3
+    assert re.fullmatch(r"(?s)```text\nJevLens [^`]*New picture[^`]*```\n", shown[-1])

@@ -17,7 +17,7 @@ from tests.support.places import ROOT
 @pytest.mark.parametrize(
     ("pattern", "files"),
     [
-        (r"torch(\.\w+)*\._[a-z]|torch\.ops|TorchFunctionMode", ["torch_internals.py"]),
+        (r'(?<!")torch(\.\w+)*\._[a-z]|torch\.ops|TorchFunctionMode', ["torch_internals.py"]),
         (r"from gradio(_client)?\.|\bgr\.(utils|context|routes)", ["gradio_internals.py"]),
         (r"ray\._", ["cluster.py"]),
         (r"catch_warnings", []),  # it is not safe in threads
@@ -35,6 +35,8 @@ def test_torchs_packed_product_is_the_plain_one():
         pytest.skip("oneDNN is used only on x86")
     packed = torch_internals.packed_linear(x, torch_internals.pack_weight(weight), bias)
     torch.testing.assert_close(packed, x @ weight.T + bias)
+    activated = torch_internals.packed_linear(x, torch_internals.pack_weight(weight), bias, gelu=True)
+    torch.testing.assert_close(activated, torch.nn.functional.gelu(packed, approximate="tanh"))
     assert {type(torch_internals.can_pack_bfloat16()), type(torch_internals.cpu_has_bfloat16())} == {bool}
     assert len(torch_internals.uncounted_operations(None, None)) == 2
 

@@ -32,7 +32,7 @@ FLAGS = {
 
 def test_the_python_names():
     assert engine.__all__ == ["Engine", "InputError", "ModelError", "connect", "load_image"]
-    assert notebook.__all__ == ["load", "show", "unload"]
+    assert notebook.__all__ == ["load", "report", "show", "unload"]
     assert (engine.InputError.__bases__, engine.ModelError.__bases__) == ((ValueError,), (RuntimeError,))
 
 
@@ -55,6 +55,7 @@ def test_the_python_names():
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),
         (notebook.show, "(*, share=False, password=None)"),
+        (notebook.report, "(model='auto')"),
         (notebook.unload, "()"),
     ],
 )

@@ -19,6 +19,8 @@ def transformers_attention(device: torch.device) -> str:
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
     """Each is (batch, heads, tokens, size). mask: (queries, keys), to add to the scores."""
+    if query.device.type == "cpu":  # its kernel reads every key many times, a sixth faster when they lie together
+        key, value = key.contiguous(), value.contiguous()
     if not fused_kernel_is_wrong(query.device):
         return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
     if causal:

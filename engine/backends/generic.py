@@ -148,16 +148,23 @@ class GenericBackend:
         return self._model(input_ids=ids, use_cache=True, **inputs).last_hidden_state, cache
 
 
+def pretrained(folder: Path, device: torch.device, **options: Any) -> Any:
+    """transformers' own model, with attention that is right on this device, and without its progress bar."""
+    hook = transformers.logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+    try:
+        return transformers.AutoModelForImageTextToText.from_pretrained(
+            folder, attn_implementation=transformers_attention(device), **options
+        )
+    finally:
+        transformers.logging.set_tqdm_hook(hook)
+
+
 def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Any:
     if len(placement.devices) > 1:
         raise InputError("Only OneJev can be spread over several devices. Name one.")
-    model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-        folder,
-        config=config,
-        dtype=placement.dtype,
-        device_map={"": placement.devices[0]},
-        output_loading_info=True,
-        attn_implementation=transformers_attention(placement.devices[0]),
+    device = placement.devices[0]
+    model, report = pretrained(
+        folder, device, config=config, dtype=placement.dtype, device_map={"": device}, output_loading_info=True
     )
     if report["missing_keys"]:
         raise InputError("The weights lack {key}.", min(report["missing_keys"]))

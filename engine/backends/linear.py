@@ -1,8 +1,12 @@
 """How the weights of a matrix product are stored: as they are, packed for the CPU, or in 8 bits."""
 
+import math
+import time
+from importlib import import_module, metadata
 from typing import Any
 
 import torch
+from packaging.version import Version
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -11,6 +15,7 @@ from . import torch_internals
 
 # Narrower layers, such as the delta rule's gates, hold few weights and decide much.
 NARROWEST_QUANTIZED = 64
+OLDEST_TORCHAO = "0.15"
 
 
 class PackedLinear(nn.Module):
@@ -24,8 +29,8 @@ class PackedLinear(nn.Module):
         self.weight = torch_internals.pack_weight(linear.weight.detach())
         self.bias = linear.bias
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch_internals.packed_linear(x, self.weight, self.bias)
+    def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
+        return torch_internals.packed_linear(x, self.weight, self.bias, gelu)
 
 
 class Int8Linear(nn.Module):
@@ -43,11 +48,18 @@ class Int8Linear(nn.Module):
 
 
 def int8_library() -> Any:
+    """Colab comes with an older torchao, which a bare `pip install torchao` would leave in place."""
     try:
-        from torchao import quantization
+        found = metadata.version("torchao")
+        if Version(found) >= Version(OLDEST_TORCHAO):
+            return import_module("torchao.quantization")
     except ImportError as error:
-        raise InputError("int8 weights need torchao ({error}). Install it with: pip install torchao", error) from error
-    return quantization
+        found = str(error)
+    raise InputError(
+        'int8 weights need torchao {version} or newer (found: {found}). Run: pip install "torchao>={version}"',
+        OLDEST_TORCHAO,
+        found,
+    )
 
 
 def stored(linear: nn.Linear, int8: bool) -> nn.Module:
@@ -63,3 +75,16 @@ def can_pack(weight: Tensor) -> bool:
         return False
     native = weight.dtype == torch.bfloat16 and torch_internals.can_pack_bfloat16()
     return bool(torch.backends.mkldnn.enabled and (weight.dtype == torch.float32 or native))
+
+
+@torch.inference_mode()
+def multiply_rate(device: torch.device, dtype: torch.dtype, size: int) -> float:
+    """Operations a second in a square product, by the fastest way that we know on this machine."""
+    x, best = torch.randn(size, size, device=device, dtype=dtype), math.inf
+    linear = nn.Linear(size, size, bias=False, device=device, dtype=dtype)
+    for layer in (linear, stored(linear, int8=False)):
+        for _ in range(10):
+            start = time.perf_counter()
+            layer(x)[0, 0].item()  # which waits for the device
+            best = min(best, time.perf_counter() - start)
+    return 2 * size**3 / best

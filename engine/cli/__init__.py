@@ -4,13 +4,11 @@ import io
 import logging
 import signal
 import sys
-import warnings
 
 import typer
-from PIL.Image import DecompressionBombWarning
 
 from ..protocol import InputError, ModelError
-from ..runtime.startup import collect_less_often
+from ..runtime.startup import collect_less_often, quiet_libraries
 from .ask import ask
 from .batch import batch
 from .bench import bench
@@ -38,7 +36,7 @@ def main() -> None:
         arguments = ["serve", *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe would get a code page that lacks most scripts
-    warnings.filterwarnings("ignore", category=DecompressionBombWarning)  # such a picture gets an error of ours
+    quiet_libraries()
     log = logging.getLogger("jevlens")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from ..client import Client
+from ..media.reading import check_readable
 from ..media.sources import media_items
 from ..protocol import InputError, Request
 from ..protocol.compose import compose
 from ..protocol.documents import read_request_file
 from ..render.table import result_table
 from ..runtime.settings import Settings
+from ..runtime.startup import check_files
 from .options import (
     AsJson,
     Debias,
@@ -43,11 +45,14 @@ def ask(
     """Answer questions about pictures, videos or text alone."""
     asked = _request(media or [], task, question or [], questions, request)
     if show_prompt and isinstance(source, Settings):
+        check_files(source)
         from ..runtime.loading import prompt_text
 
         text = prompt_text(asked, source)
         print("\n".join(text.prefix + rest for rest in text.questions.values()), end="\n" * sys.stdout.isatty())
         return
+    if isinstance(source, Settings):
+        check_readable(asked)
     model = open_model(source)
     result = model.decide(asked, debias=debias)
     print_warnings(result.warnings, model.warnings)

@@ -15,6 +15,7 @@ from ..protocol import InputError, Question
 from ..protocol.compose import read_questions
 from ..protocol.documents import read_question_file
 from ..runtime.settings import Settings
+from ..runtime.startup import check_files, loading_quickly
 
 if TYPE_CHECKING:
     from ..runtime.engine import Engine
@@ -91,9 +92,11 @@ def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Ca
 def open_model(source: Settings | Client) -> "Engine | Client":
     if isinstance(source, Client):
         return source
-    from ..runtime.engine import Engine
+    check_files(source)
+    with loading_quickly(source):
+        from ..runtime.engine import Engine
 
-    return Engine.from_settings(source)
+        return Engine.from_settings(source)
 
 
 def _settings_or_client(context: Any, given: dict[str, Any]) -> Settings | Client:

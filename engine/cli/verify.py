@@ -3,12 +3,14 @@
 import typer
 
 from ..runtime.settings import Settings
+from ..runtime.startup import check_files
 from .options import with_settings
 
 
 @with_settings
 def verify(settings: Settings) -> None:
     """Check this machine's answers against plain transformers."""
+    check_files(settings)
     from ..jobs import verify as job
 
     model, checks = job.verify(settings)

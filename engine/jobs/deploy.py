@@ -11,7 +11,7 @@ import huggingface_hub
 
 from ..protocol import InputError, Message, joined, quote
 from ..protocol.files import writing_to
-from ..runtime.download import HUB_ID
+from ..runtime.hub import HUB_ID
 
 PACKAGE = Path(__file__).parents[1]
 LOG_IN = Message(

@@ -6,23 +6,34 @@ from typing import Any
 import torch
 import transformers
 
+from ..backends.generic import pretrained
 from ..prompt.plan import Prompt
 from ..protocol import Answer
 from ..runtime.calibration import Calibration
 
+CPU = torch.device("cpu")
+
 
 class Reference:
-    def __init__(self, folder: Path, dtype: torch.dtype, adapter: Path | None = None, **placement: Any) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        dtype: torch.dtype,
+        adapter: Path | None = None,
+        device: torch.device = CPU,
+        **placement: Any,
+    ) -> None:
         """`placement` is transformers' own: a `device_map` and what goes with it."""
+        self._device = device
         self._processor = transformers.AutoProcessor.from_pretrained(folder)
-        self._model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype, **placement)
+        self._model = pretrained(folder, device, dtype=dtype, **placement)
         if adapter:
             import peft  # it keeps the adapter apart from the weights, where we merge the two
 
             self._model = peft.PeftModel.from_pretrained(self._model, adapter).eval()
 
     @torch.inference_mode()
-    def answers(self, prompt: Prompt, calibration: Calibration, device: torch.device) -> list[Answer]:
+    def answers(self, prompt: Prompt, calibration: Calibration) -> list[Answer]:
         """Only the prompt's text, pictures and labels are used: the processor tokenizes and scales for itself."""
         pictures = {}
         if prompt.media:
@@ -31,7 +42,7 @@ class Reference:
         for name, question in prompt.questions.items():
             text = prompt.text.prefix + prompt.text.questions[name]
             inputs = self._processor(text=[text], add_special_tokens=False, return_tensors="pt", **pictures)
-            logits = self._model(**inputs.to(device), use_cache=False, logits_to_keep=1).logits[0, -1]
+            logits = self._model(**inputs.to(self._device), use_cache=False, logits_to_keep=1).logits[0, -1]
             (branch,) = prompt.rotations[name]
             row = branch.by_option(logits[list(branch.labels)].tolist())
             answers.append(Answer.from_logits(question, [row], calibration.temperature(question)))

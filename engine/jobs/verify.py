@@ -81,10 +81,15 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
     plain = []
     with tempfile.TemporaryDirectory() as spill:
         reference = Reference(
-            locate(info.checkpoint).folder, placement.dtype, info.adapter, offload_folder=spill, **room
+            locate(info.checkpoint).folder,
+            placement.devices[0],
+            placement.dtype,
+            info.adapter,
+            offload_folder=spill,
+            **room,
         )
         for plan in plans:
-            plain += reference.answers(plan.prompts[0], info.calibration, placement.devices[0])
+            plain += reference.answers(plan.prompts[0], info.calibration)
     return info, [
         *_against_plain(settings, info.name, fresh, plain, tolerance),
         Check.of("Batched against one at a time", fresh, single, tolerance),

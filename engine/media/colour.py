@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageCms, ImageStat
 
-TIFF_BITS, TIFF_PHOTOMETRIC, WHITE_IS_ZERO = 258, 262, 0
+TIFF_BITS, TIFF_PHOTOMETRIC, WHITE_IS_ZERO, YCBCR = 258, 262, 0, 6
 # Pillow widens a PNG's samples to 8 bits but leaves its transparent colour as stored. This is the factor between them.
 PNG_KEY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
 NEAR_WHITE, DARK = 217, 100

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
@@ -98,7 +99,16 @@ def _image(source: Source, name: str) -> Iterator[Image.Image]:
             image = Image.open(file, formats=[known for known in FORMATS if known in Image.OPEN])
         except UnidentifiedImageError:
             raise wrong_kind(name, head_of(file), WANTED) from None
+        _mend_raw_ycbcr(image)
         yield image
+
+
+def _mend_raw_ycbcr(image: Any) -> None:
+    """Pillow 11, which Colab has, would read an uncompressed YCbCr TIFF as RGB with a fourth byte to each pixel."""
+    is_ycbcr = image.format == "TIFF" and image.tag_v2.get(colour.TIFF_PHOTOMETRIC) == colour.YCBCR
+    if is_ycbcr and image.tile and all(tile.codec_name == "raw" and tile.args[0] == "RGBX" for tile in image.tile):
+        image._mode = "YCbCr"
+        image.tile = [tile._replace(args=("YCbCr", *tile.args[1:])) for tile in image.tile]
 
 
 def _frame_note(image: Image.Image, name: str) -> list[Message]:

@@ -4,7 +4,7 @@ import math
 
 from PIL import Image, ImageOps
 
-from ..protocol import MediaItem, Message
+from ..protocol import MediaItem, Message, Request
 from ..protocol.attachments import Frames
 from .decoded import Budget, Media
 from .images import read_picture
@@ -19,6 +19,13 @@ def read_media(item: MediaItem, budget: Budget) -> Media:
     if item.kind == "image" or isinstance(item.source, Image.Image):
         return read_picture(item, budget.pixels)
     return _from_movie(Movie.scan(item.source, item.name), budget)
+
+
+def check_readable(request: Request) -> None:
+    """Decodes every item, though at a small size, for a caller that has yet to load a model."""
+    for state in request.states:
+        for item in state.media.values():
+            read_media(item, Budget(pixels=64 * 64, frames=2))
 
 
 def preview(item: MediaItem, side: int) -> Image.Image:

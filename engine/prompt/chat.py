@@ -34,6 +34,7 @@ class Chat:
     def __init__(self, processor: Any, wording: OneJevWording | PlainWording) -> None:
         self._processor = processor
         self._wording = wording
+        self.probes = wording.probes
         self._encoder = Encoder(processor.tokenizer)
         self._token = cache(self._encoder.single_token)
         self._labels = [label for label in LABELS if self._token(label) or self._token(f" {label}")]

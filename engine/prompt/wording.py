@@ -30,6 +30,7 @@ class OneJevWording:
         "Respond with only its uppercase letter, with no explanation or reasoning."
     )
     sees_video = True  # if not, a video's frames take the place of one picture
+    probes: tuple[str, ...] = ("What colour is the sky? [blue | green]",)  # a question for each kind of label
     outcome = "the statement is {} / the answer is {}"
 
     def state(self, state: State) -> list[str | int]:
@@ -68,6 +69,7 @@ class PlainWording:
     version = "plain-v1"
     system: str | None = None
     sees_video = False
+    probes = ("The sky is blue", *OneJevWording.probes)
 
     def state(self, state: State) -> list[str | int]:
         pieces = state.split(_prose(state.content, list(state.media)))

@@ -9,25 +9,28 @@ from .table import new_table, plain
 
 def benchmark_table(report: dict[str, Any]) -> Group:
     ours, others = report["sides"]["jevlens"], {n: side for n, side in report["sides"].items() if n != "jevlens"}
-    table = new_table("Best time (spread)", "jevlens", "of multiply rate")
+    rate = report["multiply_rate"]  # None on llama.cpp, as is memory
+    table = new_table("Best time (spread)", "jevlens", "of multiply rate" if rate else "tokens")
     for name in others:
         table.add_column(name)
         table.add_column("we are")
     for case, figures in ours["cases"].items():
-        row = [case, _time(figures), f"{figures['share_of_multiply_rate']:.0%}"]
+        row = [case, _time(figures)]
+        row.append(f"{figures['share_of_multiply_rate']:.0%}" if rate else f"{figures['tokens_computed']:,}")
         for side in others.values():
-            row += [_time(side["cases"][case]), f"{side['cases'][case]['best_s'] / figures['best_s']:.1f}x as fast"]
+            row += [_time(side["cases"][case]), f"{side['cases'][case]['best_s'] / figures['best_s']:.2f}x as fast"]
         table.add_row(*row)
-    memory = ["Peak memory", f"{ours['peak_bytes'] / 1e9:.2f} GB", ""]
-    for side in others.values():
-        memory += [f"{side['peak_bytes'] / 1e9:.2f} GB", f"{ours['peak_bytes'] / side['peak_bytes']:.2f} of it"]
-    table.add_row(*memory)
+    if ours["peak_bytes"]:
+        memory = ["Peak memory", f"{ours['peak_bytes'] / 1e9:.2f} GB", ""]
+        for side in others.values():
+            memory += [f"{side['peak_bytes'] / 1e9:.2f} GB", f"{ours['peak_bytes'] / side['peak_bytes']:.2f} of it"]
+        table.add_row(*memory)
 
     size, seen = ("x".join(map(str, report["picture"][key])) for key in ("size", "seen_at"))
     stages = ", ".join(f"{stage.removesuffix('_s')} {seconds:.2f} s" for stage, seconds in ours["stages"].items())
     above = [
         f"{report['model']} on {report['device']} in {report['dtype']}, {report['weights']} weights",
-        f"{report['machine']}; multiplies at {report['multiply_rate'] / 1e9:,.0f} GFLOP/s",
+        f"{report['machine']}; multiplies at {rate / 1e9:,.0f} GFLOP/s" if rate else report["machine"],
         f"A {size} picture seen at {seen}, questions: {report['questions']:,}, rounds: {report['rounds']}",
     ]
     below = [f"New picture by stage: {stages}"]

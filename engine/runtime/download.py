@@ -2,19 +2,22 @@
 
 import hashlib
 import logging
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import huggingface_hub
+from huggingface_hub.utils import tqdm
 
+from ..backends.declared import ONEJEV, checked_model_type
 from ..protocol import InputError, Message, quote
+from .hub import HUB_ID, DownloadError, cached_repos, cached_revisions, fetch, has_all_weights, listing
 
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+SMALL_FILES = (".json", ".jinja", ".txt", ".model")
+CONFIGS = ("config.json", "adapter_config.json")  # fetched after the other small files, so they vouch for those
+
+Check = Callable[[Path, str], object]  # given a folder of small files and its name, refuses what cannot be used
 
 log = logging.getLogger("jevlens")
 
@@ -26,39 +29,63 @@ class Located:
     warnings: tuple[Message, ...] = ()
 
 
-def locate_model(model: str, default: Callable[[], str], weights: bool = True) -> Located:
-    """Only `auto`, which stands for the `default` of this machine, is ever replaced by another."""
+def locate_model(
+    model: str,
+    default: Callable[[], str],
+    weights: bool = True,
+    check: Check = checked_model_type,
+    fits: Callable[[int], bool] = bool,
+) -> Located:
+    """Only `auto`, which stands for the `default` of this machine, is ever replaced by another.
+
+    `fits` says whether this machine can run a checkpoint of so many bytes.
+    """
     if model != "auto":
-        return locate(model, weights)
+        return locate(model, weights, check=check)
     wanted = default()
     try:
-        return Located(wanted, _download(wanted, weights))
+        return Located(wanted, _download(wanted, weights, check))
     except InputError as error:
+        failure = error
+    found = _cached_onejev(fits)
+    if found:
+        name, folder = found
+        warning = Message("{error} The answers come from {model}, which is already on this machine.", failure, name)
+    else:
+        name = FALLBACK_MODEL
         warning = Message(
-            "{error} The answers come from {model}, a small general model, and not from OneJev.", error, FALLBACK_MODEL
+            "{error} The answers come from {model}, a small general model, and not from OneJev.", failure, name
         )
-    try:
-        folder = _download(FALLBACK_MODEL, weights)
-    except InputError as error:
-        raise InputError(
-            "Could not download {model}. {error} Check the connection, or name a folder that holds a model.",
-            wanted,
-            error,
-        ) from error
+        try:
+            folder = _download(name, weights, check)
+        except InputError as error:
+            raise InputError(
+                "Could not download {model}. {error} Check the connection, or name a folder that holds a model.",
+                wanted,
+                error,
+            ) from error
     log.warning(warning)
-    return Located(FALLBACK_MODEL, folder, (warning,))
+    return Located(name, folder, (warning,))
 
 
-def locate(name: str, weights: bool = True, noun: str = Message("model")) -> Located:
-    """A folder, or a Hub id, which is downloaded."""
+def locate(name: str, weights: bool = True, noun: str = Message("model"), check: Check | None = None) -> Located:
+    """A folder, or a Hub id, which is downloaded. No weights are fetched for one that `check` refuses."""
+    folder = local_folder(name, noun)
+    if folder:
+        return Located(folder.resolve().name, folder)
+    return Located(name, _download(name, weights, check))
+
+
+def local_folder(name: str, noun: str = Message("model")) -> Path | None:
+    """None for a Hub id."""
     folder = Path(name).expanduser()
     if name and folder.is_dir():
-        return Located(folder.resolve().name, folder)
+        return folder
     if not HUB_ID.fullmatch(name):
         raise InputError(
             "The {noun} {name} is neither a folder nor a Hub id such as owner/name.", noun, quote(name, 200)
         )
-    return Located(name, _download(name, weights))
+    return None
 
 
 def fingerprint(files: Sequence[Path]) -> str:
@@ -73,31 +100,52 @@ def fingerprint(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def _download(repo: str, weights: bool) -> Path:
-    """The Hub's client shows progress, resumes, and answers from its cache when the Hub cannot be reached."""
-    patterns = [*SMALL_FILES, "*.safetensors"] if weights else SMALL_FILES
-    with downloading(repo):
-        folder = Path(huggingface_hub.snapshot_download(repo, allow_patterns=patterns, ignore_patterns=["*/*"]))
-    if weights and not any(folder.glob("*.safetensors")):
-        raise InputError("Could not download {repo} (no weights in safetensors files were found).", repo)
+def _download(repo: str, weights: bool, check: Check | None) -> Path:
+    """The newest revision or, failing that, the last one that arrived whole."""
+    try:
+        return _newest(repo, weights, check)
+    except DownloadError:
+        whole = cached_revisions(repo, _is_whole if weights else _has_config)
+        if not whole:
+            raise
+        return whole[0]
+
+
+def _newest(repo: str, weights: bool, check: Check | None) -> Path:
+    revision, files = listing(repo)
+    small = [file for file in files if "/" not in file and file.endswith(SMALL_FILES)]
+    large = [file for file in files if "/" not in file and file.endswith(".safetensors")]
+    if not small or (weights and not large):
+        raise DownloadError("Could not download {repo} (no weights in safetensors files were found).", repo)
+    for file in sorted(small, key=CONFIGS.__contains__):
+        folder = fetch(repo, file, revision).parent
+    if not weights:
+        return folder
+    missing = [file for file in large if not (folder / file).exists()]
+    if missing and check:
+        check(folder, repo)
+    if missing:
+        for file in tqdm(missing, desc=f"Downloading {repo}", unit="file"):
+            fetch(repo, file, revision)
+        fetch(repo, small[0], None)  # only now does the cache call this revision `main`, for other programs too
     return folder
 
 
-@contextmanager
-def downloading(repo: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the client raises its own errors, its HTTP library's and the disk's
-        raise InputError("Could not download {repo} ({error}).", repo, _reason(error)) from error
+def _cached_onejev(fits: Callable[[int], bool]) -> tuple[str, Path] | None:
+    """The largest that fits, and of two that are alike the later release."""
+    found = []
+    for repo in cached_repos("OmniJev/OneJev*"):
+        for folder in cached_revisions(repo, _is_whole)[:1]:
+            size = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+            with suppress(InputError):
+                if checked_model_type(folder, repo) == ONEJEV and fits(size):
+                    found.append((round(size / 1e9), repo, folder))
+    return max(found)[1:] if found else None
 
 
-def _reason(error: BaseException) -> str:
-    for link in (error, error.__cause__):
-        status = getattr(getattr(link, "response", None), "status_code", None)
-        if status in (401, 403, 404):
-            return Message("the Hub answered {status}: no such model, or no access", status)
-        if status:
-            return Message("the Hub answered {status}", status)
-    if not isinstance(error, OSError) and not type(error).__module__.startswith("httpx"):
-        return Message("the Hub's client failed with {kind}: {error}", type(error).__name__, error)
-    return getattr(error, "strerror", None) or Message("the Hub cannot be reached")
+def _has_config(folder: Path) -> bool:
+    return any((folder / name).exists() for name in CONFIGS)
+
+
+def _is_whole(folder: Path) -> bool:
+    return _has_config(folder) and has_all_weights(folder)

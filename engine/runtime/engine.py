@@ -23,8 +23,8 @@ from .loading import ModelInfo, load_model
 from .scheduler import Caller, Priority, Progress, Scheduler, Task
 from .settings import Settings
 
-# Whether a model fits its wording is measured on these, so that no user's request decides it for the others.
-PROBE = "The sky is blue.", ["The sky is blue", "What colour is the sky? [blue | green]"]
+# Whether a model fits its wording is measured on this, so that no user's request decides it for the others.
+PROBE = "The sky is blue."
 PYTHON = Caller()
 
 PathLike = str | os.PathLike[str]
@@ -140,7 +140,7 @@ class Engine:
 
     def _probe(self) -> Work:
         planner = Planner(self.planner.chat, self.planner.sizer)  # without the user's limits
-        (prompt,) = planner.plan(compose([], PROBE[0], read_questions(PROBE[1]))).prompts
+        (prompt,) = planner.plan(compose([], PROBE, read_questions(planner.chat.probes))).prompts
         return Work(prompt, prompt.branches, keep=False, goal="label shares")
 
     def _judge_fit(self, probe: Outcome) -> None:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import huggingface_hub
-
 from ..protocol import InputError, Message, quote
-from .download import HUB_ID, downloading
+from .hub import HUB_ID, DownloadError, cached_revisions, fetch, listing
 
 DEFAULT_QUANTIZATION = "Q8_0"
 
@@ -23,7 +22,26 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
         return model, model.with_name(beside) if beside else projector
     if repo.lower().endswith(".gguf") or not HUB_ID.fullmatch(repo):
         raise InputError("The GGUF {gguf} is neither a file nor a Hub id such as owner/name:Q8_0.", quote(gguf, 200))
-    files, wanted = _files_of(repo), (quantization or DEFAULT_QUANTIZATION).lower()
+    wanted = (quantization or DEFAULT_QUANTIZATION).lower()
+    try:
+        revision, files = listing(repo)
+        chosen, beside = _choose(repo, wanted, files)
+        model = fetch(repo, chosen, revision)
+        return model, fetch(repo, beside, revision) if beside and not projector else projector
+    except DownloadError:
+        found = []
+        for folder in cached_revisions(repo, Path.is_dir):
+            with suppress(InputError):
+                chosen, beside = _choose(repo, wanted, [path.name for path in folder.iterdir()])
+                found.append((folder / chosen, projector or (folder / beside if beside else None)))
+        if not found:
+            raise
+        return min(found, key=lambda pair: pair[1] is None)  # an update may have stopped before its projector
+
+
+def _choose(repo: str, wanted: str, files: Sequence[str]) -> tuple[str, str | None]:
+    """The model's file, and its projector's."""
+    files = [file for file in files if file.endswith(".gguf")]
     models = [file for file in files if "mmproj" not in file.lower()]
     chosen = [file for file in models if re.search(rf"[._-]{re.escape(wanted)}\.gguf$", file.lower())]
     if not chosen:
@@ -33,10 +51,7 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
             wanted.upper(),
             ", ".join(models) or Message("no GGUF at all"),
         )
-    beside = None if projector else _projector(chosen[0], files)
-    with downloading(repo):
-        model = Path(huggingface_hub.hf_hub_download(repo, chosen[0]))
-        return model, Path(huggingface_hub.hf_hub_download(repo, beside)) if beside else projector
+    return chosen[0], _projector(chosen[0], files)
 
 
 def source_model(gguf_name: str) -> str:
@@ -47,17 +62,6 @@ def source_model(gguf_name: str) -> str:
     raise InputError(
         "The name {gguf_name} does not say which OneJev it is. Give --model, for its tokenizer.", quote(gguf_name)
     )
-
-
-def _files_of(repo: str) -> list[str]:
-    try:
-        with downloading(repo):
-            return sorted(file for file in huggingface_hub.HfApi().list_repo_files(repo) if file.endswith(".gguf"))
-    except InputError:
-        cache = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
-        if not any(cache.glob("snapshots/*/*.gguf")):
-            raise
-        return sorted({path.name for path in cache.glob("snapshots/*/*.gguf")})
 
 
 def _projector(model: str, files: Sequence[str]) -> str | None:

@@ -3,19 +3,21 @@
 import gc
 from dataclasses import dataclass
 
+import psutil
 import torch
 
 from ..backends.base import Placement
-from ..backends.linear import int8_library
+from ..backends.linear import int8_library, multiply_rate
 from ..backends.torch_internals import cpu_has_bfloat16
 from ..protocol import InputError, quote
 from .settings import Settings
 
 SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
-# The 4B's parameters less its embedding table, which stays in host memory; and room for activations and caches.
-LARGE_MODEL_PARAMETERS, WORKING_BYTES = 3.9e9, 2.5e9
+# The 4B less its embedding table, which stays in host memory; and room for activations and caches.
+LARGE_MODEL_BYTES, WORKING_BYTES = 7.8e9, 2.5e9
+APPLE_SHARE = 0.7  # its GPU's memory is also the browser's, so a 16 GB Mac has no room for the 4B
+CLEARLY_FASTER = 1.5
 
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
 
 
@@ -26,19 +28,15 @@ class Hardware:
 
     @classmethod
     def choose(cls, settings: Settings) -> "Hardware":
-        device, tokens, weights = settings.device, settings.max_image_tokens, settings.weights
+        device, tokens = settings.device, settings.max_image_tokens
         devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
         if len(devices) > 1 and any(one.type != "cuda" for one in devices):
             raise InputError(
                 "Layers can be spread only over NVIDIA GPUs, as in cuda:0,cuda:1, not {device}.", quote(device)
             )
-        if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
-            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", quote(tokens))
-        if weights not in ("full", "int8"):
-            raise InputError("There are no {weights} weights. Choose from: full, int8.", quote(weights))
-        if weights == "int8":
+        if settings.weights == "int8":
             int8_library()  # before a download of many gigabytes
-        placement = Placement(devices, _dtype(str(settings.dtype), devices), weights == "int8")
+        placement = Placement(devices, _dtype(settings.dtype_name, devices), settings.weights == "int8")
         return cls(placement, tokens or IMAGE_TOKENS[devices[0].type])
 
     @property
@@ -54,14 +52,18 @@ class Hardware:
         return str(self.placement.dtype).removeprefix("torch.")
 
     def default_model(self) -> str:
-        if self.kind == "cpu":
-            return SMALL_MODEL
+        return LARGE_MODEL if self.kind != "cpu" and self.has_room_for(LARGE_MODEL_BYTES) else SMALL_MODEL
+
+    def has_room_for(self, stored_bytes: float) -> bool:
+        """Of weights in 16 bits."""
+        room: float
         if self.kind == "cuda":
             room = sum(torch.cuda.mem_get_info(device)[0] for device in self.placement.devices)
+        elif self.kind == "mps":
+            room = APPLE_SHARE * torch.mps.recommended_max_memory()
         else:
-            room = torch.mps.recommended_max_memory()
-        needed = LARGE_MODEL_PARAMETERS * self.placement.dtype.itemsize + WORKING_BYTES
-        return LARGE_MODEL if room >= needed else SMALL_MODEL
+            room = psutil.virtual_memory().available
+        return room >= stored_bytes * self.placement.dtype.itemsize / 2 + WORKING_BYTES
 
     def wait(self) -> None:
         """Let the devices finish, so that time is charged to the stage that spent it."""
@@ -97,13 +99,16 @@ def _device(name: str) -> torch.device:
 def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
     """An emulated dtype is an order of magnitude slower, so `auto` goes by what the silicon has."""
     if name != "auto":
-        dtype = DTYPES.get(name.removeprefix("torch."))
-        if dtype is None:
-            raise InputError("There is no dtype {name}. Choose from: auto, {dtypes}.", quote(name), ", ".join(DTYPES))
-        return dtype
+        return getattr(torch, name)
     if devices[0].type == "cuda":
         # Not `is_bf16_supported`, which counts emulation and says yes on a T4.
         return torch.bfloat16 if min(map(torch.cuda.get_device_capability, devices)) >= (8, 0) else torch.float16
     if devices[0].type == "mps":
         return torch.float16
-    return torch.bfloat16 if cpu_has_bfloat16() else torch.float32
+    return torch.bfloat16 if cpu_has_bfloat16() and _bfloat16_pays() else torch.float32
+
+
+def _bfloat16_pays() -> bool:
+    """It costs precision, and some CPUs that have its instructions multiply no faster with them."""
+    narrow, wide = (multiply_rate(torch.device("cpu"), dtype, 512) for dtype in (torch.bfloat16, torch.float32))
+    return narrow >= CLEARLY_FASTER * wide

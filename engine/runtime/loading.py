@@ -3,22 +3,29 @@
 import logging
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+import torch
 
 from ..backends.adapter import Adapter
 from ..backends.base import Backend
-from ..backends.checkpoint import Checkpoint
+from ..backends.declared import ONEJEV, check_format, checked_model_type
 from ..backends.llamacpp import process
-from ..backends.llamacpp.backend import LlamaBackend
 from ..backends.llamacpp.client import Client
+from ..backends.qwen35.weights import read_weights
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
 from .calibration import Calibration
-from .download import locate, locate_model
+from .download import Located, locate, locate_model
 from .gguf import locate_gguf, source_model
 from .hardware import Hardware, is_out_of_memory
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..backends.checkpoint import Checkpoint
 
 INT8_WARNING = Message(
     "The weights are rounded to 8 bits, so answers shift. `jevlens verify --weights int8` measures how far."
@@ -42,7 +49,7 @@ class ModelInfo:
     warnings: tuple[Message, ...] = ()
 
 
-Loaded = tuple[ModelInfo, Checkpoint, Backend]
+Loaded = tuple[ModelInfo, "Checkpoint", Backend]
 
 
 def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
@@ -52,12 +59,18 @@ def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
     return info, planner, backend
 
 
+def open_checkpoint(folder: Path, name: str) -> "Checkpoint":
+    from ..backends.checkpoint import Checkpoint  # and with it transformers
+
+    return Checkpoint.open(folder, name)
+
+
 def prompt_text(request: Request, settings: Settings) -> PromptText:
     """What a model would be shown. Its weights are neither downloaded nor loaded."""
     if settings.model == "auto" and (settings.on_llama or settings.adapter):
         raise InputError("The prompt comes from the model's template, so give --model too.")
     located = locate_model(settings.model, Hardware.choose(settings).default_model, weights=False)
-    chat = Checkpoint.open(located.folder, located.name).chat()
+    chat = open_checkpoint(located.folder, located.name).chat()
     texts = [chat.text(chat.render(state), state.questions) for state in request.states]
     return PromptText.joined(texts, request.questions)
 
@@ -66,14 +79,15 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     model, tuned, adapter = settings.model, None, None
     if settings.adapter:
         tuned = locate(settings.adapter, noun=Message("adapter"))
+        check_format(tuned.folder, tuned.name)
         adapter = Adapter(tuned.folder)
         if model == "auto":
             model = adapter.base_model
         if not model:
             raise InputError("The adapter {name} does not say which model it is for. Give --model.", tuned.name)
-    base = locate_model(model, hardware.default_model)
+    base = locate_model(model, hardware.default_model, check=open_checkpoint, fits=hardware.has_room_for)
     parts = [base, tuned] if tuned else [base]
-    checkpoint = Checkpoint.open(base.folder, base.name)
+    is_onejev = checked_model_type(base.folder, base.name) == ONEJEV
     name, device, dtype = "+".join(part.name for part in parts), hardware.device_name, hardware.dtype_name
     calibration = given or Calibration.beside(parts[-1].folder)  # the base's is not the fine-tuned model's
     warnings = base.warnings
@@ -82,7 +96,7 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
         warnings += (INT8_WARNING,)
     log.info("Loading %s on %s in %s", name, device, dtype)
     try:
-        backend = checkpoint.backend(hardware.placement, hardware.image_tokens, adapter)
+        checkpoint, backend = (_load_onejev if is_onejev else _load_generic)(base, hardware, adapter)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
@@ -96,7 +110,27 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     return ModelInfo(settings.name or name, device, dtype, hardware, *origin, warnings), checkpoint, backend
 
 
+def _load_onejev(model: Located, hardware: Hardware, adapter: Adapter | None) -> tuple["Checkpoint", Backend]:
+    """Importing transformers and building the tokenizer take as long as the weights do, so the two go side by side."""
+    with ThreadPoolExecutor(1) as beside:
+        checkpoint = beside.submit(open_checkpoint, model.folder, model.name)
+        threads = torch.get_num_threads()
+        torch.set_num_threads(max(1, threads - 1))
+        try:
+            weights = read_weights(model.folder, hardware.placement, adapter)
+        finally:
+            torch.set_num_threads(threads)
+    return checkpoint.result(), checkpoint.result().onejev_backend(weights, hardware.placement, hardware.image_tokens)
+
+
+def _load_generic(model: Located, hardware: Hardware, adapter: Adapter | None) -> tuple["Checkpoint", Backend]:
+    checkpoint = open_checkpoint(model.folder, model.name)
+    return checkpoint, checkpoint.generic_backend(hardware.placement, hardware.image_tokens, adapter)
+
+
 def _on_llama(settings: Settings, hardware: Hardware, given: Calibration | None) -> Loaded:
+    from ..backends.llamacpp.backend import LlamaBackend
+
     files: list[Path] = []
     if settings.gguf:
         program = process.find_program(settings.llama_server)  # before a download of gigabytes
@@ -110,7 +144,7 @@ def _on_llama(settings: Settings, hardware: Hardware, given: Calibration | None)
             raise InputError(message_of(error)) from None
     model = source_model(name) if settings.model == "auto" else settings.model
     located = locate(model, weights=False)
-    checkpoint = Checkpoint.open(located.folder, located.name)
+    checkpoint = open_checkpoint(located.folder, located.name)
     checkpoint.check_suits_llama()
     calibration = given or Calibration.beside(located.folder)
     if settings.gguf:

@@ -1,9 +1,12 @@
 """The arguments of `Engine.load` as a value, which needs no torch and can be sent to another process."""
 
 import os
+import re
 from dataclasses import dataclass
 
-from ..protocol import InputError, limits
+from ..protocol import InputError, limits, quote
+
+DTYPES = ("float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,23 @@ class Settings:
             raise InputError("--mmproj and --llama-server go with --gguf.")
         if self.on_llama and (self.adapter or self.weights != "full"):
             raise InputError("--adapter and --weights do not apply to llama.cpp, whose weights are those of the GGUF.")
+        tokens = self.max_image_tokens
+        if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
+            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", quote(tokens))
+        if self.weights not in ("full", "int8"):
+            raise InputError("There are no {weights} weights. Choose from: full, int8.", quote(self.weights))
+        if self.dtype_name not in ("auto", *DTYPES):
+            raise InputError(
+                "There is no dtype {name}. Choose from: auto, {dtypes}.", quote(self.dtype), ", ".join(DTYPES)
+            )
+        if not re.fullmatch(r"(\s*(auto|cpu|mps|cuda(:\d+)?)\s*(,|$))+", str(self.device)):
+            raise InputError(
+                "There is no device {name}. Choose from: auto, cpu, mps, cuda, cuda:N.", quote(self.device)
+            )
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
 
     @property
     def on_llama(self) -> bool:

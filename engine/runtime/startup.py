@@ -1,10 +1,65 @@
-"""A quicker start and exit, for the processes that are ours alone."""
+"""A quick and quiet start, for the processes that are ours alone."""
 
 import atexit
 import gc
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..backends.declared import checked_model_type
+from ..backends.llamacpp.process import find_program
+from ..protocol import Message
+from .calibration import Calibration
+from .download import local_folder
+from .settings import Settings
+
+# Where these are installed, transformers takes seconds to import them, for models and losses that we never run.
+UNUSED = ("scipy", "sklearn", "torchao")
+CHATTY = ("torch.utils._pytree", "torchao")  # loggers
 
 
 def collect_less_often() -> None:
     """torch, transformers and a tokenizer make millions of lasting objects. Searching them is a quarter of a start."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def quiet_libraries() -> None:
+    """Their warnings are addressed to us, not to the user. `PYTHONWARNINGS` and their own variables bring them back."""
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    for variable in ("TRANSFORMERS_VERBOSITY", "HF_HUB_VERBOSITY"):
+        os.environ.setdefault(variable, "error")
+    for name in CHATTY:  # a filter, since torch sets its loggers' levels as it is imported
+        logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.ERROR)
+
+
+def check_files(settings: Settings) -> None:
+    """What loading would refuse, as far as that shows without torch."""
+    Calibration.given(settings)
+    if settings.gguf:
+        find_program(settings.llama_server)
+    if settings.adapter:
+        local_folder(settings.adapter, Message("adapter"))
+    folder = None if settings.model == "auto" else local_folder(settings.model)
+    if folder:
+        checked_model_type(folder, folder.resolve().name)
+
+
+@contextmanager
+def loading_quickly(settings: Settings) -> Iterator[None]:
+    """Around the first import of torch and the loading of a model. Meanwhile the `UNUSED` count as not installed."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch asks Linux for huge pages, which fill much sooner
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(interval / 10)  # or each weight would wait several times for the thread that imports
+    hidden = [name for name in UNUSED if name not in sys.modules and settings.weights == "full"]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        for name in hidden:
+            del sys.modules[name]

@@ -10,7 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from engine import Engine
+from engine.backends import attending
 from engine.backends.qwen35 import delta
+from engine.jobs.reference import Reference
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
 from tests.support.clips import clip
@@ -73,6 +75,25 @@ def test_the_solve_made_of_products_gives_the_same_answers(tiny, request):
     expected = probabilities(fresh(tiny).ask(*asked))
     request.getfixturevalue("as_on_apple")
     assert distance(probabilities(tiny.ask(*asked)), expected) < 1e-5
+
+
+@pytest.mark.parametrize(("version", "wrong"), [("2.8.0", True), ("2.13.1", True), ("2.14.0", False)])
+def test_the_fused_attention_kernel_is_distrusted_on_the_releases_in_which_it_is_wrong(monkeypatch, version, wrong):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    assert [attending.fused_kernel_is_wrong(torch.device(name)) for name in ("mps", "cuda")] == [wrong, False]
+
+
+@pytest.mark.parametrize("model", ["tiny", pytest.param("smolvlm", marks=pytest.mark.slow)])
+def test_there_neither_backend_nor_verifys_reference_calls_it(model, request, monkeypatch):
+    engine, folder = request.getfixturevalue(model), request.getfixturevalue(f"{model}_folder")
+    asked = compose(media_items(noise(200, 200)), "Look", read_questions(["Fine", "Which? [a | b | c]"]))
+    expected = probabilities(engine.decide(asked))
+    monkeypatch.setattr(attending, "fused_kernel_is_wrong", lambda device: True)
+    monkeypatch.setattr(attending, "QUERIES_AT_ONCE", 50)
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    engine = Engine.load(folder, "cpu", "float32")
+    assert distance(probabilities(engine.decide(asked)), expected) < 1e-4
+    assert Reference(folder, torch.float32)._model.config._attn_implementation == "eager"
 
 
 @pytest.mark.parametrize("size", [1, 2, 63, 80])

@@ -30,10 +30,16 @@ def test_what_a_checkpoint_declares_is_heeded(variant, tiny_folder, readout, con
         Engine.load(variant({"config.json": json.dumps(config), "readout.json": readout and json.dumps(readout)}))
 
 
-def test_a_causal_readout_and_keys_nested_by_another_release_load(variant, tiny_folder, tiny):
+def test_a_causal_readout_the_published_format_and_keys_nested_by_another_release_load(variant, tiny_folder, tiny):
     weights = load_file(tiny_folder / "model.safetensors")
     nested = {key.replace("model.", "model.language_model.", 1): value for key, value in weights.items()}
-    folder = variant({"model.safetensors": save(nested), "readout.json": '{"attention":"causal","readout":"slot_lm"}'})
+    folder = variant(
+        {
+            "model.safetensors": save(nested),
+            "readout.json": '{"attention":"causal","readout":"slot_lm"}',
+            "decision_config.json": '{"format_id": "onejev-slot-v2", "package": "flide"}',
+        }
+    )
     asked = noise(64, 64), "", ["Fine"]
     assert probabilities(Engine.load(folder, "cpu", "float32").ask(*asked)) == probabilities(tiny.ask(*asked))
 

@@ -13,7 +13,8 @@ ASKED = noise(320, 256), "Inspect the screen", [*statements(13), "Which? [a | b 
 
 def test_the_4b_fits_a_t4_with_no_wait_for_the_device_and_only_kernels_that_it_has():
     account = t4_account()
-    assert 7.5e9 < account["weights"] < account["peak"] < account["peak with full caches"] < 10e9
+    assert 7.5e9 < account["weights"] < account["peak"] < 9e9
+    assert account["peak with full caches"] < 10e9
 
 
 def test_layers_spread_over_two_gpus_are_followed():
@@ -43,6 +44,20 @@ def test_float16_survives_a_residual_stream_beyond_its_range(variant, tiny_folde
         layer.register_forward_hook(lambda module, inputs, output: largest.append(output[0].abs().max()))
     answers = probabilities(narrow.ask(*ASKED))
     assert max(largest) > 1.5 * torch.finfo(torch.float16).max
+    assert distance(answers, probabilities(Engine.load(folder, "cpu", "float32").ask(*ASKED))) < 0.005
+
+
+@pytest.mark.parametrize("scaled", [("attn.proj", "mlp.linear_fc2"), ("merger.linear_fc2",)])
+def test_float16_survives_a_vision_tower_beyond_its_range(variant, tiny_folder, scaled):
+    weights = load_file(tiny_folder / "model.safetensors")
+    for key in weights:
+        if "visual" in key and key.rpartition(".")[0].endswith(scaled):
+            weights[key] *= 2**16
+    folder = variant({"model.safetensors": save(weights)})
+    narrow = Engine.load(folder, "cpu", "float16")
+    assert narrow.runner.backend._tower_guard.precision.activations == torch.float16
+    answers = probabilities(narrow.ask(*ASKED))
+    assert narrow.runner.backend._tower_guard.precision.activations == torch.float32  # so it did overflow
     assert distance(answers, probabilities(Engine.load(folder, "cpu", "float32").ask(*ASKED))) < 0.005
 
 

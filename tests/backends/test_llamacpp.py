@@ -1,22 +1,28 @@
 """The converted stand-in on a real llama-server."""
 
+import json
 import shutil
+import struct
+import subprocess
+import sys
 from functools import partial
 
 import psutil
 import pytest
 from huggingface_hub import constants
+from rich.console import Console
 
 from engine import Engine, InputError, ModelError
 from engine.protocol.compose import compose, read_questions
+from engine.render.benchmark import benchmark_table
 from engine.runtime.gguf import locate_gguf, source_model
 from tests.support.clips import clip
 from tests.support.engines import distance, fresh, noise, probabilities
-from tests.support.hub import mock_hub
+from tests.support.hub import mock_hub, use_hub
 from tests.support.llama import CONVERTER, convert, llama_server
 from tests.support.loopback import free_port
-from tests.support.places import built_once, unavailable
-from tests.support.servers import site
+from tests.support.places import ROOT, built_once, unavailable
+from tests.support.servers import site, until
 
 THIRTEEN = [f"The icon number {i} is visible on this screen" for i in range(13)]
 MIXED = ["微信 is open", "Which? [a | b | c]", "How? [low < high]", f"Which? [{'|'.join(map(str, range(256)))}]"]
@@ -167,16 +173,50 @@ def test_a_missing_program_and_a_damaged_file_get_advice(jevlens, gguf, tmp_path
     assert "brew install llama.cpp" in jevlens("ask", "-q", "A", "--gguf", gguf).err
 
 
+def test_a_file_that_declares_a_layer_that_it_lacks_names_the_build_that_loads_it(jevlens, gguf, tmp_path):
+    data, key = bytearray(gguf.read_bytes()), b".block_count\4\0\0\0"
+    place = data.index(key) + len(key)
+    struct.pack_into("<I", data, place, data[place] + 1)
+    (tmp_path / "published.gguf").write_bytes(data)
+    done = jevlens("ask", "-q", "A", "--gguf", tmp_path / "published.gguf")
+    assert (done.code, "missing tensor" in done.err, "build 12083 or newer" in done.err) == (2, True, True)
+
+
+def test_the_server_ends_when_its_owner_is_killed(gguf):
+    program = "import sys, pathlib; from engine.backends.llamacpp.process import start\n"
+    program += "client = start('llama-server', pathlib.Path(sys.argv[1]), None, 64, 64); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", program, gguf], cwd=ROOT, stdin=-1, stdout=-1) as owner:
+        owner.stdout.readline()
+        children = psutil.Process(owner.pid).children()
+        assert "llama-server" in [child.name() for child in children]
+        owner.kill()
+
+    def ended(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    until(lambda: all(map(ended, children)))
+
+
+def test_bench_races_the_same_server_asked_question_by_question(jevlens, gguf):
+    done = jevlens("bench", "--gguf", gguf, "--rounds", 1, "--questions", 3, "--size", "320x256", "--json")
+    report = json.loads(done.out)
+    ours, theirs = (side["cases"]["New picture"]["tokens_computed"] for side in report["sides"].values())
+    assert theirs > ours + 80  # the picture's tokens
+    assert report["sides"]["question by question"]["largest_difference"] < 0.01
+    console = Console(width=200, record=True)
+    console.print(benchmark_table(report))
+    assert console.export_text().count("x as fast") == 4
+
+
 def test_a_hub_id_gives_the_wanted_file_and_its_own_projector_also_offline(tmp_path, monkeypatch):
     (repo := tmp_path / "repo").mkdir()
     for name in ("0.8B.Q8_0", "0.8B.Q4_K_M", "0.8B.mmproj-Q8_0", "0.8B.mmproj-f16", "4B.mmproj-f16"):
         (repo / f"OneJev1.6-{name}.gguf").write_text(name)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     with mock_hub({"some/gguf": repo}) as (endpoint, downloads):
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}"
-        )
+        use_hub(monkeypatch, endpoint, tmp_path / "cache")
         found = locate_gguf("some/gguf:q4_k_m", None)
         assert [path.read_text() for path in found] == ["0.8B.Q4_K_M", "0.8B.mmproj-f16"]
         with pytest.raises(InputError, match=r"no Q2_K file\. It has: OneJev"):

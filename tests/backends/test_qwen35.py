@@ -141,17 +141,18 @@ def test_the_token_grid_is_the_processors_wherever_that_keeps_to_the_budget(widt
 @pytest.mark.parametrize("strongest_decay", [0.01, 40.0])
 def test_the_chunked_delta_rule_is_the_plain_recurrence(strongest_decay):
     torch.manual_seed(0)
-    shape = heads, rows, chunks, chunk = 3, 2, 3, 17
+    shape = chunks, heads, rows, chunk = 3, 4, 2, 17
     query, key, value = torch.nn.functional.normalize(torch.randn(3, *shape, 8), dim=-1)
+    query[:, 1::2], key[:, 1::2] = query[:, ::2], key[:, ::2]
     decay, rate, start = -strongest_decay * torch.rand(shape) ** 4, torch.rand(shape), torch.randn(heads, 8, 8)
-    reads, final = delta_rule(query, key, value, decay, rate, start, keep_memory=True)
+    reads, final = delta_rule(query[:, ::2], key[:, ::2], value.clone(), decay, rate, start, keep_memory=True)
     memory = start[:, None].repeat(1, rows, 1, 1)
     for c in range(chunks):
         for t in range(chunk):
-            q, k, v = (x[:, :, c, t, None] for x in (query, key, value))
-            memory = memory * decay[:, :, c, t, None, None].exp()
-            memory = memory + k.mT @ (rate[:, :, c, t, None, None] * (v - k @ memory))
-            torch.testing.assert_close(reads[:, :, c, t, None], q @ memory, atol=1e-4, rtol=0)
+            q, k, v = (x[c, :, :, t, None] for x in (query, key, value))
+            memory = memory * decay[c, :, :, t, None, None].exp()
+            memory = memory + k.mT @ (rate[c, :, :, t, None, None] * (v - k @ memory))
+            torch.testing.assert_close(reads[c, :, :, t, None], q @ memory / 8**0.5, atol=1e-4, rtol=0)
     torch.testing.assert_close(final, memory, atol=1e-4, rtol=0)
 
 

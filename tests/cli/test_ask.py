@@ -1,6 +1,9 @@
 import json
+import os
+import re
 import shutil
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -67,8 +70,41 @@ def test_a_taken_port_is_a_sentence(jevlens):
     assert "the port is taken" in done.err
 
 
-def test_help_imports_neither_torch_nor_gradio():
-    done = run("--help", program=(sys.executable, "-X", "importtime", ROOT / "app.py"))
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported and "ask" in done.stdout
-    assert not imported & {"torch", "gradio", "transformers"}
+WATCHED = """
+import sys
+from engine.cli import main
+for line in sys.stdin:
+    sys.argv[1:] = line.split()
+    try:
+        main()
+    except SystemExit as stop:
+        print("exit", stop.code, *{"torch", "gradio", "transformers"} & sys.modules.keys())
+"""
+
+
+def test_help_and_every_slip_that_shows_without_a_model_come_before_torch(tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(PHOTO.read_bytes()[:3000])
+    slips = [
+        "ask cut.jpg -q A",
+        "ask -q A --dtype int3",
+        "ask -q A --calibration absent.json",
+        "ask -q A --model absent --show-prompt",
+        f"batch {PHOTO} -q A -o out.csv --device gpu",
+        "batch absent -q A -o out.csv",
+        "timeline cut.jpg -q A",
+        "eval absent.csv",
+        "verify --model .",
+        "bench --baselines ours",
+        "serve --model absent",
+        "serve --media-root absent",
+    ]
+    program = [sys.executable, "-c", WATCHED]
+    given = dict(cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+    done = subprocess.run(program, input="\n".join([*slips, "--help"]), **given)
+    assert re.findall("(?m)^exit (.*)", done.stdout) == ["2"] * len(slips) + ["0"]
+    assert 'Cannot read "cut.jpg"' in done.stderr and "timeline" in done.stdout
+
+
+def test_standard_error_has_no_librarys_chatter(smolvlm_folder):
+    done = run("ask", "-q", "A", "--model", smolvlm_folder, "--dtype", "float32", "--device", "cpu")
+    assert done.stderr == f"Loading {smolvlm_folder.name} on cpu in float32\n"

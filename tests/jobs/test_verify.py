@@ -5,7 +5,7 @@ from engine.backends.qwen35 import delta
 from engine.prompt import planner
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_the_stand_in_passes(jevlens, dtype):
     done = jevlens("verify", "--dtype", dtype)
     assert (done.code, done.out.count("\nok ")) == (0, 3)

@@ -9,7 +9,7 @@ import png as pypng
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from engine import InputError, load_image
 from engine.media.images import read_picture
@@ -236,3 +236,9 @@ def test_the_public_png_samples_are_their_stored_samples_over_white():
         rgba = np.array(list(rows), float).reshape(height, width, 4) / (2 ** info["bitdepth"] - 1)
         expected = 255 * (rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:])
         assert np.abs(np.asarray(load_image(path)) - expected).max() <= 2, path.name
+
+
+def test_an_uncompressed_ycbcr_tiff_is_read_with_colabs_pillow_too(monkeypatch):
+    for order in (TiffImagePlugin.II, TiffImagePlugin.MM):  # as in Pillow 11.3
+        monkeypatch.setitem(TiffImagePlugin.OPEN_INFO, (order, 6, (1,), 1, (8, 8, 8), ()), ("RGB", "RGBX"))
+    assert gap(load_image(saved(SCENE.convert("YCbCr"), "TIFF")), SCENE) < 2

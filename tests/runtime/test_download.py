@@ -2,28 +2,42 @@
 
 import json
 import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
 
 import huggingface_hub
 import pytest
+import transformers
 
 from engine import Engine, InputError
 from engine.protocol.compose import compose, read_questions
-from engine.runtime.download import FALLBACK_MODEL, locate_model
-from engine.runtime.hardware import SMALL_MODEL
+from engine.runtime.download import FALLBACK_MODEL, locate, locate_model
+from engine.runtime.hardware import LARGE_MODEL, SMALL_MODEL
 from engine.runtime.loading import prompt_text
 from engine.runtime.settings import Settings
-from tests.support.hub import mock_hub
+from tests.support.hub import mock_hub, use_hub
+from tests.support.places import ROOT
 from tests.support.processes import run
 
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    """The repositories on offer, and the files that were downloaded."""
-    repositories, download = {}, huggingface_hub.snapshot_download
-    with mock_hub(repositories) as (address, downloads):
-        here = dict(endpoint=address, cache_dir=tmp_path / "cache", token=False)
-        monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *a, **k: download(*a, **k, **here))
-        yield repositories, downloads
+    """The repositories on offer, the files that were downloaded, and those that the Hub refuses."""
+    repositories, refused = {}, set()
+    with mock_hub(repositories, refused.__contains__) as (address, downloads):
+        use_hub(monkeypatch, address, tmp_path / "cache")
+        yield repositories, downloads, refused
+
+
+def small_repository(folder, weights="old", **config):
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps({"model_type": "qwen3_5", **config}))
+    (folder / "model.safetensors").write_text(weights)
+    return folder
 
 
 def test_auto_takes_onejev_and_its_calibration_when_it_can(hub, variant):
@@ -45,7 +59,7 @@ def test_with_no_model_to_be_had_both_are_named(hub):
 
 
 def test_a_prompt_needs_no_weights_and_its_files_do_not_pass_for_the_model(hub, tiny_folder, caplog, monkeypatch):
-    repositories, downloads = hub
+    repositories, downloads, _ = hub
     repositories[SMALL_MODEL] = tiny_folder
     assert "<state>" in prompt_text(compose([], "", read_questions(["Fine"])), Settings(device="cpu")).prefix
     assert "model.safetensors" not in downloads
@@ -66,3 +80,89 @@ def test_the_fallback_shows_progress_and_is_announced_in_the_terminal_and_the_re
     assert all(words in warning for words in (SMALL_MODEL, FALLBACK_MODEL, "not from OneJev"))
     assert done.stderr.count(warning) == 1
     assert "100%" in done.stderr
+
+
+def test_an_interrupted_update_leaves_the_earlier_revision_in_use(hub, tmp_path, monkeypatch):
+    repositories, _, refused = hub
+
+    def weights():
+        return (locate("some/model").folder / "model.safetensors").read_text()
+
+    repositories["some/model"] = small_repository(tmp_path / "first")
+    assert weights() == "old"
+    repositories["some/model"] = small_repository(tmp_path / "second", "new")
+    refused.add("model.safetensors")
+    assert weights() == "old"
+    with monkeypatch.context() as offline:
+        offline.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+        assert weights() == "old"
+    with pytest.raises(huggingface_hub.errors.HfHubHTTPError):  # as another program would leave the cache
+        huggingface_hub.snapshot_download("some/model")
+    later = repositories.pop("some/model")
+    assert weights() == "old"
+    repositories["some/model"] = later
+    refused.clear()
+    assert weights() == "new"
+    del repositories["some/model"]
+    assert weights() == "new"
+
+
+def test_a_hub_that_says_nothing_is_given_up(hub, tmp_path, monkeypatch):
+    hub[0]["some/model"] = small_repository(tmp_path / "first")
+    cached = locate("some/model")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        use_hub(monkeypatch, f"http://127.0.0.1:{silent.getsockname()[1]}", tmp_path / "cache")
+        assert locate("some/model") == cached
+        with pytest.raises(InputError, match="the Hub cannot be reached"):
+            locate("other/model")
+
+
+def test_ctrl_c_stops_a_download_and_finished_files_are_not_fetched_again(tmp_path):
+    folder, stalled, over = small_repository(tmp_path / "first"), threading.Event(), threading.Event()
+    (folder / "more.safetensors").write_text("the second shard")
+
+    def stall(name):
+        if name == "more.safetensors":
+            stalled.set()
+            over.wait(120)
+
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    program += "from engine.runtime.download import locate; locate('some/model')"
+    with mock_hub({"some/model": folder}, stall) as (address, downloads):
+        env = os.environ | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "HF_HUB_DOWNLOAD_TIMEOUT": "120"}
+        with subprocess.Popen([sys.executable, "-c", program], env=env, cwd=ROOT) as first:
+            assert stalled.wait(60)
+            first.send_signal(signal.SIGINT)
+            assert first.wait(60) != 0
+        over.set()
+        subprocess.run([sys.executable, "-c", program], env=env, cwd=ROOT, check=True)
+    assert downloads.count("model.safetensors") == 1
+
+
+def test_offline_a_cached_onejev_of_another_size_comes_before_smolvlm_if_it_fits(hub, tmp_path):
+    hub[0].update({SMALL_MODEL: small_repository(tmp_path / "a"), FALLBACK_MODEL: small_repository(tmp_path / "b")})
+    locate(SMALL_MODEL)
+    del hub[0][SMALL_MODEL]
+    found = locate_model("auto", lambda: LARGE_MODEL)
+    assert found.name == SMALL_MODEL
+    assert LARGE_MODEL in found.warnings[0] and "already on this machine" in found.warnings[0]
+    assert locate_model("auto", lambda: LARGE_MODEL, fits=lambda size: False).name == FALLBACK_MODEL
+
+
+@pytest.mark.parametrize(
+    ("gemma", "declared", "reason"),
+    [
+        (False, "onejev-slot-v3", 'names the prompt format "onejev-slot-v3"'),
+        (True, "onejev-slot-v2", "it is a gemma4"),
+        (True, None, "it is a gemma4"),
+    ],
+)
+def test_a_model_that_would_be_answered_wrongly_is_refused_before_its_weights(hub, variant, gemma, declared, reason):
+    files = {"decision_config.json": declared and json.dumps({"format_id": declared})}
+    if gemma:
+        files["config.json"] = transformers.Gemma4Config(vision_config={}).to_json_string()
+    hub[0]["some/model"] = variant(files)
+    with pytest.raises(InputError, match=reason):
+        Engine.load("some/model")
+    assert "config.json" in hub[1] and "model.safetensors" not in hub[1]

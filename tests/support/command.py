@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from engine.cli import main
+from engine.runtime.computation import BATCH_TOKENS
 
 
 class Done(NamedTuple):
@@ -21,6 +22,8 @@ def jevlens(monkeypatch, capsys, tiny_folder):
     monkeypatch.setenv("JEVLENS_MODEL", str(tiny_folder))
     monkeypatch.setenv("JEVLENS_DTYPE", "float32")
     monkeypatch.setenv("JEVLENS_DEVICE", "cpu")
+
+    monkeypatch.setitem(BATCH_TOKENS, "cpu", 1024)  # as in `fresh`, so that the two round alike
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["jevlens", *map(str, arguments)])

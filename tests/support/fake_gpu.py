@@ -10,12 +10,14 @@ from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
+import transformers
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from engine.backends.adapter import plain_key
 from engine.backends.base import Placement, Scores
 from engine.backends.grid_sizer import GridSizer
 from engine.backends.head import Head
@@ -86,9 +88,14 @@ def fake_backend(size, devices):
     """Yields the backend in float16, and the ledger."""
     gpus, config, processor = FakeGpus(), standin.config(size), standin.processor()
 
-    def read(key, shape):
+    with torch.device("meta"):
+        stored = transformers.AutoModelForImageTextToText.from_config(config).named_parameters()
+    shapes = {plain_key(key): tuple(tensor.shape) for key, tensor in stored}
+    placement = Placement(tuple(map(torch.device, devices)), torch.float16)
+
+    def read(key):
         with gpus.fake:
-            return torch.empty(shape, dtype=torch.bfloat16)
+            return torch.empty(shapes[key], dtype=torch.bfloat16)
 
     def encode(picture):
         """transformers' tower reads the grid's values back, so the grid and what is made from it stay on the host."""
@@ -101,7 +108,7 @@ def fake_backend(size, devices):
             return Qwen35Backend.encode(backend, picture)
 
     with (
-        mock.patch.object(weights, "_reader", lambda folder: nullcontext(read)),
+        mock.patch.object(weights, "_reader", lambda folder: nullcontext((shapes, read))),
         mock.patch.object(F, "scaled_dot_product_attention", t4_attention),
         mock.patch.object(
             Head, "read", lambda head, hidden, *_: Scores(hidden, [], 0)
@@ -113,7 +120,7 @@ def fake_backend(size, devices):
         Ledger() as ledger,
     ):
         backend = Qwen35Backend(
-            None, config, GridSizer(processor, 4096), Placement(tuple(map(torch.device, devices)), torch.float16), None
+            weights.read_weights(None, placement, None), config, GridSizer(processor, 4096), placement
         )
         backend.encode = encode
         yield backend, ledger

@@ -8,24 +8,36 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+from huggingface_hub import constants
+
 from .loopback import Quiet, listening
 
 COMMIT = "1" * 40
 
 
 @contextmanager
-def mock_hub(repositories):
-    """Yields the Hub's address, and the list of files that were downloaded from it."""
+def mock_hub(repositories, sending=None):
+    """Yields the Hub's address, and the list of files that were downloaded from it.
+
+    A repository's revision follows from its folder's name.
+    `sending` sees each file's name first, and may wait, or refuse it by returning true.
+    """
     downloads = []
 
     class Handler(Quiet):
+        commit = COMMIT
+
         def do_GET(self):
             parts = re.match(r"/(api/models/)?([^/]+/[^/]+)/?(\w*)/?[^/]*/?(.*)", urlsplit(self.path).path)
             if not parts or parts[2] not in repositories:
                 return self.reply(403, b"")
             folder = repositories[parts[2]]
+            self.commit = etag(folder.name.encode())
             if not parts[1]:
-                downloads.extend([parts[4]] if self.command == "GET" else [])
+                if self.command == "GET":
+                    if sending and sending(parts[4]):
+                        return self.reply(403, b"")
+                    downloads.append(parts[4])
                 return self.reply(200, (folder / parts[4]).read_bytes())
             files = [
                 {
@@ -37,7 +49,7 @@ def mock_hub(repositories):
                 }
                 for f in folder.iterdir()
             ]
-            listing = files if parts[3] == "tree" else {"id": parts[2], "sha": COMMIT, "siblings": files}
+            listing = files if parts[3] == "tree" else {"id": parts[2], "sha": self.commit, "siblings": files}
             return self.reply(200, json.dumps(listing).encode())
 
         def do_HEAD(self):
@@ -45,7 +57,7 @@ def mock_hub(repositories):
 
         def reply(self, status, body):
             self.send_response(status)
-            for name, value in {"Content-Length": len(body), "ETag": etag(body), "X-Repo-Commit": COMMIT}.items():
+            for name, value in {"Content-Length": len(body), "ETag": etag(body), "X-Repo-Commit": self.commit}.items():
                 self.send_header(name, str(value))
             self.end_headers()
             if self.command == "GET":
@@ -53,6 +65,13 @@ def mock_hub(repositories):
 
     with listening(Handler) as host:
         yield f"http://{host}", downloads
+
+
+def use_hub(monkeypatch, address, cache):
+    """Points the Hub's client in this process there."""
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
 
 
 @contextmanager

@@ -86,7 +86,7 @@ class LlamaBackend:
         return Pictures(tuple(files), is_video=len(piece.frames) > 1)
 
     def extend(self, past: None, tokens: Sequence[int], features: Sequence[Pictures], batch_tokens: int) -> Prefix:
-        prefix = Prefix(tuple(tokens), self._encoder.decode(tokens) if features else "", tuple(features), len(tokens))
+        prefix = self._prefix(tokens, features)
         self._settle(prefix)
         return prefix
 
@@ -107,6 +107,15 @@ class LlamaBackend:
                     tokens += settled["timings"]["prompt_n"]
         warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
         return Scores(rows, totals, tokens, dropped + rereads, warnings)
+
+    def score_whole(self, tokens: Sequence[int], features: Sequence[Pictures], branch: Branch) -> Scores:
+        """One prompt with no prefix sent ahead, as other clients ask. `bench` races this."""
+        prefix = self._prefix(tokens, features)
+        reply = self._complete(prefix, branch.tokens, **_reading(branch.labels))
+        return Scores([_logits(reply, branch.labels)[0]], [], reply["timings"]["prompt_n"])
+
+    def _prefix(self, tokens: Sequence[int], features: Sequence[Pictures]) -> Prefix:
+        return Prefix(tuple(tokens), self._encoder.decode(tokens) if features else "", tuple(features), len(tokens))
 
     def _ask_marker(self) -> str | None:
         """What stands for a picture in a prompt. It is new whenever the server starts, and None if that is blind."""

@@ -1,24 +1,32 @@
-"""A `llama-server` of our own, which stops when nothing uses it any more, or when Python exits."""
+"""A `llama-server` of our own, which stops when nothing uses it any more, or when Python ends in any way."""
 
 import os
 import secrets
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 import weakref
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from ...protocol import InputError, Message, ModelUnavailable, quote
+from ...protocol import InputError, Message, ModelUnavailable, joined, quote
 from .client import Client
 
 HOW_TO_INSTALL = Message(
     "Install llama.cpp with `brew install llama.cpp`, `winget install llama.cpp` or "
     "`conda install -c conda-forge llama.cpp`, or give its path with --llama-server."
 )
+NEEDS_NEWER_BUILD = Message(
+    "OneJev's published GGUF files declare a layer that they do not hold, and load only on llama.cpp build 12083 or "
+    "newer. `llama-server --version` shows yours."
+)
+# Its input closes when our process ends, even if that is killed.
+WATCHDOG = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 
 
 def find_program(given: str | None) -> str:
@@ -52,7 +60,10 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
             "Cannot start {program}: {cause}. {advice}", quote(program, 200), error.strerror, HOW_TO_INSTALL
         ) from None
     client, last_lines = Client(f"http://127.0.0.1:{port}", key), deque[str](maxlen=40)
-    weakref.finalize(client, _stop, process)
+    watchdog = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", WATCHDOG, str(process.pid)], stdin=subprocess.PIPE, start_new_session=True
+    )
+    weakref.finalize(client, _stop, watchdog, process)
     reader = threading.Thread(target=last_lines.extend, args=[process.stdout], daemon=True)
     reader.start()
     while process.poll() is None:
@@ -63,9 +74,14 @@ def start(program: str, model: Path, projector: Path | None, context: int, image
     reader.join()
     errors = [line for line in last_lines if "error" in line.lower() or "failed" in line.lower()]
     said = " ".join(line.strip() for line in errors[:3] or list(last_lines)[-3:])
-    raise InputError("llama-server stopped while loading {name}: {said}", quote(model.name), said or process.returncode)
+    _stop(watchdog)
+    failure = Message(
+        "llama-server stopped while loading {name}: {said}", quote(model.name), said or process.returncode
+    )
+    raise InputError(joined([failure, NEEDS_NEWER_BUILD if "missing tensor" in said else ""], "\n"))
 
 
-def _stop(process: subprocess.Popen[str]) -> None:
-    process.kill()  # it has nothing to save, and would finish its prompt before heeding a gentler signal
-    process.wait()
+def _stop(*processes: subprocess.Popen[Any]) -> None:
+    for process in processes:
+        process.kill()  # the server has nothing to save, and would finish its prompt before heeding a gentler signal
+        process.wait()

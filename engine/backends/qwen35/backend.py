@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,20 +10,20 @@ from torch import Tensor
 
 from ...media.decoded import Media
 from ...prompt.plan import Branch
-from ..adapter import Adapter
 from ..base import Placement, Scores, next_span
 from ..head import Head
 from .decoder import Prefix
+from .network import build_network
 from .overflow import OverflowGuard
 from .vision import Features
-from .weights import load_network
+from .weights import Weights
 
 
 class Qwen35Backend:
     is_remote = False
 
-    def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
-        self._network = load_network(folder, config, placement, adapter)
+    def __init__(self, weights: Weights, config: Any, sizer: Any, placement: Placement) -> None:
+        self._network = build_network(config, weights)
         self._head = Head(self._network.head)
         self._device, self._merge = placement.devices[0], config.vision_config.spatial_merge_size
         self._tower_guard, self._decoder_guard = OverflowGuard(placement.dtype), OverflowGuard(placement.dtype)

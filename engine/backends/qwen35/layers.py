@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ class Precision:
     products: torch.dtype
     activations: torch.dtype  # the same, or float32 where float16 has overflowed
 
-    def project_out(self, linear: nn.Module, x: Tensor) -> Tensor:
+    def project_out(self, linear: Any, x: Tensor) -> Tensor:
         """A product that is added to the residual stream, where values may be beyond float16's 65,504."""
         if self.activations == self.products:
             return linear(x)

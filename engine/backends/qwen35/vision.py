@@ -8,7 +8,10 @@ from torch.nn import functional as F
 from transformers import AutoModel
 
 from ..attending import attend
+from ..linear import PackedLinear
 from .layers import Precision, rotate
+
+PATCHES_ON_A_CPU = 1024  # more would take fresh pages from the system for every layer's activations
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,9 @@ class PatchEmbed(nn.Module):
 class Block(nn.Module):
     """Holds the modules of one of transformers' blocks. `x` is (patches, width)."""
 
-    def __init__(self, block: Any) -> None:
+    def __init__(self, block: Any, activation: str) -> None:
         super().__init__()
+        self.tanh_gelu = activation == "gelu_pytorch_tanh"
         self.norm1, self.attn, self.norm2, self.mlp = block.norm1, block.attn, block.norm2, block.mlp
 
     def forward(
@@ -49,7 +53,11 @@ class Block(nn.Module):
         query, key = rotate(mixed[:, :2], cos, sin.chunk(2, -1)[0]).unbind(1)
         seen = attend(*(t.unflatten(0, (frames, -1)).transpose(1, 2) for t in (query, key, mixed[:, 2])))
         x.add_(precision.project_out(self.attn.proj, seen.transpose(1, 2).reshape(x.shape)))
-        return x.add_(_two_layers(self.mlp, self.norm2(x), precision))
+        if not (self.tanh_gelu and isinstance(self.mlp.linear_fc1, PackedLinear)):
+            return x.add_(_two_layers(self.mlp, self.norm2(x), precision))
+        for part in x.split(PATCHES_ON_A_CPU):
+            part += self.mlp.linear_fc2(self.mlp.linear_fc1(self.norm2(part).to(precision.products), gelu=True))
+        return x
 
 
 class Tower(nn.Module):
@@ -59,7 +67,7 @@ class Tower(nn.Module):
         super().__init__()
         self.visual = AutoModel.from_config(config, attn_implementation="sdpa").eval()
         self.visual.patch_embed = PatchEmbed(self.visual.patch_embed.proj)
-        self.visual.blocks = nn.ModuleList(map(Block, self.visual.blocks))
+        self.visual.blocks = nn.ModuleList(Block(block, config.hidden_act) for block in self.visual.blocks)
         self.merger, self.visual.merger = self.visual.merger, nn.Identity()
 
     def forward(self, patches: Tensor, grid: Tensor, precision: Precision) -> Tensor:

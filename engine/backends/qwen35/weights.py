@@ -1,13 +1,15 @@
-"""Weights from safetensors files, one module at a time and straight to its device."""
+"""Weights from safetensors files, one at a time and straight to their device. This needs no transformers."""
 
-from collections.abc import Callable, Iterator
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import infer_auto_device_map, init_empty_weights
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
@@ -16,90 +18,67 @@ from ...protocol.files import parse_json, read_text
 from ..adapter import Adapter, plain_key
 from ..base import Placement
 from ..linear import stored
-from .decoder import Decoder
-from .vision import Tower
 
-Read = Callable[[str, tuple[int, ...]], Tensor]
+EMBEDDINGS, HEAD = "embed_tokens.weight", "lm_head.weight"
+PART = re.compile(r"visual|layers\.\d+|norm(?=\.)")  # of the network; each lies whole on one device
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
-class Network:
-    """The two tables stay in host memory, as stored: a request reads only a few of their rows."""
+class Weights:
+    """By the checkpoint's plain keys."""
 
-    tower: Tower
-    decoder: Decoder
-    embeddings: Tensor  # (vocabulary, width)
-    head: Tensor
+    shapes: Shapes
+    products: Mapping[str, nn.Module]  # the linear layers, by their keys less ".weight"
+    tensors: Mapping[str, Tensor]  # the rest in float32, but for the two tables, which stay on the host as stored
 
 
-def load_network(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Network:
-    with init_empty_weights(include_buffers=False):
-        tower, decoder = Tower(config.vision_config), Decoder(config.text_config)
-    devices = _spread(tower, decoder, placement.devices)
-    table = config.text_config.vocab_size, config.text_config.hidden_size
+def read_weights(folder: Path, placement: Placement, adapter: Adapter | None) -> Weights:
     adapted = adapter.merged if adapter else lambda key, weight: weight
-    with _reader(folder) as read_stored:
-
-        def read(key: str, shape: tuple[int, ...]) -> Tensor:
-            return adapted(key, read_stored(key, shape))
-
-        _fill(tower.visual, "visual.", read, placement.devices[0], placement.dtype, int8=False)
-        _fill(tower.merger, "visual.merger.", read, placement.devices[0], placement.dtype, int8=False)
-        for i, (layer, device) in enumerate(zip(decoder.layers, devices, strict=True)):
-            _fill(layer, f"layers.{i}.", read, device, placement.dtype, placement.int8)
-        _fill(decoder.norm, "norm.", read, devices[-1], placement.dtype, int8=False)
-        embeddings = read_stored("embed_tokens.weight", table)
-        head = embeddings if config.tie_word_embeddings else read_stored("lm_head.weight", table)
-    return Network(tower, decoder, adapted("embed_tokens.weight", embeddings), adapted("lm_head.weight", head))
-
-
-def _fill(root: nn.Module, prefix: str, read: Read, device: torch.device, products: torch.dtype, int8: bool) -> None:
-    """Give `root` its weights, in the dtype `products` for matrix products and float32 for all else."""
-    for path in [path for path, _ in root.named_modules()]:
-        module = root.get_submodule(path)
-        dtype = products if isinstance(module, nn.Linear) else torch.float32
-        for name, empty in list(module.named_parameters(recurse=False)):
-            tensor = read(prefix + f"{path}.{name}".lstrip("."), tuple(empty.shape))
-            setattr(module, name, nn.Parameter(tensor.to(device, dtype), requires_grad=False))
-        for name, buffer in list(module.named_buffers(recurse=False)):
-            setattr(module, name, buffer.to(device))
-        if isinstance(module, nn.Linear):
-            root.set_submodule(path, stored(module, int8))
+    products, tensors = {}, {}
+    with _reader(folder) as (shapes, read):
+        for key, device in _spread(shapes, placement.devices).items():
+            path = key.rpartition(".")[0]
+            if len(shapes.get(f"{path}.weight", ())) != 2 or path == "visual.pos_embed":
+                tensors[key] = adapted(key, read(key)).to(device, torch.float32)
+            elif path not in products:
+                linear = nn.Linear(1, 1, bias=f"{path}.bias" in shapes)
+                for name in dict(linear.named_parameters()):
+                    tensor = adapted(f"{path}.{name}", read(f"{path}.{name}")).to(device, placement.dtype)
+                    setattr(linear, name, nn.Parameter(tensor, requires_grad=False))
+                products[path] = stored(linear, placement.int8 and path.startswith("layers."))
+        if EMBEDDINGS in shapes:
+            table = read(EMBEDDINGS)
+            tensors[EMBEDDINGS] = adapted(EMBEDDINGS, table)
+            tensors[HEAD] = adapted(HEAD, read(HEAD) if HEAD in shapes else table)
+    return Weights(shapes, products, tensors)
 
 
-def _spread(tower: nn.Module, decoder: Decoder, devices: tuple[torch.device, ...]) -> list[torch.device]:
-    """A device for each layer, such that the devices hold about equal shares. The first also has the vision tower."""
-    if len(devices) == 1:
-        return [devices[0]] * len(decoder.layers)
-    parts = nn.ModuleList([tower, *decoder.layers])
-    sizes = [sum(p.nbytes for p in part.parameters()) for part in parts]
-    # accelerate keeps room on the first device for one more layer. The last takes whatever is left.
-    room = dict.fromkeys(range(len(devices)), sum(sizes) // len(devices))
-    room[0] += max(sizes[1:])
-    room[len(devices) - 1] = 2 * sum(sizes)
-    places = infer_auto_device_map(parts, room, [type(part).__name__ for part in parts], clean_result=False)
-    return [devices[int(places[str(i)])] for i in range(1, len(parts))]
+def _spread(shapes: Shapes, devices: tuple[torch.device, ...]) -> dict[str, torch.device]:
+    """A device for each key of the tower, the layers and the last norm: in that order, and in about equal shares."""
+    found = {key: PART.match(key) for key in shapes}
+    parts = {key: match[0] for key, match in found.items() if match}
+    sizes: Counter[str] = Counter()
+    for key, part in parts.items():
+        sizes[part] += math.prod(shapes[key])
+    layers = sorted(sizes.keys() - {"visual", "norm"}, key=lambda part: int(part.removeprefix("layers.")))
+    places, before = {"visual": devices[0]}, sizes["visual"]
+    for layer in layers:
+        places[layer] = places["norm"] = devices[len(devices) * (before + sizes[layer] // 2) // sizes.total()]
+        before += sizes[layer]
+    return {key: places.get(part, devices[0]) for key, part in parts.items()}
 
 
 @contextmanager
-def _reader(folder: Path) -> Iterator[Read]:
+def _reader(folder: Path) -> Iterator[tuple[Shapes, Callable[[str], Tensor]]]:
     index = folder / "model.safetensors.index.json"
     names = parse_json(read_text(index), index.name)["weight_map"].values() if index.exists() else ["model.safetensors"]
     places: dict[str, tuple[Any, str]] = {}
 
-    def read(key: str, shape: tuple[int, ...]) -> Tensor:
-        if key not in places:
-            raise InputError("The weights lack {key}.", key)
+    def read(key: str) -> Tensor:
         file, stored_key = places[key]
-        tensor: Tensor = file.get_tensor(stored_key)
-        if tensor.shape != shape:
-            raise InputError(
-                "The weight {key} has the shape {shape}, but config.json implies {other}.",
-                key,
-                tuple(tensor.shape),
-                shape,
-            )
-        return tensor
+        return file.get_tensor(stored_key)
 
     with ExitStack() as files:
         for name in sorted(set(names)):
@@ -109,4 +88,4 @@ def _reader(folder: Path) -> Iterator[Read]:
             except (OSError, SafetensorError) as error:
                 raise InputError("Cannot read the weights in {name}: {error}.", name, error) from error
             places |= {plain_key(key): (file, key) for key in file.keys()}  # noqa: SIM118 (not a dict)
-        yield read
+        yield {key: tuple(file.get_slice(name).get_shape()) for key, (file, name) in places.items()}, read

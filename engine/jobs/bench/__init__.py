@@ -1,1 +1,1 @@
-"""Speed and memory on this machine, beside two baselines."""
+"""Speed and memory on this machine, beside baselines."""

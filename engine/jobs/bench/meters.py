@@ -2,17 +2,14 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
-from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from ...backends.linear import stored
 from ...backends.torch_internals import uncounted_operations
 from ...runtime.hardware import Hardware
 
@@ -29,21 +26,6 @@ def peak_memory(hardware: Hardware) -> int:
 
     on_gpu = torch.mps.driver_allocated_memory() if hardware.kind == "mps" else 0
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + on_gpu
-
-
-@torch.inference_mode()
-def multiply_rate(hardware: Hardware) -> float:
-    """Operations a second in a large product, by the fastest way that we know on this machine."""
-    size = 1536 if hardware.kind == "cpu" else 4096
-    where: dict[str, Any] = {"device": hardware.placement.devices[0], "dtype": hardware.placement.dtype}
-    x, linear, best = torch.randn(size, size, **where), nn.Linear(size, size, bias=False, **where), math.inf
-    for layer in (linear, stored(linear, int8=False)):
-        for _ in range(10):
-            start = time.perf_counter()
-            layer(x)
-            hardware.wait()
-            best = min(best, time.perf_counter() - start)
-    return 2 * size**3 / best
 
 
 def count_operations(work: Callable[[], object]) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...backends.linear import multiply_rate
 from ...prompt.plan import Prompt
 from ...protocol import parse_request
 from ...runtime.calibration import Calibration
@@ -15,7 +16,7 @@ from ...runtime.hardware import Hardware
 from ...runtime.settings import Settings
 from ..reference import Reference
 from ..scenes import APPS, home_screen
-from .meters import count_operations, multiply_rate, peak_memory
+from .meters import count_operations, peak_memory
 
 NEW_PICTURE = "New picture"
 Output = TypeVar("Output")
@@ -29,7 +30,7 @@ class Workload:
     cases: dict[str, dict[str, Any]]
 
     @classmethod
-    def write(cls, folder: Path, size: tuple[int, int], count: int) -> "Workload":
+    def write(cls, folder: Path, size: tuple[int, int], count: int, label: str = "") -> "Workload":
         home_screen(256, 256, seed=1).save(folder / "warm-up.png")
         home_screen(*size).save(folder / "screen.png")
 
@@ -37,7 +38,7 @@ class Workload:
             apps = APPS.split()
             texts = {f"q{i}": f"The {apps[i % len(apps)]} icon is visible in row {100 + i}" for i in numbers}
             return {
-                "state": {"task": task, "screen": "<image:1>"},
+                "state": {"task": label + task, "screen": "<image:1>"},
                 "media": [{"type": "image", "path": str(folder / picture)}],
                 "questions": {name: {"type": "noul", "instructions": text} for name, text in texts.items()},
             }
@@ -57,39 +58,47 @@ class Workload:
 @dataclass(frozen=True)
 class Round:
     seconds: dict[str, float]
-    peak_bytes: int
+    peak_bytes: int | None  # None where another program has the model
     yes: list[float]  # the answers about the new picture
+    tokens: dict[str, int] = field(default_factory=dict)
+    stages: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class OurRound(Round):
+class Survey:
+    """What our own round learns besides its times."""
+
     rate: float
-    stages: dict[str, float]
-    tokens: dict[str, int]
     prompts: Sequence[Prompt]  # of the warm-up and the new picture, from which the baselines learn the picture's size
-    operations: dict[str, int] = field(default_factory=dict)
+    operations: dict[str, int]
 
 
-def run_jevlens(settings: Settings, workload: Workload, count: bool) -> OurRound:
+def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Round, Survey]:
     engine = Engine.from_settings(settings)
-    engine.decide(workload.warm_up)
-    timed = {case: _timed(partial(engine.decide, body)) for case, body in workload.cases.items()}
-    first = timed[NEW_PICTURE][1]
-    ours = OurRound(
-        seconds={case: seconds for case, (seconds, _) in timed.items()},
-        peak_bytes=peak_memory(engine.info.hardware),
-        yes=[answer.probabilities[0] for answer in first.answers.values()],
-        rate=multiply_rate(engine.info.hardware),
-        stages=dict(first.jevlens.timing),
-        tokens={case: result.jevlens.tokens_computed for case, (_, result) in timed.items()},
-        prompts=[
-            engine.plan(parse_request(body)).prompts[0] for body in (workload.warm_up, workload.cases[NEW_PICTURE])
-        ],
+    hardware = engine.info.hardware
+    ours = replace(time_cases(engine, workload), peak_bytes=peak_memory(hardware))
+    rate = multiply_rate(
+        hardware.placement.devices[0], hardware.placement.dtype, 1536 if hardware.kind == "cpu" else 4096
     )
-    if not count:
-        return ours
-    engine.forget()  # counting is slow, so it has a pass of its own
-    return replace(ours, operations={c: count_operations(partial(engine.decide, b)) for c, b in workload.cases.items()})
+    prompts = [engine.plan(parse_request(body)).prompts[0] for body in (workload.warm_up, workload.cases[NEW_PICTURE])]
+    operations = {}
+    if count:  # counting is slow, so it has a pass of its own
+        engine.forget()
+        operations = {case: count_operations(partial(engine.decide, body)) for case, body in workload.cases.items()}
+    return ours, Survey(rate, prompts, operations)
+
+
+def time_cases(engine: Engine, workload: Workload) -> Round:
+    engine.decide(workload.warm_up)
+    runs = {case: timed(partial(engine.decide, body)) for case, body in workload.cases.items()}
+    first = runs[NEW_PICTURE][1]
+    return Round(
+        seconds={case: seconds for case, (seconds, _) in runs.items()},
+        peak_bytes=None,
+        yes=[answer.probabilities[0] for answer in first.answers.values()],
+        tokens={case: result.jevlens.tokens_computed for case, (_, result) in runs.items()},
+        stages=dict(first.jevlens.timing),
+    )
 
 
 def run_transformers(
@@ -97,10 +106,10 @@ def run_transformers(
 ) -> Round:
     """It keeps nothing and is slow, so it runs the new picture alone and that time stands for every case."""
     device = hardware.placement.devices[0]
-    reference = Reference(folder, hardware.placement.dtype, device_map={"": device})
-    answer = partial(reference.answers, calibration=calibration, device=device)
+    reference = Reference(folder, hardware.placement.dtype, device=device, device_map={"": device})
+    answer = partial(reference.answers, calibration=calibration)
     answer(prompts[0])
-    seconds, answers = _timed(partial(answer, prompts[1]))
+    seconds, answers = timed(partial(answer, prompts[1]))
     return Round(dict.fromkeys(workload.cases, seconds), peak_memory(hardware), [a.probabilities[0] for a in answers])
 
 
@@ -121,15 +130,15 @@ def run_upstream(
     for edge, pixels in prompts[1].sizes[0].options["size"].items():
         engine.processor.image_processor.size[edge] = pixels
     engine.decide(SystemOneRequest(**workload.warm_up))
-    timed = {case: _timed(partial(engine.decide, SystemOneRequest(**body))) for case, body in workload.cases.items()}
-    response = timed[NEW_PICTURE][1][0]
+    runs = {case: timed(partial(engine.decide, SystemOneRequest(**body))) for case, body in workload.cases.items()}
+    response = runs[NEW_PICTURE][1][0]
     if response.usage.input_tokens != prompts[1].input_tokens:
         raise RuntimeError(f"it read {response.usage.input_tokens} tokens, and JevLens {prompts[1].input_tokens}")
-    seconds = {case: seconds for case, (seconds, _) in timed.items()}
+    seconds = {case: seconds for case, (seconds, _) in runs.items()}
     return Round(seconds, peak_memory(hardware), [answer.noul for answer in response.answers.values()])
 
 
-def _timed(work: Callable[[], Output]) -> tuple[float, Output]:
+def timed(work: Callable[[], Output]) -> tuple[float, Output]:
     """Every side ends by reading numbers back from the device, so the device has finished."""
     start = time.perf_counter()
     output = work()
