@@ -82,9 +82,9 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
     with tempfile.TemporaryDirectory() as spill:
         reference = Reference(
             locate(info.checkpoint).folder,
-            placement.devices[0],
             placement.dtype,
             info.adapter,
+            placement.devices[0],
             offload_folder=spill,
             **room,
         )

@@ -66,7 +66,7 @@ def test_other_errors_are_not_taken_for_memory(tiny, monkeypatch):
 
 
 def test_a_model_too_large_to_load_says_so(tiny_folder, monkeypatch):
-    monkeypatch.setattr(Checkpoint, "backend", lambda *_: cuda_runs_out())
+    monkeypatch.setattr(Checkpoint, "onejev_backend", lambda *_: cuda_runs_out())
     with pytest.raises(ModelError, match="tiny does not fit in memory"):
         Engine.load(tiny_folder)
 
@@ -74,7 +74,7 @@ def test_a_model_too_large_to_load_says_so(tiny_folder, monkeypatch):
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_logits_that_are_not_finite_are_an_error_every_time(tiny, monkeypatch, value):
     norm = tiny.runner.backend._network.decoder.norm
-    monkeypatch.setitem(norm._parameters, "weight", torch.nn.Parameter(torch.full_like(norm.weight, value)))
+    monkeypatch.setattr(norm, "scale", torch.full_like(norm.weight, value))
     for _ in range(2):
         with pytest.raises(ModelError, match="not finite"):
             tiny.ask(questions=["Fine"])
