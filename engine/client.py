@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +15,11 @@ from typing import Any, Self
 import httpx
 from PIL import Image
 
+from .lens import Lens
 from .media.images import read_picture
-from .media.sources import Given, media_items, open_source
+from .media.sources import open_source
 from .protocol import (
+    WHOLE,
     Answer,
     InputError,
     MediaItem,
@@ -30,7 +33,6 @@ from .protocol import (
 )
 from .protocol.addresses import is_loopback, server_address
 from .protocol.attachments import Frames
-from .protocol.compose import Questions, compose, read_questions
 from .protocol.request import as_request
 from .render.html import DrawnResult
 
@@ -45,7 +47,7 @@ def connect(url: str, api_key: str | None = None) -> "Client":
     return Client(url, api_key)
 
 
-class Client:
+class Client(Lens):
     """Threads may share it. `ask`, `decide` and `close` are public; the rest serves the commands, and may change."""
 
     warnings: tuple[str, ...] = ()  # an engine's are those that it gave while loading
@@ -66,22 +68,13 @@ class Client:
             trust_env=not is_loopback(address.host),  # a proxy's loopback is not ours
         )
 
-    def ask(
-        self,
-        media: Given | Sequence[Given] | None = None,
-        task: str | None = "",
-        questions: Questions = (),
-        *,
-        debias: int = 1,
+    def decide(
+        self, request: Mapping[str, Any] | Request, *, debias: int | None = None, explain: bool = False
     ) -> Result:
-        """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
-        return self.decide(compose(media_items(media), task, read_questions(questions)), debias=debias)
-
-    def decide(self, request: Mapping[str, Any] | Request, *, debias: int | None = None) -> Result:
         """Answer a System One request. The files that it names are read here, and sent."""
-        checked = as_request(request, debias)
+        checked = as_request(request, debias, explain)
         body = _Body(checked)
-        options = {"debias": checked.debias, "once": int(checked.once), "background": int(checked.background)}
+        options = {name: int(getattr(checked, name)) for name in ("debias", "once", "background", "explain")}
         reply = self._call("POST", "v1/systemone", params=options | {"literal": 1, "debug": 1}, files=body.parts)
         if self._identity and reply.get("qev", {}).get("instance") != self._instance:
             self.identity()
@@ -186,7 +179,10 @@ class _Body:
     def _entry(self, item: MediaItem) -> dict[str, Any]:
         entry: dict[str, Any] = {"type": item.kind, "display_name": item.name}
         if isinstance(item.source, Frames):  # there may be more of them than a body has parts
-            frames = [{"data": self._bytes(frame), "display_name": frame.name} for frame in item.source.items]
+            frames = [
+                {"data": self._bytes(frame), "display_name": frame.name, **frame.view.to_dict()}
+                for frame in item.source.items
+            ]
             return entry | {"frames": frames, "fps": item.source.fps}
         part = f"asset-{len(self.parts)}"
         self.parts[part] = part, self._bytes(item)
@@ -194,7 +190,7 @@ class _Body:
 
     def _bytes(self, item: MediaItem) -> bytes:
         if isinstance(item.source, Image.Image):
-            picture, png = read_picture(item, limits.PIXELS), io.BytesIO()
+            picture, png = read_picture(replace(item, view=WHOLE), None), io.BytesIO()
             picture.frames[0].save(png, "PNG", compress_level=1)
             self.notes += picture.notes
             data = png.getvalue()

@@ -15,13 +15,13 @@ from engine.server.service import Service
 
 MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --adapter "
 MODEL += "--gguf --mmproj --llama-url --llama-server"
-ASKING = "--task -t --question -q --questions --server --api-key"
+ASKING = "--task -t --question -q --questions --server --api-key --region --no-tiles"
 FLAGS = {
     "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
     "--allow-host --name --max-branch-tokens --max-request-tokens "
     "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
-    "ask": f"media {ASKING} --request --debias --json --show-prompt",
-    "batch": f"inputs {ASKING} --output -o --debias --ray --workers",
+    "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
+    "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages",
     "timeline": f"video {ASKING} --every --output -o --report --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
     "verify": "",
@@ -45,12 +45,15 @@ def test_the_python_names():
             "adapter=None, gguf=None, mmproj=None, llama_url=None, llama_server=None, name=None, "
             "max_branch_tokens=32768, max_request_tokens=131072)",
         ),
-        (engine.Engine.ask, "(self, media=None, task='', questions=(), *, debias=1)"),
-        (engine.Engine.decide, "(self, request, *, debias=None)"),
+        (
+            engine.Engine.ask,
+            "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)",
+        ),
+        (engine.Engine.decide, "(self, request, *, debias=None, explain=False)"),
         (engine.Engine.close, "(self)"),
         (engine.connect, "(url, api_key=None)"),
-        (Client.ask, "(self, media=None, task='', questions=(), *, debias=1)"),
-        (Client.decide, "(self, request, *, debias=None)"),
+        (Client.ask, "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)"),
+        (Client.decide, "(self, request, *, debias=None, explain=False)"),
         (Client.close, "(self)"),
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),
@@ -76,7 +79,7 @@ def test_the_routes_and_the_keys_of_a_result(tiny):
     routes = {(method, path) for path, methods in paths.items() for method in methods}
     assert routes == {("post", "/v1/systemone"), ("get", "/v1/models"), ("get", "/health"), ("get", "/v1/identity")}
     queries = [one["name"] for one in paths["/v1/systemone"]["post"]["parameters"]]
-    assert queries == ["debias", "debug", "background", "once", "literal"]
+    assert queries == ["debias", "debug", "background", "once", "literal", "explain"]
     result = tiny.ask(questions=["A"], debias=2).to_dict()
     assert list(result) == ["model", "answers", "usage", "jevlens"]
     assert (

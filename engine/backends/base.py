@@ -12,6 +12,10 @@ from ..prompt.plan import Branch
 from ..prompt.sizes import Sizer
 from ..protocol import Message
 
+NO_MAPS = Message(
+    "This backend cannot show where the model looked. OneJev, SmolVLM and Qwen-VL can, without llama.cpp."
+)
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -54,6 +58,17 @@ class Backend(Protocol):
 
     def score(self, prefix: Any, branches: Sequence[Branch], with_totals: bool) -> Scores:
         """One batch of questions."""
+
+    def attention(self, prefix: Any, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+        """For each question, the attention that each media token among the prefix's `tokens` gets from it.
+
+        It is the mean over the heads, the question's tokens and the `watched_layers`.
+        """
+
+
+def watched_layers(attending: Sequence[Any]) -> Sequence[Any]:
+    """The middle third of the layers that have full attention. Earlier and later ones look elsewhere."""
+    return attending[len(attending) // 3 : len(attending) - len(attending) // 3]
 
 
 def next_span(done: int, total: int, batch_tokens: int) -> slice:

@@ -8,7 +8,7 @@ import transformers
 
 from ..prompt.chat import Chat
 from ..prompt.wording import OneJevWording, PlainWording
-from ..protocol import InputError, Message
+from ..protocol import InputError, Message, limits
 from .adapter import Adapter
 from .base import Backend, Placement
 from .declared import ONEJEV, checked_model_type, refusal
@@ -42,6 +42,10 @@ class Checkpoint:
         if obstacle:
             raise refusal(name, obstacle)
         return cls(folder, config, processor)
+
+    @property
+    def context(self) -> int:
+        return getattr(self.config.get_text_config(), "max_position_embeddings", limits.REQUEST_TOKENS)
 
     def chat(self) -> Chat:
         return Chat(self.processor, OneJevWording() if _is_onejev(self.config) else PlainWording())

@@ -1,6 +1,7 @@
 """How the generic backend fits a picture, or each frame of a video, to a budget of tokens."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -8,8 +9,8 @@ from typing import Any
 
 from PIL import Image
 
-from ..media.decoded import Budget, Shape
-from ..prompt.sizes import MediaTokens
+from ..media.decoded import Box, Budget, Shape
+from ..prompt.sizes import MediaTokens, grid_cells
 from ..prompt.wording import frame_caption
 from .grid_sizer import GridSizer
 
@@ -21,19 +22,33 @@ class FrameSizer:
     """For any model: its own processor is tried on a blank picture."""
 
     def __init__(self, processor: Any, image_tokens: int) -> None:
-        self._processor, self._tokens = processor, image_tokens
+        self._processor, self.image_tokens = processor, image_tokens
         self._measure_frame = lru_cache(1024)(self._fit)
         frames = image_tokens // self._measure_frame(SMALLEST_FRAME, image_tokens).count
         self.budget = Budget(max(image_tokens, 64) * PIXELS_A_TOKEN, max(2, frames))
 
     def measure(self, shape: Shape) -> MediaTokens:
+        budget = min(self.image_tokens, shape.max_tokens or self.image_tokens)
         if shape.times is None:
-            return self._measure_frame(shape.size, self._tokens)
-        frame = self._measure_frame(shape.size, max(1, self._tokens // len(shape.times)))
-        return replace(frame, markup=self._video(frame.markup, shape.times), count=frame.count * len(shape.times))
+            return self._measure_frame(shape.size, budget)
+        frame = self._measure_frame(shape.size, max(1, budget // len(shape.times)))
+        return replace(
+            frame,
+            markup=self._video(frame.markup, shape.times),
+            count=frame.count * len(shape.times),
+            frames=len(shape.times),
+        )
 
     def scale(self, frame: Image.Image, size: tuple[int, int]) -> Image.Image:
         return frame.resize(size, Image.Resampling.LANCZOS)
+
+    def cells(self, seen: MediaTokens) -> list[Box] | None:
+        """Known for the models that cut tiles: those in rows, if there are several, and then the whole frame."""
+        if not seen.options:
+            return None
+        side, rows = math.isqrt(self._processor.image_seq_len), re.findall(r"<row_(\d+)_col_(\d+)>", seen.markup)
+        tiles = grid_cells(int(rows[-1][1]), int(rows[-1][0])) if rows else []
+        return [cell for tile in [*tiles, (0, 0, 1, 1)] for cell in grid_cells(side, side, tile)]
 
     def pieces(self, frame: Image.Image, seen: MediaTokens) -> list[Mapping[str, Any]]:
         """The vision tower's inputs: for each tile, if the model cuts them, and otherwise for the whole frame."""
@@ -84,10 +99,13 @@ class QwenFrameSizer(FrameSizer):
     """For the Qwen-VL families, which see a frame as OneJev sees a picture: as one grid of tokens."""
 
     def scale(self, frame: Image.Image, size: tuple[int, int]) -> Image.Image:
-        return GridSizer(self._processor, self._tokens).scale(frame, size)
+        return GridSizer(self._processor, self.image_tokens).scale(frame, size)
+
+    def cells(self, seen: MediaTokens) -> list[Box]:
+        return GridSizer(self._processor, self.image_tokens).cells(seen)
 
     def pieces(self, frame: Image.Image, seen: MediaTokens) -> list[Mapping[str, Any]]:
-        return [GridSizer(self._processor, self._tokens).picture_inputs(frame, seen.size)]
+        return [GridSizer(self._processor, self.image_tokens).picture_inputs(frame, seen.size)]
 
     def _fit(self, size: tuple[int, int], budget: int) -> MediaTokens:
         return GridSizer(self._processor, budget).measure(Shape(size))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ..protocol import InputError, Message
 from . import packing
 from .adapter import Adapter, plain_key
 from .attending import transformers_attention
-from .base import Placement, Scores, next_span
+from .base import Placement, Scores, next_span, watched_layers
 from .head import Head
 from .linear import stored
 
@@ -76,7 +77,7 @@ class GenericBackend:
     def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
         model = _load(folder, config, placement, adapter)
         self._model, self._head = model.model.eval(), Head(model.get_output_embeddings().weight.detach())
-        self._device, self._dtype = placement.devices[0], placement.dtype
+        self._device, self._dtype, self._decoder = placement.devices[0], placement.dtype, model.get_decoder()
         parameters = inspect.signature(self._model.forward).parameters
         if "mm_encoder_outputs" not in parameters:
             raise InputError("{model} cannot be handed a picture that is already encoded.", type(model).__name__)
@@ -126,10 +127,32 @@ class GenericBackend:
 
     @torch.inference_mode()
     def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
+        return self._head.read(self._continue(prefix, branches), branches, with_totals)
+
+    @torch.inference_mode()
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+        """For this pass the decoder's attention is written out, since the fused kernel gives no weights."""
+        lengths, found = [len(branch.tokens) for branch in branches], []
+        is_image = torch.tensor(tokens) == self._model.config.image_token_id
+
+        def keep(module: nn.Module, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
+            weights = output[1][0, :, :, : prefix.length].float().mean(0).cpu()
+            found.append(packing.row_means(weights[:, is_image], lengths))
+
+        with ExitStack() as undo:
+            self._decoder.set_attn_implementation("eager")
+            undo.callback(self._decoder.set_attn_implementation, transformers_attention(self._device))
+            for layer in watched_layers(self._decoder.layers):
+                undo.enter_context(layer.self_attn.register_forward_hook(keep))
+            self._continue(prefix, branches)
+        return torch.stack(found).mean(0).tolist()
+
+    def _continue(self, prefix: Prefix, branches: Sequence[Branch]) -> Tensor:
+        """(questions, width): the hidden state at the end of each."""
         tokens = [token for branch in branches for token in branch.tokens]
         lengths = [len(branch.tokens) for branch in branches]
         hidden, _ = self._forward(prefix, tokens, lengths, prefix.next_position + packing.offsets(lengths)[None])
-        return self._head.read(hidden[0, packing.last_tokens(lengths)], branches, with_totals)
+        return hidden[0, packing.last_tokens(lengths)]
 
     def _forward(
         self, past: Prefix, tokens: Sequence[int], lengths: list[int], positions: Tensor, **inputs: Any

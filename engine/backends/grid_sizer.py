@@ -1,7 +1,7 @@
 """The size at which a Qwen model sees a picture or a video, and the markup and patches that follow from it."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -13,8 +13,8 @@ from torchvision.transforms.v2 import functional as transforms
 from transformers.models.qwen3_vl.video_processing_qwen3_vl import smart_resize
 from transformers.video_utils import VideoMetadata
 
-from ..media.decoded import Budget, Media, Shape
-from ..prompt.sizes import MediaTokens
+from ..media.decoded import Box, Budget, Media, Shape
+from ..prompt.sizes import MediaTokens, grid_cells
 
 # A video file gives up frames before a pair of them gets fewer tokens than this.
 FEWEST_TOKENS_A_PAIR = 128
@@ -27,14 +27,17 @@ class GridSizer:
     def __init__(self, processor: Any, image_tokens: int) -> None:
         images = processor.image_processor
         self._processor, self._side = processor, images.patch_size * images.merge_size
-        self.frames_together = images.temporal_patch_size
+        self.image_tokens, self.frames_together = image_tokens, images.temporal_patch_size
         self._most = min(image_tokens, images.size["longest_edge"] // self._side**2)
         self._fewest = min(self._most, images.size["shortest_edge"] / self._side**2)
+        self._smaller = lru_cache(64)(partial(GridSizer, processor))
         self.budget = Budget(
             self._most * self._side**2, self.frames_together * max(1, self._most // FEWEST_TOKENS_A_PAIR)
         )
 
     def measure(self, shape: Shape) -> MediaTokens:
+        if shape.max_tokens and shape.max_tokens < self.image_tokens:
+            return self._smaller(shape.max_tokens).measure(shape)
         if shape.times is not None:
             return self._measure_video(shape.size, shape.times)
         columns, rows = token_grid(shape.size, self._side, self._fewest, self._most)
@@ -44,6 +47,9 @@ class GridSizer:
 
     def scale(self, frame: Image.Image, size: tuple[int, int]) -> Image.Image:
         return transforms.to_pil_image(_resized(frame, size))
+
+    def cells(self, seen: MediaTokens) -> list[Box]:
+        return grid_cells(seen.size[0] // self._side, seen.size[1] // self._side)
 
     def picture_inputs(self, picture: Image.Image, size: tuple[int, int]) -> Any:
         return self._processor.image_processor(_resized(picture, size), **SIZED)
@@ -76,7 +82,7 @@ class GridSizer:
         markup = "".join(f"<{second:.1f} seconds>{start}{pads}{end}" for second in pairs)
         if self._wraps_videos:
             markup = start + markup + end
-        return MediaTokens(markup, len(pairs) * columns * rows, (columns * side, rows * side), {})
+        return MediaTokens(markup, len(pairs) * columns * rows, (columns * side, rows * side), {}, len(pairs))
 
     @cached_property
     def _wraps_videos(self) -> bool:

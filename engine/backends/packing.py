@@ -16,6 +16,11 @@ def last_tokens(lengths: Sequence[int]) -> Tensor:
     return torch.tensor(lengths).cumsum(0) - 1
 
 
+def row_means(values: Tensor, lengths: Sequence[int]) -> Tensor:
+    """(tokens, ...) to (rows, ...)."""
+    return torch.stack([row.mean(0) for row in values.split(list(lengths))])
+
+
 def attention_mask(lengths: Sequence[int], past: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """(tokens, past + tokens), to add to the scores: a token sees the past and its own row up to itself."""
     place = torch.arange(sum(lengths), device=device)

@@ -8,30 +8,37 @@ import typer
 
 from ..client import Client
 from ..media.reading import check_readable
-from ..media.sources import media_items
-from ..protocol import InputError, Request
+from ..protocol import InputError, MediaItem, Request, View
 from ..protocol.compose import compose
 from ..protocol.documents import read_request_file
+from ..protocol.request import with_view
+from ..render.html import render
+from ..render.language import ENGLISH
+from ..render.maps import previews
 from ..render.table import result_table
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
 from .options import (
     AsJson,
     Debias,
+    NoTiles,
+    PagesText,
     QuestionFile,
+    RegionText,
     Task,
     TypedQuestions,
+    gather_media,
     gather_questions,
     open_model,
     with_model,
 )
-from .output import print_json, print_table, print_warnings
+from .output import check_outputs, print_json, print_table, print_warnings, write_text
 
 
 @with_model
 def ask(
     source: Settings | Client,
-    media: Annotated[list[str] | None, typer.Argument(help="Picture and video files.", show_default=False)] = None,
+    media: Annotated[list[str] | None, typer.Argument(help="Pictures, PDFs and videos.", show_default=False)] = None,
     task: Task = "",
     question: TypedQuestions = None,
     questions: QuestionFile = None,
@@ -39,11 +46,21 @@ def ask(
         Path | None, typer.Option(help="A file with a whole System One request, in JSON or YAML.")
     ] = None,
     debias: Debias = 1,
+    region: RegionText = None,
+    no_tiles: NoTiles = False,
+    pages: PagesText = None,
+    explain: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Write where the model looked there.")
+    ] = None,
     as_json: AsJson = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the prompts and nothing else.")] = False,
 ) -> None:
     """Answer questions about pictures, videos or text alone."""
-    asked = _request(media or [], task, question or [], questions, request)
+    view = View.of(region, tiles=not no_tiles)
+    if request and pages:
+        raise InputError('--request holds the whole request, so give "page" in its media items.')
+    asked = with_view(_request(gather_media(media or [], view, pages), task, question or [], questions, request), view)
+    check_outputs([explain], [questions, request, *map(Path, media or [])])
     if show_prompt and isinstance(source, Settings):
         check_files(source)
         from ..runtime.loading import prompt_text
@@ -54,18 +71,20 @@ def ask(
     if isinstance(source, Settings):
         check_readable(asked)
     model = open_model(source)
-    result = model.decide(asked, debias=debias)
+    result = model.decide(asked, debias=debias, explain=explain is not None)
     print_warnings(result.warnings, model.warnings)
     if as_json:
         print_json(result.to_dict())
     else:
         print_table(result_table(result))
+    if explain:
+        write_text(explain, render("document.maps", ENGLISH, task.strip() or "JevLens", result, previews(asked)))
 
 
-def _request(media: list[str], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:
+def _request(media: list[MediaItem], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:
     """Built before the model loads, so that a slip costs no wait."""
     if whole is not None:
         if media or task or typed or listed:
             raise InputError("--request holds the whole request, so leave out the media, the task and the questions.")
         return read_request_file(whole)
-    return compose(media_items(media), task, gather_questions(typed, listed))
+    return compose(media, task, gather_questions(typed, listed))

@@ -8,10 +8,22 @@ from typing import Annotated
 import typer
 
 from ..client import Client
-from ..protocol import InputError, ModelUnavailable
+from ..protocol import InputError, ModelUnavailable, Pages, View
+from ..protocol.doubts import doubts_about
 from ..runtime.settings import Settings
-from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
-from .output import with_progress
+from .options import (
+    Debias,
+    NoTiles,
+    PagesText,
+    QuestionFile,
+    RegionText,
+    Task,
+    TypedQuestions,
+    gather_questions,
+    open_model,
+    with_model,
+)
+from .output import print_warnings, with_progress
 
 
 @with_model
@@ -25,6 +37,9 @@ def batch(
     question: TypedQuestions = None,
     questions: QuestionFile = None,
     debias: Debias = 1,
+    region: RegionText = None,
+    no_tiles: NoTiles = False,
+    pages: PagesText = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="With --ray. Default: one for each GPU or machine.")
@@ -38,7 +53,9 @@ def batch(
 
     if workers and not ray:
         raise InputError("--workers needs --ray.")
-    found = Inputs.gather(inputs, Asked(task.strip(), gather_questions(question, questions), debias))
+    asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
+    found = Inputs.gather(inputs, asked, None if pages is None else Pages.parse(pages))
+    print_warnings(doubts_about(asked.questions))
     with ExitStack() as stack:
         rows = stack.enter_context(ledger(output, found))
         if ray and isinstance(source, Settings):

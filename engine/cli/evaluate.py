@@ -6,10 +6,21 @@ from typing import Annotated
 import typer
 
 from ..client import Client
+from ..protocol import View
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..runtime.settings import Settings
-from .options import AsJson, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
+from .options import (
+    AsJson,
+    NoTiles,
+    QuestionFile,
+    RegionText,
+    Task,
+    TypedQuestions,
+    gather_questions,
+    open_model,
+    with_model,
+)
 from .output import check_outputs, print_json, print_table, print_warnings, with_progress, write_text
 
 
@@ -27,6 +38,8 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     fit: Annotated[Path | None, typer.Option(help="Fit temperatures, and write a calibration.json here.")] = None,
     export_training: Annotated[Path | None, typer.Option(help="Write the labels here as rows for fine-tuning.")] = None,
+    region: RegionText = None,
+    no_tiles: NoTiles = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure the model against labels, and find a safe threshold."""
@@ -38,7 +51,8 @@ def evaluate(
 
     check_target(target)
     find = finder(media_root) if media_root else finder(labels.parent, Path())
-    job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions)))
+    view = View.of(region, tiles=not no_tiles)
+    job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
     check_outputs([report, fit, export_training], [labels, questions])
     if export_training:
         print_warnings(training.export_training(job.labels, export_training))
@@ -47,13 +61,13 @@ def evaluate(
     for _ in with_progress(job.steps(model), len(job.labels.cases)):
         pass
     found = job.report(identity, target, fit is not None)
-    view = EvaluationView(found, job.thumbnails(found) if report else {})
+    shown = EvaluationView(found, job.thumbnails(found) if report else {})
     print_warnings(found["warnings"], model.warnings)
     if as_json:
         print_json(found)
     else:
-        print_table(view.table())
+        print_table(shown.table())
     if fit:
         write_text(fit, calibration_json(found))
     if report:
-        write_text(report, render("document.evaluation", ENGLISH, labels.name, view))
+        write_text(report, render("document.evaluation", ENGLISH, labels.name, shown))

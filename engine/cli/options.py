@@ -11,7 +11,9 @@ import typer
 from typer import Option
 
 from ..client import Client
-from ..protocol import InputError, Question
+from ..media.reading import with_pages
+from ..media.sources import media_item
+from ..protocol import InputError, MediaItem, Message, Pages, Question, View
 from ..protocol.compose import read_questions
 from ..protocol.documents import read_question_file
 from ..runtime.settings import Settings
@@ -49,7 +51,18 @@ TypedQuestions = Annotated[
     list[str] | None,
     Option("--question", "-q", help='Repeatable: "A statement", "Which? [a | b]" or "How? [low < high]".'),
 ]
+RegionText = Annotated[
+    str | None, Option("--region", metavar="X,Y,W,H", help="Only this part, in pixels of the upright picture or frame.")
+]
+PagesText = Annotated[str | None, Option("--pages", metavar="1,3-5|all", help="These pages of a PDF or a TIFF.")]
+NoTiles = Annotated[bool, Option("--no-tiles", help="Scale a long picture down whole, and do not cut it into tiles.")]
 QuestionFile = Annotated[Path | None, Option(help="A file of questions: one to a line, JSON or YAML.")]
+
+
+def gather_media(names: list[str], view: View, pages: str | None) -> list[MediaItem]:
+    chosen = None if pages is None else Pages.parse(pages)
+    items = (media_item(name, Message("picture {number}", number), view) for number, name in enumerate(names, 1))
+    return [page for item in items for page in with_pages(item, chosen)]
 
 
 def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, Question]:

@@ -6,12 +6,22 @@ from typing import Annotated
 import typer
 
 from ..client import Client
-from ..protocol import ModelUnavailable
+from ..protocol import ModelUnavailable, View
 from ..protocol.files import writing_to
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..runtime.settings import Settings
-from .options import Debias, QuestionFile, Task, TypedQuestions, gather_questions, open_model, with_model
+from .options import (
+    Debias,
+    NoTiles,
+    QuestionFile,
+    RegionText,
+    Task,
+    TypedQuestions,
+    gather_questions,
+    open_model,
+    with_model,
+)
 from .output import check_outputs, print_table, print_warnings, with_progress, write_text
 
 
@@ -28,6 +38,8 @@ def timeline(
     ] = None,
     report: Annotated[Path | None, typer.Option(help="An HTML file with the charts.")] = None,
     debias: Debias = 1,
+    region: RegionText = None,
+    no_tiles: NoTiles = False,
 ) -> None:
     """Find the seconds of a video in which a statement holds."""
     from ..jobs.asking import Asked
@@ -35,7 +47,9 @@ def timeline(
     from ..render import sheet
     from ..render.timeline import TimelineView, timeline_columns
 
-    job = Timeline.of(video, Asked(task, gather_questions(question, questions), debias), every)
+    job = Timeline.of(
+        video, Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles)), every
+    )
     check_outputs([output, report], [video, questions])
     model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
     title = f"{video.name} · {model.identity()['model']}"

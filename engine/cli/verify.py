@@ -13,7 +13,7 @@ def verify(settings: Settings) -> None:
     check_files(settings)
     from ..jobs import verify as job
 
-    model, checks = job.verify(settings)
+    model, checks, about_maps = job.verify(settings)
     print(f"{model.name} on {model.device} in {model.dtype}: differences in probability")
     for check in checks:
         verdict, allowed = "measured", ""
@@ -21,5 +21,6 @@ def verify(settings: Settings) -> None:
             verdict = "ok" if check.passed else "MISMATCH"
             allowed = " (rounding allows {:g} and {:g})".format(*check.tolerance)
         print(f"{verdict:<9} {check.name:<38} mean {check.mean:.6f}, largest {check.largest:.6f}{allowed}")
+    print(f"{'measured':<9} {'Where the model looked':<38} {about_maps}")
     if not all(check.passed for check in checks):
         raise typer.Exit(1)

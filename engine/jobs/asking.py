@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ..media.sources import media_item
-from ..protocol import InputError, MediaItem, ModelError, ModelUnavailable, Question, Request, Result
+from ..protocol import WHOLE, InputError, MediaItem, ModelError, ModelUnavailable, Question, Request, Result, View
 from ..protocol.compose import compose
 
 Tag = TypeVar("Tag")
@@ -23,12 +23,14 @@ class Asked:
     task: str
     questions: Mapping[str, Question]
     debias: int = 1
+    view: View = WHOLE
 
     def check(self) -> None:
         """A slip in these would otherwise be every request's error."""
         compose([], self.task, self.questions)
 
     def about(self, item: MediaItem) -> Request:
+        item = replace(item, view=replace(self.view, page=item.view.page))
         return compose([item], self.task, self.questions).with_options(debias=self.debias, once=True)
 
     def about_file(self, path: Path) -> Request:

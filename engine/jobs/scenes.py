@@ -7,6 +7,19 @@ from PIL import Image, ImageDraw
 APPS = "Mail Maps Clock Notes Music Photos Camera Weather Files Books News Phone Wallet Health"
 
 
+THINGS = ("red circle", "blue square")
+
+
+def two_things(seed: int) -> tuple[Image.Image, dict[str, tuple[float, ...]]]:
+    """The `THINGS` in two corners, and each one's box in fractions."""
+    corners = random.Random(seed).sample([(0.1, 0.1), (0.65, 0.1), (0.1, 0.65), (0.65, 0.65)], 2)
+    boxes = {thing: (x, y, x + 0.25, y + 0.25) for thing, (x, y) in zip(THINGS, corners, strict=True)}
+    picture = Image.new("RGB", (384, 384), "white")
+    ImageDraw.Draw(picture).ellipse([384 * edge for edge in boxes[THINGS[0]]], (210, 30, 30))
+    ImageDraw.Draw(picture).rectangle([384 * edge for edge in boxes[THINGS[1]]], (30, 60, 210))
+    return picture, dict(boxes)
+
+
 def home_screen(width: int, height: int, seed: int = 0) -> Image.Image:
     """Rows of coloured, labelled icons."""
     chance = random.Random(seed)

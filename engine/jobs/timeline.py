@@ -8,7 +8,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from ..media.animation import Animation, open_video
 from ..media.movie import Movie
+from ..media.regions import crop_of
 from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
 from ..render.timeline import Moment
 from .asking import Asked, Build, Model, answer_each
@@ -18,7 +20,7 @@ FRAME_PIXELS = 3840 * 2160
 
 @dataclass(frozen=True)
 class Timeline:
-    movie: Movie
+    movie: Movie | Animation
     asked: Asked
     seconds: list[float]
 
@@ -27,10 +29,12 @@ class Timeline:
         if not 0.001 <= every < math.inf:
             raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
         asked.check()
-        movie = Movie.scan(video, quote(video.name))
+        movie = open_video(video, quote(video.name))
         count = max(1, math.ceil(movie.seconds / every - 1e-6))
         advice = Message("Leave more seconds between them.")
         limits.check_count(count, limits.MOMENTS, Message("The timeline"), Message("moments"), advice)
+        if asked.view.region:
+            crop_of(MediaItem(video, movie.name, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
         return cls(movie, asked, [round(i * every, 6) for i in range(count)])
 
     def moments(self, model: Model) -> Iterator[Moment]:
@@ -41,7 +45,8 @@ class Timeline:
 
     def requests(self, start: int) -> Iterator[Build]:
         if self.seconds[start:]:
-            for frame in self.movie.frames_at(self.seconds[start:], FRAME_PIXELS):
+            pixels = limits.PIXELS if self.asked.view.region else FRAME_PIXELS
+            for frame in self.movie.frames_at(self.seconds[start:], pixels):
                 yield partial(self._request, frame)
 
     def moment(self, number: int, result: Result) -> Moment:

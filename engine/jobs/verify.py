@@ -21,13 +21,14 @@ from ..runtime.hardware import Hardware
 from ..runtime.loading import ModelInfo
 from ..runtime.settings import Settings
 from .reference import Reference
-from .scenes import home_screen
+from .scenes import home_screen, two_things
 
 # The mean and the largest difference in probability that rounding explains. In 16 bits it can move one close call a
 # long way (0.15 on SmolVLM in bfloat16), whereas a fault moves most answers, which the mean shows.
 TOLERANCES = {"float32": (1e-4, 1e-4), "float16": (0.005, 0.03), "bfloat16": (0.03, 0.2), "gguf": (0.03, 0.2)}
 # llama.cpp stretches the vision tower's table of positions in its own way, at any size but the table's own.
 SMALL, NATIVE = (384, 256), (768, 768)
+SCENES, NEAR = 4, 1 / 16
 TASK = "Inspect the phone screen"
 QUESTIONS = [
     "The Mail icon is visible",
@@ -60,7 +61,7 @@ class Check:
         return self.tolerance is None or (self.mean <= self.tolerance[0] and self.largest <= self.tolerance[1])
 
 
-def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
+def verify(settings: Settings) -> tuple[ModelInfo, list[Check], str]:
     """The engine is let go before transformers loads, so the two models never share the memory."""
     if settings.adapter and not importlib.util.find_spec("peft"):
         raise InputError("verify checks an adapter against PEFT. Install it with: pip install peft")
@@ -75,6 +76,7 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
     room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(info.hardware)}
     if info.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
         room = {"device_map": {"": placement.devices[0]}}
+    about_maps = _judge_maps(engine)
     engine.close()
 
     log.info("Answering each whole prompt with plain transformers")
@@ -90,11 +92,29 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check]]:
         )
         for plan in plans:
             plain += reference.answers(plan.prompts[0], info.calibration)
-    return info, [
-        *_against_plain(settings, info.name, fresh, plain, tolerance),
-        Check.of("Batched against one at a time", fresh, single, tolerance),
-        Check.of("Cached against fresh", fresh, cached, tolerance),
-    ]
+    return (
+        info,
+        [
+            *_against_plain(settings, info.name, fresh, plain, tolerance),
+            Check.of("Batched against one at a time", fresh, single, tolerance),
+            Check.of("Cached against fresh", fresh, cached, tolerance),
+        ],
+        about_maps,
+    )
+
+
+def _judge_maps(engine: Engine) -> str:
+    """A peak at random would be on the thing one time in seven."""
+    hits = []
+    for picture, boxes in map(two_things, range(SCENES)):
+        try:
+            result = engine.ask(picture, "", [f"A {thing} is visible" for thing in boxes], explain=True)
+        except InputError as error:
+            return str(error)
+        for looked, box in zip((result.jevlens.looked or {}).values(), boxes.values(), strict=True):
+            hits.append(all(box[axis] - NEAR <= looked.peak[axis] <= box[axis + 2] + NEAR for axis in (0, 1)))
+    verdict = "they point at the right place" if 3 * sum(hits) >= 2 * len(hits) else "do not rely on this model's maps"
+    return f"the peak is on the thing for {sum(hits)} of {len(hits)} drawn ones, so {verdict}"
 
 
 def _against_plain(

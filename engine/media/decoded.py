@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
 from ..protocol import Message
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom, in fractions of the whole upright picture
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Shape:
 
     size: tuple[int, int]
     times: tuple[float, ...] | None = None  # of a video's frames, in seconds
+    max_tokens: int | None = None  # if it is to have less than the model's budget
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,11 @@ class Media:
     name: str
     frames: tuple[Image.Image, ...]
     shape: Shape
-    full_size: tuple[int, int]  # before decoding scaled it down
+    full_size: tuple[int, int]  # before decoding scaled it down, but after cropping
     notes: tuple[Message, ...]
     digest: bytes  # pictures of one size have identical tokens, so the caches go by this
+    box: Box = (0, 0, 1, 1)
+    number: int = 1  # of its item in the request
 
     @classmethod
     def of(
@@ -48,9 +53,16 @@ class Media:
         times: Sequence[float] | None,
         full_size: tuple[int, int],
         notes: Sequence[Message],
+        box: Box = (0, 0, 1, 1),
     ) -> "Media":
         shape = Shape(frames[0].size, None if times is None else tuple(times))
         digest = hashlib.sha256(repr(shape).encode())
         for frame in frames:
             digest.update(frame.tobytes())
-        return cls(name, tuple(frames), shape, full_size, tuple(notes), digest.digest())
+        return cls(name, tuple(frames), shape, full_size, tuple(notes), digest.digest(), box)
+
+    def within(self, max_tokens: int | None) -> "Media":
+        if max_tokens is None:
+            return self
+        digest = hashlib.sha256(self.digest + str(max_tokens).encode()).digest()
+        return replace(self, shape=replace(self.shape, max_tokens=max_tokens), digest=digest)

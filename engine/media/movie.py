@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ import numpy as np
 from PIL import Image
 
 from ..protocol import Message, limits, unreadable
+from .hdr import Coding, tone_mapped
 from .sources import damaged, head_of, open_source, video_container, wrong_kind
 
+USUAL_RATE = 25
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.
 TURNS = {
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
@@ -41,14 +44,20 @@ class Movie:
     tick: Fraction
     first: int  # in ticks, as are the keyframes
     keyframes: Sequence[int]
+    untimed: Sequence[int]  # where packets have no times, as in a recorder's bare stream: when each frame starts
 
     @classmethod
     def scan(cls, source: Path | bytes, name: str) -> "Movie":
         """Read through the file without decoding it."""
         with video_stream(source, name) as stream:
             first, last, last_length, count, keyframes = math.inf, -math.inf, 0, 0, array("q")
+            starts, lacks_times = array("q", [0]), False
+            usual_length = max(1, round(1 / ((stream.average_rate or USUAL_RATE) * stream.time_base)))
             for packet in stream.container.demux(stream):
+                if packet.size:
+                    starts.append(starts[-1] + (packet.duration or usual_length))
                 if packet.pts is None:
+                    lacks_times |= packet.size > 0
                     continue
                 if packet.is_keyframe:
                     keyframes.append(packet.pts)
@@ -56,14 +65,18 @@ class Movie:
                     first, count = min(first, packet.pts), count + 1
                     if packet.pts > last:
                         last, last_length = packet.pts, packet.duration or 0
-            if not count:
+            if lacks_times:
+                first, ticks = 0, float(starts[-1])
+            elif count:
+                ticks = last - first + (last_length or (last - first) / max(count - 1, 1))
+            else:
                 raise unreadable(name, Message("it has no frames"))
-            ticks = last - first + (last_length or (last - first) / max(count - 1, 1))
             size = max(1, round(stream.width * (stream.sample_aspect_ratio or 1))), stream.height
             limits.check_pixels(size, name)
             tick = stream.time_base
             declared = float(stream.duration * tick) if stream.duration else None
-            return cls(source, name, size, float(ticks * tick), declared, tick, int(first), sorted(keyframes))
+            untimed = starts if lacks_times else ()
+            return cls(source, name, size, float(ticks * tick), declared, tick, int(first), sorted(keyframes), untimed)
 
     @property
     def notes(self) -> list[Message]:
@@ -83,12 +96,30 @@ class Movie:
         scale = min(1, math.sqrt(pixels / (self.size[0] * self.size[1])))
         width, height = (max(1, round(side * scale)) for side in self.size)
         with video_stream(self.source, self.name) as stream:
-            for frame in self._on_screen(stream, [self.first + math.floor(t / self.tick + 1e-6) for t in instants]):
-                image = frame.to_image(width=width, height=height, interpolation="AREA")
+            find = self._by_counting if self.untimed else self._on_screen
+            for frame in find(stream, [self.first + math.floor(t / self.tick + 1e-6) for t in instants]):
+                scaling = {"width": width, "height": height, "interpolation": "AREA"}
+                coding = Coding.of(stream.codec_context.color_primaries, stream.codec_context.color_trc)
+                if coding:
+                    signal = frame.to_ndarray(format="rgb48le", **scaling)
+                    image = tone_mapped(signal, coding)
+                else:
+                    image = frame.to_image(**scaling)
                 matrix = frame.side_data.get("DISPLAYMATRIX")
                 signs = np.sign(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]).tolist() if matrix else ()
                 turn = TURNS.get(tuple(signs))  # type: ignore[arg-type]
                 yield image if turn is None else image.transpose(turn)
+
+    def _by_counting(self, stream: Any, instants: list[int]) -> Iterator[Any]:
+        frames, shown, count = stream.container.decode(stream), None, 0
+        for instant in instants:
+            wanted = bisect_right(self.untimed, instant)
+            for shown in islice(frames, wanted - count):  # noqa: B007 (the last of them is on screen)
+                pass
+            count = wanted
+            if shown is None:
+                raise unreadable(self.name, Message("none of its frames can be decoded"))
+            yield shown
 
     def _on_screen(self, stream: Any, instants: list[int]) -> Iterator[Any]:
         """The last frame that began by each instant. Packets before an instant's keyframe are passed over undecoded."""
@@ -126,7 +157,7 @@ def video_stream(source: Path | bytes, name: str) -> Iterator[Any]:
     with open_source(source, name) as file:
         container = video_container(head_of(file))
         if container is None:
-            raise wrong_kind(name, head_of(file), Message("an MP4, MOV, WebM or MKV video"))
+            raise wrong_kind(name, head_of(file), Message("a video"))
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
         try:
             with av.open(file, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:

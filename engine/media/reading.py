@@ -1,24 +1,32 @@
 """Any media item, decoded to no more than a model will look at."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
-from ..protocol import MediaItem, Message, Request
+from ..protocol import MediaItem, Message, Pages, Request, limits, quote
 from ..protocol.attachments import Frames
+from ..protocol.views import with_page
+from .animation import Animation, open_video
 from .decoded import Budget, Media
-from .images import read_picture
+from .images import is_document, page_count, read_picture
 from .movie import Movie
+from .opening import check_page
 
 FRAMES_A_SECOND = 2
 
 
 def read_media(item: MediaItem, budget: Budget) -> Media:
     if isinstance(item.source, Frames):
-        return _from_frames(item.name, item.source, budget)
-    if item.kind == "image" or isinstance(item.source, Image.Image):
-        return read_picture(item, budget.pixels)
-    return _from_movie(Movie.scan(item.source, item.name), budget)
+        media = _from_frames(item, item.source, budget)
+    elif item.kind == "image" or isinstance(item.source, Image.Image):
+        media = read_picture(item, budget.pixels)
+    else:
+        check_page(item, 1)
+        media = _from_video(item, open_video(item.source, item.name), budget)
+    return replace(media, number=item.number)
 
 
 def check_readable(request: Request) -> None:
@@ -28,16 +36,33 @@ def check_readable(request: Request) -> None:
             read_media(item, Budget(pixels=64 * 64, frames=2))
 
 
-def preview(item: MediaItem, side: int) -> Image.Image:
+class Preview(NamedTuple):
+    picture: Image.Image
+    full_size: tuple[int, int]
+    first_frame: tuple[float, float]  # its share of the picture's width and height
+
+
+def preview(item: MediaItem, side: int) -> Preview:
     """About `side` pixels across. A video shows as a few of its frames from start to end."""
-    frames = read_media(item, Budget(pixels=side**2 // 4, frames=4)).frames
-    width, height = frames[0].size
+    media = read_media(item, Budget(pixels=side**2 // (1 if is_document(item) else 4), frames=4))
+    frames, (width, height) = media.frames, media.frames[0].size
     columns = len(frames) if height > width else min(len(frames), 2)
     gap = max(width, height) // 40
     sheet = Image.new("RGB", (columns * (width + gap) - gap, -(-len(frames) // columns) * (height + gap) - gap))
     for i, frame in enumerate(frames):
         sheet.paste(frame, (i % columns * (width + gap), i // columns * (height + gap)))
-    return sheet
+    return Preview(sheet, media.full_size, (width / sheet.width, height / sheet.height))
+
+
+def with_pages(item: MediaItem, pages: Pages | None) -> list[MediaItem]:
+    """An item for each chosen page of a PDF or a TIFF. Any other file, or one page of one, stays as it is."""
+    if pages is None or item.view.page or not (is_document(item) or page_count(item) > 1):
+        return [item]
+    name = item.name.removesuffix('"').removeprefix('"')
+    return [
+        replace(item, name=quote(with_page(name, page), 100), view=replace(item.view, page=page))
+        for page in pages.among(page_count(item))
+    ]
 
 
 def even_grid(seconds: float, most: int) -> list[float]:
@@ -47,10 +72,9 @@ def even_grid(seconds: float, most: int) -> list[float]:
     return [i * (count - 1) / max(taken - 1, 1) / FRAMES_A_SECOND for i in range(taken)]
 
 
-def _from_movie(movie: Movie, budget: Budget) -> Media:
+def _from_video(item: MediaItem, movie: Movie | Animation, budget: Budget) -> Media:
     times = even_grid(movie.seconds, budget.frames)
-    frames = list(movie.frames_at(times, budget.pixels_each(len(times))))
-    notes = movie.notes
+    pixels, notes = budget.pixels_each(len(times)), list(movie.notes)
     if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
         sparse = Message(
             "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
@@ -60,15 +84,25 @@ def _from_movie(movie: Movie, budget: Budget) -> Media:
             times[1],
         )
         notes.append(sparse)
+    if item.view.region:
+        whole = movie.frames_at(times, limits.PIXELS)
+        parts = [read_picture(replace(item, source=frame), pixels // 4 or 1) for frame in whole]
+        return _joined(item.name, parts, times, notes)
+    frames = list(movie.frames_at(times, pixels))
     on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0
     return Media.of(movie.name, _one_size(frames), times, movie.size[::-1] if on_its_side else movie.size, notes)
 
 
-def _from_frames(name: str, listed: Frames, budget: Budget) -> Media:
-    pictures = [read_picture(item, budget.pixels_each(len(listed.items))) for item in listed.items]
-    times = [i / listed.fps for i in range(len(pictures))]
-    notes = [note for picture in pictures for note in picture.notes]
-    return Media.of(name, _one_size([p.frames[0] for p in pictures]), times, pictures[0].full_size, notes)
+def _from_frames(item: MediaItem, listed: Frames, budget: Budget) -> Media:
+    items = [replace(one, view=replace(one.view, region=item.view.region)) for one in listed.items]
+    pictures = [read_picture(one, budget.pixels_each(len(items))) for one in items]
+    return _joined(item.name, pictures, [i / listed.fps for i in range(len(pictures))], [])
+
+
+def _joined(name: str, pictures: list[Media], times: list[float], notes: list[Message]) -> Media:
+    notes = list(dict.fromkeys([*notes, *(note for picture in pictures for note in picture.notes)]))
+    frames = _one_size([picture.frames[0] for picture in pictures])
+    return Media.of(name, frames, times, pictures[0].full_size, notes, pictures[0].box)
 
 
 def _one_size(frames: list[Image.Image]) -> list[Image.Image]:

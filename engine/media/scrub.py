@@ -1,14 +1,17 @@
 """Copies that hold only what a model sees: no place, camera, date, sound or thumbnail."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import av
 from av.bitstream import BitStreamFilterContext
+from PIL import Image
 
-from ..protocol import InputError, MediaItem
+from ..protocol import InputError, MediaItem, Region, View
 from .images import read_picture
 from .movie import video_stream
-from .sources import head_of, media_item, open_source, video_container
+from .sources import head_of_source, is_pdf, video_container
 
 MOST_SEEN = 4096 * 32 * 32  # pixels, at the largest default image budget
 LOSSLESS_PIXELS = 2_100_000
@@ -17,18 +20,22 @@ SIDE_NOTES = {"h264": "filter_units=remove_types=6", "hevc": "filter_units=remov
 PICTURE_CODECS = ("mjpeg", "mjpegb", "png", "tiff")  # each frame is a picture file, with metadata of its own
 
 
-def scrubbed(path: Path, folder: Path, name: str | None = None) -> Path:
-    """Writes the copy into `folder`, under `name` or its own, but for the ending."""
-    item, target = media_item(path), folder / (name or path.name)
-    with open_source(path, item.name) as file:
-        head = head_of(file)
+def scrubbed(item: MediaItem, target: Path) -> tuple[Path, View]:
+    """Writes the copy as `target`, but for the ending. Of a document it is the one page. The view is the copy's."""
+    assert isinstance(item.source, Path)
+    head = head_of_source(item.source, item.name)
     if item.kind == "video":
-        return _video(path, item.name, target, is_matroska=video_container(head) == "matroska")
-    return _picture(item, target, is_png=head.startswith(b"\x89PNG"))
+        return _video(item.source, item.name, target, is_mov=video_container(head) == "mov"), item.view
+    media = read_picture(replace(item, view=View(page=item.view.page)), None if is_pdf(head) else MOST_SEEN)
+    scale, view = media.frames[0].width / media.full_size[0], replace(item.view, page=None)
+    if view.region:
+        view = replace(view, region=Region(*(math.ceil(number * scale) for number in view.region)))
+    if item.view.page:
+        target = target.with_stem(f"{target.stem} (page {item.view.page})")
+    return _picture(media.frames[0], target, is_png=head.startswith(b"\x89PNG") or is_pdf(head)), view
 
 
-def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
-    picture = read_picture(item, MOST_SEEN).frames[0]
+def _picture(picture: Image.Image, target: Path, is_png: bool) -> Path:
     if is_png or picture.width * picture.height <= LOSSLESS_PIXELS:
         picture.save(target.with_suffix(".png"), "PNG", compress_level=3)
         return target.with_suffix(".png")
@@ -36,7 +43,7 @@ def _picture(item: MediaItem, target: Path, is_png: bool) -> Path:
     return target.with_suffix(".jpg")
 
 
-def _video(path: Path, name: str, target: Path, is_matroska: bool) -> Path:
+def _video(path: Path, name: str, target: Path, is_mov: bool) -> Path:
     """The main stream's packets in a new container. Nothing is encoded again."""
     with video_stream(path, name) as stream:
         codec = stream.codec_context.codec.canonical_name
@@ -45,12 +52,16 @@ def _video(path: Path, name: str, target: Path, is_matroska: bool) -> Path:
                 "The camera's metadata cannot be removed from {name}, a {codec} video. Convert it first.", name, codec
             )
         suffix = ".mp4" if codec in ("av1", "vp9") else ".mov"
-        target = target.with_suffix(".mkv" if is_matroska else suffix)
+        target = target.with_suffix(suffix if is_mov else ".mkv")
         with target.open("wb") as file, av.open(file, "w") as copy:
             written = copy.add_stream_from_template(stream, opaque=True)
             strip = BitStreamFilterContext(SIDE_NOTES.get(codec, "null"), stream, written)
             packets = (packet for packet in stream.container.demux(stream) if packet.size)
             for packet in packets:
+                if packet.pts is None:
+                    raise InputError(
+                        "{name} has no times for its frames, so it cannot be copied. Convert it to MP4.", name
+                    )
                 for kept in strip.filter(packet):
                     kept.stream, kept.time_base = written, stream.time_base
                     copy.mux(kept)

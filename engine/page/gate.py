@@ -36,7 +36,7 @@ class Gate:
     def __init__(self, app: ASGIApp, service: Service, page_api: ASGIApp, host_names: Callable[[], set[str]]) -> None:
         self._gradio, self._api, self._page_api = app, create_api(service), page_api
         self._service, self._options, self._names = service, service.options, host_names
-        self._logins, self._page = Logins(), with_script(app, script(service))
+        self._logins, self._page = Logins(), with_script(app, script(service)) if service.options.ui else app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._gradio

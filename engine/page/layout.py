@@ -32,7 +32,7 @@ def _ask_tab() -> None:
     _slot("examples")
     with gr.Row(elem_id="columns"):
         with gr.Column(scale=3, min_width=300):
-            for name in ("tray-note", "tray", "tray-buttons", "camera"):
+            for name in ("tray-note", "tray", "map-note", "tray-buttons", "camera"):
                 _slot(name)
             _question_fields("")
             _slot("hint")
@@ -43,6 +43,8 @@ def _ask_tab() -> None:
         with gr.Column(scale=4, min_width=300):
             for name in ("sharing", "notice", "answers"):
                 _slot(name)
+            with gr.Accordion(label("What the model gets"), open=False):
+                _slot("seen")
             with gr.Accordion(label("Exact prompt"), open=False):
                 _slot("prompt")
             with gr.Accordion(label("Result as JSON"), open=False):
@@ -126,6 +128,8 @@ def _question_fields(id_prefix: str) -> None:
 
 
 def _run_and_cancel(kind: str) -> None:
+    hint = label("Optional: x, y, width, height in pixels")
+    gr.Textbox(label=label("Region"), placeholder=hint, max_lines=1, elem_id=f"{kind}-region", interactive=True)
     with gr.Row(elem_classes="jl-run"):
         gr.Button(label("Run"), variant="primary", scale=3, min_width=80, elem_id=f"{kind}-run")
         gr.Button(label("Cancel"), min_width=80, elem_id=f"{kind}-cancel")

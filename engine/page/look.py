@@ -6,9 +6,11 @@ from typing import Any
 import gradio as gr
 from jinja2.utils import htmlsafe_json_dumps
 
+from ..media.folders import NOT_THEIRS
 from ..protocol import Message, limits
 from ..render.html import STYLE, render
 from ..render.language import CHINESE, ENGLISH, translate
+from ..render.words import MAP_CAUTION
 from ..server.service import Service
 from .examples import EXAMPLES
 from .language import labels
@@ -16,7 +18,7 @@ from .language import labels
 ASSETS = Path(__file__).with_name("assets")
 # They share one scope. While it loads, each may use only the earlier ones.
 BASICS = ("login", "memory", "slots", "calls", "files", "forgetting")
-SCRIPTS = (*BASICS, "ask", "tray", "camera", "sharing", "jobs", "results", "start")
+SCRIPTS = (*BASICS, "ask", "tray", "looking", "camera", "sharing", "jobs", "results", "start")
 # What the scripts say. They fill the names in braces.
 WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
@@ -37,6 +39,10 @@ WORDS = {
     "questions": Message("the questions"),
     "state": Message("the state editor"),
     "debias": Message("the order of the options"),
+    "tiles": Message("the tiles"),
+    "budget": Message("the image budget"),
+    "badRegion": Message("A region is four whole numbers: x, y, width and height."),
+    "mapNote": MAP_CAUTION,
     "model": Message("the model"),
     "comma": Message(", "),
     "copied": Message("Copied"),
@@ -61,6 +67,7 @@ def script(service: Service) -> str:
     given = {
         "style": "".join(path.read_text(encoding="utf-8") for path in (STYLE, ASSETS / "page.css")),
         "debias": service.options.debias > 1,
+        "notTheirs": NOT_THEIRS.pattern,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
         "en": _in_language(service, ENGLISH),
         "zh": _in_language(service, CHINESE),

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from ..media.decoded import Media, Shape
 from ..media.images import picture_size
 from ..media.reading import read_media
-from ..protocol import MediaItem, Message, Request, limits, quote
+from ..protocol import MediaItem, Message, Question, Request, limits, quote
 from ..protocol.questions import named_question
 from ..protocol.states import State
 from .chat import Chat, Skeleton
 from .plan import Branch, Plan, Prompt, cache_key
 from .sizes import Sizer
+from .tiling import tiles_within, wants_tiles
 
 # Rounding to whole tokens loses less of a picture's area than this.
 NOTICEABLY_SCALED = 0.9
@@ -27,9 +28,10 @@ class Planner:
     sizer: Sizer
     prompt_tokens: int = limits.PROMPT_TOKENS
     request_tokens: int = limits.REQUEST_TOKENS
+    context: int = limits.REQUEST_TOKENS  # the model's own, which tiles must not pass
 
     def plan(self, request: Request) -> Plan:
-        start, warnings = time.perf_counter(), list(request.warnings)
+        start = time.perf_counter()
         prompts: list[Prompt] = []
         decoded: dict[str, Media] = {}  # by placeholder, since states share pictures
         for state in request.states:
@@ -39,19 +41,27 @@ class Planner:
             media = tuple(decoded[mark] for mark in state.media)
             spent = sum(prompt.input_tokens for prompt in prompts)
             prompts.append(self._prompt(state, skeleton, media, request.debias, spent))
-        warnings += [note for one in decoded.values() for note in one.notes]
-        return Plan(request, prompts, warnings, time.perf_counter() - start)
+        spare = (self.request_tokens - sum(prompt.input_tokens for prompt in prompts)) // len(prompts)
+        pairs = zip(request.states, prompts, strict=True)
+        prompts = [self._tiled(state, prompt, request.debias, spare) for state, prompt in pairs]
+        notes = [note for prompt in prompts for one in prompt.media for note in one.notes]
+        return Plan(request, prompts, [*request.warnings, *notes], time.perf_counter() - start)
 
     def _check_before_decoding(self, state: State, skeleton: Skeleton) -> None:
         """From the pictures' headers, and without tokenizing more text than the limit."""
-        sizes = [picture_size(item) for item in state.media.values() if item.kind == "image"]
-        if len(sizes) > 1 or sum(map(len, skeleton.prefix)) > self.prompt_tokens:
+        pictures = [item for item in state.media.values() if item.kind == "image"]
+        shapes = [(picture_size(item), item.view) for item in pictures]
+        if len(shapes) > 1 or sum(map(len, skeleton.prefix)) > self.prompt_tokens:
             least = self.chat.at_least(skeleton.prefix, self.prompt_tokens)
-            least += sum(self.sizer.measure(Shape(size)).count for size in sizes)
+            least += sum(
+                self.sizer.measure(Shape(size, None, view.max_tokens)).count for size, view in shapes if not view.region
+            )
             limits.check_count(least, self.prompt_tokens, Message("The state"), AT_LEAST, TOO_LONG)
 
     def _decode(self, item: MediaItem) -> Media:
-        media = read_media(item, self.sizer.budget)
+        share = min(1, (item.view.max_tokens or math.inf) / self.sizer.image_tokens)
+        budget = replace(self.sizer.budget, frames=max(2, int(share * self.sizer.budget.frames)))
+        media = read_media(item, budget).within(item.view.max_tokens if share < 1 else None)
         seen = self.sizer.measure(media.shape).size
         if math.prod(seen) >= NOTICEABLY_SCALED * math.prod(media.full_size):
             return media
@@ -62,8 +72,42 @@ class Planner:
             "{}x{}".format(*media.full_size),
             "{}x{}".format(*seen),
         )
-        frames = tuple(self.sizer.scale(frame, seen) for frame in media.frames)  # now, so that what waits is small
-        return replace(media, frames=frames, notes=(*media.notes, note))
+        return replace(self._scaled(media), notes=(*media.notes, note))
+
+    def _scaled(self, media: Media) -> Media:
+        """Now, so that what waits is small."""
+        seen = self.sizer.measure(media.shape).size
+        return replace(media, frames=tuple(self.sizer.scale(frame, seen) for frame in media.frames))
+
+    def _tiled(self, state: State, whole: Prompt, debias: int, spare: int) -> Prompt:
+        """The prompt with its long pictures cut into tiles, which take only the tokens that `whole` leaves."""
+        media = dict(zip(state.media, whole.media, strict=True))
+        long = [mark for mark, item in state.media.items() if wants_tiles(item, media[mark], self.sizer)]
+        if not long:
+            return whole
+        longest = len(whole.tokens) + max(len(branch.tokens) for branch in whole.branches)
+        each = min(spare, min(self.prompt_tokens, self.context) - longest) // len(long)
+        tiles = {}
+        for mark in long:
+            cut = list(map(self._scaled, tiles_within(state.media[mark], media[mark], self.sizer, each)))
+            if cut:
+                note = Message(
+                    "The model saw {name} as {count} overlapping tiles of {seen}, since it is long.",
+                    media[mark].name,
+                    len(cut),
+                    "{}x{}".format(*cut[0].frames[0].size),
+                )
+                tiles[mark] = [replace(cut[0], notes=(*media[mark].notes[:-1], note)), *cut[1:]]
+        if not tiles:
+            return whole
+        state = state.with_parts({mark: len(cut) for mark, cut in tiles.items()})
+        parts = tuple(part for mark, one in media.items() for part in tiles.get(mark, [one]))
+        return self._prompt(state, self.chat.render(state), parts, debias, 0)
+
+    def branch(self, prompt: Prompt, state: State, question: Question) -> Branch:
+        """For a question of our own about the same prefix. It has no labels."""
+        tokens = self.chat.question_tokens(self.chat.render(replace(state, questions={})), question, 0)
+        return Branch(tokens, (), (), cache_key(prompt.key, tokens))
 
     def _prompt(self, state: State, skeleton: Skeleton, media: tuple[Media, ...], debias: int, spent: int) -> Prompt:
         """`spent` is the tokens that other states of the same request have taken."""

@@ -6,3 +6,4 @@ from .messages import Message, joined, message_of, plural, quote
 from .questions import Question, as_entry, as_text, parse_question
 from .request import Request, parse_request
 from .result import Answer, PromptText, Result
+from .views import WHOLE, Pages, Region, View

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import limits
 from .attachments import MediaItem
+from .doubts import doubts_about
 from .errors import InputError
 from .messages import Message
 from .questions import Question, parse_question
@@ -64,9 +65,10 @@ def read_questions(questions: Questions, start: int = 1) -> dict[str, Question]:
 
 
 def _entry(item: MediaItem) -> dict[str, Any]:
-    return {"type": item.kind, "data": item.source, "display_name": item.name}
+    return {"type": item.kind, "data": item.source, "display_name": item.name, **item.view.to_dict()}
 
 
 def _request(questions: Mapping[str, Question], **body: Any) -> Request:
     body["questions"] = {name: question.to_dict() for name, question in questions.items()}
-    return parse_request(body, literal=True)
+    request = parse_request(body, literal=True)
+    return request.with_options(warnings=(*doubts_about(questions), *request.warnings))

@@ -1,6 +1,6 @@
 """How much one request may hold. docs/limits.md states the same figures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .errors import InputError, unreadable
@@ -13,6 +13,7 @@ NESTING = 64
 PIXELS = 250_000_000
 MEDIA_ITEMS = 32
 FRAMES = 1_024
+PAGES = 2_000
 QUESTIONS = 1_000
 OPTIONS = 256
 PROMPT_TOKENS = 32_768
@@ -21,12 +22,12 @@ WAITING = 64
 WAITING_BYTES = 512 * 2**20
 VISITORS_SHARE = 1 / 4  # of both, on a server that is open to others
 MOMENTS = 100_000
-PAGE_FILES = 1_000
+PAGE_FILES, PAGE_ROWS = 1_000, 5_000
 JOBS_EACH = 4
 JOBS = 16
 
 
-def check_count(count: int, limit: int, owner: Message, things: Message, advice: Message | None = None) -> None:
+def check_count(count: int, limit: int, owner: str, things: Message, advice: Message | None = None) -> None:
     if count > limit:
         fault = Message("{owner} has {count:,} {things}; the limit is {limit:,}.", owner, count, things, limit)
         raise InputError(joined([fault, advice or ""]))
@@ -61,16 +62,19 @@ def too_deep(name: str) -> InputError:
     return InputError("{name} is nested too deeply; the limit is {nesting} levels.", name, NESTING)
 
 
-def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES) -> None:
+def check_text(items: Mapping[Any, Any], limit: int = TEXT_BYTES, is_free: Callable[[str], bool] | None = None) -> None:
     """Refuse, by name, an item that is not JSON data, is nested too deeply, or takes the request's text over its limit.
 
     The walk stops at the limit, so its cost is bounded whatever it is given, a cycle included.
+    `is_free` picks out strings that are no text.
     """
     room = limit
 
     def visit(value: Any, name: str, depth: int) -> None:
         nonlocal room
-        if isinstance(value, str):
+        if isinstance(value, str) and is_free and is_free(value):
+            room -= 1
+        elif isinstance(value, str):
             room -= max(1, _utf8_length(value[: max(room, 0) + 1], name))
         elif isinstance(value, int) and value.bit_length() > 4096:
             raise InputError("{name} holds a number that is too long; write it as text.", name)

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, TypeAdapter, ValidationError, field_validator
 
 from .errors import InputError
 from .files import Written
@@ -38,10 +38,27 @@ class Option(NamedTuple):
     description: Any
 
 
+class Doubt(NamedTuple):
+    line: str  # without its mark as an item of a list
+    mended: str
+    stand_ins: str = ""  # what `mended` has in place of the options, if the line names none
+
+
 class Question(BaseModel, frozen=True):
     type: str
     instructions: Entry = None
     criteria: Any = None
+    _doubt: Any = PrivateAttr(default=None)
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Of a typed line that was probably meant otherwise."""
+        return self._doubt
+
+    def doubted(self, doubt: Doubt | None) -> "Question":
+        copy = self.model_copy()
+        copy._doubt = doubt
+        return copy
 
     @property
     def options(self) -> tuple[Option, ...]:

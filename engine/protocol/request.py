@@ -1,6 +1,7 @@
 """The one request that every door builds. It is also the body of `POST /v1/systemone`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
@@ -10,10 +11,13 @@ from . import limits
 from .attachments import Files, MediaEntry, MediaItem, from_base64
 from .errors import InputError
 from .messages import Message, quote
+from .pasted import is_pasted, with_pasted_pictures
 from .questions import AnyQuestion, as_text, named_question, parse_question, unknown_keys
 from .states import NUMBERED, State, cite_assets, cite_numbered
+from .views import View
 
 KEYS = ("state", "questions", "model", "media", "assets", "images")
+KNOWN_IN_MEDIA = (*MediaEntry.model_fields, "w", "h", "format")  # upstream's rows and the SDK add the last three
 
 Value = TypeVar("Value")
 Derived = Annotated[Value, GetPydanticSchema(lambda _, schema_of: schema_of(Any)), SkipJsonSchema()]
@@ -31,10 +35,11 @@ class Request(BaseModel, frozen=True):
     )
     images: list[str | SkipJsonSchema[bytes]] | None = Field(default=None, description="In base64, ahead of the state")
 
-    # The rest is no part of the body. These three travel in the query.
+    # The rest is no part of the body. These four travel in the query.
     debias: SkipJsonSchema[int] = 1  # how many rotations of each question's options to average over
     once: SkipJsonSchema[bool] = False  # these media will not come again, so they need no place in the caches
     background: SkipJsonSchema[bool] = False  # it is a job's, and gives way to those who are waiting
+    explain: SkipJsonSchema[bool] = False  # each answer comes with a map of where the model looked
     # And `parse_request` works these out.
     items: Derived[dict[Any, MediaItem]] = {}  # by number from `media`, and by alias from `assets`
     states: Derived[tuple[State, ...]] = ()  # one, and another for each set of pictures that only some questions cite
@@ -49,17 +54,31 @@ class Request(BaseModel, frozen=True):
     def to_dict(self, entry: Callable[[MediaItem], dict[str, Any]]) -> dict[str, Any]:
         """As a body again, in which `entry` stands for each picture and video."""
         body = {"state": self.state, "questions": {name: one.to_dict() for name, one in self.questions.items()}}
+        entries = {key: entry(item) | item.view.to_dict() for key, item in self.items.items()}
         if self.media:
-            body["media"] = [entry(self.items[number]) for number in range(1, len(self.media) + 1)]
+            body["media"] = [entries[number] for number in range(1, len(self.media) + 1)]
         if self.assets is not None:
-            body["assets"] = {alias: entry(self.items[alias]) for alias in self.assets}
+            body["assets"] = {alias: entries[alias] for alias in self.assets}
         return body | self.model_dump(include={"images"}, exclude_none=True)
 
 
-def as_request(given: Mapping[str, Any] | Request, debias: int | None) -> Request:
+def as_request(given: Mapping[str, Any] | Request, debias: int | None, explain: bool) -> Request:
     """From the arguments of `decide`."""
     request = given if isinstance(given, Request) else parse_request(given)
+    if explain:
+        request = request.with_options(explain=True)
     return request if debias is None else request.with_options(debias=debias)
+
+
+def with_view(request: Request, view: View) -> Request:
+    """With this region and tiling for each item, unless it has its own."""
+
+    def viewed(items: Mapping[Any, MediaItem]) -> dict[Any, MediaItem]:
+        views = {key: View.of(**view.to_dict() | item.view.to_dict()) for key, item in items.items()}
+        return {key: replace(item, view=views[key]) for key, item in items.items()}
+
+    states = tuple(replace(state, media=viewed(state.media)) for state in request.states)
+    return request.model_copy(update={"items": viewed(request.items), "states": states})
 
 
 def parse_request(body: Any, files: Files | None = None, literal: bool = False) -> Request:
@@ -74,15 +93,26 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
     files = files or Files()  # only now, since it may download
     items: dict[Any, MediaItem] = {}
     for number, entry in enumerate(request.media or (), 1):
-        items[number] = entry.item(Message("media item {number}", number), files)
+        name = Message("media item {number}", number)
+        items[number] = replace(entry.item(name, files), number=number)
+        warnings += _unknown_in(body["media"][number - 1], name)
     media = cite_numbered(request.state, list(items.values())) if is_numbered else {}
-    states = [State(request.state, media, request.questions)]
+    cited = len(items) + len(request.assets or ())
+    state, about_pasted = with_pasted_pictures(State(request.state, media, request.questions), cited + 1)
+    limits.check_media_count(cited + len(request.images or ()) + len(state.media) - len(media))
+    states, warnings = [state], warnings + about_pasted
     if request.assets is not None:
-        assets = {alias: entry.item(_named_asset(alias), files) for alias, entry in request.assets.items()}
+        assets = {}
+        for number, (alias, entry) in enumerate(request.assets.items(), len(items) + 1):
+            assets[alias] = replace(entry.item(_named_asset(alias), files), number=number)
+            warnings += _unknown_in(body["assets"][alias], _named_asset(alias))
         states, unused = cite_assets(states[0], assets, literal)
         items |= assets
         warnings += unused
-    images = [_image(image, number) for number, image in enumerate(request.images or (), 1)]
+    images = [
+        _image(image, number, cited + len(state.media) - len(media))
+        for number, image in enumerate(request.images or (), 1)
+    ]
     states = [state.with_media(images, ahead=True) for state in states]
     return request.model_copy(update={"items": items, "states": tuple(states), "warnings": tuple(warnings)})
 
@@ -99,7 +129,9 @@ def _validated(body: Any) -> Request:
         )
     limits.check_question_count(len(given))
     limits.check_media_count(sum(len(body[key]) for key in KEYS[3:] if isinstance(body.get(key), list | tuple | dict)))
-    limits.check_text({Message("The state"): body.get("state"), Message("A question's name"): list(given)})
+    limits.check_text(
+        {Message("The state"): body.get("state"), Message("A question's name"): list(given)}, is_free=is_pasted
+    )
     limits.check_text({named_question(name): question for name, question in given.items()})
     if isinstance(body.get("assets"), Mapping):
         limits.check_text({Message("An asset's placeholder"): list(body["assets"])})
@@ -107,7 +139,7 @@ def _validated(body: Any) -> Request:
         raise InputError("There is no question. Ask at least one.")
     questions = {str(name): parse_question(question, name) for name, question in given.items()}
     texts = {named_question(name): question.texts() for name, question in questions.items()}
-    limits.check_text({Message("The state"): body.get("state"), **texts})
+    limits.check_text({Message("The state"): body.get("state"), **texts}, is_free=is_pasted)
     for name, question in questions.items():
         if not question.options:
             raise InputError("{question} has no options in its criteria.", named_question(name))
@@ -150,10 +182,15 @@ def _slips(given: Any, texts: list[Any], question: Message) -> list[Message]:
     return slips
 
 
+def _unknown_in(entry: Any, name: Message) -> list[Message]:
+    keys = [key for key in entry if key not in KNOWN_IN_MEDIA] if isinstance(entry, Mapping) else []
+    return [Message("The key {key} of {name} is unknown and was ignored.", quote(key), name) for key in keys[:5]]
+
+
 def _named_asset(alias: str) -> Message:
     return Message("asset {alias}", quote(alias, 50))
 
 
-def _image(given: str | bytes, number: int) -> MediaItem:
+def _image(given: str | bytes, number: int, others: int) -> MediaItem:
     name = f"image {number}"  # as the model reads it
-    return MediaItem(from_base64(given, name) if isinstance(given, str) else given, name)
+    return MediaItem(from_base64(given, name) if isinstance(given, str) else given, name, number=others + number)

@@ -134,6 +134,14 @@ class Timing(BaseModel, frozen=True):
     total_s: Seconds
 
 
+class Looked(BaseModel, frozen=True):
+    """Where the model looked for one answer. It is no detection."""
+
+    media: int = Field(ge=1, description="The item that holds the peak, from 1")
+    peak: tuple[Probability, Probability] = Field(description="x and y, in fractions of the whole upright picture")
+    grid: list[list[Probability]] = Field(description="Rows of cells over the whole picture; the highest is 1")
+
+
 class Details(BaseModel, frozen=True):
     warnings: tuple[Sentence, ...]
     tokens_computed: int
@@ -143,6 +151,7 @@ class Details(BaseModel, frozen=True):
     device: str
     dtype: str
     order_shift: dict[str, Probability] | None = None
+    looked: dict[str, Looked] | None = None
 
 
 @dataclass(frozen=True)
@@ -179,6 +188,8 @@ class Result(BaseModel, frozen=True):
     def to_dict(self) -> dict[str, Any]:
         content = self.model_dump(exclude_none=True)
         content["jevlens"]["warnings"] = list(map(str, self.warnings))
+        for looked in content["jevlens"].get("looked", {}).values():
+            looked["peak"] = list(looked["peak"])
         return content
 
     @classmethod

@@ -31,6 +31,27 @@ class State:
         pieces = re.split(f"({'|'.join(map(re.escape, order))})", text)
         return [order.get(piece, piece) for piece in pieces if piece]
 
+    def with_parts(self, parts: Mapping[str, int]) -> "State":
+        """With each of these placeholders cited as so many pictures in a row: a list, where it is a whole value."""
+        marks = {mark: [new_placeholder(self.media[mark]) for _ in range(count)] for mark, count in parts.items()}
+        within_text = re.compile("|".join(map(re.escape, marks)))
+
+        def visit(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {in_text(key): visit(child) for key, child in value.items()}
+            if isinstance(value, list | tuple):
+                return [part for child in value for part in (visit(child) if is_cut(child) else [visit(child)])]
+            return marks[value] if is_cut(value) else in_text(value)
+
+        def is_cut(value: Any) -> bool:
+            return isinstance(value, str) and value in marks
+
+        def in_text(value: Any) -> Any:
+            return _substituted(value, within_text, lambda mark: " ".join(marks[mark]))
+
+        media = {part: item for mark, item in self.media.items() for part in marks.get(mark, [mark])}
+        return State(visit(self.content), media, self.questions)
+
     def with_media(self, items: Sequence[MediaItem], ahead: bool) -> "State":
         """With these added at one end, each under its name."""
         if not items:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from . import limits
+from .doubts import doubt_of
 from .errors import InputError, LineError
 from .messages import Message, message_of, quote
 from .questions import Choice, Noul, Question, Score, as_entry
@@ -27,6 +28,8 @@ LIST_MARK = re.compile(
         )? (?:(?:\[[ xX]\]|[☐☑☒])\s+)?""",
     re.VERBOSE,
 )
+# As in [price<10, price>=10], where the signs are part of the options.
+LIST_COMMA, COMPARISON = r"[;；，、]|,(?!\d{3}\b)", re.compile(r"[<>≤≥＞]=?\s*[-$€£¥.]?\d")
 HOW_TO_ESCAPE = Message("To keep a bracket, | or < as plain text, put a backslash before it.")
 
 
@@ -37,7 +40,9 @@ def is_blank(line: object) -> bool:
 
 def parse_line(line: str, number: int) -> Question:
     try:
-        return _question(_unlisted(line))
+        text = _unlisted(line)
+        question = _question(text)
+        return question.doubted(doubt_of(text)) if question.type == "noul" else question
     except InputError as error:
         raise LineError(number, line.strip(), message_of(error)) from None
 
@@ -81,9 +86,18 @@ def _question(text: str) -> Question:
     start, end = brackets
     instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
     separator = "|" if "|" in signs[start:end] else "<"
+    compared = re.split(LIST_COMMA, text[start + 1 : end], maxsplit=limits.OPTIONS)
+    if separator == "<" and len(compared) > 1 and all(COMPARISON.search(_signs(part)) for part in compared):
+        _check_distinct([_plain(part) for part in compared])
+        return Choice(type="choice", instructions=instructions, criteria=dict.fromkeys(map(_plain, compared)))
     limits.check_count(signs.count(separator, start, end) + 1, limits.OPTIONS, Message("it"), Message("options"))
     cuts = [start, *(i for i in range(start, end) if signs[i] == separator), end]
     parts = [text[left + 1 : right].strip() for left, right in pairwise(cuts)]
+    if separator == "<":  # `<=` divides levels as `<` does
+        parts = [
+            part.removeprefix("=").strip() if text[cut + 1] == "=" and cut > start else part
+            for cut, part in zip(cuts, parts, strict=False)
+        ]
     if "" in parts:
         raise InputError("option {number} is empty. {advice}", parts.index("") + 1, HOW_TO_ESCAPE)
     if separator == "<":

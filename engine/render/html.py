@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import secrets
 from functools import cache, partial
 from pathlib import Path
@@ -13,8 +14,10 @@ from PIL import Image
 from ..protocol import Message, Result
 from . import words
 from .language import ENGLISH, translate
+from .maps import heat_uri
 
 TEMPLATES = Path(__file__).with_name("templates")
+JPEG_SIDE = 65_500
 STYLE = TEMPLATES / "result.css"
 
 
@@ -43,11 +46,15 @@ def _environment(language: str) -> jinja2.Environment:
     )
     new_id = partial(secrets.token_hex, 4)
     environment.globals.update(_=Message, language=language, translate=translate, words=words, new_id=new_id)
+    environment.globals.update(heat_uri=heat_uri, data_uri=data_uri)
     return environment
 
 
 def data_uri(picture: Image.Image, longest_side: int) -> str:
     small, jpeg = picture.copy(), io.BytesIO()
-    small.thumbnail((longest_side, longest_side))
+    side = min(
+        JPEG_SIDE, longest_side * max(1, math.isqrt(max(small.size) // min(small.size)))
+    )  # a long one stays legible
+    small.thumbnail((side, side))
     small.save(jpeg, "JPEG", quality=88)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

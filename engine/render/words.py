@@ -9,6 +9,9 @@ from ..protocol import Answer, Message, Result, as_entry, joined, plural
 # By how much the likeliest option must lead the next.
 CLOSE_CALL, SURE = 0.2, 0.6
 OPTIONS_SHOWN = 8
+MAP_CAUTION = Message(
+    "A map shows where the model looked. It is no detection: there is a peak even when the thing is absent."
+)
 
 
 def title(name: str, answer: Answer) -> str:

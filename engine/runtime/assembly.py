@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from ..prompt.plan import Plan
-from ..protocol import Answer, PromptText, Result
-from ..protocol.result import Details, Reused, Timing, Usage
+from ..protocol import Answer, Message, PromptText, Result
+from ..protocol.result import Details, Looked, Reused, Timing, Usage
 from ..render.html import DrawnResult
 from .computation import Logits, Outcome
 from .loading import ModelInfo
 
 
 def assemble(
-    model: ModelInfo, plan: Plan, logits: Mapping[bytes, Logits], outcomes: Sequence[Outcome], seconds: float
+    model: ModelInfo,
+    plan: Plan,
+    logits: Mapping[bytes, Logits],
+    outcomes: Sequence[Outcome],
+    looked: Mapping[str, Looked],
+    seconds: float,
 ) -> Result:
     scored = {key for outcome in outcomes for key in outcome.scored}
     answers, known = {}, 0
@@ -22,6 +27,8 @@ def assemble(
             known += scored.isdisjoint(branch.key for branch in prompt.rotations[name])
     answers = {name: answers[name] for name in plan.request.questions}
     from_model = [warning for row in logits.values() for warning in row.warnings]
+    if plan.request.explain and not looked:
+        from_model.append(Message("There is no picture, so there is no map of where the model looked."))
     encoded = sum(outcome.media_encoded for outcome in outcomes)
     media = {one.digest for prompt in plan.prompts for one in prompt.media}
     ran_prefix = any(outcome.ran_prefix for outcome in outcomes)
@@ -35,6 +42,7 @@ def assemble(
         device=model.device,
         dtype=model.dtype,
         order_shift={name: one.order_shift for name, one in answers.items() if one.order_shift is not None} or None,
+        looked={name: looked[name] for name in answers if name in looked} or None,
     )
     return DrawnResult(
         model=model.name,

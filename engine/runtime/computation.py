@@ -20,6 +20,7 @@ from .scheduler import Progress
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
 # A CPU multiplies no faster in larger batches, whose activations fall out of its caches, and others wait for less.
 BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 256}, 64
+WATCHED_TOKENS = 256
 QUESTION_END = 32  # the tokens that are scored, of a question that is longer than a batch
 
 
@@ -69,7 +70,7 @@ class Work:
     prompt: Prompt
     branches: Sequence[Branch]  # those whose answers are not known
     keep: bool = True  # whether to cache its features and its prefix
-    goal: Literal["features", "prefix", "answers", "label shares"] = "answers"
+    goal: Literal["features", "prefix", "answers", "label shares", "attention"] = "answers"
 
     @property
     def tokens(self) -> int:
@@ -80,6 +81,7 @@ class Work:
 class Outcome:
     logits: dict[bytes, Logits] = field(default_factory=dict)
     scored: set[bytes] = field(default_factory=set)  # the others were answered for another request meanwhile
+    attention: dict[bytes, list[float]] = field(default_factory=dict)  # to each media token, by branch
     label_shares: list[float] = field(default_factory=list)
     tokens_computed: int = 0
     media_encoded: int = 0
@@ -121,7 +123,8 @@ class Computation:
             known = self._runner.answers.get(branch.key)
             if known and goal == "answers":
                 self.outcome.logits[branch.key] = known
-        self._waiting = [branch for branch in self._waiting if branch.key not in self.outcome.logits]
+        done = self.outcome.attention if goal == "attention" else self.outcome.logits
+        self._waiting = [branch for branch in self._waiting if branch.key not in done]
         if self._work.branches and not self._waiting:
             return None
         unencoded = self._unencoded()
@@ -130,7 +133,9 @@ class Computation:
         if goal != "features" and self._length(prompt.key) < len(prompt.tokens):
             features = [piece for media in prompt.media for piece in self._features[media.digest].pieces]
             return partial(self._extend, prompt.key, prompt.tokens, features)
-        return self._score if self._waiting else None
+        if not self._waiting:
+            return None
+        return self._watch if goal == "attention" else self._score
 
     def _length(self, key: bytes) -> int:
         """Of the longest prefix that there is under this key, which from now on is held."""
@@ -202,6 +207,15 @@ class Computation:
         self.outcome.media_encoded += scores.prefix_runs * len(self._prompt.media)
         self.outcome.ran_prefix |= scores.prefix_runs > 0
         return None
+
+    def _watch(self) -> None:
+        """Scores take memory for every pair of tokens, so batches are small, and a long question is cut short."""
+        most = min(self._batch_tokens, WATCHED_TOKENS)
+        batch = [replace(branch, tokens=branch.tokens[:most]) for branch in next(batches(self._waiting, most))]
+        with self._timed("questions_s"):
+            rows = self._backend.attention(self._prefixes[self._prompt.key], self._prompt.tokens, batch)
+        self.outcome.attention |= {branch.key: row for branch, row in zip(batch, rows, strict=True)}
+        self.outcome.tokens_computed += sum(len(branch.tokens) for branch in batch)
 
     def _attempt(self, step: Callable[[], None]) -> bool:
         """Room is made only after this returns, since the traceback holds on to the failed pass's tensors."""

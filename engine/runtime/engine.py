@@ -8,18 +8,19 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from ..backends.base import Backend
-from ..media.sources import Given, media_items
+from ..backends.base import NO_MAPS, Backend
+from ..lens import Lens
 from ..prompt.plan import Plan
 from ..prompt.planner import Planner
-from ..protocol import Message, ModelUnavailable, Request, Result, limits
-from ..protocol.compose import Questions, compose, read_questions
+from ..protocol import InputError, Message, ModelUnavailable, Request, Result, limits
+from ..protocol.compose import compose, read_questions
 from ..protocol.request import as_request
 from . import forking
 from .assembly import assemble
 from .computation import Computation, ModelRunner, Outcome, Work
 from .download import fingerprint
 from .loading import ModelInfo, load_model
+from .maps import Survey
 from .scheduler import Caller, Priority, Progress, Scheduler, Task
 from .settings import Settings
 
@@ -31,7 +32,7 @@ PathLike = str | os.PathLike[str]
 Compute = Callable[[Sequence[Work]], list[Outcome]]
 
 
-class Engine:
+class Engine(Lens):
     """Answers questions about pictures. Make one with `Engine.load`; threads may share it.
 
     `load`, `ask`, `decide` and `close` are public. The rest serves the page and the jobs, and may change.
@@ -73,22 +74,13 @@ class Engine:
     def from_settings(cls, settings: Settings) -> "Engine":
         return cls(*load_model(settings))
 
-    def ask(
-        self,
-        media: Given | Sequence[Given] | None = None,
-        task: str | None = "",
-        questions: Questions = (),
-        *,
-        debias: int = 1,
+    def decide(
+        self, request: Mapping[str, Any] | Request | Plan, *, debias: int | None = None, explain: bool = False
     ) -> Result:
-        """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ..."""
-        return self.decide(compose(media_items(media), task, read_questions(questions)), debias=debias)
-
-    def decide(self, request: Mapping[str, Any] | Request | Plan, *, debias: int | None = None) -> Result:
         """Answer a System One request. `debias` averages over that many rotations of each question's options."""
         if isinstance(request, Plan):
             return self.answer(request)
-        return self.answer(self.plan(as_request(request, debias)))
+        return self.answer(self.plan(as_request(request, debias, explain)))
 
     def plan(self, request: Request) -> Plan:
         return self.planner.plan(request)
@@ -97,21 +89,29 @@ class Engine:
         """Only questions whose answers are not known wait for the model."""
         start, cache = time.perf_counter(), self.runner.answers
         logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
-        works = []
+        works, surveys = [], self._surveys(plan)
         for prompt in plan.prompts:
             unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
             if unknown:
-                works.append(Work(prompt, unknown, keep=not plan.request.once))
+                works.append(Work(prompt, unknown, keep=bool(surveys) or not plan.request.once))
+        works += [survey.work for survey in surveys]
         priority = Priority.JOB if plan.request.background else Priority.WAITING
         outcomes = self._compute(works, caller, priority)
         for outcome in outcomes:
             logits |= outcome.logits
-        return assemble(self.info, plan, logits, outcomes, time.perf_counter() - start)
+        attention = {key: row for outcome in outcomes for key, row in outcome.attention.items()}
+        looked = {name: found for survey in surveys for name, found in survey.maps(attention).items()}
+        return assemble(self.info, plan, logits, outcomes, looked, time.perf_counter() - start)
 
     def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = PYTHON) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
         work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
         self._take_turns(work, caller, Priority.AHEAD)
+
+    def _surveys(self, plan: Plan) -> list[Survey]:
+        if plan.request.explain and self.runner.backend.is_remote:
+            raise InputError(NO_MAPS)
+        return Survey.all_of(plan, self.planner) if plan.request.explain else []
 
     def _compute(self, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
         if works and self._elsewhere:

@@ -55,7 +55,8 @@ Loaded = tuple[ModelInfo, "Checkpoint", Backend]
 def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
     load = _on_llama if settings.on_llama else _on_torch
     info, checkpoint, backend = load(settings, Hardware.choose(settings), Calibration.given(settings))
-    planner = Planner(checkpoint.chat(), backend.sizer, settings.max_branch_tokens, settings.max_request_tokens)
+    limits = settings.max_branch_tokens, settings.max_request_tokens, checkpoint.context
+    planner = Planner(checkpoint.chat(), backend.sizer, *limits)
     return info, planner, backend
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 
 from ..protocol import InputError, limits, quote
-from ..protocol.attachments import is_address
+from ..protocol.attachments import as_on_disk, is_address
 from .body import Charge
 
 FETCH_SECONDS, REDIRECTS = 20.0, 5
@@ -42,7 +42,7 @@ class MediaAccess:
                 "{reference} is a path, and this server has no --media-root. Send the file itself.", quote(reference)
             )
         with suppress(OSError, ValueError, RuntimeError):
-            path = (self._root / reference).resolve()
+            path = as_on_disk(self._root / reference).resolve()
             if path.is_relative_to(self._root) and path.is_file():
                 return path
         # One message for all, so that nobody learns what exists outside.

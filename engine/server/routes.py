@@ -64,6 +64,7 @@ async def system_one(
     background: Annotated[int, Query(description="1 gives way to those who are waiting")] = 0,
     once: Annotated[int, Query(description="1 keeps the pictures out of the caches")] = 0,
     literal: Annotated[int, Query(description="1 takes what only looks like an SDK placeholder for text")] = 0,
+    explain: Annotated[int, Query(description="1 adds where the model looked, under jevlens.looked")] = 0,
 ) -> Reply:
     with service.admission.admit(call.client and call.client.host) as ticket:
         charge = partial(service.admission.charge, ticket)
@@ -76,7 +77,9 @@ async def system_one(
             files = Files(MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge), parts)
             rotations = service.options.debias if debias is None else max(1, debias)
             request = parse_request(content, files, bool(literal))
-            return request.with_options(debias=rotations, background=bool(background), once=bool(once))
+            return request.with_options(
+                debias=rotations, background=bool(background), once=bool(once), explain=bool(explain)
+            )
 
         call.state.log.result = await service.decide(ticket, build, call.receive)
     return Reply.of(call.state.log.result, debug not in ("", "0"), service.instance)

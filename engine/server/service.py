@@ -25,7 +25,7 @@ class Service:
         self.engine, self.options = engine, options
         self.instance = uuid.uuid4().hex  # by which a client notices a restart
         self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
-        self.parsers, self._decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
+        self.parsers, self.decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
         self.stopping, self.guesses = threading.Event(), Guesses()
 
     async def decide(
@@ -38,7 +38,7 @@ class Service:
 
         def in_thread() -> Result:
             request = build()
-            with self._decoders if any(state.media for state in request.states) else nullcontext():
+            with self.decoders if any(state.media for state in request.states) else nullcontext():
                 plan = self.engine.plan(request)
                 self.admission.charge(ticket, plan.nbytes)
             return VisitorsModel(self, ticket).decide(plan)

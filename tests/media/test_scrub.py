@@ -19,7 +19,7 @@ SECRET = "51.5007N 0.1246W"
 def copy_of(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     (tmp_path / "out").mkdir()
-    return scrubbed(tmp_path / name, tmp_path / "out")
+    return scrubbed(media_item(tmp_path / name), tmp_path / "out" / name)[0]
 
 
 def seen(source):

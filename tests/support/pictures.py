@@ -39,7 +39,8 @@ def png(size, depth, colour_type, rows, transparent=None):
 
     key = chunk(b"tRNS", struct.pack(f">{len(transparent)}H", *transparent)) if transparent else b""
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", *size, depth, colour_type, 0, 0, 0))
-    pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
+    packer = zlib.compressobj(1)
+    pixels = chunk(b"IDAT", b"".join(packer.compress(b"\0" + row) for row in rows) + packer.flush())
     return b"\x89PNG\r\n\x1a\n" + header + key + pixels + chunk(b"IEND", b"")
 
 
@@ -72,3 +73,13 @@ _TABLE = b"\xff\x80\x80" + b"\x80\x80\x80" * 14 + b"\0\x80\x80"
 GREY_PRESS = icc_profile(
     b"CMYK", {b"A2B0": b"mft1\0\0\0\0\4\3\2\0" + _IDENTITY + bytes(range(256)) * 4 + _TABLE + bytes(range(256)) * 3}
 )
+
+
+PAGE_COLOURS = [(200, 30, 30), (30, 160, 60), (30, 60, 200)]
+
+
+def document(path):
+    """A PDF or a TIFF, by its name, of three plain pages of 200x300 points or pixels."""
+    first, *others = (Image.new("RGB", (200, 300), colour) for colour in PAGE_COLOURS)
+    first.save(path, save_all=True, append_images=others)
+    return path

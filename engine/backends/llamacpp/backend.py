@@ -18,7 +18,7 @@ from ...media.decoded import Media
 from ...prompt.plan import Branch
 from ...prompt.tokens import Encoder
 from ...protocol import InputError, Message
-from ..base import Scores
+from ..base import NO_MAPS, Scores
 from ..grid_sizer import GridSizer
 from .client import Client
 
@@ -107,6 +107,9 @@ class LlamaBackend:
                     tokens += settled["timings"]["prompt_n"]
         warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
         return Scores(rows, totals, tokens, dropped + rereads, warnings)
+
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+        raise InputError(NO_MAPS)
 
     def score_whole(self, tokens: Sequence[int], features: Sequence[Pictures], branch: Branch) -> Scores:
         """One prompt with no prefix sent ahead, as other clients ask. `bench` races this."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..attending import attend
+from ..attending import attend, attention_weights
 from .batch import Batch
 from .layers import RMSNorm, rotate
 
@@ -32,8 +32,7 @@ class Attention(nn.Module):
     ) -> tuple[Tensor, AttentionState]:
         """Every token of `x` enters the state; only the `wanted` ones get an output."""
         state = self._remember(x, batch, past)
-        query, gate = self.q_proj(x[wanted]).unflatten(1, (self.heads, 2, self.size)).unbind(2)
-        query = rotate(self.q_norm(query), batch.cos[wanted], batch.sin[wanted]).to(x.dtype).transpose(0, 1)
+        query, gate = self._ask(x, batch, wanted)
         # Equal head counts, because `enable_gqa` would drop a T4 to the kernel that stores every score.
         keys, values = (t.repeat_interleave(self.heads // self.key_heads, 0)[None] for t in state)
         mask = None if batch.mask is None else batch.mask[wanted]
@@ -41,6 +40,18 @@ class Attention(nn.Module):
         seen = attend(query[None], keys, values, mask, causal)[0].transpose(0, 1)
         gated = gate.to(batch.precision.activations).sigmoid().mul_(seen)
         return batch.precision.project_out(self.o_proj, gated.flatten(1)), state
+
+    def weights(self, x: Tensor, batch: Batch, past: AttentionState) -> Tensor:
+        """(tokens, past + tokens), as a mean over the heads."""
+        query, keys = self._ask(x, batch, slice(None))[0], self._remember(x, batch, past).keys
+        groups = query.unflatten(0, (self.key_heads, -1))
+        sums = [attention_weights(group, key, batch.mask).sum(0) for group, key in zip(groups, keys, strict=True)]
+        return torch.stack(sums).sum(0) / self.heads
+
+    def _ask(self, x: Tensor, batch: Batch, wanted: Tensor | slice) -> tuple[Tensor, Tensor]:
+        """The queries (heads, tokens, head size), and their gates (tokens, heads, head size)."""
+        query, gate = self.q_proj(x[wanted]).unflatten(1, (self.heads, 2, self.size)).unbind(2)
+        return rotate(self.q_norm(query), batch.cos[wanted], batch.sin[wanted]).to(x.dtype).transpose(0, 1), gate
 
     def _remember(self, x: Tensor, batch: Batch, past: AttentionState | None) -> AttentionState:
         """The past's keys and values followed by those of `x`. All rows share the one copy of the past."""

@@ -58,6 +58,13 @@ class Qwen35Backend:
         hidden, _ = self._decoder_guard.run(lambda precision: (answer(precision), None))
         return self._head.read(hidden, branches, with_totals)
 
+    @torch.inference_mode()
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+        x = self._embed([token for branch in branches for token in branch.tokens])
+        look = partial(self._network.decoder.attention, prefix, x, [len(branch.tokens) for branch in branches])
+        weights, _ = self._decoder_guard.run(lambda precision: (look(precision), None))
+        return weights[:, torch.tensor([token in self._media_tokens for token in tokens])].tolist()
+
     def _embed(self, tokens: Sequence[int]) -> Tensor:
         return self._network.embeddings[list(tokens)].to(self._device, torch.float32)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import packing
+from ..base import watched_layers
 from .attention import Attention, AttentionState
 from .batch import Batch
 from .delta import DeltaState, GatedDelta
@@ -76,6 +77,21 @@ class Decoder(nn.Module):
         """(questions, width): the final hidden state at the end of each question. x: their tokens, end to end."""
         positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
         return self.norm(self._run(prefix, x, lengths, positions, precision, is_prefix=False)[0])
+
+    def attention(self, prefix: Prefix, x: Tensor, lengths: Sequence[int], precision: Precision) -> Tensor:
+        """(questions, the prefix's tokens), on the host. The pass ends at the last layer that is watched."""
+        positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
+        watched, found = watched_layers([layer for layer in self.layers if layer.attends]), []
+        for layer, past in zip(self.layers, prefix.layers, strict=True):
+            x = x.to(layer.device)
+            batch = Batch.of(self.config, lengths, positions, prefix.length, False, precision, layer.device)
+            if layer in watched:
+                weights = layer.self_attn.weights(layer.input_layernorm(x).to(precision.products), batch, past)
+                found.append(packing.row_means(weights[:, : prefix.length], lengths).cpu())
+            if layer is watched[-1]:
+                break
+            x, _ = layer(x, batch, past, is_last=False)
+        return torch.stack(found).mean(0)
 
     def _run(
         self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, precision: Precision, is_prefix: bool

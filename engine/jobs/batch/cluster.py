@@ -134,7 +134,7 @@ class Cluster:
 
 def _with_bytes(build: Build) -> Request:
     def entry(item: Any) -> dict[str, Any]:
-        named = {"type": item.kind, "display_name": item.name}
+        named = {"type": item.kind, "display_name": item.name, **item.view.to_dict()}
         if isinstance(item.source, Frames):
             return named | {"frames": list(map(entry, item.source.items)), "fps": item.source.fps}
         with open_source(item.source, item.name) as file:

@@ -9,10 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...media.sources import is_media
-from ...protocol import InputError, Message, Request, limits, parse_question, parse_request, quote
-from ...protocol.attachments import Files, local_file
+from ...media.folders import files_in
+from ...media.images import is_document, page_count
+from ...media.sources import is_media, media_item
+from ...protocol import InputError, Message, Pages, Request, limits, parse_question, parse_request, quote
+from ...protocol.attachments import Files, as_on_disk, local_file
 from ...protocol.files import JSON_LINES, parse_json, read_lines
+from ...protocol.request import with_view
+from ...protocol.views import split_page, with_page
 from ...render.sheet import headings, with_confidences
 from ..asking import Asked, Build
 
@@ -30,13 +34,15 @@ class Inputs:
     headings: Sequence[str]
 
     @classmethod
-    def gather(cls, given: Sequence[str], asked: Asked) -> "Inputs":
+    def gather(cls, given: Sequence[str], asked: Asked, pages: Pages | None = None) -> "Inputs":
         for name in given:
-            if not os.path.lexists(name):
+            if not os.path.lexists(as_on_disk(Path(split_page(name)[0]))):
                 raise InputError("There is no file or folder {name}.", quote(name, 200))
         lists = list(dict.fromkeys(Path(name) for name in given if name.lower().endswith(JSON_LINES)))
         found = (file for name in given if Path(name) not in lists for file in _files(name))
         files = list({os.path.abspath(file): file for file in found}.values())  # noqa: PTH100 (links keep their names)
+        files = [with_page(file, page) for file in files for page in pages_of(file, pages)]
+        files = list(dict.fromkeys(files))
         if files:
             asked.check()
         elif asked.task and lists:
@@ -73,13 +79,22 @@ class Inputs:
             line = {key: value for key, value in line.items() if key != "id"}
             if self.asked.questions:
                 line.setdefault("questions", {name: one.to_dict() for name, one in self.asked.questions.items()})
-        request = parse_request(line, Files(partial(local_file, folder=folder)))
+        request = with_view(parse_request(line, Files(partial(local_file, folder=folder))), self.asked.view)
         return request.with_options(debias=self.asked.debias, once=True)
 
 
 def batch_columns(questions: Sequence[str], task: str) -> list[str]:
     """With the task in it, a corrected result is all that `eval` needs."""
     return ["file", *with_confidences(questions), *(["task"] if task else []), "warnings", "error"]
+
+
+def pages_of(file: str | Path, pages: Pages | None) -> Sequence[int | None]:
+    """A row for each. A PDF has all its pages, and a TIFF one row, unless `pages` chooses."""
+    with suppress(InputError):  # its one row will say so
+        item = media_item(file)
+        if not item.view.page and (is_document(item) or (pages and page_count(item) > 1)):
+            return (pages or Pages.parse("all")).among(page_count(item))
+    return [None]
 
 
 def _files(given: str) -> Iterator[str]:
@@ -93,13 +108,11 @@ def _files(given: str) -> Iterator[str]:
         )
 
     others = 0
-    for folder, folders, names in os.walk(given, onerror=unreadable):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if is_media(path):
-                yield str(path)
-            else:
-                others += 1
+    for path in files_in(given, unreadable):
+        if is_media(path):
+            yield str(path)
+        else:
+            others += 1
     if others:
         log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(given, 200), others)
 

@@ -46,6 +46,8 @@ class Ledger:
             "task": asked.task,
             "list of questions": [[name, question.to_dict()] for name, question in asked.questions.items()],
             "debias": asked.debias,
+            "region": str(asked.view.region or ""),
+            "tiling": "on" if asked.view.tiles else "off",
         }
         self._earlier = self._read_job() if path.exists() and path.stat().st_size else {}
         # Names start from the folder of the first run. It is kept relative to the output, so the two can move together.
@@ -55,6 +57,7 @@ class Ledger:
         self._done: set[str] = set()
         self._whole_bytes = 0
         if self._earlier:
+            self._earlier["asked"] = {"region": "", "tiling": "on"} | self._earlier["asked"]
             self._check("asked", self._asked)
             self._check_lists()
             self._read_rows()

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...protocol import Message, Question
 from ...protocol.attachments import local_file
+from ...protocol.views import split_page, with_page
 from ..asking import Build
 
 Find = Callable[[str], Path]
@@ -39,7 +40,10 @@ def finder(*folders: Path) -> Find:
     """Looks in each folder in turn, also for a path that was written on Windows."""
 
     def find(name: str) -> Path:
-        places = [local_file(spelling, folder) for folder in folders for spelling in (name, name.replace("\\", "/"))]
-        return next(filter(os.path.exists, places), places[0])
+        file, page = split_page(name)
+        spellings = [(name, None), (file, page), (file.replace("\\", "/"), page)]
+        places = [(local_file(spelling, folder), number) for folder in folders for spelling, number in spellings]
+        path, page = next((place for place in places if os.path.exists(place[0])), places[1])  # noqa: PTH110
+        return Path(with_page(str(path), page))
 
     return find

@@ -1,16 +1,20 @@
 """A label file of either kind."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ...protocol import InputError, Message, Question, joined, quote
+from ...protocol import WHOLE, InputError, Message, Question, Request, View, joined, quote
 from ...protocol.files import JSON_LINES
+from ...protocol.request import with_view
+from ..asking import Build
 from .labels import Find, Labels
 from .rows import read_rows
 from .sheets import read_sheet
 
 
-def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Question]) -> Labels:
+def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Question], view: View = WHOLE) -> Labels:
     if not path.name.lower().endswith((*JSON_LINES, ".json")):
         labels = read_sheet(path, find, task.strip(), questions)
     elif task.strip() or questions:
@@ -20,4 +24,10 @@ def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Quest
     if not labels.cases:
         empty = Message("{name} has no labels.", quote(path.name))
         raise InputError(joined([empty, *labels.warnings]))
-    return labels
+    if view == WHOLE:
+        return labels
+    return replace(labels, cases=[replace(case, build=partial(_viewed, case.build, view)) for case in labels.cases])
+
+
+def _viewed(build: Build, view: View) -> Request:
+    return with_view(build(), view)

@@ -71,7 +71,7 @@ class Evaluation:
         wanted = {mistake["file"] for mistake in report["mistakes"]}
         cases = {one.case.picture: one.case for one in self.graded if one.case.picture in wanted}
         items = {name: item for name, case in cases.items() for item in list(case.build().items.values())[:1]}
-        return {name: data_uri(preview(item, THUMBNAIL), THUMBNAIL) for name, item in items.items()}
+        return {name: data_uri(preview(item, THUMBNAIL).picture, THUMBNAIL) for name, item in items.items()}
 
 
 def check_target(target: float) -> None:

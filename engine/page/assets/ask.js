@@ -1,8 +1,9 @@
 // The Ask tab: asking, and whether the answers on show are about the present inputs.
-const BLANK = { pictures: [], task: "", questions: "", state: "", debias: given.debias };
+const BLANK = { pictures: [], task: "", questions: "", state: "", debias: given.debias, tiles: true, budget: null };
 const work = remembered(openedLink === null ? "ask" : `link-${openedLink}`, {
   ...BLANK,
   result: null, // its id
+  looking: null, // the answer whose map lies on the picture
   asked: null, // the inputs of an Ask that has not been answered
   aside: [], // what examples and files replaced, the latest last
   borrowed: null, // the inputs as that example or file gave them
@@ -34,9 +35,9 @@ function edited() {
   asking.error = null;
 }
 
-function show(reply) {
+function show(reply, isRestored = false) {
   Object.assign(asking, { reply, error: null });
-  update({ result: reply?.id ?? null });
+  update({ result: reply?.id ?? null, looking: isRestored ? work.looking : null });
 }
 
 // Whatever was under way is dropped, so that its answers cannot arrive after newer ones.
@@ -90,7 +91,7 @@ async function loadResult(id) {
   const signal = begin();
   try {
     const reply = await call(`results/${encodeURIComponent(id)}`, undefined, signal);
-    show(reply);
+    show(reply, id === work.result);
     return reply;
   } catch (error) {
     if (!signal.aborted) asking.error = error;
@@ -104,7 +105,7 @@ async function restoreAskTab() {
   const unanswered = work.asked;
   if (openedLink !== null && !work.isOpened) {
     const reply = await loadResult(`link-${openedLink}`);
-    if (reply) update({ ...reply.form, isOpened: true });
+    if (reply) update({ ...reply.form, looking: reply.looking, isOpened: true });
   } else if (work.result) await loadResult(work.result);
   if (unanswered && same(unanswered, work.asked)) ask(unanswered);
 }
@@ -123,11 +124,24 @@ actions.undo = () => {
   const earlier = work.aside.pop();
   stop();
   show(null);
-  update(earlier);
+  update({ ...BLANK, ...earlier });
   if (earlier.result) loadResult(earlier.result);
 };
 
 actions.ask = () => ask();
+
+// A line that was asked as yes/no becomes a choice. An open question's stand-ins are left selected, to be typed over.
+actions.mend = ({ dataset: { line, mended, standIns } }) => {
+  const lines = work.questions.split("\n");
+  const number = lines.findIndex((typed) => typed.replaceAll("\xa0", " ").trim().endsWith(line));
+  if (number < 0) return;
+  lines[number] = mended;
+  update({ questions: lines.join("\n") });
+  if (!standIns) return ask();
+  const end = lines.slice(0, number + 1).join("\n").length - 1;
+  one("#questions textarea").focus();
+  one("#questions textarea").setSelectionRange(end - standIns.length, end);
+};
 
 actions.clear = async () => {
   setLive(false);

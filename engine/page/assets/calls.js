@@ -41,7 +41,7 @@ async function send(path, body, signal, read) {
     await login;
     let response, content;
     try {
-      Object.assign(headers, /^page\/(ask|live|jobs)/.test(path) && body ? await quotaHeaders() : {});
+      Object.assign(headers, /^page\/(ask|live|jobs|results)/.test(path) && body ? await quotaHeaders() : {});
       response = await fetch(here + path, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
       content = response.ok ? await read(response) : await response.json().catch(() => null);
     } catch {

@@ -16,7 +16,7 @@ async function droppedFiles({ items, files }) {
   if (!entries.some((entry) => entry.isDirectory)) return [...files];
   const found = [];
   async function visit(entry) {
-    if (entry.name.startsWith(".") || ["Thumbs.db", "desktop.ini"].includes(entry.name)) return;
+    if (new RegExp(`^(${given.notTheirs})$`, "i").test(entry.name)) return;
     if (entry.isFile) {
       const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
       return found.push(Object.assign(file, { path: entry.fullPath.slice(1) }));

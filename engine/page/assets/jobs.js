@@ -1,8 +1,8 @@
 // The Batch, Timeline and Evaluate tabs. A job lives on the server, and its tab only watches it.
 const TABS = {
-  batch: { view: "batch-table", boxes: ["files"], fields: { task: "", questions: "" } },
-  timeline: { view: "timeline-chart", boxes: ["video"], fields: { task: "", questions: "", every: "1" } },
-  evaluate: { view: "evaluate-report", boxes: ["labels", "files"], fields: { target: "95", fit: false, export: false } },
+  batch: { view: "batch-table", boxes: ["files"], fields: { task: "", questions: "", region: "" } },
+  timeline: { view: "timeline-chart", boxes: ["video"], fields: { task: "", questions: "", every: "1", region: "" } },
+  evaluate: { view: "evaluate-report", boxes: ["labels", "files"], fields: { target: "95", fit: false, export: false, region: "" } },
 };
 const tabs = Object.fromEntries(Object.entries(TABS).map(([kind, layout]) => [kind, jobTab(kind, layout)]));
 const tabOf = (element) => tabs[element.closest("[role=tabpanel]").id.replace(/-tab$/, "")];

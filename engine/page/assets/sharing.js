@@ -27,7 +27,7 @@ actions.share = async () => {
   const { reply } = asking;
   const key = lasting.get(KEY_FOR + reply.id) ?? newKey();
   lasting.set(KEY_FOR + reply.id, key);
-  const note = await call("links/add", { result: reply.id, key, address: here }).then((link) => keepKey(link).html, errorHtml);
+  const note = await call("links/add", { result: reply.id, key, address: here, looking: work.looking }).then((link) => keepKey(link).html, errorHtml);
   if (asking.reply === reply) tell(note);
 };
 
@@ -51,11 +51,12 @@ actions.save = ({ dataset: { kind } }) =>
 
 takers.open = (files) =>
   tray.send(files, false, async (upload) => {
-    const reply = await call("open", upload);
+    const reply = await call("open", upload).finally(() => call("forget", [upload.id]));
     setLive(false);
     reloadTray();
     borrow(reply.form);
     show(reply);
+    update({ looking: reply.looking });
   }).then(() => reveal("#tray-note"));
 
 actions.copy = async (button) => {

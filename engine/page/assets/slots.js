@@ -3,7 +3,10 @@ const isChinese = navigator.language.startsWith("zh");
 const { parts, boxes, words } = given[isChinese ? "zh" : "en"];
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+// Neither the order of an object's keys counts, nor a key that is null.
+const canonical = (_, value) =>
+  value?.constructor === Object ? Object.fromEntries(Object.entries(value).filter(([, part]) => part != null).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+const same = (a, b) => JSON.stringify(a ?? null, canonical) === JSON.stringify(b ?? null, canonical);
 const say = (word, values) => words[word].replace(/\{(\w+)\}/g, (_, name) => values[name]);
 
 const slots = {}; // by name, functions that give HTML
@@ -22,7 +25,7 @@ const staleHtml = (text) => paragraph("jl-warning jl-outdated", "status", text);
 // Replacing a part would take the keyboard's place from it, so the like control gets it back.
 function fill(element, html) {
   if (!element || drawn.get(element) === html) return;
-  const controls = () => all("button, a, [tabindex]", element);
+  const controls = () => all("button, a, select, input:not([hidden]), [tabindex]", element);
   const place = controls().indexOf(document.activeElement);
   const scrolled = all(".jl-table, .file-preview", element).map((box) => [box.scrollLeft, box.scrollTop]);
   drawn.set(element, html);

@@ -39,8 +39,9 @@ slots.examples = () => parts.examples;
 slots["tray-buttons"] = () => parts.tray_buttons;
 slots["tray-note"] = () => tray.html();
 slots.tray = () => {
-  const { html, asked } = trayView([work.pictures, trayLoads, outages]);
+  const whole = work.pictures.map(({ id, name, page }) => ({ id, name, page })); // regions are drawn here
+  const { html, asked } = trayView([whole, trayLoads, outages]);
   if (!work.pictures.length) return parts.empty_tray;
   // An earlier picture must not stand beside the answers about the next.
-  return asked && same(JSON.parse(asked)[0], work.pictures) ? html : '<div class="jl-pictures jl-loading"></div>';
+  return asked && same(JSON.parse(asked)[0], whole) ? html : '<div class="jl-pictures jl-loading"></div>';
 };

@@ -12,7 +12,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...protocol import Cancelled, InputError, MediaItem, Message, ModelError, Request, Result, as_text
 from ...protocol.attachments import from_base64
-from ...protocol.compose import default_state
+from ...protocol.compose import default_state, read_questions
+from ...protocol.questions import Doubt
 from ...protocol.states import numbered
 from ..failures import LogLine
 from .browser import Browser
@@ -28,7 +29,7 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/ask")
 async def ask(call: Call, browser: Calling, form: Form) -> dict[str, Any]:
-    result = await _answer(call, browser, lambda: _request(browser, form))
+    result = await answer(call, browser, lambda: request_of(browser, form))
     return await run_in_threadpool(_kept, browser, form, result)
 
 
@@ -40,7 +41,7 @@ async def live(call: Call, browser: Calling, form: Form, frame: Annotated[str, B
         item = MediaItem(from_base64(frame, CAMERA), CAMERA)
         return form.request([item], browser.service.options.debias).with_options(once=True)
 
-    return {"html": browser.render("ask.live", await _answer(call, browser, build), frame), "form": form}
+    return {"html": browser.render("ask.live", await answer(call, browser, build), frame), "form": form}
 
 
 @router.get("/results/{result_id}")
@@ -54,7 +55,7 @@ async def prepare(call: Call, browser: Calling, form: Form, past_task: bool) -> 
 
     def work_ahead() -> None:
         with suppress(InputError, ModelError, Cancelled):  # Ask will report it
-            request = _request(browser, form.model_copy(update={"questions": "Any question", "debias": False}))
+            request = request_of(browser, form.model_copy(update={"questions": "Any question", "debias": False}))
             browser.service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
 
     if browser.service.options.work_ahead:
@@ -64,7 +65,9 @@ async def prepare(call: Call, browser: Calling, form: Form, past_task: bool) -> 
 
 @router.post("/snippets")
 def snippets(browser: Calling, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
-    request, names = _request(browser, form), {one.path: one.name for one in browser.pictures(form)}
+    pictures = browser.pictures(form)
+    request = form.request([one.item for one in pictures], browser.service.options.debias)
+    names = {one.path: one.name for one in pictures}
     curl = as_curl(request, names, address, browser.service.options.locked)
     return {"html": browser.render("ask.snippets", curl, as_python(request, names, address))}
 
@@ -81,18 +84,25 @@ def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[s
         "id": result_id,
         "form": saved.form,
         "otherModel": saved.model not in (None, browser.model()),
+        "looking": saved.looking,
         "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),
-        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None),
+        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, _mendings(saved)),
         "prompt": browser.render("result.prompt", saved.result.prompt),
         "json": browser.render("ask.code", json.dumps(as_json, indent=2, ensure_ascii=False)),
     }
 
 
-def _request(browser: Browser, form: Form) -> Request:
+def _mendings(saved: SavedResult) -> list[Doubt]:
+    with suppress(InputError):  # a file's lines may be anything
+        return [question.doubt for question in read_questions(saved.form.questions).values() if question.doubt]
+    return []
+
+
+def request_of(browser: Browser, form: Form) -> Request:
     return form.request([one.item for one in browser.pictures(form)], browser.service.options.debias)
 
 
-async def _answer(call: Call, browser: Browser, build: Callable[[], Request]) -> Result:
+async def answer(call: Call, browser: Browser, build: Callable[[], Request]) -> Result:
     with LogLine().around("page") as log, browser.service.admission.admit(browser.address) as ticket:
         log.result = await browser.service.decide(ticket, build, call.receive)
         return log.result

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...protocol import InputError, Message, PromptText, limits, message_of, quote
@@ -38,7 +38,8 @@ class Browser:
     def look_up(self, files: Sequence[File]) -> list[Upload | Gone]:
         found = list(map(self._look_up, files))
         named = iter(named_apart([one for one in found if isinstance(one, Upload)]))
-        return [next(named) if isinstance(one, Upload) else one for one in found]
+        pairs = zip(found, files, strict=True)
+        return [replace(next(named), view=file.view) if isinstance(one, Upload) else one for one, file in pairs]
 
     def uploads(self, files: Sequence[File]) -> list[Upload]:
         """All of them, or an error for the first that is gone."""
@@ -52,12 +53,12 @@ class Browser:
         limits.check_media_count(len(form.pictures))
         return self.uploads(form.pictures)
 
-    def keep(self, saved: SavedResult) -> str:
+    def keep(self, saved: SavedResult, result_id: str | None = None) -> str:
         """Returns the result's id."""
         result = pack_result(saved.result)
         result |= {"prompt": asdict(saved.result.prompt), "prefix_tokens": saved.result.prefix_tokens}
         form = saved.form.model_dump()
-        result_id = id_of(form, saved.model or result)
+        result_id = result_id or id_of(form, saved.model or result)
         self.store.reserve(len(str([form, result])))
         write_record(self.shelf.folder("results", result_id), form=form, model=saved.model, result=result)
         return result_id
@@ -66,7 +67,7 @@ class Browser:
         link = OF_A_LINK.fullmatch(result_id)
         if link:
             saved, files = read_saved(self.links.get(link[1])[0], Message("The link"))
-            saved.form.pictures = [File(id=f"{result_id}-{n}", name=file.name) for n, file in enumerate(files)]
+            saved.form.pictures = [file.as_upload(f"{result_id}-{n}", file.name) for n, file in enumerate(files)]
             return saved
         record = self.shelf.use("results", result_id)
         if record is None:

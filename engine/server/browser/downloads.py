@@ -6,29 +6,33 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...media.images import read_picture
+from ...media.images import is_document, read_picture
 from ...media.scrub import scrubbed
 from ...protocol import InputError, limits, quote
 from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
-from ...render.html import data_uri
+from ...protocol.views import with_page
+from ...render.html import JPEG_SIDE, data_uri
 from ...render.sheet import answer_cells, answer_columns, csv_text
 from .browser import Browser
-from .form import File
 from .saved import SavedFile, SavedResult, read_saved
 from .uploads import Upload, file_name, incoming
 
-READABLE_PIXELS, JPEG_SIDE = 16_000_000, 65_500
+READABLE_PIXELS = 16_000_000
 
 
 def as_html(browser: Browser, saved: SavedResult) -> str:
-    pictures = [(one.name, _readable(one)) for one in browser.pictures(saved.form)]
+    pictures = [(one.title, _readable(one)) for one in browser.pictures(saved.form)]
     return browser.render("document.result", saved.form, saved.result, pictures)
 
 
 def as_csv(browser: Browser, saved: SavedResult) -> str:
     answers, form = saved.result.answers, saved.form
-    row = {"file": ", ".join(one.name for one in form.pictures), "task": form.task.strip(), **answer_cells(answers)}
+    row = {
+        "file": ", ".join(with_page(one.name, one.page) for one in form.pictures),
+        "task": form.task.strip(),
+        **answer_cells(answers),
+    }
     columns = answer_columns({name: answer.question for name, answer in answers.items()})
     return csv_text(["file", *columns, "task", "warnings"], [row | {"warnings": " ".join(saved.result.warnings)}])
 
@@ -40,33 +44,33 @@ def as_json(browser: Browser, saved: SavedResult) -> str:
             raise InputError(
                 "The JSON would be over {limit} MB, too large to open again. Take the HTML or a link.", limit
             )
-        return saved.to_json([SavedFile(name=c.name, data=base64.b64encode(c.read_bytes()).decode()) for c in copies])
+        for copy, file in copies.items():
+            file.data = base64.b64encode(copy.read_bytes()).decode()
+        return saved.to_json(list(copies.values()))
 
 
 def open_json(browser: Browser, upload: Upload) -> SavedResult:
-    """Its pictures become uploads, and the file itself is not kept."""
-    try:
-        saved, files = read_saved(read_text(upload.path, limits.UPLOAD_BYTES), quote(upload.name))
-    finally:
-        browser.shelf.remove([browser.shelf.folder("uploads", upload.id)])
+    """Its pictures become uploads."""
+    saved, files = read_saved(read_text(upload.path, limits.UPLOAD_BYTES), quote(upload.name))
     for file in files:
         with incoming(browser.store, browser.shelf, file_name(file.name)) as arriving:
             arriving.write(from_base64(file.data or "", quote(file.name)))
             picture = arriving.finish()
         picture.preview()  # which fails unless it can be read
-        saved.form.pictures.append(File(id=picture.id, name=picture.name))
+        saved.form.pictures.append(file.as_upload(picture.id, picture.name))
     return saved
 
 
 @contextmanager
-def scrubbed_copies(pictures: Sequence[Upload]) -> Iterator[list[Path]]:
+def scrubbed_copies(pictures: Sequence[Upload]) -> Iterator[dict[Path, SavedFile]]:
     with tempfile.TemporaryDirectory(prefix="jevlens-") as root:
-        yield [scrubbed(one.path, Path(tempfile.mkdtemp(dir=root)), file_name(one.name)) for one in pictures]
+        copies = [scrubbed(one.item, Path(tempfile.mkdtemp(dir=root), file_name(one.name))) for one in pictures]
+        yield {path: SavedFile(name=path.name, region=view.region) for path, view in copies}
 
 
 def _readable(upload: Upload) -> str:
     """A data URI in which a screenshot's text can be read."""
     if upload.item.kind == "video":
-        return upload.preview()
-    picture = read_picture(upload.item, READABLE_PIXELS).frames[0]
+        return upload.preview().uri
+    picture = read_picture(upload.item, None if is_document(upload.item) else READABLE_PIXELS).frames[0]
     return data_uri(picture, JPEG_SIDE)

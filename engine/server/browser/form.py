@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
-from ...protocol import MediaItem, Message, Request
+from ...protocol import MediaItem, Message, Request, View
 from ...protocol.compose import compose, compose_with_state, read_questions
 from ...protocol.documents import parse_state
 
@@ -19,6 +20,12 @@ class File(BaseModel):
 
     id: str
     name: str
+    region: tuple[int, int, int, int] | None = None
+    page: int | None = None
+
+    @property
+    def view(self) -> View:
+        return View.of(self.region, self.page)
 
 
 class Form(BaseModel):
@@ -27,9 +34,12 @@ class Form(BaseModel):
     questions: str = ""
     state: str = ""
     debias: bool = False
+    tiles: bool = True
+    budget: int | None = None  # in tokens, if below the server's
 
     def request(self, items: Sequence[MediaItem], servers_debias: int) -> Request:
         questions, warnings = read_questions(self.questions), [] if items else [NO_PICTURE]
+        items = [replace(one, view=View.of(one.view.region, one.view.page, self.tiles, self.budget)) for one in items]
         if self.state.strip():
             state, task = parse_state(self.state), self.task.strip()
             request = compose_with_state(items, state, questions)

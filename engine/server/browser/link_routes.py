@@ -14,7 +14,7 @@ from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
 from .calls import Calling, PageRoute, attachment
 from .form import File
-from .saved import SavedFile, read_saved
+from .saved import read_saved
 
 FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}
 Text = Annotated[str, Body()]
@@ -24,14 +24,18 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.post("/links/add")
-def share(browser: Calling, result: Text, key: Key, address: Text) -> dict[str, Any]:
+def share(
+    browser: Calling, result: Text, key: Key, address: Text, looking: Annotated[str | None, Body()] = None
+) -> dict[str, Any]:
     """The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link."""
     saved, opened = browser.result(result), OF_A_LINK.fullmatch(result)
+    if looking in (saved.result.jevlens.looked or {}):
+        saved = saved._replace(looking=looking)
     link = Link(opened[1], "") if opened else Link.of(key)
     if not browser.links.has(link.id):
         try:
             with downloads.scrubbed_copies(browser.pictures(saved.form)) as copies:
-                browser.links.add(saved.to_json([SavedFile(name=copy.name) for copy in copies]), copies, key)
+                browser.links.add(saved.to_json(list(copies.values())), list(copies), key)
         except OSError as error:
             raise not_shared(cause_of(error)) from error
     return _offered(browser, link, address)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...protocol import InputError, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from .form import Form
+from .form import File, Form
 
 VERSION = 1
 
@@ -16,6 +16,10 @@ VERSION = 1
 class SavedFile(BaseModel):
     name: str
     data: str | None = None  # base64; a link's files lie beside its database
+    region: tuple[int, int, int, int] | None = None
+
+    def as_upload(self, upload_id: str, name: str) -> File:
+        return File(id=upload_id, name=name, region=self.region)
 
 
 class _Saved(BaseModel):
@@ -26,6 +30,9 @@ class _Saved(BaseModel):
     questions: str
     state: str
     debias: bool
+    tiles: bool = True
+    budget: int | None = Field(default=None, ge=1)
+    looking: str | None = None
     asked: dict[str, dict[str, Any]] = Field(min_length=1, max_length=limits.QUESTIONS)
     prompt: PromptText
     prefix_tokens: int
@@ -38,11 +45,19 @@ class SavedResult(NamedTuple):
     form: Form
     result: Result
     model: str | None = None  # a mark of the model that answered; a link or a file has none
+    looking: str | None = None  # the answer whose map lies on the picture
 
     def to_json(self, files: Sequence[SavedFile]) -> str:
         asked = {name: answer.question.to_dict() for name, answer in self.result.answers.items()}
-        saved = _Saved(version=VERSION, asked=asked, media=list(files), **dict(self.form), **dict(self.result))
-        whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_none=True)}
+        saved = _Saved(
+            version=VERSION,
+            asked=asked,
+            media=list(files),
+            looking=self.looking,
+            **dict(self.form),
+            **dict(self.result),
+        )
+        whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_defaults=True)}
         return json.dumps(whole, indent=2, ensure_ascii=False)
 
 
@@ -71,5 +86,5 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[SavedFile]]:
     except (LookupError, TypeError, AttributeError):
         raise InputError("{name} is damaged: a part of its result is missing.", name) from None
     result = result.model_copy(update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens})
-    form = Form(task=saved.task, questions=saved.questions, state=saved.state, debias=saved.debias)
-    return SavedResult(form, result), saved.media
+    form = Form(**saved.model_dump(include=set(Form.model_fields)))
+    return SavedResult(form, result, looking=saved.looking), saved.media

@@ -9,10 +9,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+from ...media.images import page_count
 from ...media.reading import preview
 from ...media.sources import media_item
-from ...protocol import InputError, MediaItem, Message, limits, quote
+from ...protocol import WHOLE, InputError, MediaItem, Message, View, limits, quote
+from ...protocol.views import with_page
 from ...render.html import data_uri
 from .records import write_record
 from .store import Shelf, Store, id_of
@@ -20,23 +23,36 @@ from .store import Shelf, Store, id_of
 PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
 
 
+class Preview(NamedTuple):
+    uri: str  # which any browser can show
+    shape: tuple[int, int]  # of that picture
+    full_size: tuple[int, int]
+    first_frame: tuple[float, float]
+    pages: int
+
+
 @dataclass(frozen=True)
 class Upload:
     id: str
     name: str  # with its folders, if a folder was dropped
     path: Path
+    view: View = WHOLE
 
     @property
     def item(self) -> MediaItem:
-        return replace(media_item(self.path), name=quote(self.name))
+        return replace(media_item(self.path, view=self.view), name=quote(self.title))
 
-    def preview(self, side: int = PREVIEW_SIDE) -> str:
-        """A data URI of what the model sees, which any browser can show."""
-        return _preview(self.path, self.name, side)
+    @property
+    def title(self) -> str:
+        return with_page(self.name, self.view.page)
+
+    def preview(self, side: int = PREVIEW_SIDE) -> Preview:
+        """Of the whole picture or page, whatever its region."""
+        return _preview(replace(self, id="", view=View(page=self.view.page)), side)
 
     def thumbnail(self) -> str | None:
         with suppress(InputError):
-            return self.preview(THUMBNAIL_SIDE)
+            return _preview(replace(self, id=""), THUMBNAIL_SIDE).uri
         return None
 
 
@@ -46,10 +62,15 @@ class Gone:
     name: str
     cause: Message
 
+    @property
+    def title(self) -> str:
+        return self.name
+
 
 @lru_cache(128)
-def _preview(path: Path, name: str, side: int) -> str:
-    return data_uri(preview(Upload("", name, path).item, side), side)
+def _preview(upload: Upload, side: int) -> Preview:
+    picture, full_size, first_frame = preview(upload.item, side)
+    return Preview(data_uri(picture, side), picture.size, full_size, first_frame, page_count(upload.item))
 
 
 def find_upload(shelf: Shelf, upload_id: str) -> Upload | None:

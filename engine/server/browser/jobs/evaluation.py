@@ -32,7 +32,7 @@ class EvaluationWork:
             raise InputError("The target accuracy is a percentage from 1 to under 100, such as 95.")
         self._order, self._model, self._target = order, model, percent / 100
         matcher = Matcher([(file.name, upload) for file, upload in zip(order.uploads[1:], uploads[1:], strict=True)])
-        self._labels = read_labels(uploads[0].path, matcher.find, "", {})
+        self._labels = read_labels(uploads[0].path, matcher.find, "", {}, order.view)
         for case in self._labels.cases:
             attempt(case.build)
         matcher.is_claiming = False

@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 from ....protocol import InputError, quote
+from ....protocol.views import split_page, with_page
 from ..uploads import Upload
 
 Parts = tuple[str, ...]
@@ -25,6 +26,7 @@ class Matcher:
         self.is_claiming = True
 
     def find(self, named: str) -> Path:
+        named, page = split_page(named)
         wanted = _parts(named)
         scored = [(_shared_end(wanted, parts), upload) for parts, upload in self._by_name[wanted[-1:]]]
         if not scored:
@@ -39,7 +41,7 @@ class Matcher:
                 "Several pictures are named {name}. Drop the folder that holds them, so that their paths come too.",
                 quote(wanted[-1]),
             )
-        return upload.path
+        return Path(with_page(str(upload.path), page))
 
 
 def _parts(path: str) -> Parts:

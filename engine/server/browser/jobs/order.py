@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel
 
 from ....jobs.asking import Build
+from ....protocol import View
 from ..form import File
 from .steps import Step
 
@@ -19,6 +20,7 @@ class Order(BaseModel):
     video: list[File] = []
     task: str = ""
     questions: str = ""
+    region: str = ""
     every: str = ""  # the numbers are as typed
     target: str = ""
     fit: bool = False
@@ -27,6 +29,10 @@ class Order(BaseModel):
     @property
     def uploads(self) -> list[File]:
         return [*self.labels, *self.video, *self.files]
+
+    @property
+    def view(self) -> View:
+        return View.of(self.region)
 
 
 class Work(Protocol):

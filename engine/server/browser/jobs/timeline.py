@@ -24,7 +24,7 @@ class TimelineWork:
     def __init__(self, order: Order, uploads: list[Upload], model: dict[str, Any], debias: int) -> None:
         if not uploads:
             raise InputError("There is no video. Choose one first.")
-        asked = Asked(order.task, read_questions(order.questions), debias)
+        asked = Asked(order.task, read_questions(order.questions), debias, order.view)
         self._timeline = Timeline.of(uploads[0].path, asked, number_in(order.every))
         self.total = len(self._timeline.seconds)
 

@@ -1,0 +1,58 @@
+"""An animated GIF, PNG, WebP or AVIF, where a video is wanted."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+from PIL import Image, ImageSequence
+
+from ..protocol import MediaItem, Message, unreadable
+from .images import read_picture
+from .movie import Movie
+from .opening import opened
+from .sources import PICTURE_BRANDS, PICTURE_SIGNS, head_of_source
+
+SHORTEST_MILLISECONDS, INSTEAD_MILLISECONDS = 10, 100  # as browsers play it
+
+
+@dataclass(frozen=True)
+class Animation:
+    source: Path | bytes
+    name: str
+    size: tuple[int, int]
+    ends: Sequence[float]  # of its frames, in seconds
+    notes: tuple[Message, ...] = ()
+
+    @classmethod
+    def scan(cls, source: Path | bytes, name: str) -> "Animation":
+        with opened(MediaItem(source, name)) as image:
+            if image.format in ("TIFF", "MPO") or not getattr(image, "is_animated", False):
+                raise unreadable(
+                    name, Message("it is {found}, not {wanted}", Message("a still picture"), Message("a video"))
+                )
+            lengths = []
+            for frame in ImageSequence.Iterator(image):
+                frame.load()  # a WebP's duration comes only with its pixels
+                length = frame.info.get("duration", 0)
+                lengths.append(length if length > SHORTEST_MILLISECONDS else INSTEAD_MILLISECONDS)
+            return cls(source, name, image.size, [end / 1000 for end in accumulate(lengths)])
+
+    @property
+    def seconds(self) -> float:
+        return self.ends[-1]
+
+    def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
+        with opened(MediaItem(self.source, self.name)) as image:
+            for instant in instants:
+                image.seek(min(bisect_right(self.ends, instant + 1e-9), len(self.ends) - 1))
+                yield read_picture(MediaItem(image.copy(), self.name), pixels).frames[0]
+
+
+def open_video(source: Path | bytes, name: str) -> Movie | Animation:
+    head = head_of_source(source, name)
+    is_boxed_picture = head[4:8] == b"ftyp" and head[8:11] in PICTURE_BRANDS
+    if head.startswith(PICTURE_SIGNS) or head[8:12] == b"WEBP" or is_boxed_picture:
+        return Animation.scan(source, name)
+    return Movie.scan(source, name)

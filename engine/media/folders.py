@@ -1,0 +1,32 @@
+"""The pictures, documents and videos in a folder."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+# Hidden files, and what systems and storage boxes keep beside people's own: thumbnails, bins and snapshots.
+# The page's script uses this pattern too.
+NOT_THEIRS = re.compile(
+    r"\..*|@(eaDir|__thumb|Recycle(\.bin)?|Recently-Snapshot|Transcode|SynoResource|sharebin|tmp|thumbnails?)"
+    r"|#(recycle|snapshot)|~snapshot|\$RECYCLE\.BIN|RECYCLE[RD]|System Volume Information|__MACOSX|lost\+found"
+    r"|Network Trash Folder|Temporary Items|trashbox|.*\.lrdata|Thumbs\.db|desktop\.ini",
+    re.IGNORECASE,
+)
+
+
+def files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+    """In order, at any depth. Linked folders are followed, but no folder is visited twice."""
+    top = Path(root).resolve()
+    visited = {top}
+    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        kept = []
+        for name in sorted(name for name in folders if not NOT_THEIRS.fullmatch(name)):
+            path = Path(folder, name)
+            real = path.resolve()
+            is_roundabout = path.is_symlink() and (real.is_relative_to(top) or top.is_relative_to(real))
+            if real not in visited and not is_roundabout:
+                visited.add(real)
+                kept.append(name)
+        folders[:] = kept
+        yield from (Path(folder, name) for name in sorted(names) if not NOT_THEIRS.fullmatch(name))

@@ -1,0 +1,67 @@
+"""What the model gets of a picture, and where it looked."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+from fastapi import Request as Call
+from fastapi.concurrency import run_in_threadpool
+
+from ...protocol import InputError, Request, Result
+from ...protocol.syntax import as_line
+from .ask_routes import answer, request_of
+from .browser import OF_A_LINK, Browser
+from .calls import Calling, PageRoute
+from .form import Form
+from .saved import SavedResult
+
+MOST_SHOWN = 32  # pictures, tiles and frames
+SMALLEST_BUDGET = 32
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.post("/seen")
+def seen(browser: Calling, form: Form) -> dict[str, Any]:
+    """It only plans, so it never waits for the model."""
+    sizer = browser.service.engine.planner.sizer
+    request = request_of(browser, Form(pictures=form.pictures, questions="A", tiles=form.tiles, budget=form.budget))
+    with browser.service.decoders:
+        (prompt,) = browser.service.engine.plan(request).prompts
+    pairs = list(zip(prompt.media, prompt.sizes, strict=True))
+    frames = [(frame, size.size) for media, size in pairs for frame in media.frames][:MOST_SHOWN]
+    lower = [sizer.image_tokens // 2**halved for halved in range(1, 8)]
+    budgets = [sizer.image_tokens, *(budget for budget in lower if budget >= SMALLEST_BUDGET)]
+    pictures, tokens = [sizer.scale(*frame) for frame in frames], sum(size.count for size in prompt.sizes)
+    return {"html": browser.render("ask.seen", form, budgets, pictures, tokens)}
+
+
+@router.post("/results/{result_id}/looked")
+async def looked(
+    call: Call, browser: Calling, result_id: str, name: Annotated[str, Body(embed=True)]
+) -> dict[str, Any]:
+    """A map is computed when it is first wanted, and then kept with its result."""
+    saved = await run_in_threadpool(browser.result, result_id)
+    found = (saved.result.jevlens.looked or {}).get(name)
+    if found is None:
+        result = await answer(call, browser, lambda: _about_one(browser, saved, name))
+        found = await run_in_threadpool(_keep_map, browser, result_id, name, result)
+    return {"media": found.media, "html": browser.render("result.heat", found)}
+
+
+def _about_one(browser: Browser, saved: SavedResult, name: str) -> Request:
+    if saved.model not in (None, browser.model()) or saved.result.model != browser.service.engine.model:
+        raise InputError("These answers are another model's. Ask again to see where this one looks.")
+    if name not in saved.result.answers or not saved.form.pictures:
+        raise InputError("There is no picture, so there is no map of where the model looked.")
+    form = saved.form.model_copy(update={"questions": as_line(saved.result.answers[name].question)})
+    return request_of(browser, form).with_options(explain=True)
+
+
+def _keep_map(browser: Browser, result_id: str, name: str, result: Result) -> Any:
+    (found,), saved = (result.jevlens.looked or {}).values(), browser.result(result_id)
+    if not OF_A_LINK.fullmatch(result_id):
+        details = saved.result.jevlens.model_copy(
+            update={"looked": (saved.result.jevlens.looked or {}) | {name: found}}
+        )
+        browser.keep(saved._replace(result=saved.result.model_copy(update={"jevlens": details})), result_id)
+    return found

@@ -1,0 +1,100 @@
+"""Regions, pages, maps and mended questions on the page."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.engines import probabilities
+from tests.support.pages import ask, bars, choose, fill_tab, share, unfold, verdicts
+from tests.support.pictures import document
+from tests.support.places import PHOTO
+from tests.support.servers import served
+
+
+@pytest.fixture
+def url(tiny, tmp_path):
+    with served(tiny, data_dir=tmp_path / "data") as (server, _):
+        yield server.url
+
+
+def corner(page, x, y):
+    box = page.locator("#tray .jl-area").bounding_box()
+    return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+
+def region_of(page):
+    field = page.locator("#tray").get_by_label("Region")
+    expect(field).not_to_have_value("")
+    return [int(number) for number in field.input_value().split(",")]
+
+
+def test_a_region_of_a_pdfs_page_and_its_map_are_the_same_in_a_link(url, visit, tiny, tmp_path):
+    page, path = visit(url), document(tmp_path / "report.pdf")
+    choose(page, path)
+    page.get_by_label("Page").fill("2")
+    with page.expect_response("**/files/tray"):
+        page.get_by_label("Page").press("Enter")
+    expect(page.locator("#tray [data-sets=page][value='2']")).to_be_visible()
+    page.mouse.move(*corner(page, 0.75, 0.75))
+    page.mouse.down()
+    page.mouse.move(*corner(page, 0.25, 0.5), steps=3)
+    page.mouse.up()
+    region = region_of(page)
+    assert region == pytest.approx([100, 300, 200, 150], abs=4)
+    ask(page, "Green", "Red")
+    assert bars(page) == pytest.approx(
+        probabilities(tiny.ask(f"{path}#page=2", "", ["Green", "Red"], region=region)), abs=1e-5
+    )
+    expect(page.locator("#tray .jl-heat")).to_have_count(0)
+    page.locator("#answers .jl-question").last.click()
+    heat = page.locator("#tray .jl-heat").evaluate("layer => layer.outerHTML")
+    expect(page.locator("#tray img")).to_have_count(1)
+    unfold(page, "As curl and Python")
+    expect(page.locator("#python")).to_contain_text(f"'region': {region}")
+    expect(page.locator("#curl")).to_contain_text('"page": 2')
+
+    other = visit(share(page))
+    assert (bars(other), region_of(other)) == (bars(page), region)
+    assert other.locator("#tray .jl-heat").evaluate("layer => layer.outerHTML") == heat
+    expect(other.locator("#tray figcaption")).to_contain_text("report (page 2).png")
+    expect(other.locator(".jl-outdated")).to_have_count(0)
+
+    page.reload()
+    expect(page.locator("#tray .jl-heat")).to_have_count(1)
+    page.get_by_role("button", name="Whole picture").click()
+    expect(page.locator(".jl-outdated")).to_contain_text("the pictures")
+    expect(page.locator("#tray .jl-heat")).to_have_count(0)
+
+
+def test_a_finger_drags_a_region_and_the_page_shows_what_the_model_gets(url, visit):
+    page = visit(url, has_touch=True, viewport={"width": 400, "height": 900})
+    choose(page, PHOTO)
+    expect(page.locator("#tray .jl-area")).to_be_visible()
+    protocol = page.context.new_cdp_session(page)
+    for step, places in [
+        ("touchStart", [(0.1, 0.3)]),
+        ("touchMove", [(0.3, 0.5)]),
+        ("touchMove", [(0.7, 0.9)]),
+        ("touchEnd", []),
+    ]:
+        points = [dict(zip("xy", corner(page, *place), strict=True)) for place in places]
+        protocol.send("Input.dispatchTouchEvent", {"type": step, "touchPoints": points})
+    width = region_of(page)[2]
+    unfold(page, "What the model gets")
+    expect(page.locator("#seen img")).to_have_attribute("width", str(round(width / 32) * 32))
+    page.get_by_label("Image budget").select_option("32")
+    expect(page.locator("#seen img")).to_have_attribute("width", "192")
+
+
+def test_one_click_makes_a_list_a_choice_and_a_batch_has_a_row_for_each_page(url, visit, tmp_path):
+    page = visit(url)
+    ask(page, "Fine", "- Which? (tea, coffee)")
+    page.get_by_role("button", name="Make it a choice").click()
+    expect(page.get_by_label("Questions").first).to_have_value("Fine\nWhich? [tea | coffee]")
+    expect(verdicts(page).last).to_have_text(re.compile("tea|coffee"))
+    tab = fill_tab(page, "Batch", ["A"], files=[document(tmp_path / "report.pdf")])
+    tab.get_by_label("Region").fill("0, 0, 900, 90")
+    tab.get_by_role("button", name="Run").click()
+    expect(tab.locator(".jl-file")).to_have_text([f"report.pdf#page={number}" for number in (1, 2, 3)])
+    expect(tab).to_contain_text("clipped to 0,0,400,90")
