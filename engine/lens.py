@@ -1,11 +1,19 @@
 """What an engine and a client have in common: every way of asking comes down to `decide`."""
 
-from collections.abc import Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .media.given import is_live
 from .media.sources import Given, media_items
-from .protocol import Request, Result, View
+from .protocol import InputError, MediaItem, Request, Result, View, quote
+from .protocol.checks import Lines, Statements, worst_of
 from .protocol.compose import Questions, compose, read_questions
+from .protocol.request import as_request
+
+PAUSE_SECONDS = 0.25
+LONGEST_SECONDS = 900  # Playwright's timeouts are in milliseconds, and 5000 is then no wait that anyone means
 
 
 class Lens:
@@ -27,7 +35,82 @@ class Lens:
         request = compose(media_items(media, View.of(region, tiles=tiles)), task, read_questions(questions))
         return self.decide(request, debias=debias, explain=explain)
 
+    def check(
+        self,
+        media: Given | Sequence[Given] | None,
+        yes: Lines = (),
+        no: Lines = (),
+        task: str | None = "",
+        min: float = 0.8,
+        *,
+        region: Sequence[float] | None = None,
+        tiles: bool = True,
+        timeout: float | None = None,
+    ) -> Result:
+        """Raise an AssertionError unless each `yes` is true, and each `no` false, with a probability of `min` or more.
+
+        With a browser's page or element, `timeout` takes new screenshots for that many seconds until they all hold.
+        """
+        __tracebackhide__ = True
+        statements, view = Statements.of(yes, no, min), View.of(region, tiles=tiles)
+        deadline, looks = time.monotonic() + _patience(timeout, media), 0
+        while True:
+            is_last, looks = time.monotonic() >= deadline, looks + 1  # a slow answer may be about a screen long gone
+            items = media_items(media, view)
+            if not items and not task:
+                raise InputError("There is no picture to check.")
+            result = self.decide(compose(items, task, statements.questions))
+            judged = statements.judge(result)
+            if worst_of(judged) == "holds":
+                return result
+            if is_last:
+                break
+            time.sleep(PAUSE_SECONDS)
+        failed = sum(one.verdict != "holds" for one in judged)
+        lines = [f"{failed} of {len(judged)} statements did not hold, at min={min:g} on {result.model}:"]
+        lines += [f"  {one}" for one in judged]
+        if timeout:
+            lines.append(f"That was the last of {looks} looks in {timeout:g} s.")
+        raise AssertionError("\n".join([*lines, *(f"Note: {note}" for note in result.warnings), *self._keep(items)]))
+
+    def _keep(self, items: Sequence[MediaItem]) -> list[str]:
+        """Of a check that failed. Returns lines that say where."""
+        return []
+
     def decide(
         self, request: Mapping[str, Any] | Request, *, debias: int | None = None, explain: bool = False
     ) -> Result:
         raise NotImplementedError
+
+
+class LazyLens(Lens):
+    """Opens its model at the first sound request."""
+
+    def __init__(self, open_lens: Callable[[], Any]) -> None:
+        self._open, self._lock = open_lens, threading.Lock()
+        self._opened: Any = None
+
+    def decide(
+        self, request: Mapping[str, Any] | Request, *, debias: int | None = None, explain: bool = False
+    ) -> Result:
+        checked = as_request(request, debias, explain)
+        with self._lock:
+            if self._opened is None:
+                self._opened = self._open()
+        return self._opened.decide(checked)
+
+    def close(self) -> None:
+        if self._opened is not None:
+            self._opened.close()
+
+
+def _patience(timeout: Any, media: Any) -> float:
+    if timeout is None:
+        return 0
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 <= timeout <= LONGEST_SECONDS:
+        raise InputError("timeout is in seconds, from 0 to {most}, not {found}.", LONGEST_SECONDS, quote(timeout))
+    if not any(map(is_live, media if isinstance(media, list | tuple) else [media])):
+        raise InputError(
+            "A timeout needs a browser's page or element to look at again, and this picture cannot change."
+        )
+    return timeout

@@ -15,13 +15,14 @@ import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
+from engine import load_image
 from tests.support import zero_gpu
 from tests.support.engines import distance, probabilities
 from tests.support.loopback import free_port
 from tests.support.pages import ask, choose, verdicts
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run, serving
-from tests.support.servers import FINE, message
+from tests.support.servers import FINE, message, served
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
@@ -70,6 +71,49 @@ def test_the_wheel_carries_every_file_of_the_package(installed):
     space = {"spaces" / file for file in files(ROOT / "spaces")}
     for_saved_notebooks = {"web/pictures" / file for file in files(ROOT / "engine/page/pictures")}
     assert files(installed[1] / "jevlens") == files(ROOT / "engine") | space | for_saved_notebooks
+
+
+def pytest_outside(installed, folder, *arguments, **variables):
+    program = [installed[0].with_name("python"), "-m", "pytest", "-p", "no:cacheprovider"]
+    return run(*arguments, program=program, cwd=folder, env={"PYTEST_ADDOPTS": "-p no:schemathesis"} | variables)
+
+
+def test_the_example_passes_and_fails_readably_when_its_page_is_broken(installed, smolvlm, browser, tmp_path):
+    shutil.copytree(ROOT / "examples" / "checkout", tmp_path, dirs_exist_ok=True)
+    with served(smolvlm) as (server, _):
+        sound = pytest_outside(installed, tmp_path, JEVLENS_SERVER=server.url)
+        broken = pytest_outside(
+            installed, tmp_path, "--jevlens-pictures", "kept", JEVLENS_SERVER=server.url, BROKEN="1"
+        )
+    print(sound.stdout, broken.stdout)
+    assert (sound.returncode, broken.returncode) == (0, 1)
+    assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   The card was declined", broken.stdout)
+    assert "lens.py" not in broken.stdout
+    (picture,) = (tmp_path / "kept").iterdir()
+    assert str(picture) in broken.stdout
+    assert load_image(picture).getpixel((60, 200)) == (0xC6, 0x28, 0x28)
+
+
+OTHER_SUITE = """
+import sys
+
+def test_unused():
+    assert sorted(name for name in sys.modules if name.startswith("jevlens")) == ["jevlens", "jevlens.pytest_plugin"]
+
+def test_first_use(jevlens):
+    assert "torch" not in sys.modules
+    assert jevlens.ask(questions="A").model == "tiny"
+
+def test_one_model(jevlens):
+    assert jevlens.ask(questions="A").jevlens.reused.answers == 1
+"""
+
+
+def test_the_fixture_loads_one_model_on_first_use_and_says_so_under_xdist(installed, tiny_folder, tmp_path):
+    (tmp_path / "test_other.py").write_text(OTHER_SUITE)
+    done = pytest_outside(installed, tmp_path, "-n", "1", JEVLENS_MODEL=str(tiny_folder), JEVLENS_MAX_IMAGE_TOKENS="64")
+    assert "3 passed" in done.stdout, done.stdout
+    assert "Each xdist worker loads a JevLens model" in done.stdout
 
 
 def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):

@@ -24,6 +24,8 @@ FLAGS = {
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages",
     "timeline": f"video {ASKING} --every --output -o --report --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
+    "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key",
+    "mcp": "--media-root --server --api-key",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",
     "deploy": "space --dry-run --hardware --private",
@@ -54,6 +56,10 @@ def test_the_python_names():
         (engine.connect, "(url, api_key=None)"),
         (Client.ask, "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)"),
         (Client.decide, "(self, request, *, debias=None, explain=False)"),
+        *(
+            (kind.check, "(self, media, yes=(), no=(), task='', min=0.8, *, region=None, tiles=True, timeout=None)")
+            for kind in (engine.Engine, Client)
+        ),
         (Client.close, "(self)"),
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),

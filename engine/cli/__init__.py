@@ -12,8 +12,10 @@ from ..runtime.startup import collect_less_often, quiet_libraries
 from .ask import ask
 from .batch import batch
 from .bench import bench
+from .check import check
 from .deploy import deploy
 from .evaluate import evaluate
+from .mcp import mcp
 from .serve import serve
 from .timeline import timeline
 from .verify import verify
@@ -25,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, batch, timeline, evaluate, verify, bench, deploy):
+for command in (serve, ask, check, batch, timeline, evaluate, mcp, verify, bench, deploy):
     app.command("eval" if command is evaluate else None)(command)
 
 

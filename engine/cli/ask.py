@@ -18,6 +18,7 @@ from ..render.maps import previews
 from ..render.table import result_table
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
+from .destinations import MAPS, check_outputs, write_text
 from .options import (
     AsJson,
     Debias,
@@ -32,13 +33,15 @@ from .options import (
     open_model,
     with_model,
 )
-from .output import check_outputs, print_json, print_table, print_warnings, write_text
+from .output import print_json, print_table, print_warnings
 
 
 @with_model
 def ask(
     source: Settings | Client,
-    media: Annotated[list[str] | None, typer.Argument(help="Pictures, PDFs and videos.", show_default=False)] = None,
+    media: Annotated[
+        list[str] | None, typer.Argument(help="Pictures, PDFs and videos. - is standard input.", show_default=False)
+    ] = None,
     task: Task = "",
     question: TypedQuestions = None,
     questions: QuestionFile = None,
@@ -60,7 +63,7 @@ def ask(
     if request and pages:
         raise InputError('--request holds the whole request, so give "page" in its media items.')
     asked = with_view(_request(gather_media(media or [], view, pages), task, question or [], questions, request), view)
-    check_outputs([explain], [questions, request, *map(Path, media or [])])
+    check_outputs([(explain, MAPS)], [questions, request, *map(Path, media or [])])
     if show_prompt and isinstance(source, Settings):
         check_files(source)
         from ..runtime.loading import prompt_text

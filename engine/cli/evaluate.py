@@ -10,6 +10,7 @@ from ..protocol import View
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..runtime.settings import Settings
+from .destinations import CALIBRATION, EVALUATION_REPORT, TRAINING_ROWS, check_outputs, write_text
 from .options import (
     AsJson,
     NoTiles,
@@ -21,7 +22,7 @@ from .options import (
     open_model,
     with_model,
 )
-from .output import check_outputs, print_json, print_table, print_warnings, with_progress, write_text
+from .output import print_json, print_table, print_warnings, with_progress
 
 
 @with_model
@@ -53,7 +54,9 @@ def evaluate(
     find = finder(media_root) if media_root else finder(labels.parent, Path())
     view = View.of(region, tiles=not no_tiles)
     job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
-    check_outputs([report, fit, export_training], [labels, questions])
+    check_outputs(
+        [(report, EVALUATION_REPORT), (fit, CALIBRATION), (export_training, TRAINING_ROWS)], [labels, questions]
+    )
     if export_training:
         print_warnings(training.export_training(job.labels, export_training))
     model = open_model(source)

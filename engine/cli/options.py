@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import Parameter
@@ -13,7 +14,7 @@ from typer import Option
 from ..client import Client
 from ..media.reading import with_pages
 from ..media.sources import media_item
-from ..protocol import InputError, MediaItem, Message, Pages, Question, View
+from ..protocol import InputError, MediaItem, Message, Pages, Question, View, limits
 from ..protocol.compose import read_questions
 from ..protocol.documents import read_question_file
 from ..runtime.settings import Settings
@@ -40,6 +41,8 @@ MODEL_OPTIONS = {
     "llama_server": Option(help="The llama-server program for --gguf. Default: the one on the PATH."),
 }
 
+PIPED = Message("standard input")
+
 Build = Callable[[Any, dict[str, Any]], Any]
 Debias = Annotated[
     int,
@@ -61,8 +64,22 @@ QuestionFile = Annotated[Path | None, Option(help="A file of questions: one to a
 
 def gather_media(names: list[str], view: View, pages: str | None) -> list[MediaItem]:
     chosen = None if pages is None else Pages.parse(pages)
-    items = (media_item(name, Message("picture {number}", number), view) for number, name in enumerate(names, 1))
+    if names.count("-") > 1:
+        raise InputError("Standard input holds one file, so give - only once.")
+    items = [media_item(_piped() if name == "-" else name, PIPED, view) for name in names]
     return [page for item in items for page in with_pages(item, chosen)]
+
+
+def _piped() -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError(
+            "- reads a file from standard input, which is a terminal. Pipe one in: cat shot.png | jevlens ..."
+        )
+    data = sys.stdin.buffer.read(limits.UPLOAD_BYTES + 1)
+    limits.check_bytes(len(data), limits.UPLOAD_BYTES, PIPED)
+    if not data:
+        raise InputError("Standard input is empty. Did the command before the pipe fail?")
+    return data
 
 
 def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, Question]:

@@ -1,17 +1,12 @@
 """Results on standard output and in files; progress and warnings on standard error."""
 
 import json
-import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-from ..protocol import InputError, quote
-from ..protocol.files import writing_to
 
 Step = TypeVar("Step")
 
@@ -39,22 +34,3 @@ def with_progress(steps: Iterable[Step], total: int) -> Iterator[Step]:
         for step in steps:
             yield step
             progress.advance(task)
-
-
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Before the work, so that none is lost to a slip in a name."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError("{path} is named twice, and would be overwritten.", quote(path, 200))
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(
-                "Cannot write {path}: it is a folder, or its folder is missing or read-only.", quote(path, 200)
-            )
-        taken.add(path.resolve())
-
-
-def write_text(path: Path | None, text: str) -> None:
-    if path:
-        with writing_to(path):
-            path.write_bytes(text.encode(errors="backslashreplace"))

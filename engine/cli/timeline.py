@@ -11,6 +11,7 @@ from ..protocol.files import writing_to
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..runtime.settings import Settings
+from .destinations import TIMELINE_CSV, TIMELINE_REPORT, check_outputs, write_text
 from .options import (
     Debias,
     NoTiles,
@@ -18,11 +19,12 @@ from .options import (
     RegionText,
     Task,
     TypedQuestions,
+    gather_media,
     gather_questions,
     open_model,
     with_model,
 )
-from .output import check_outputs, print_table, print_warnings, with_progress, write_text
+from .output import print_table, print_warnings, with_progress
 
 
 @with_model
@@ -47,10 +49,9 @@ def timeline(
     from ..render import sheet
     from ..render.timeline import TimelineView, timeline_columns
 
-    job = Timeline.of(
-        video, Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles)), every
-    )
-    check_outputs([output, report], [video, questions])
+    asked = Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
+    job = Timeline.of(gather_media([str(video)], asked.view, None)[0], asked, every)
+    check_outputs([(output, TIMELINE_CSV), (report, TIMELINE_REPORT)], [video, questions])
     model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
     title = f"{video.name} · {model.identity()['model']}"
     write_text(output, sheet.csv_text(columns))

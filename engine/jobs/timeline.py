@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from PIL import Image
 from ..media.animation import Animation, open_video
 from ..media.movie import Movie
 from ..media.regions import crop_of
-from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
+from ..media.sources import media_item
+from ..protocol import InputError, MediaItem, Message, Request, Result, limits
 from ..render.timeline import Moment
 from .asking import Asked, Build, Model, answer_each
 
@@ -25,16 +26,18 @@ class Timeline:
     seconds: list[float]
 
     @classmethod
-    def of(cls, video: Path, asked: Asked, every: float) -> "Timeline":
+    def of(cls, video: Path | MediaItem, asked: Asked, every: float) -> "Timeline":
         if not 0.001 <= every < math.inf:
             raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
         asked.check()
-        movie = open_video(video, quote(video.name))
+        item = media_item(video) if isinstance(video, Path) else video
+        assert isinstance(item.source, Path | bytes)
+        movie = open_video(item.source, item.name)
         count = max(1, math.ceil(movie.seconds / every - 1e-6))
         advice = Message("Leave more seconds between them.")
         limits.check_count(count, limits.MOMENTS, Message("The timeline"), Message("moments"), advice)
         if asked.view.region:
-            crop_of(MediaItem(video, movie.name, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
+            crop_of(replace(item, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
         return cls(movie, asked, [round(i * every, 6) for i in range(count)])
 
     def moments(self, model: Model) -> Iterator[Moment]:

@@ -1,9 +1,14 @@
 """The pictures, documents and videos in a folder."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from ..protocol import InputError, quote
+from ..protocol.files import system_reason
+from .sources import is_media
 
 # Hidden files, and what systems and storage boxes keep beside people's own: thumbnails, bins and snapshots.
 # The page's script uses this pattern too.
@@ -14,8 +19,31 @@ NOT_THEIRS = re.compile(
     re.IGNORECASE,
 )
 
+log = logging.getLogger("jevlens")
 
-def files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+
+def media_in(root: str, unreadable: list[Path] | None = None) -> list[Path]:
+    """A folder in it that cannot be read is left out with a warning, and added to `unreadable`."""
+
+    def leave_out(error: OSError) -> None:
+        failure = InputError(
+            "Cannot read the folder {filename}: {cause}.", quote(error.filename, 200), system_reason(error)
+        )
+        if Path(error.filename) == Path(root):
+            raise failure
+        log.warning("Warning: %s It is left out.", failure)
+        if unreadable is not None:
+            unreadable.append(Path(error.filename))
+
+    files = list(_files_in(root, leave_out))
+    media = list(filter(is_media, files))
+    if len(media) < len(files):
+        others = len(files) - len(media)
+        log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(root, 200), others)
+    return media
+
+
+def _files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
     """In order, at any depth. Linked folders are followed, but no folder is visited twice."""
     top = Path(root).resolve()
     visited = {top}

@@ -10,7 +10,7 @@ from ..protocol import MediaItem, Message, limits, unreadable
 from .decoded import Media
 from .opening import check_page
 from .regions import crop_of
-from .sources import damaged, open_source
+from .sources import open_source
 
 PIXELS_A_POINT = 2  # 144 dpi: the size of a page for regions, whatever size it is drawn at
 MOST_ZOOM = 4
@@ -67,4 +67,4 @@ def _document(item: MediaItem) -> Iterator[Any]:
                 raise unreadable(
                     item.name, Message("it is an encrypted PDF; save a copy without its password")
                 ) from None
-            raise damaged(item.name, str(error).rstrip(".")) from None
+            raise unreadable(item.name, Message("it is a PDF that is damaged or cut short")) from None

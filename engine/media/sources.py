@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
 from PIL import Image
 
 from ..protocol import WHOLE, InputError, MediaItem, Message, View, limits, quote, unreadable
 from ..protocol.attachments import local_file
 from ..protocol.files import system_reason
 from ..protocol.views import split_page
+from .given import array_picture, file_content, is_live, screenshot
 
-Given = str | os.PathLike[str] | bytes | Image.Image
+Given = Any  # a path, bytes, an open file, a PIL image, a numpy array, or a browser's page or element
 
 HEAD_BYTES = 600  # three packets of an MPEG transport stream
 MOVIE_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
@@ -64,16 +66,28 @@ def media_items(media: Given | Sequence[Given] | None, view: View = WHOLE) -> li
     return [media_item(one, Message("picture {number}", number), view) for number, one in enumerate(given, 1)]
 
 
-def media_item(given: object, name: str = "", view: View = WHOLE) -> MediaItem:
+def media_item(given: Given, name: str = "", view: View = WHOLE) -> MediaItem:
     """`name` is for what has no file name of its own."""
+    if isinstance(given, np.ndarray):
+        given = array_picture(given, name)
+    elif isinstance(given, bytearray | memoryview):
+        given = bytes(given)
+    elif is_live(given):
+        given = screenshot(given)
+    elif hasattr(given, "read") and hasattr(given, "seekable"):
+        if isinstance(getattr(given, "name", None), str):
+            name = quote(Path(given.name).name)
+        given = file_content(given, name)
     if isinstance(given, Image.Image):
         return MediaItem(given, name, view=view)
     if isinstance(given, str | os.PathLike):
-        file, page = split_page(os.fspath(given))
-        given, name, view = local_file(file), quote(Path(given).name), replace(view, page=page or view.page)
+        path, page = split_page(os.fspath(given))
+        given, name, view = local_file(path), quote(Path(given).name), replace(view, page=page or view.page)
     if not isinstance(given, Path | bytes):
         raise InputError(
-            "Give {name} as a path, a file's bytes or a PIL image, not as {found}.", name, type(given).__name__
+            "Give {name} as a path, bytes, an open file, a PIL image, an array or a browser's page, not as {found}.",
+            name,
+            type(given).__name__,
         )
     with open_source(given, name) as file:
         return MediaItem(given, name, "video" if video_container(head_of(file)) else "image", view)

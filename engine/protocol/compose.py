@@ -8,10 +8,10 @@ from .attachments import MediaItem
 from .doubts import doubts_about
 from .errors import InputError
 from .messages import Message
-from .questions import Question, parse_question
+from .questions import Question
 from .request import Request, parse_request
 from .states import new_placeholder
-from .syntax import is_blank, parse_line
+from .syntax import named_questions
 
 Typed = str | Mapping[str, Any]
 Questions = str | Sequence[Typed] | Mapping[str, Typed]
@@ -49,19 +49,10 @@ def read_questions(questions: Questions, start: int = 1) -> dict[str, Question]:
     """From lines of text, or a list or a mapping of lines and question objects. Unnamed ones count from `start`."""
     limits.check_text({Message("The list of questions"): questions})
     given: Any = questions.splitlines() if isinstance(questions, str) else questions
-    if isinstance(given, dict):
-        names, lines = list(map(str, given)), list(enumerate(given.values(), 1))
-    elif isinstance(given, list | tuple):
-        lines = [(number, line) for number, line in enumerate(given, 1) if not is_blank(line)]
-        names = [f"q{start + index}" for index in range(len(lines))]
-    else:
+    if not isinstance(given, dict | list | tuple):
         found = type(given).__name__
         raise InputError("The questions must be a list, or text with one to a line, not {found}.", found)
-    limits.check_question_count(len(lines))
-    return {
-        name: parse_line(line, number) if isinstance(line, str) else parse_question(line, name, strict=True)
-        for name, (number, line) in zip(names, lines, strict=True)
-    }
+    return named_questions(given, start, strict=True)
 
 
 def _entry(item: MediaItem) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from .questions import Doubt, Question
 
 STAND_INS = "a | b"
 LONGEST = 2_000  # characters, beyond which a line is a text and no list
-BRACKETS = ["[]", "()", "{}", "<>", "【】", "［］", "（）", "「」", "『』", "《》", "〈〉", "〔〕"]
+BRACKETS = dict(zip("[({<【［（「『《〈〔", "])}>】］）」』》〉〕", strict=True))
 # The strongest first. A comma in 1,200 and a slash in a date or an address divide nothing.
 SEPARATORS = [
     r"(?<!\\)[|｜]",
@@ -55,7 +55,7 @@ def doubts_about(questions: Mapping[str, Question]) -> list[Message]:
 def _possible_lists(line: str) -> list[tuple[str, str]]:
     """Each is what would be the question, and what would be its options."""
     found, bare = [], line.rstrip(" ?？.。")
-    for opening, closing in BRACKETS:
+    for opening, closing in BRACKETS.items():
         head, opened, listed = bare.removesuffix(closing).rpartition(opening)
         if opened and bare.endswith(closing) and not head.endswith("\\"):
             found.append((head + line[len(bare) :].strip(" .。"), listed))

@@ -57,7 +57,7 @@ class Question(BaseModel, frozen=True):
 
     def doubted(self, doubt: Doubt | None) -> "Question":
         copy = self.model_copy()
-        copy._doubt = doubt
+        copy._doubt = doubt  # type: ignore[misc]
         return copy
 
     @property

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, GetPydanticSchema, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
 from . import limits
 from .attachments import Files, MediaEntry, MediaItem, from_base64
+from .doubts import doubts_about
 from .errors import InputError
 from .messages import Message, quote
 from .pasted import is_pasted, with_pasted_pictures
-from .questions import AnyQuestion, as_text, named_question, parse_question, unknown_keys
+from .questions import AnyQuestion, as_text, named_question, unknown_keys
 from .states import NUMBERED, State, cite_assets, cite_numbered
+from .syntax import is_blank, named_questions
 from .views import View
 
 KEYS = ("state", "questions", "model", "media", "assets", "images")
@@ -21,6 +24,8 @@ KNOWN_IN_MEDIA = (*MediaEntry.model_fields, "w", "h", "format")  # upstream's ro
 
 Value = TypeVar("Value")
 Derived = Annotated[Value, GetPydanticSchema(lambda _, schema_of: schema_of(Any)), SkipJsonSchema()]
+Some = Field(min_length=1, max_length=limits.QUESTIONS)
+GivenQuestions = Annotated[dict[str, AnyQuestion | str], Some] | Annotated[list[AnyQuestion | str], Some]
 
 
 class Request(BaseModel, frozen=True):
@@ -28,7 +33,9 @@ class Request(BaseModel, frozen=True):
 
     state: Any = None
     model: str | None = Field(default=None, description="The loaded model's name, or jev-latest")
-    questions: dict[str, AnyQuestion] = Field(json_schema_extra={"minProperties": 1, "maxProperties": limits.QUESTIONS})
+    questions: Annotated[dict[str, AnyQuestion], BeforeValidator(dict, json_schema_input_type=GivenQuestions)] = Field(
+        description='By name, or in a list. Each is an object, or a line such as "Which? [a | b]"'
+    )
     media: list[MediaEntry] | None = Field(default=None, description="Each cited once, as <image:N> or <video:N>")
     assets: dict[Annotated[str, Field(min_length=1)], MediaEntry] | None = Field(
         default=None, description="Each cited by its key, anywhere in the state or the questions"
@@ -87,8 +94,14 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
     for key in [key for key in body if key not in KEYS][:5]:
         warnings.append(Message("The request's key {key} is unknown and was ignored.", quote(key)))
     is_numbered = bool(request.media) or request.assets is None  # among assets alone, `<image:1>` is only text
-    for name, given in body["questions"].items():
-        warnings += _slips(given, request.questions[str(name)].texts() if is_numbered else [], named_question(name))
+    given = (
+        body["questions"].values()
+        if isinstance(body["questions"], Mapping)
+        else filterfalse(is_blank, body["questions"])
+    )
+    for (name, question), written in zip(request.questions.items(), given, strict=False):
+        warnings += _slips(written, question.texts() if is_numbered else [], named_question(name))
+    warnings += doubts_about(request.questions)
 
     files = files or Files()  # only now, since it may download
     items: dict[Any, MediaItem] = {}
@@ -122,22 +135,23 @@ def _validated(body: Any) -> Request:
     if not isinstance(body, Mapping):
         raise InputError('A request is an object with "state" and "questions", not {found}.', type(body).__name__)
     given = body.get("questions")
-    if not isinstance(given, Mapping):
+    if not isinstance(given, Mapping | list | tuple):
         raise InputError(
-            'The request needs "questions": an object from each question\'s name to the question. It has {keys}.',
+            'The request needs "questions": a list of them, or an object that names each. It has {keys}.',
             ", ".join(map(quote, list(body)[:5])) or Message("no keys"),
         )
     limits.check_question_count(len(given))
+    named = given if isinstance(given, Mapping) else {f"q{number}": one for number, one in enumerate(given, 1)}
     limits.check_media_count(sum(len(body[key]) for key in KEYS[3:] if isinstance(body.get(key), list | tuple | dict)))
     limits.check_text(
-        {Message("The state"): body.get("state"), Message("A question's name"): list(given)}, is_free=is_pasted
+        {Message("The state"): body.get("state"), Message("A question's name"): list(named)}, is_free=is_pasted
     )
-    limits.check_text({named_question(name): question for name, question in given.items()})
+    limits.check_text({named_question(name): question for name, question in named.items()})
     if isinstance(body.get("assets"), Mapping):
         limits.check_text({Message("An asset's placeholder"): list(body["assets"])})
-    if not given:
+    questions = named_questions(given)
+    if not questions:
         raise InputError("There is no question. Ask at least one.")
-    questions = {str(name): parse_question(question, name) for name, question in given.items()}
     texts = {named_question(name): question.texts() for name, question in questions.items()}
     limits.check_text({Message("The state"): body.get("state"), **texts}, is_free=is_pasted)
     for name, question in questions.items():

@@ -1,6 +1,7 @@
 """The one result that every door gives, and the arithmetic that turns logits into its answers."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -13,6 +14,7 @@ from .messages import Message
 from .questions import Question
 
 PLACES = 6
+ALWAYS_TRUE = "A result is always true, whatever it answers. To assert on the answers, use check(media, yes=[...])."
 
 Probability = Annotated[float, Field(ge=0, le=1), PlainSerializer(lambda value: round(value, PLACES), float)]
 Seconds = Annotated[float, Field(allow_inf_nan=False), PlainSerializer(lambda value: round(value, 4), float)]
@@ -184,6 +186,10 @@ class Result(BaseModel, frozen=True):
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.jevlens.warnings
+
+    def __bool__(self) -> bool:
+        warnings.warn(ALWAYS_TRUE, stacklevel=2)
+        return True
 
     def to_dict(self) -> dict[str, Any]:
         content = self.model_dump(exclude_none=True)

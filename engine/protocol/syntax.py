@@ -6,15 +6,16 @@ How cluttered is it? [clean < busy < crammed]
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import pairwise
+from typing import Any
 
 from . import limits
 from .doubts import doubt_of
 from .errors import InputError, LineError
 from .messages import Message, message_of, quote
-from .questions import Choice, Noul, Question, Score, as_entry
+from .questions import Choice, Noul, Question, Score, as_entry, parse_question
 
 SIGNS = r"\[\]|<:【】［］｜＜："
 ESCAPED = re.compile(rf"\\([{SIGNS}])")
@@ -45,6 +46,20 @@ def parse_line(line: str, number: int) -> Question:
         return question.doubted(doubt_of(text)) if question.type == "noul" else question
     except InputError as error:
         raise LineError(number, line.strip(), message_of(error)) from None
+
+
+def named_questions(given: Any, start: int = 1, strict: bool = False) -> dict[str, Question]:
+    """From a list or a mapping of lines and question objects. Those of a list are named q1, q2, ... from `start`."""
+    if isinstance(given, Mapping):
+        names, lines = list(map(str, given)), list(enumerate(given.values(), 1))
+    else:
+        lines = [(number, line) for number, line in enumerate(given, 1) if not is_blank(line)]
+        names = [f"q{start + index}" for index in range(len(lines))]
+    limits.check_question_count(len(lines))
+    return {
+        name: parse_line(line, number) if isinstance(line, str) else parse_question(line, name, strict)
+        for name, (number, line) in zip(names, lines, strict=True)
+    }
 
 
 def as_line(question: Question) -> str:

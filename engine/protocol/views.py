@@ -72,13 +72,13 @@ def parse_region(given: Any) -> Region | None:
             numbers = list(given)
         if len(numbers) == 4 and all(_is_coordinate(number) for number in numbers):
             return Region(*(round(float(number)) for number in numbers))
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, OverflowError):
         pass
     raise InputError("A region is x, y, width and height in pixels, such as 0,100,640,480, not {found}.", quote(given))
 
 
 def _is_coordinate(number: Any) -> bool:
-    return isinstance(number, Real) and not isinstance(number, bool) and abs(number) <= FARTHEST
+    return isinstance(number, Real) and not isinstance(number, bool) and abs(float(number)) <= FARTHEST
 
 
 def split_page(path: str) -> tuple[str, int | None]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from ..protocol import InputError, limits, quote
 
@@ -46,6 +47,13 @@ class Settings:
             raise InputError(
                 "There is no device {name}. Choose from: auto, cpu, mps, cuda, cuda:N.", quote(self.device)
             )
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        """From JEVLENS_MODEL and so on, as the commands take them."""
+        given: dict[str, Any] = {one.name: os.environ.get(f"JEVLENS_{one.name.upper()}") for one in fields(cls)}
+        given |= {name: int(text) for name, text in given.items() if name.endswith("tokens") and str(text).isdecimal()}
+        return cls(**{name: value for name, value in given.items() if value not in (None, "")})
 
     @property
     def dtype_name(self) -> str:

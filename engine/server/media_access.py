@@ -16,6 +16,16 @@ from .body import Charge
 FETCH_SECONDS, REDIRECTS = 20.0, 5
 
 
+def file_under(root: Path, reference: str) -> Path:
+    """`root` has its links resolved."""
+    with suppress(OSError, ValueError, RuntimeError):
+        path = as_on_disk(root / reference).resolve()
+        if path.is_relative_to(root) and path.is_file():
+            return path
+    # One message for all, so that nobody learns what exists outside.
+    raise InputError("There is no file {reference} under this server's media root.", quote(reference))
+
+
 class MediaAccess:
     """For one request: all its downloads share one allowance of bytes and of time."""
 
@@ -41,12 +51,7 @@ class MediaAccess:
             raise InputError(
                 "{reference} is a path, and this server has no --media-root. Send the file itself.", quote(reference)
             )
-        with suppress(OSError, ValueError, RuntimeError):
-            path = as_on_disk(self._root / reference).resolve()
-            if path.is_relative_to(self._root) and path.is_file():
-                return path
-        # One message for all, so that nobody learns what exists outside.
-        raise InputError("There is no file {reference} under this server's media root.", quote(reference))
+        return file_under(self._root, reference)
 
     async def _fetch(self, url: httpx.URL) -> bytes:
         self._check(url)

@@ -161,7 +161,7 @@ def test_a_file_of_several_frames_says_which_was_used(kind, used):
     ],
 )
 def test_any_size_is_answered_with_a_warning_where_detail_is_lost(tiny, size, scaled):
-    result = tiny.ask(SCENE.resize(size), "", ["Fine"])
+    result = tiny.ask(SCENE.resize(size), "", ["Fine"], tiles=False)
     assert result.usage.input_tokens < 1024 + 150
     assert any(f"from {size[0]}x{size[1]} to" in warning for warning in result.warnings) == scaled
 

@@ -117,7 +117,7 @@ def test_a_model_without_video_input_gets_the_frames_as_pictures(smolvlm):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(clip()[:900], "damaged or cut short"), (b"", "empty"), (saved(clock(0), "GIF"), "not an MP4, MOV, WebM or MKV")],
+    [(clip()[:900], "damaged or cut short"), (b"", "empty"), (saved(clock(0), "GIF"), "a still picture, not a video")],
     ids=["cut short", "empty", "GIF"],
 )
 def test_what_is_no_video_is_named_with_its_cause(data, cause):

@@ -17,7 +17,7 @@ PICTURE = {"type": "image", "path": "a.png"}
         ([], "not list"),
         ({"state": "x"}, 'needs "questions"'),
         ({"questions": {}}, "no question"),
-        ({"questions": {"q": "Is it?"}}, '"q" must be an object with a "type"'),
+        ({"questions": {"q": 7}}, '"q" must be an object with a "type"'),
         ({"questions": {"q": {"type": "box"}}}, '"q" has the type "box"'),
         ({"questions": {"q": {"type": "choice"}}}, '"q" needs "criteria"'),
         ({"questions": {"q": {"type": "choice", "criteria": ["a"]}}}, '"q" has an unusable "criteria"'),

@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...media.folders import files_in
+from ...media.folders import media_in
 from ...media.images import is_document, page_count
-from ...media.sources import is_media, media_item
-from ...protocol import InputError, Message, Pages, Request, limits, parse_question, parse_request, quote
+from ...media.sources import media_item
+from ...protocol import InputError, Message, Pages, Request, limits, parse_request, quote
 from ...protocol.attachments import Files, as_on_disk, local_file
 from ...protocol.files import JSON_LINES, parse_json, read_lines
 from ...protocol.request import with_view
+from ...protocol.syntax import named_questions
 from ...protocol.views import split_page, with_page
 from ...render.sheet import headings, with_confidences
 from ..asking import Asked, Build
@@ -97,24 +98,8 @@ def pages_of(file: str | Path, pages: Pages | None) -> Sequence[int | None]:
     return [None]
 
 
-def _files(given: str) -> Iterator[str]:
-    if not Path(given).is_dir():
-        yield given
-        return
-
-    def unreadable(error: OSError) -> None:
-        raise InputError(
-            "Cannot read the folder {filename}: {cause}.", quote(error.filename, 200), str(error.strerror).lower()
-        )
-
-    others = 0
-    for path in files_in(given, unreadable):
-        if is_media(path):
-            yield str(path)
-        else:
-            others += 1
-    if others:
-        log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(given, 200), others)
+def _files(given: str) -> list[str]:
+    return list(map(str, media_in(given))) if Path(given).is_dir() else [given]
 
 
 def _lines(path: Path) -> Iterator[tuple[str, Any]]:
@@ -131,7 +116,7 @@ def _lines(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _headings_of(line: Any) -> list[str]:
     with suppress(InputError):  # its row will say so
-        if isinstance(line, dict) and isinstance(line.get("questions"), dict):
+        if isinstance(line, dict) and isinstance(line.get("questions"), dict | list):
             limits.check_text({"": line["questions"]})
-            return list(headings({name: parse_question(q, name) for name, q in line["questions"].items()}).values())
+            return list(headings(named_questions(line["questions"])).values())
     return []

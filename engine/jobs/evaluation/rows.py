@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...protocol import InputError, Message, Question, Request, limits, parse_question, parse_request, quote
+from ...protocol import InputError, Message, Question, Request, limits, parse_request, quote
 from ...protocol.attachments import Files
 from ...protocol.files import parse_json, read_lines
+from ...protocol.syntax import named_questions
 from .labels import Case, Find, Label, Labels
 
 AT_ONCE = 200  # questions in a request, to stay inside its limits
@@ -42,7 +43,7 @@ def _label(row: Any) -> Label:
     if not isinstance(row, dict) or not {"question", "target"} <= row.keys():
         raise InputError('A row is an object with a "state", a "question" and its "target".')
     limits.check_text({Message("The row"): {key: value for key, value in row.items() if key != "media"}})
-    question = parse_question(row["question"], str(row.get("id", "")))
+    (question,) = named_questions({str(row.get("id", "")): row["question"]}).values()
     return Label(question, _target(row["target"], question), {key: row[key] for key in ABOUT if key in row})
 
 

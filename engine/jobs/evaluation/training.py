@@ -9,7 +9,7 @@ from ...media.decoded import Budget, Media
 from ...media.reading import read_media
 from ...media.scrub import MOST_SEEN
 from ...protocol import InputError, Message, as_text, quote
-from ...protocol.files import writing_to
+from ...protocol.files import replacing
 from ...protocol.states import NUMBERED, State, numbered
 from .labels import Case, Labels
 
@@ -19,14 +19,14 @@ BUDGET = Budget(MOST_SEEN, frames=32)
 def export_training(labels: Labels, path: Path) -> list[Message]:
     """Returns warnings. Upstream reads neither orientations nor video files, so it is given upright frames."""
     warnings, folder = [], path.with_name(f"{path.stem}-media")
-    with writing_to(path), path.open("w", encoding="utf-8") as file:
+    with replacing(path) as file:
         for number, case in enumerate(labels.cases, 1):
             try:
                 rows = _rows(case, number, folder)
             except InputError as error:
                 warnings.append(Message("The labels of {name} were not exported. {error}", quote(case.picture), error))
             else:
-                file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+                file.writelines((json.dumps(row, ensure_ascii=False) + "\n").encode() for row in rows)
     return warnings
 
 

@@ -1,0 +1,50 @@
+"""The files that commands write. None destroys a file that it did not write, or leaves half of one."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..protocol import InputError, quote
+from ..protocol.files import replacing, writing_to
+
+HEAD_BYTES = 2**23  # enough to get past a report's styles
+# By what each command knows its own earlier output, of this release or another.
+TIMELINE_CSV = rb"\A(\xef\xbb\xbf)?second,[^\n]* \(confidence\)"
+TIMELINE_REPORT = rb'(?s)\A\s*<!doctype html>.*class="jl-chart"'
+EVALUATION_REPORT = rb'(?s)\A\s*<!doctype html>.*class="[^"]*jl-metrics'
+CHECKS_REPORT = rb'(?s)\A\s*<!doctype html>.*class="jl-report jl-checks"'
+MAPS = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="maps">'
+JUNIT = rb'<testsuites name="jevlens check"'
+CALIBRATION = rb'"source": "jevlens eval: '
+TRAINING_ROWS = rb'\A\{"id": [^\n]*"source": [^\n]*"meta": [^\n]*"media": \[(\]|[^\n]*-media/[0-9a-f]{16}-0\.png)'
+LESSONS = rb'\A\{\s*"format": "jevlens lessons"'
+
+
+def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence[Path | None]) -> None:
+    """Before the work, so that none is lost to a slip in a name. Each output comes with the sign of its kind."""
+    taken = {path.resolve() for path in inputs if path}
+    for path, sign in outputs:
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError("{path} is named twice, and would be overwritten.", quote(path, 200))
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(
+                "Cannot write {path}: it is a folder, or its folder is missing or read-only.", quote(path, 200)
+            )
+        if path.is_file():
+            with writing_to(path), path.open("rb") as file:
+                head = file.read(HEAD_BYTES)
+            if head.strip() and not re.search(sign, head):
+                raise InputError(
+                    "{path} is there already, and is not this command's own. Name another file, or delete it first.",
+                    quote(path, 200),
+                )
+        taken.add(path.resolve())
+
+
+def write_text(path: Path | None, text: str) -> None:
+    if path:
+        with replacing(path) as file:
+            file.write(text.encode(errors="backslashreplace"))

@@ -1,0 +1,37 @@
+"""`jevlens mcp`"""
+
+from contextlib import closing, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..client import Client
+from ..lens import LazyLens
+from ..protocol import InputError, quote
+from ..runtime.settings import Settings
+from ..runtime.startup import check_files
+from .options import open_model, with_model
+
+
+@with_model
+def mcp(
+    source: Settings | Client,
+    media_root: Annotated[
+        Path, typer.Option(envvar="JEVLENS_MEDIA_ROOT", help="The only folder whose files an agent may ask about.")
+    ] = Path(),
+) -> None:
+    """Serve the tools `ask` and `check` to an agent, on standard input and output."""
+    root = media_root.expanduser().resolve()
+    if not root.is_dir():
+        raise InputError("--media-root {media_root} is not a folder.", quote(media_root, 200))
+    if not find_spec("mcp") or not find_spec("mcp.server.mcpserver"):
+        raise InputError('This needs the MCP SDK. Install it with: pip install "mcp>=2,<3"')
+    if isinstance(source, Settings):
+        check_files(source)
+    from ..agent import create_server
+
+    with closing(LazyLens(partial(open_model, source))) as lens, suppress(KeyboardInterrupt):
+        create_server(lens, root).run()
