@@ -13,7 +13,7 @@ from engine.server.app import create_api
 from engine.server.options import ServerOptions
 from engine.server.service import Service
 
-MODEL = "--model --device --dtype --max-image-tokens --weights --calibration --adapter "
+MODEL = "--lessons --model --device --dtype --max-image-tokens --weights --calibration --adapter "
 MODEL += "--gguf --mmproj --llama-url --llama-server"
 ASKING = "--task -t --question -q --questions --server --api-key --region --no-tiles"
 FLAGS = {
@@ -22,10 +22,11 @@ FLAGS = {
     "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
     "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages",
-    "timeline": f"video {ASKING} --every --output -o --report --debias",
+    "timeline": f"video {ASKING} --every --from --to --output -o --report --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
     "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key",
     "mcp": "--media-root --server --api-key",
+    "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",
     "deploy": "space --dry-run --hardware --private",
@@ -45,7 +46,7 @@ def test_the_python_names():
             engine.Engine.load,
             "(model='auto', device='auto', dtype='auto', max_image_tokens=None, *, weights='full', calibration=None, "
             "adapter=None, gguf=None, mmproj=None, llama_url=None, llama_server=None, name=None, "
-            "max_branch_tokens=32768, max_request_tokens=131072)",
+            "max_branch_tokens=32768, max_request_tokens=131072, lessons=None)",
         ),
         (
             engine.Engine.ask,
@@ -76,6 +77,7 @@ def test_the_arguments(function, expected):
 def test_the_commands_their_flags_and_their_variables():
     commands = typer.main.get_command(app).commands
     found = {name: {flag for p in c.params for flag in (*p.opts, *p.secondary_opts)} for name, c in commands.items()}
+    assert found.pop("find") == {*"results --question -q --above --below --is -0 --null".split()}  # noqa: SIM905
     assert found == {name: {*flags.split(), *MODEL.split()} for name, flags in FLAGS.items()}
     assert all(one.envvar == f"JEVLENS_{one.name.upper()}" for one in commands["serve"].params)
 

@@ -12,6 +12,7 @@ from ..prompt.plan import Branch
 from ..prompt.sizes import Sizer
 from ..protocol import Message
 
+Attended = list[list[float]]  # for each of the `watched_layers`, a weight for each media token
 NO_MAPS = Message(
     "This backend cannot show where the model looked. OneJev, SmolVLM and Qwen-VL can, without llama.cpp."
 )
@@ -59,10 +60,10 @@ class Backend(Protocol):
     def score(self, prefix: Any, branches: Sequence[Branch], with_totals: bool) -> Scores:
         """One batch of questions."""
 
-    def attention(self, prefix: Any, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+    def attention(self, prefix: Any, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
         """For each question, the attention that each media token among the prefix's `tokens` gets from it.
 
-        It is the mean over the heads, the question's tokens and the `watched_layers`.
+        It is the mean over the heads and the question's tokens.
         """
 
 

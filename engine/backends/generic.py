@@ -18,7 +18,7 @@ from ..protocol import InputError, Message
 from . import packing
 from .adapter import Adapter, plain_key
 from .attending import transformers_attention
-from .base import Placement, Scores, next_span, watched_layers
+from .base import Attended, Placement, Scores, next_span, watched_layers
 from .head import Head
 from .linear import stored
 
@@ -130,7 +130,7 @@ class GenericBackend:
         return self._head.read(self._continue(prefix, branches), branches, with_totals)
 
     @torch.inference_mode()
-    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
         """For this pass the decoder's attention is written out, since the fused kernel gives no weights."""
         lengths, found = [len(branch.tokens) for branch in branches], []
         is_image = torch.tensor(tokens) == self._model.config.image_token_id
@@ -145,7 +145,7 @@ class GenericBackend:
             for layer in watched_layers(self._decoder.layers):
                 undo.enter_context(layer.self_attn.register_forward_hook(keep))
             self._continue(prefix, branches)
-        return torch.stack(found).mean(0).tolist()
+        return torch.stack(found, 1).tolist()
 
     def _continue(self, prefix: Prefix, branches: Sequence[Branch]) -> Tensor:
         """(questions, width): the hidden state at the end of each."""

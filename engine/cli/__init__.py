@@ -15,6 +15,8 @@ from .bench import bench
 from .check import check
 from .deploy import deploy
 from .evaluate import evaluate
+from .find import find
+from .learn import learn
 from .mcp import mcp
 from .serve import serve
 from .timeline import timeline
@@ -27,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, check, batch, timeline, evaluate, mcp, verify, bench, deploy):
+for command in (serve, ask, check, batch, find, timeline, evaluate, learn, mcp, verify, bench, deploy):
     app.command("eval" if command is evaluate else None)(command)
 
 

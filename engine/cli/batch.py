@@ -1,14 +1,16 @@
 """`jevlens batch`"""
 
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..client import Client
-from ..protocol import InputError, ModelUnavailable, Pages, View
+from ..jobs.asking import Asked, Failure, answer_each
+from ..protocol import InputError, Message, ModelError, ModelUnavailable, Pages, Result, View, joined
 from ..protocol.doubts import doubts_about
 from ..runtime.settings import Settings
 from .options import (
@@ -25,13 +27,16 @@ from .options import (
 )
 from .output import print_warnings, with_progress
 
+if TYPE_CHECKING:
+    from ..jobs.batch.ledger import Ledger
+
 
 @with_model
 def batch(
     source: Settings | Client,
     inputs: Annotated[list[str], typer.Argument(help="Files, folders, or .jsonl files of requests.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A .csv or .jsonl file. An unfinished one is resumed.")
+        Path, typer.Option("--output", "-o", help="A .csv or .jsonl file. One that is there is brought up to date.")
     ],
     task: Task = "",
     question: TypedQuestions = None,
@@ -46,7 +51,6 @@ def batch(
     ] = None,
 ) -> None:
     """Ask the same questions about many files."""
-    from ..jobs.asking import Asked, answer_each
     from ..jobs.batch.cluster import Cluster, connected
     from ..jobs.batch.inputs import Inputs
     from ..jobs.batch.ledger import ledger
@@ -66,13 +70,28 @@ def batch(
             model = open_model(source)
             rows.begin(model.identity())
             answers = answer_each(model, rows.waiting())
-        total, left, failed = len(found.files) + len(found.ids), rows.left, 0
-        try:
-            for name, outcome in with_progress(answers, left):
-                rows.write(name, outcome)
-                failed += isinstance(outcome, Exception)
-        except ModelUnavailable as error:
-            raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error) from None
-    print(
-        f"{output}: {left - failed:,} answered, {failed:,} with an error, {total - left:,} done before", file=sys.stderr
-    )
+        _fill(rows, answers, output)
+
+
+def _fill(rows: "Ledger", answers: Iterable[tuple[str, Result | Failure]], output: Path) -> None:
+    errors, answered = [], 0
+    try:
+        for name, outcome in with_progress(answers, rows.left):
+            rows.write(name, outcome)
+            if isinstance(outcome, Exception):
+                errors.append(outcome)
+            else:
+                answered += 1
+    except ModelUnavailable as error:
+        raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error) from None
+    except KeyboardInterrupt:
+        print(
+            f"Stopped. The {answered:,} rows answered so far are kept in {output}: run this again to go on.",
+            file=sys.stderr,
+        )
+        raise
+    before = rows.total - rows.left
+    print(f"{output}: {answered:,} answered, {len(errors):,} with an error, {before:,} done before", file=sys.stderr)
+    if rows.all_failed:
+        kind = ModelError if errors and isinstance(errors[0], ModelError) else InputError
+        raise kind(joined([Message("Every file failed, and its row says why."), *map(str, errors[:1])]))

@@ -18,7 +18,7 @@ MAPS = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="maps">'
 JUNIT = rb'<testsuites name="jevlens check"'
 CALIBRATION = rb'"source": "jevlens eval: '
 TRAINING_ROWS = rb'\A\{"id": [^\n]*"source": [^\n]*"meta": [^\n]*"media": \[(\]|[^\n]*-media/[0-9a-f]{16}-0\.png)'
-LESSONS = rb'\A\{\s*"format": "jevlens lessons"'
+LESSONS = rb'\A\{\s*"format":\s*"jevlens lessons"'
 
 
 def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence[Path | None]) -> None:

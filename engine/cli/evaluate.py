@@ -13,6 +13,7 @@ from ..runtime.settings import Settings
 from .destinations import CALIBRATION, EVALUATION_REPORT, TRAINING_ROWS, check_outputs, write_text
 from .options import (
     AsJson,
+    LabelsRoot,
     NoTiles,
     QuestionFile,
     RegionText,
@@ -29,9 +30,7 @@ from .output import print_json, print_table, print_warnings, with_progress
 def evaluate(
     source: Settings | Client,
     labels: Annotated[Path, typer.Argument(help="OneJev's rows in a .jsonl file, or a spreadsheet.")],
-    media_root: Annotated[
-        Path | None, typer.Option(help="Where the pictures' paths start. Default: beside the labels, or here.")
-    ] = None,
+    media_root: LabelsRoot = None,
     task: Task = "",
     question: TypedQuestions = None,
     questions: QuestionFile = None,
@@ -45,13 +44,13 @@ def evaluate(
 ) -> None:
     """Measure the model against labels, and find a safe threshold."""
     from ..jobs.evaluation import training
-    from ..jobs.evaluation.labels import finder
+    from ..jobs.evaluation.labels import finder_for
     from ..jobs.evaluation.reading import read_labels
     from ..jobs.evaluation.report import Evaluation, calibration_json, check_target
     from ..render.evaluation import EvaluationView
 
     check_target(target)
-    find = finder(media_root) if media_root else finder(labels.parent, Path())
+    find = finder_for(labels, media_root)
     view = View.of(region, tiles=not no_tiles)
     job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
     check_outputs(

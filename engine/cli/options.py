@@ -34,6 +34,7 @@ MODEL_OPTIONS = {
     "max_image_tokens": Option(help="Larger pictures are scaled down. The default suits the device."),
     "weights": Option(help="full, or int8 to halve the decoder's memory. int8 shifts the answers."),
     "calibration": Option(help="A calibration.json to use in place of the one beside the weights."),
+    "lessons": Option(help="A file from `jevlens learn`, whose lessons correct the answers to their questions."),
     "adapter": Option(help="A PEFT LoRA to merge into the model: a Hub id or a folder."),
     "gguf": Option(help="Answer through llama.cpp with this file, or with owner/name[:Q8_0] from the Hub."),
     "mmproj": Option(help="The GGUF's vision projector. Default: the one beside it."),
@@ -59,6 +60,9 @@ RegionText = Annotated[
 ]
 PagesText = Annotated[str | None, Option("--pages", metavar="1,3-5|all", help="These pages of a PDF or a TIFF.")]
 NoTiles = Annotated[bool, Option("--no-tiles", help="Scale a long picture down whole, and do not cut it into tiles.")]
+LabelsRoot = Annotated[
+    Path | None, Option("--media-root", help="Where the pictures' paths start. Default: beside the labels, or here.")
+]
 QuestionFile = Annotated[Path | None, Option(help="A file of questions: one to a line, JSON or YAML.")]
 
 

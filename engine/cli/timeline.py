@@ -35,6 +35,8 @@ def timeline(
     question: TypedQuestions = None,
     questions: QuestionFile = None,
     every: Annotated[float, typer.Option(metavar="SECONDS", help="The time between frames.")] = 1.0,
+    start: Annotated[str, typer.Option("--from", metavar="SECONDS", help="Where to start, as 90 or 1:30.")] = "0",
+    end: Annotated[str | None, typer.Option("--to", metavar="SECONDS", help="Where to stop.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A CSV file with a row for each moment.")
     ] = None,
@@ -45,12 +47,18 @@ def timeline(
 ) -> None:
     """Find the seconds of a video in which a statement holds."""
     from ..jobs.asking import Asked
-    from ..jobs.timeline import Timeline
+    from ..jobs.timeline import Timeline, parse_time
     from ..render import sheet
     from ..render.timeline import TimelineView, timeline_columns
 
     asked = Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
-    job = Timeline.of(gather_media([str(video)], asked.view, None)[0], asked, every)
+    job = Timeline.of(
+        gather_media([str(video)], asked.view, None)[0],
+        asked,
+        every,
+        parse_time(start),
+        None if end is None else parse_time(end),
+    )
     check_outputs([(output, TIMELINE_CSV), (report, TIMELINE_REPORT)], [video, questions])
     model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
     title = f"{video.name} · {model.identity()['model']}"
@@ -64,7 +72,7 @@ def timeline(
     except ModelUnavailable as error:
         done, total = len(moments), len(job.seconds)
         raise ModelUnavailable("{error} Only {done} of {total} moments were answered.", error, done, total) from None
-    view = TimelineView(moments, job.movie.seconds, job.movie.seconds)
+    view = TimelineView(moments, job.end, job.movie.seconds)
     if report:
         write_text(report, render("document.timeline", ENGLISH, title, view))
     print_warnings(view.warnings(), model.warnings)

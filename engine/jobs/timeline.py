@@ -1,6 +1,7 @@
 """The same questions about a video's frame at every so many seconds."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +13,19 @@ from ..media.animation import Animation, open_video
 from ..media.movie import Movie
 from ..media.regions import crop_of
 from ..media.sources import media_item
-from ..protocol import InputError, MediaItem, Message, Request, Result, limits
+from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
 from ..render.timeline import Moment
 from .asking import Asked, Build, Model, answer_each
 
 FRAME_PIXELS = 3840 * 2160
+
+
+def parse_time(text: str) -> float:
+    """Seconds, or as a player shows them: 1:30 or 1:02:03.5."""
+    found = re.fullmatch(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,7}(?:\.\d*)?|\.\d+)\s*s?", text.strip())
+    if found is None:
+        raise InputError("A time is in seconds from the start, such as 90 or 1:30, not {found}.", quote(text))
+    return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3])
 
 
 @dataclass(frozen=True)
@@ -24,21 +33,34 @@ class Timeline:
     movie: Movie | Animation
     asked: Asked
     seconds: list[float]
+    end: float
 
     @classmethod
-    def of(cls, video: Path | MediaItem, asked: Asked, every: float) -> "Timeline":
+    def of(
+        cls, video: Path | MediaItem, asked: Asked, every: float, start: float = 0, end: float | None = None
+    ) -> "Timeline":
         if not 0.001 <= every < math.inf:
             raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
         asked.check()
         item = media_item(video) if isinstance(video, Path) else video
         assert isinstance(item.source, Path | bytes)
         movie = open_video(item.source, item.name)
-        count = max(1, math.ceil(movie.seconds / every - 1e-6))
+        if end is not None and end <= start:
+            raise InputError("The end, {end:g} s, must come after the start, {start:g} s.", end, start)
+        if start and start >= movie.seconds:
+            raise InputError(
+                "The start, {start:g} s, is past the end of {name}, which is {length:g} s long.",
+                start,
+                movie.name,
+                movie.seconds,
+            )
+        end = min(end or math.inf, movie.seconds)
+        count = max(1, math.ceil((end - start) / every - 1e-6))
         advice = Message("Leave more seconds between them.")
         limits.check_count(count, limits.MOMENTS, Message("The timeline"), Message("moments"), advice)
         if asked.view.region:
             crop_of(replace(item, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
-        return cls(movie, asked, [round(i * every, 6) for i in range(count)])
+        return cls(movie, asked, [round(start + i * every, 6) for i in range(count)], end)
 
     def moments(self, model: Model) -> Iterator[Moment]:
         for number, outcome in answer_each(model, enumerate(self.requests(0))):

@@ -17,7 +17,7 @@ from PIL import Image
 
 from ..protocol import Message, limits, unreadable
 from .hdr import Coding, tone_mapped
-from .sources import damaged, head_of, open_source, video_container, wrong_kind
+from .sources import damaged, head_of, not_a_video, open_source, video_container
 
 USUAL_RATE = 25
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.
@@ -157,7 +157,7 @@ def video_stream(source: Path | bytes, name: str) -> Iterator[Any]:
     with open_source(source, name) as file:
         container = video_container(head_of(file))
         if container is None:
-            raise wrong_kind(name, head_of(file), Message("a video"))
+            raise not_a_video(name, head_of(file))
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
         try:
             with av.open(file, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:

@@ -157,5 +157,13 @@ def wrong_kind(name: str, head: bytes, wanted: Message) -> InputError:
     return unreadable(name, Message("it is damaged, or not {wanted}", wanted))
 
 
+def not_a_video(name: str, head: bytes) -> InputError:
+    if not head or any(sign in head.lower() for sign in OTHER_FILES):
+        return wrong_kind(name, head, Message("a video"))
+    if head.startswith(b"BM") or RAW_SIGNS.match(head):
+        return unreadable(name, Message("it is {found}, not {wanted}", Message("a still picture"), Message("a video")))
+    return unreadable(name, Message("it is not a video of a kind that we read, such as MP4, MOV, WebM, MKV or AVI"))
+
+
 def damaged(name: str, cause: str) -> InputError:
     return unreadable(name, Message("it is damaged or cut short ({cause})", cause))

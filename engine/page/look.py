@@ -18,7 +18,7 @@ from .language import labels
 ASSETS = Path(__file__).with_name("assets")
 # They share one scope. While it loads, each may use only the earlier ones.
 BASICS = ("login", "memory", "slots", "calls", "files", "forgetting")
-SCRIPTS = (*BASICS, "ask", "tray", "looking", "camera", "sharing", "jobs", "results", "start")
+SCRIPTS = (*BASICS, "ask", "tray", "looking", "camera", "sharing", "jobs", "results", "labelling", "start")
 # What the scripts say. They fill the names in braces.
 WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
@@ -29,6 +29,7 @@ WORDS = {
     "unreadable": Message("The browser cannot read {name}.", "{name}"),
     "interrupted": Message("An upload was cut short, so {count} did not arrive. Add them again.", "{count}"),
     "uploading": Message("Uploading {done} of {count}…", "{done}", "{count}"),
+    "teaching": Message("Learning from the labels…"),
     "asking": Message("Looking…"),
     "stale": Message(
         "Out of date. Changed since these answers: {changes}. Ask again to bring them up to date.", "{changes}"

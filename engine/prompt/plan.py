@@ -41,6 +41,10 @@ class Prompt:
     text: PromptText
 
     @property
+    def media_key(self) -> bytes:
+        return cache_key(*(one.digest for one in self.media))
+
+    @property
     def branches(self) -> list[Branch]:
         return [branch for rotations in self.rotations.values() for branch in rotations]
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 from statistics import fmean
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WrapValidator, computed_field
+from pydantic.json_schema import SkipJsonSchema
 
 from .messages import Message
 from .questions import Question
@@ -144,6 +145,20 @@ class Looked(BaseModel, frozen=True):
     grid: list[list[Probability]] = Field(description="Rows of cells over the whole picture; the highest is 1")
 
 
+class Taught(BaseModel, frozen=True):
+    """Of an answer that a lesson changed."""
+
+    before: list[Probability] = Field(description="The plain model's probabilities, in the order of the options")
+    fitted_on: bool = Field(description="Whether this picture is one that the lesson was fitted on")
+
+
+class Sight(NamedTuple):
+    """A picture as lessons know it."""
+
+    features: Any  # an array: the mean of the vision tower's
+    digest: str  # of its pixels
+
+
 class Details(BaseModel, frozen=True):
     warnings: tuple[Sentence, ...]
     tokens_computed: int
@@ -154,6 +169,7 @@ class Details(BaseModel, frozen=True):
     dtype: str
     order_shift: dict[str, Probability] | None = None
     looked: dict[str, Looked] | None = None
+    taught: dict[str, Taught] | None = None
 
 
 @dataclass(frozen=True)
@@ -182,6 +198,7 @@ class Result(BaseModel, frozen=True):
     # A server does not send these.
     prefix_tokens: int = Field(default=0, exclude=True)
     prompt: PromptText = Field(default=PromptText("", {}, ""), exclude=True, repr=False)
+    sight: Annotated[Any, SkipJsonSchema()] = Field(default=None, exclude=True, repr=False)  # a `Sight`, if asked for
 
     @property
     def warnings(self) -> tuple[str, ...]:

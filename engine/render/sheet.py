@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ..protocol import Answer, Question
 from ..protocol.result import PLACES
 from ..protocol.syntax import as_line
+from .words import option_names
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-CONFIDENCE = " (confidence)"
+CONFIDENCE, LEVEL, CHECKED = " (confidence)", " (level)", "checked"
 OWN_COLUMNS = ("file", "second", "task", "warnings", "error")
 
 
@@ -19,7 +20,7 @@ def headings(questions: Mapping[str, Question]) -> dict[str, str]:
     taken, headed = set(OWN_COLUMNS), {}
     for name, question in questions.items():
         line = as_line(question) or name
-        headed[name] = f"{line} ({name})" if line in taken else line
+        headed[name] = f"{line} ({name})" if line in taken or line in (CHECKED, "region") else line
         taken.add(line)
     return headed
 
@@ -32,9 +33,20 @@ def with_confidences(columns: Collection[str]) -> list[str]:
     return [*columns, *(heading + CONFIDENCE for heading in columns)]
 
 
-def answer_cells(answers: Mapping[str, Answer]) -> dict[str, str]:
-    cells = {}
-    for name, heading in headings({name: answer.question for name, answer in answers.items()}).items():
+def batch_columns(by_heading: Mapping[str, Question], task: str, region: str) -> list[str]:
+    """With the task and the region in it, a corrected result is all that `eval` needs."""
+    levels = [heading + LEVEL for heading, question in by_heading.items() if question.type == "score"]
+    first = ["file", *with_confidences(by_heading), *["task"] * bool(task), "warnings", "error"]
+    return [*first, CHECKED, *levels, *["region"] * bool(region)]
+
+
+def answer_cells(answers: Mapping[str, Answer], headed: Mapping[str, str] | None = None) -> dict[str, str]:
+    """`headed` has each answer's heading, if these are only some of a table's questions."""
+    cells, headed = {}, headed or headings({name: answer.question for name, answer in answers.items()})
+    for name in answers:
+        heading = headed[name]
+        if answers[name].question.type == "score":
+            cells[heading + LEVEL] = str(option_names(answers[name])[answers[name].likeliest])
         cells[heading] = value_cell(answers[name])
         cells[heading + CONFIDENCE] = f"{max(answers[name].probabilities):.{PLACES}f}"
     return cells

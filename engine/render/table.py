@@ -19,7 +19,7 @@ def new_table(*headings: str) -> Table:
 def result_table(result: Result) -> Group:
     table = new_table("Question", "Answer", "Probabilities")
     for name, answer in result.answers.items():
-        names, remark = words.option_names(answer), words.remark(answer)
+        names, remark = words.option_names(answer), words.remark(answer, name in (result.jevlens.taught or ()))
         shown = words.leading_options(answer)
         odds = [f"{names[i]} {words.percent(answer.probabilities[i])}" for i in shown]
         if len(shown) < len(names):

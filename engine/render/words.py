@@ -35,9 +35,9 @@ def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     return "likely" if lead < SURE else "sure"
 
 
-def remark(answer: Answer) -> Message:
+def remark(answer: Answer, is_taught: bool = False) -> Message:
     """What stands beside an answer, if anything."""
-    notes = []
+    notes = [Message("changed by a lesson")] * is_taught
     if certainty(answer) == "close":
         notes.append(Message("close call"))
     if answer.question.type == "score":
@@ -91,7 +91,7 @@ def summary(result: Result) -> Message:
 
 def is_quiet(warning: str) -> bool:
     """Nearly every photo is scaled down, so that is no cause for alarm. A saved warning is only text."""
-    return warning.startswith("The model saw ")
+    return warning.startswith(("The model saw ", "A lesson changed "))
 
 
 def one_of_each(warnings: Iterable[str]) -> list[str]:

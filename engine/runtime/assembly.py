@@ -1,12 +1,14 @@
 """The last part of a request: calibrate, average over rotations, and report."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..prompt.plan import Plan
 from ..protocol import Answer, Message, PromptText, Result
-from ..protocol.result import Details, Looked, Reused, Timing, Usage
+from ..protocol.result import Details, Looked, Reused, Sight, Timing, Usage
 from ..render.html import DrawnResult
 from .computation import Logits, Outcome
+from .lessons import Lessons
 from .loading import ModelInfo
 
 
@@ -52,3 +54,23 @@ def assemble(
         prefix_tokens=sum(len(prompt.tokens) for prompt in plan.prompts),
         prompt=PromptText.joined([prompt.text for prompt in plan.prompts], answers),
     )
+
+
+def with_lessons(result: Result, plan: Plan, means: Mapping[bytes, Any], lessons: Lessons | None) -> Result:
+    """`means` has the mean feature of each prompt that a lesson can be about, by its media."""
+    sights = {
+        name: Sight(means[prompt.media_key], prompt.media_key.hex()[:16])
+        for prompt in plan.prompts
+        if prompt.media_key in means
+        for name in prompt.questions
+    }
+    if plan.request.with_sight:
+        result = result.model_copy(update={"sight": next(iter(sights.values()), None)})
+    if lessons is None:
+        return result
+    if any(name not in sights and lessons.lesson_for(answer.question) for name, answer in result.answers.items()):
+        unused = Message("A lesson was not used, since it is for one picture at the model's full image budget.")
+        result = result.model_copy(
+            update={"jevlens": result.jevlens.model_copy(update={"warnings": (*result.warnings, unused)})}
+        )
+    return lessons.applied(result, sights)

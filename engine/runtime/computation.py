@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from ..backends.base import Backend
+import numpy as np
+
+from ..backends.base import Attended, Backend
 from ..media.decoded import Media
 from ..prompt.plan import Branch, Prompt
 from ..protocol import Message, ModelError
@@ -71,6 +73,7 @@ class Work:
     branches: Sequence[Branch]  # those whose answers are not known
     keep: bool = True  # whether to cache its features and its prefix
     goal: Literal["features", "prefix", "answers", "label shares", "attention"] = "answers"
+    with_mean: bool = False  # whether the mean of the media's features is wanted too
 
     @property
     def tokens(self) -> int:
@@ -81,8 +84,9 @@ class Work:
 class Outcome:
     logits: dict[bytes, Logits] = field(default_factory=dict)
     scored: set[bytes] = field(default_factory=set)  # the others were answered for another request meanwhile
-    attention: dict[bytes, list[float]] = field(default_factory=dict)  # to each media token, by branch
+    attention: dict[bytes, Attended] = field(default_factory=dict)  # by branch
     label_shares: list[float] = field(default_factory=list)
+    mean_feature: np.ndarray | None = None
     tokens_computed: int = 0
     media_encoded: int = 0
     ran_prefix: bool = False
@@ -125,6 +129,9 @@ class Computation:
                 self.outcome.logits[branch.key] = known
         done = self.outcome.attention if goal == "attention" else self.outcome.logits
         self._waiting = [branch for branch in self._waiting if branch.key not in done]
+        if self._work.with_mean and self.outcome.mean_feature is None:
+            unencoded = self._unencoded(always=True)
+            return partial(self._encode, unencoded) if unencoded else self._average
         if self._work.branches and not self._waiting:
             return None
         unencoded = self._unencoded()
@@ -145,9 +152,9 @@ class Computation:
         self._prefixes[key] = max(found, key=lambda prefix: prefix.length)
         return self._prefixes[key].length
 
-    def _unencoded(self) -> Media | None:
+    def _unencoded(self, always: bool = False) -> Media | None:
         """The first media item that the prefix still needs and the vision tower has not finished."""
-        if self._length(self._prompt.key) == len(self._prompt.tokens):
+        if not always and self._length(self._prompt.key) == len(self._prompt.tokens):
             return None
         for media in self._prompt.media:
             found = self._features.get(media.digest, Features()), self._runner.features.get(media.digest) or Features()
@@ -167,6 +174,11 @@ class Computation:
         if self._work.keep and not self._backend.is_remote:
             self._runner.features.put(media.digest, features)
         self.outcome.media_encoded += features.complete
+
+    def _average(self) -> None:
+        pieces = [piece for media in self._prompt.media for piece in self._features[media.digest].pieces]
+        sums = [piece.embeddings.float().sum(0).cpu().numpy() for piece in pieces]
+        self.outcome.mean_feature = np.sum(sums, axis=0) / np.float32(sum(len(piece.embeddings) for piece in pieces))
 
     def _extend(self, key: bytes, tokens: Sequence[int], features: Sequence[Any]) -> None:
         past = self._prefixes.get(key) or self._prefixes.get(self._prompt.key)

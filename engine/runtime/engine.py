@@ -8,15 +8,15 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from ..backends.base import NO_MAPS, Backend
+from ..backends.base import NO_MAPS, Attended, Backend
 from ..lens import Lens
-from ..prompt.plan import Plan
+from ..prompt.plan import Plan, Prompt
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelUnavailable, Request, Result, limits
 from ..protocol.compose import compose, read_questions
 from ..protocol.request import as_request
 from . import forking
-from .assembly import assemble
+from .assembly import assemble, with_lessons
 from .computation import Computation, ModelRunner, Outcome, Work
 from .download import fingerprint
 from .loading import ModelInfo, load_model
@@ -35,7 +35,7 @@ Compute = Callable[[Sequence[Work]], list[Outcome]]
 class Engine(Lens):
     """Answers questions about pictures. Make one with `Engine.load`; threads may share it.
 
-    `load`, `ask`, `decide` and `close` are public. The rest serves the page and the jobs, and may change.
+    `load`, `ask`, `check`, `decide` and `close` are public. The rest serves the page and the jobs, and may change.
     """
 
     def __init__(self, info: ModelInfo, planner: Planner, backend: Backend) -> None:
@@ -44,6 +44,7 @@ class Engine(Lens):
         self._runner: ModelRunner | None = ModelRunner(backend, info.hardware)
         self._elsewhere: Compute | None = None
         self._label_share: float | None = None
+        self._fingerprint = ""
         forking.schedulers.add(self.scheduler)
 
     @classmethod
@@ -64,6 +65,7 @@ class Engine(Lens):
         name: str | None = None,
         max_branch_tokens: int = limits.PROMPT_TOKENS,
         max_request_tokens: int = limits.REQUEST_TOKENS,
+        lessons: PathLike | None = None,
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
         given = {key: value for key, value in locals().items() if key != "cls"}
@@ -87,26 +89,41 @@ class Engine(Lens):
 
     def answer(self, plan: Plan, caller: Caller = PYTHON) -> Result:
         """Only questions whose answers are not known wait for the model."""
-        start, cache = time.perf_counter(), self.runner.answers
+        start, cache, surveys = time.perf_counter(), self.runner.answers, self._surveys(plan)
         logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
-        works, surveys = [], self._surveys(plan)
+        means = {
+            prompt.media_key: cache.get(prompt.media_key) for prompt in plan.prompts if self._needs_sight(plan, prompt)
+        }
+        works, keep = [], bool(surveys) or not plan.request.once
         for prompt in plan.prompts:
             unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
-            if unknown:
-                works.append(Work(prompt, unknown, keep=bool(surveys) or not plan.request.once))
+            with_mean = prompt.media_key in means and means[prompt.media_key] is None
+            if unknown or with_mean:
+                works.append(Work(prompt, unknown, keep, "answers" if unknown else "features", with_mean))
         works += [survey.work for survey in surveys]
-        priority = Priority.JOB if plan.request.background else Priority.WAITING
-        outcomes = self._compute(works, caller, priority)
-        for outcome in outcomes:
+        outcomes = self._compute(works, caller, Priority.JOB if plan.request.background else Priority.WAITING)
+        attention: dict[bytes, Attended] = {}
+        for work, outcome in zip(works, outcomes, strict=True):
             logits |= outcome.logits
-        attention = {key: row for outcome in outcomes for key, row in outcome.attention.items()}
+            attention |= outcome.attention
+            if work.with_mean:
+                means[work.prompt.media_key] = outcome.mean_feature
+                cache.put(work.prompt.media_key, outcome.mean_feature)
         looked = {name: found for survey in surveys for name, found in survey.maps(attention).items()}
-        return assemble(self.info, plan, logits, outcomes, looked, time.perf_counter() - start)
+        result = assemble(self.info, plan, logits, outcomes, looked, time.perf_counter() - start)
+        return with_lessons(result, plan, means, self.info.lessons)
 
     def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = PYTHON) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
         work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
         self._take_turns(work, caller, Priority.AHEAD)
+
+    def _needs_sight(self, plan: Plan, prompt: Prompt) -> bool:
+        """A lesson is about one picture or video, at the model's own budget."""
+        lessons, is_one = self.info.lessons, len({media.number for media in prompt.media}) == 1
+        is_lowered = any(item.view.max_tokens for state in plan.request.states for item in state.media.values())
+        is_wanted = plan.request.with_sight or (lessons and any(map(lessons.lesson_for, prompt.questions.values())))
+        return bool(is_wanted and is_one and not is_lowered and not self.runner.backend.is_remote)
 
     def _surveys(self, plan: Plan) -> list[Survey]:
         if plan.request.explain and self.runner.backend.is_remote:
@@ -172,13 +189,14 @@ class Engine(Lens):
 
     def identity(self) -> dict[str, Any]:
         """What, besides the request and rounding, decides the answers. A batch resumes only if none of it changed."""
+        self._fingerprint = self._fingerprint or fingerprint(self.info.files)
         return {
             "model": self.model,
-            "checkpoint": fingerprint(self.info.files),
+            "checkpoint": self._fingerprint,
             "rounding of the weights": "int8" if self.info.hardware.placement.int8 else "full",
             "image budget": self.info.hardware.image_tokens,
             "calibration": dict(self.info.calibration.temperatures),
-        }
+        } | ({"lessons": self.info.lessons.digests()} if self.info.lessons else {})
 
     def cache_use(self) -> dict[str, dict[str, int]]:
         caches = {"vision": self.runner.features, "prefixes": self.runner.prefixes, "answers": self.runner.answers}

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
@@ -19,9 +19,10 @@ from ..backends.qwen35.weights import read_weights
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
 from .calibration import Calibration
-from .download import Located, locate, locate_model
+from .download import Located, fingerprint, locate, locate_model
 from .gguf import locate_gguf, source_model
 from .hardware import Hardware, is_out_of_memory
+from .lessons import NO_FEATURES, Lessons
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class ModelInfo:
     calibration: Calibration
     adapter: Path | None = None
     warnings: tuple[Message, ...] = ()
+    lessons: Lessons | None = None
 
 
 Loaded = tuple[ModelInfo, "Checkpoint", Backend]
@@ -54,7 +56,15 @@ Loaded = tuple[ModelInfo, "Checkpoint", Backend]
 
 def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
     load = _on_llama if settings.on_llama else _on_torch
-    info, checkpoint, backend = load(settings, Hardware.choose(settings), Calibration.given(settings))
+    hardware, lessons = Hardware.choose(settings), Lessons.read(Path(settings.lessons)) if settings.lessons else None
+    if lessons:
+        if settings.on_llama:
+            raise InputError(NO_FEATURES)
+        lessons.check_budget(hardware.image_tokens)
+    info, checkpoint, backend = load(settings, hardware, Calibration.given(settings))
+    if lessons:
+        lessons.check_model(info.name, fingerprint(info.files))
+        info = replace(info, lessons=lessons)
     limits = settings.max_branch_tokens, settings.max_request_tokens, checkpoint.context
     planner = Planner(checkpoint.chat(), backend.sizer, *limits)
     return info, planner, backend

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.base import NO_MAPS
+from ..backends.base import NO_MAPS, Attended
 from ..media.decoded import Box
 from ..prompt.plan import Branch, Plan, Prompt
 from ..prompt.planner import Planner
@@ -17,6 +17,7 @@ from .computation import Work
 
 GENERIC = Noul(type="noul", instructions="Something is visible in the picture")
 MOST_CELLS = 160  # along either side of a map
+BLUR = 0.8  # in cells, so that one stray token of background does not outweigh an object
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ class Survey:
         branches = [rotations[0] for rotations in self.prompt.rotations.values()]
         return Work(self.prompt, [self.generic, *branches], goal="attention")
 
-    def maps(self, attention: Mapping[bytes, Sequence[float]]) -> dict[str, Looked]:
+    def maps(self, attention: Mapping[bytes, Attended]) -> dict[str, Looked]:
+        """The ratio is taken in each layer, so that the layers that attend most do not drown the others."""
         usual = np.maximum(attention[self.generic.key], 1e-12)
         ratios = {name: attention[rotations[0].key] / usual for name, rotations in self.prompt.rotations.items()}
-        return {name: self._looked(ratio) for name, ratio in ratios.items()}
+        return {name: self._looked(ratio.mean(0)) for name, ratio in ratios.items()}
 
     def _looked(self, ratios: np.ndarray) -> Looked:
         if not np.isfinite(ratios).all():
@@ -72,7 +74,9 @@ class Survey:
 
 
 def _grid(tokens: Sequence[tuple[Box, float]]) -> np.ndarray:
-    """Cells as fine as the tokens, over the whole picture: the mean where they overlap, and 0 where there are none."""
+    """Cells as fine as the tokens, over the whole picture, and 0 where there are none."""
+    from scipy.ndimage import gaussian_filter
+
     first = tokens[0][0]
     columns, rows = (min(MOST_CELLS, max(1, round(1 / side))) for side in (first[2] - first[0], first[3] - first[1]))
     sums, counts = np.zeros((rows, columns)), np.zeros((rows, columns))
@@ -80,7 +84,8 @@ def _grid(tokens: Sequence[tuple[Box, float]]) -> np.ndarray:
         place = _span(top, bottom, rows), _span(left, right, columns)
         sums[place] += value
         counts[place] += 1
-    return sums / np.maximum(counts, 1)
+    nearby = gaussian_filter(sums, BLUR) / np.maximum(gaussian_filter(counts, BLUR), 1e-12)
+    return np.where(counts > 0, nearby, 0)
 
 
 def _span(start: float, end: float, cells: int) -> slice:

@@ -26,6 +26,7 @@ class Settings:
     name: str | None = None
     max_branch_tokens: int = limits.PROMPT_TOKENS
     max_request_tokens: int = limits.REQUEST_TOKENS
+    lessons: str | None = None
 
     def __post_init__(self) -> None:
         if self.gguf and self.llama_url:

@@ -8,12 +8,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ..backends.declared import checked_model_type
 from ..backends.llamacpp.process import find_program
 from ..protocol import Message
 from .calibration import Calibration
 from .download import local_folder
+from .lessons import Lessons
 from .settings import Settings
 
 # Where these are installed, transformers takes seconds to import them, for models and losses that we never run.
@@ -40,6 +42,8 @@ def quiet_libraries() -> None:
 def check_files(settings: Settings) -> None:
     """What loading would refuse, as far as that shows without torch."""
     Calibration.given(settings)
+    if settings.lessons:
+        Lessons.read(Path(settings.lessons))
     if settings.gguf:
         find_program(settings.llama_server)
     if settings.adapter:

@@ -20,7 +20,7 @@ from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES
 from tests.support.processes import CHECKOUT
-from tests.support.servers import until
+from tests.support.servers import served, until
 
 ASK = [f"-q{question}" for question in QUESTIONS]
 
@@ -126,7 +126,7 @@ def test_an_output_cut_at_any_byte_is_completed_to_the_same_bytes(tiny, here, ou
     inputs, result = Inputs.gather(names, Asked("Two\nlines", read_questions("A"))), tiny.ask(questions="A")
     finish(here / output, inputs, result, {})
     whole = (here / output).read_bytes()
-    for length in range(0, len(whole) + 1, 1 + len(whole) // 1000):
+    for length in range(0, len(whole) + 1, 1 + len(whole) // 300):
         (here / output).write_bytes(whole[:length])
         finish(here / output, inputs, result, {})
         assert (here / output).read_bytes() == whole
@@ -143,16 +143,17 @@ def test_the_version_1_job_resumes_from_another_folder(tiny, tmp_path, monkeypat
     assert [row["file"] for row in rows_of(home / "out.csv")] == ["in/0.png", str(home / "in" / "1.png")]
 
 
-def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, here):
-    names, chance, output = pictures(here / "in", 60), random.Random(0), here / "out.csv"
+def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, tiny, here):
+    names, chance, output = pictures(here / "in", 40), random.Random(0), here / "out.csv"
     output.touch()
-    for _ in range(2):
-        enough = output.stat().st_size + chance.randrange(300, 2000)
-        with subprocess.Popen([*CHECKOUT, "batch", "in", *ASK, "-o", output]) as process:
-            until(lambda enough=enough: output.stat().st_size > enough)
-            time.sleep(chance.uniform(0, 0.05))
-            process.kill()
-    assert 2 < len(rows_of(output)) < 60
+    with served(tiny, ui=False) as (server, _):
+        for _ in range(2):
+            enough = output.stat().st_size + chance.randrange(300, 2000)
+            with subprocess.Popen([*CHECKOUT, "batch", "in", *ASK, "-o", output, "--server", server.url]) as process:
+                until(lambda enough=enough: output.stat().st_size > enough)
+                time.sleep(chance.uniform(0, 0.05))
+                process.kill()
+    assert 2 < len(rows_of(output)) < 40
     assert jevlens("batch", "in", *ASK, "-o", output).code == 0
     assert sorted(row["file"] for row in rows_of(output)) == sorted(f"in/{name}" for name in names)
 

@@ -37,7 +37,7 @@ def test_our_attention_is_transformers_eager_attention(tiny, tiny_folder):
         weights = torch.cat(list(layers))[
             :, :, len(prompt.tokens) :, inputs["input_ids"][0] == model.config.image_token_id
         ]
-        np.testing.assert_allclose(ours.attention[branch.key], weights.mean((0, 1, 2)), rtol=1e-3)
+        np.testing.assert_allclose(ours.attention[branch.key], weights.mean((1, 2)), rtol=1e-3)
 
 
 def test_a_map_changes_no_answer_and_comes_from_the_cached_prefix(tiny):

@@ -18,7 +18,7 @@ from ...media.decoded import Media
 from ...prompt.plan import Branch
 from ...prompt.tokens import Encoder
 from ...protocol import InputError, Message
-from ..base import NO_MAPS, Scores
+from ..base import NO_MAPS, Attended, Scores
 from ..grid_sizer import GridSizer
 from .client import Client
 
@@ -108,7 +108,7 @@ class LlamaBackend:
         warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
         return Scores(rows, totals, tokens, dropped + rereads, warnings)
 
-    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
         raise InputError(NO_MAPS)
 
     def score_whole(self, tokens: Sequence[int], features: Sequence[Pictures], branch: Branch) -> Scores:

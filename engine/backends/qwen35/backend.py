@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...media.decoded import Media
 from ...prompt.plan import Branch
-from ..base import Placement, Scores, next_span
+from ..base import Attended, Placement, Scores, next_span
 from ..head import Head
 from .decoder import Prefix
 from .network import build_network
@@ -59,11 +59,11 @@ class Qwen35Backend:
         return self._head.read(hidden, branches, with_totals)
 
     @torch.inference_mode()
-    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[list[float]]:
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
         x = self._embed([token for branch in branches for token in branch.tokens])
         look = partial(self._network.decoder.attention, prefix, x, [len(branch.tokens) for branch in branches])
         weights, _ = self._decoder_guard.run(lambda precision: (look(precision), None))
-        return weights[:, torch.tensor([token in self._media_tokens for token in tokens])].tolist()
+        return weights[:, :, torch.tensor([token in self._media_tokens for token in tokens])].tolist()
 
     def _embed(self, tokens: Sequence[int]) -> Tensor:
         return self._network.embeddings[list(tokens)].to(self._device, torch.float32)

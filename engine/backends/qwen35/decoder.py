@@ -79,7 +79,7 @@ class Decoder(nn.Module):
         return self.norm(self._run(prefix, x, lengths, positions, precision, is_prefix=False)[0])
 
     def attention(self, prefix: Prefix, x: Tensor, lengths: Sequence[int], precision: Precision) -> Tensor:
-        """(questions, the prefix's tokens), on the host. The pass ends at the last layer that is watched."""
+        """(questions, layers, the prefix's tokens), on the host. The pass ends at the last layer that is watched."""
         positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
         watched, found = watched_layers([layer for layer in self.layers if layer.attends]), []
         for layer, past in zip(self.layers, prefix.layers, strict=True):
@@ -91,7 +91,7 @@ class Decoder(nn.Module):
             if layer is watched[-1]:
                 break
             x, _ = layer(x, batch, past, is_last=False)
-        return torch.stack(found).mean(0)
+        return torch.stack(found, 1)
 
     def _run(
         self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, precision: Precision, is_prefix: bool

@@ -24,7 +24,7 @@ AT_ONCE = 2  # requests with each worker, so that one decodes while the other ha
 LIVES = 3  # of a request whose worker is lost
 DASHBOARD = "ray._private.node.Node.start_api_server"
 PIECE_BYTES = 64 * 2**20
-LOCAL_SETTINGS = ("model", "calibration", "adapter", "gguf", "mmproj")
+LOCAL_SETTINGS = ("model", "calibration", "lessons", "adapter", "gguf", "mmproj")
 
 
 @contextmanager

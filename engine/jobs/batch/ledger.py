@@ -1,23 +1,34 @@
-"""A batch's output file, which is also its record of what is done. `OUT.job.json` beside it says what was asked."""
+"""One run of a batch: which questions are left to ask of which files, and where their answers go."""
 
 import csv
-import hashlib
-import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...protocol import InputError, Message, Result, quote
-from ...protocol.files import JSON_LINES, parse_json, read_text, writing_to
+from ...protocol import InputError, Message, Question, Result, quote
+from ...protocol.files import JSON_LINES, writing_to
+from ...protocol.syntax import as_line
+from ...render.sheet import CHECKED
+from ...render.words import one_of_each
 from ..asking import Build, Failure
+from ..sheets.cells import is_marked
+from .changes import digests_of, follow
 from .inputs import Inputs
+from .journal import Row
+from .record import Record
 from .rows import CsvRows, JsonRows
+from .table import Table
 
-VERSION = 1
+REPLACED = "The file was replaced, so this row was asked again. Its edited cells are about the earlier file."
+UNSEEN = "This row was checked before some of its answers came."
+
+log = logging.getLogger("jevlens")
 
 
 @contextmanager
@@ -32,127 +43,135 @@ def ledger(path: Path, inputs: Inputs) -> Iterator["Ledger"]:
         except Timeout:
             raise InputError("Another batch is writing {name}.", quote(path.name)) from None
     with held:
-        yield Ledger(path, inputs)
+        run = Ledger(path, inputs)
+        try:
+            yield run
+        finally:
+            run.finish()
 
 
 class Ledger:
     """Making one changes nothing on the disk, and refuses an output that was made by asking something else."""
 
     def __init__(self, path: Path, inputs: Inputs) -> None:
-        self._path, self._job_path, self._inputs = path, path.with_name(f"{path.name}.job.json"), inputs
-        asked = inputs.asked
-        self._rows = CsvRows(inputs.columns(), asked.task) if path.suffix.lower() == ".csv" else JsonRows()
-        self._asked = {
-            "task": asked.task,
-            "list of questions": [[name, question.to_dict()] for name, question in asked.questions.items()],
-            "debias": asked.debias,
-            "region": str(asked.view.region or ""),
-            "tiling": "on" if asked.view.tiles else "off",
-        }
-        self._earlier = self._read_job() if path.exists() and path.stat().st_size else {}
-        # Names start from the folder of the first run. It is kept relative to the output, so the two can move together.
-        self._home = self._earlier.get("home") or _way_to(Path.cwd(), path.resolve().parent)
-        self._base = (path.resolve().parent / self._home).resolve()
-        self._moved = self._base != Path.cwd().resolve()
-        self._done: set[str] = set()
-        self._whole_bytes = 0
-        if self._earlier:
-            self._earlier["asked"] = {"region": "", "tiling": "on"} | self._earlier["asked"]
-            self._check("asked", self._asked)
-            self._check_lists()
-            self._read_rows()
+        self._record = record = Record(path)
+        self._inputs = inputs = replace(inputs, asked=record.extended(inputs.asked))
+        if inputs.files:
+            inputs.asked.check()
+        record.check_lists(inputs.lists)
+        self._form = CsvRows(inputs.asked, inputs.own_questions) if path.suffix.lower() == ".csv" else JsonRows()
+        self._table, self._has_begun = Table(path, self._form, record.base), False
+        self._is_away = record.base != Path.cwd().resolve()
+        if record.earlier:
+            try:
+                self._table.load()
+            except InputError:
+                raise
+            except (ValueError, LookupError, TypeError, AttributeError, csv.Error):
+                raise record.refusal(Message("a row is damaged, or a quote is never closed")) from None
+        files = map(Row, map(self._name_of, inputs.files), digests_of(inputs.files))
+        rows = [*files, *(Row(name, is_request=True) for name in inputs.ids)]
+        self._present = {self._table.key(row.file): row for row in rows}
+        self._wanted: dict[str, Mapping[str, Question]] = {}
+
+    @property
+    def total(self) -> int:
+        return len(self._present)
 
     @property
     def left(self) -> int:
-        names = [*map(self._name_of, self._inputs.files), *self._inputs.ids]
-        return sum(self._key(name) not in self._done for name in names)
+        return len(self._wanted)
 
-    def waiting(self) -> Iterator[tuple[str, Build]]:
-        return (entry for entry in self._inputs.entries(self._name_of) if self._key(entry[0]) not in self._done)
+    @property
+    def all_failed(self) -> bool:
+        return all("error" in self._table.rows.get(key, row).cells for key, row in self._present.items())
 
     def begin(self, model: Mapping[str, Any]) -> None:
-        """Check the model, record the job, and drop a last row that a kill cut short."""
-        if self._earlier:
-            self._check("model", model)
-        lists = self._earlier.get("lists", {}) | {p.name: _digest(p, p.stat().st_size) for p in self._inputs.lists}
-        job = {"version": VERSION, "asked": self._asked, "model": model, "home": self._home, "lists": lists}
-        with writing_to(self._path):
-            draft = self._job_path.with_name(f".{self._job_path.name}")
-            draft.write_text(json.dumps(job, indent=2), encoding="utf-8")
-            draft.replace(self._job_path)
-            with self._path.open("ab") as file:
-                file.truncate(self._whole_bytes)
-                file.write(b"" if self._whole_bytes else self._rows.header)
+        """Check the model, follow the files that have changed, and record the job."""
+        self._record.check_model(model)
+        self._follow_files()
+        self._forget_what_lessons_change(
+            self._record.earlier.get("model", {}).get("lessons", {}), model.get("lessons", {})
+        )
+        if self._record.earlier:
+            self._table.save()  # before the record, which from then on vouches for the lessons
+        self._record.write(self._inputs.asked, model, self._inputs.lists)
+        self._table.save()
+        self._has_begun = True
+        wanted = {key: self._unanswered(self._table.rows.get(key, row)) for key, row in self._present.items()}
+        self._wanted = {key: questions for key, questions in wanted.items() if questions is not None}
+        unseen = sum(self._is_checked(self._table.rows[key]) for key in self._wanted.keys() & self._table.rows.keys())
+        if unseen:
+            log.warning(
+                "Warning: %d checked rows get new answers, which their marks would confirm. Look at those.", unseen
+            )
+
+    def waiting(self) -> Iterator[tuple[str, Build]]:
+        return self._inputs.entries(self._name_of, lambda name: self._wanted.get(self._table.key(name)))
 
     def write(self, name: str, outcome: Result | Failure) -> None:
-        with writing_to(self._path), self._path.open("ab") as file:
-            file.write(self._rows.row(name, outcome))
+        key = self._table.key(name)
+        row, cells = self._table.rows.get(key, self._present[key]), self._form.cells(outcome)
+        if isinstance(self._form, CsvRows):
+            notes = [row.cells.get("warnings", ""), *(getattr(outcome, "warnings", ()))]
+            notes += [UNSEEN] * (self._is_checked(row) and isinstance(outcome, Result))
+            kept = " ".join([notes[0], *(note for note in notes[1:] if note not in notes[0])]).strip()
+            cells |= {"warnings": kept} if kept else {}
+        row.change({column: cell for column, cell in row.cells.items() if column != "error"} | cells)
+        row.is_hopeless = isinstance(outcome, InputError) and (row.is_request or self._present[key].digest is not None)
+        self._table.add(row)
+
+    def finish(self) -> None:
+        """This run's rows take the order of its inputs, among the places that they have."""
+        if self._has_begun:
+            rows = self._table.rows
+            in_order = iter([key for key in self._present if key in rows])
+            keys = [next(in_order) if key in self._present else key for key in rows]
+            self._table.rows = {key: rows[key] for key in keys}
+            self._table.save()
+
+    def _follow_files(self) -> None:
+        for key, row in self._table.rows.items():  # only a journal says which rows are requests
+            had_lists = row.digest is None and self._record.earlier["lists"]
+            row.is_request |= self._present[key].is_request if key in self._present else bool(had_lists)
+        searched, unreadable = (
+            [self._table.key(self._name_of(str(one))) for one in folders]
+            for folders in (self._inputs.folders, self._inputs.unreadable)
+        )
+        changes = follow(self._table.rows, self._present, searched, unreadable)
+        self._table.rows = changes.rows
+        touched = [row for row in changes.replaced if row.edits or CHECKED in row.was]
+        for row in touched:
+            if isinstance(self._form, CsvRows):
+                row.change(row.cells | {"warnings": REPLACED})
+        for warning in one_of_each(
+            f"{quote(row.file, 200)} was replaced. It keeps its edited cells, and is no longer checked."
+            for row in touched
+        ):
+            log.warning("Warning: %s", warning)
+        if changes.moved or changes.dropped or changes.replaced:
+            log.info("Files moved: %d, replaced: %d, gone: %d", changes.moved, len(changes.replaced), changes.dropped)
+
+    def _forget_what_lessons_change(self, before: Mapping[str, str], now: Mapping[str, str]) -> None:
+        """But not in a checked row, whose cells are now labels."""
+        questions = self._inputs.asked.questions
+        changed = [name for name, one in questions.items() if before.get(as_line(one)) != now.get(as_line(one))]
+        columns = {column for name in changed for column in self._form.columns_of(name)}
+        for row in self._table.rows.values():
+            if columns and not self._is_checked(row):
+                row.change({column: cell for column, cell in row.cells.items() if column not in columns})
+
+    def _unanswered(self, row: Row) -> Mapping[str, Question] | None:
+        questions = self._inputs.asked.questions
+        if row.is_hopeless:
+            return None
+        if row.is_request and (self._inputs.ids.get(row.file) or not questions):
+            return None if row.cells and "error" not in row.cells else {}
+        return {name: one for name, one in questions.items() if self._form.columns_of(name)[0] not in row.cells} or None
+
+    def _is_checked(self, row: Row) -> bool:
+        return bool(is_marked(str(row.edits.get(CHECKED, ""))))
 
     def _name_of(self, file: str) -> str:
-        name = os.path.abspath(file) if self._moved else file  # noqa: PTH100 (links keep their names)
+        name = os.path.abspath(file) if self._is_away else file  # noqa: PTH100 (links keep their names)
         return name.encode(errors="backslashreplace").decode()
-
-    def _key(self, name: str) -> str:
-        return os.path.normcase(os.path.normpath(os.path.join(self._base, name)))  # noqa: PTH118 (a Path is slow)
-
-    def _refusal(self, cause: Message) -> InputError:
-        return InputError(
-            "Cannot resume {name}: {cause}. "
-            "Nothing was overwritten. Name another output, or delete this one to start again.",
-            quote(self._path.name),
-            cause,
-        )
-
-    def _read_job(self) -> dict[str, Any]:
-        name = quote(self._job_path.name)
-        if not self._job_path.is_file():
-            raise self._refusal(Message("there is no {name} to say what was asked", name))
-        match parse_json(read_text(self._job_path), name):
-            case {"version": 1, "asked": dict(), "model": dict(), "lists": dict(), "home": str()} as job:
-                return job
-        raise self._refusal(Message("{name} is damaged, or from a newer release", name))
-
-    def _check(self, part: str, now: Mapping[str, Any]) -> None:
-        for name, before in self._earlier[part].items():
-            if json.dumps(before) == json.dumps(now.get(name)):  # as text, since the order of options matters
-                continue
-            if isinstance(before, str | int) and name != "checkpoint":
-                raise self._refusal(
-                    Message("the {name} changed from {before} to {now}", name, quote(before), quote(now.get(name)))
-                )
-            raise self._refusal(Message("the {name} changed", name))
-
-    def _check_lists(self) -> None:
-        for path in self._inputs.lists:
-            before, name = self._earlier["lists"].get(path.name), quote(path.name)
-            if before and before != _digest(path, before["bytes"]):
-                raise self._refusal(Message("the requests in {name} changed, other than by new lines at its end", name))
-
-    def _read_rows(self) -> None:
-        with writing_to(self._path), self._path.open("rb") as file:
-            header = file.read(len(self._rows.header))
-            if not self._rows.header.startswith(header):
-                raise self._refusal(Message("its columns changed, or another program has saved it"))
-            if header == self._rows.header:
-                self._whole_bytes = len(header)
-            try:
-                for name, length in self._rows.whole_rows(file):
-                    self._done.add(self._key(name))
-                    self._whole_bytes += length
-            except (ValueError, LookupError, TypeError, csv.Error):
-                raise self._refusal(Message("the row after the first {count:,} is damaged", len(self._done))) from None
-
-
-def _way_to(folder: Path, start: Path) -> str:
-    try:
-        return os.path.relpath(folder.resolve(), start)
-    except ValueError:  # on another of Windows's drives
-        return str(folder)
-
-
-def _digest(path: Path, size: int) -> dict[str, Any]:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        for start in range(0, size, 2**20):
-            digest.update(file.read(min(2**20, size - start)))
-    return {"bytes": size, "sha256": digest.hexdigest()}

@@ -2,16 +2,24 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from ...protocol import Message, Question
+from ...protocol import Answer, InputError, Message, Question
 from ...protocol.attachments import local_file
 from ...protocol.views import split_page, with_page
 from ..asking import Build
+from ..batch.record import Record
 
+# In a batch's result, a choice may be nobody's but the model's, and a mark may confirm a level that has no name there.
+Origin = Literal["typed", "unmarked choice", "whichever level"]
 Find = Callable[[str], Path]
+UNTOUCHED = Message(
+    "Nobody has labelled this batch result, so it would grade the model by its own answers. Put an x under "
+    '"checked" in each row that you have looked at, and write the right answer over any that is wrong.'
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,14 @@ class Label:
     question: Question
     target: tuple[float, ...]  # for each option; they sum to one
     about: Mapping[str, Any] = field(default_factory=dict)  # a row's own id, source and the like
+    origin: Origin = field(default="typed", compare=False)
+
+    @classmethod
+    def of(cls, question: Question, option: int) -> "Label":
+        return cls(question, tuple(float(number == option) for number in range(len(question.options))))
+
+    def target_given(self, answer: Answer) -> tuple[float, ...]:
+        return Label.of(self.question, answer.likeliest).target if self.origin == "whichever level" else self.target
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,16 @@ class Case:
 class Labels:
     cases: Sequence[Case]
     warnings: Sequence[Message] = ()
+    is_unmarked_batch: bool = False
+
+
+def finder_for(labels: Path, root: Path | None) -> Find:
+    """Without a root: from where a batch was first run, then beside the labels, and then here."""
+    if root:
+        return finder(root)
+    with suppress(InputError, OSError):
+        return finder(Record(labels).base, labels.parent, Path())
+    return finder(labels.parent, Path())
 
 
 def finder(*folders: Path) -> Find:

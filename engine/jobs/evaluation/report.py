@@ -17,7 +17,7 @@ from ...render.html import data_uri
 from ...runtime.calibration import Calibration
 from ..asking import Model, answer_each
 from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
-from .labels import Case, Labels
+from .labels import UNTOUCHED, Case, Labels, Origin
 from .metrics import Marks, interval, metrics, reliability, resampled_means
 
 ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
@@ -30,6 +30,11 @@ class Graded:
     case: Case
     answer: Answer
     target: tuple[float, ...]
+    origin: Origin = "typed"
+
+    @property
+    def is_right(self) -> bool:
+        return self.target[self.answer.likeliest] == max(self.target)
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Evaluation:
     graded: list[Graded] = field(default_factory=list)
     failures: list[tuple[Case, Exception]] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)  # the model's warnings, each once
+    seen_before: int = 0  # pictures that a lesson was fitted on
 
     def steps(self, model: Model) -> Iterator[None]:
         """One for each case."""
@@ -50,7 +56,8 @@ class Evaluation:
             self.failures.append((case, outcome))
         else:
             pairs = zip(outcome.answers.values(), case.labels, strict=True)
-            self.graded += [Graded(case, answer, label.target) for answer, label in pairs]
+            self.graded += [Graded(case, answer, label.target_given(answer), label.origin) for answer, label in pairs]
+            self.seen_before += any(one.fitted_on for one in (outcome.jevlens.taught or {}).values())
             self.notes |= dict.fromkeys(outcome.warnings)
 
     def report(self, identity: Mapping[str, Any], target: float, fit: bool) -> dict[str, Any]:
@@ -58,13 +65,35 @@ class Evaluation:
         if not self.graded:
             raise InputError("No label could be used. {error}", self.failures[0][1] if self.failures else "")
         report = report_on(self.graded, Calibration(identity["calibration"]), target, fit)
-        warnings = [*self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
+        warnings = [*self.doubts(), *self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
         warnings += words.one_of_each(
             Message("The labels of {name} were left out. {error}", quote(case.picture), error)
             for case, error in self.failures
         )
         left_out = sum(len(case.labels) for case, _ in self.failures)
         return {"model": identity["model"], **report, "left_out": left_out, "warnings": warnings}
+
+    def doubts(self) -> list[Message]:
+        """Of labels that flatter the model or wrong it. Those that are all its own answers are refused."""
+        found, typed = [], [one for one in self.graded if one.origin == "typed"]
+        if self.labels.is_unmarked_batch:
+            if not typed and all(one.is_right for one in self.graded):
+                raise InputError(UNTOUCHED)
+            if typed and not any(one.is_right for one in typed):
+                found.append(
+                    Message(
+                        "Every typed label is a correction, so the accuracy is too low. "
+                        'Put an x under "checked" in each row that you have looked at, and its right answers count too.'
+                    )
+                )
+        if self.seen_before:
+            found.append(
+                Message(
+                    "A lesson was fitted on {pictures} of these, so the figures flatter it. Test it on others.",
+                    words.pictures(self.seen_before),
+                )
+            )
+        return found
 
     def thumbnails(self, report: dict[str, Any]) -> dict[str, str]:
         """Data URIs for the pictures of the worst mistakes."""

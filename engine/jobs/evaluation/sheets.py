@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ...media.sources import media_item
-from ...protocol import InputError, LineError, Message, Question, Request, as_entry, plural, quote
+from ...protocol import InputError, LineError, Message, Question, Request, View, as_entry, plural, quote
 from ...protocol.compose import compose
 from ...protocol.syntax import as_line, parse_line
-from ...render.sheet import CONFIDENCE, OWN_COLUMNS, headings
-from .cells import NotALabel, counts_levels, option_in, option_names
-from .grid import Grid, folded, read_grid
-from .labels import Case, Find, Label, Labels
+from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, headings
+from ..batch.journal import Journal
+from ..sheets.cells import NotALabel, counts_levels, is_marked, number_in, option_in, option_names
+from ..sheets.grid import Grid, folded, read_grid
+from .labels import UNTOUCHED, Case, Find, Label, Labels
 
 NUMBERS = ("id", "#", "no.", "index", "unnamed: 0", "序号")
 NOTES = ("note", "notes", "comment", "comments", "remarks", "备注")
@@ -23,33 +25,77 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
     """`task` replaces the sheet's own. If questions are `given`, only their columns are read."""
     grid, name = read_grid(path), quote(path.name)
     words = list(map(folded, grid.headings))
-    columns, warnings = _given_columns(words, given, name) if given else _own_columns(grid, name)
-    chosen: dict[tuple[str, str], dict[int, Label]] = {}  # by file and task, and then by column
+    is_batch = any(word.endswith(CONFIDENCE) for word in words)
+    columns, warnings = _given_columns(words, given, name) if given else _own_columns(grid, name, is_batch)
+    marked = _marked_rows(grid, words.index(CHECKED), name) if is_batch and CHECKED in words else []
+    written = {row.file: row.cells for row in Journal(path).read()} if is_batch else {}
+    chosen: dict[tuple[str, str, str], dict[int, Label]] = {}  # by file, task and region, and then by column
     tally: Counter[str] = Counter()
-    for number, cells in grid.rows:
+    for number, cells in marked or grid.rows:
         file, where = cells[grid.file_column], Message("Row {number} of {name}", number, name)
-        row_task = task or (cells[words.index("task")] if "task" in words else "")
+        by_word = dict(zip(reversed(words), reversed(cells), strict=True))
+        state = file, task or by_word.get("task", ""), by_word.get("region", "") if is_batch else ""
         for column, question in columns.items():
-            beside = words[column] + CONFIDENCE
-            confidence = cells[words.index(beside)] if beside in words else None
-            label = _label(cells[column], confidence, question, where, tally)
+            cell, confidence = cells[column], by_word.get(words[column] + CONFIDENCE)
+            level, ours = by_word.get(words[column] + LEVEL, ""), written.get(file, {})
+            is_new_level = level != ours.get(grid.headings[column] + LEVEL, level)
+            if number_in(cell) is not None and level and (marked or is_new_level):
+                cell = level
+            label = _confirmed(cell, question) if marked else None
+            label = label or _label(cell, confidence, question, where, tally)
             if label is None:
                 continue
+            if question.type == "choice" and confidence is not None and not marked:
+                tally["unchecked"] += 1
+                tally["known as the model's"] += cell == ours.get(grid.headings[column])
+                label = replace(label, origin="unmarked choice")
             if not file:
                 raise InputError("{where} has a label but no file.", where)
-            if chosen.setdefault((file, row_task), {}).setdefault(column, label) != label:
-                heading = quote(grid.headings[column])
+            if chosen.setdefault(state, {}).setdefault(column, label) != label:
                 raise InputError(
                     "{where} and an earlier row give {file} different labels under {heading}.",
                     where,
                     quote(file),
-                    heading,
+                    quote(grid.headings[column]),
                 )
+    if is_batch and not marked and sum(map(len, chosen.values())) <= tally["known as the model's"]:
+        raise InputError(UNTOUCHED)
     cases = [
-        Case(file, list(labels.values()), partial(_request, file, row_task, list(labels.values()), find))
-        for (file, row_task), labels in chosen.items()
+        Case(state[0], list(labels.values()), partial(_request, *state, list(labels.values()), find))
+        for state, labels in chosen.items()
     ]
-    return Labels(cases, [*warnings, *_remarks(tally)])
+    if marked and len(marked) < len(grid.rows):
+        warnings.append(
+            Message(
+                "Only the {count:,} checked rows of {total:,} count. "
+                "If they were not picked at random, their accuracy is not the folder's.",
+                len(marked),
+                len(grid.rows),
+            )
+        )
+    return Labels(cases, [*warnings, *_remarks(tally)], is_unmarked_batch=is_batch and not marked)
+
+
+def _marked_rows(grid: Grid, column: int, name: str) -> list[tuple[int, list[str]]]:
+    for number, cells in grid.rows:
+        if is_marked(cells[column]) is None:
+            raise InputError(
+                'Row {number} of {name} has {cell} under "checked". Write x or yes, or nothing.',
+                number,
+                name,
+                quote(cells[column]),
+            )
+    return [(number, cells) for number, cells in grid.rows if is_marked(cells[column])]
+
+
+def _confirmed(cell: str, question: Question) -> Label | None:
+    """In a checked row, a number that was left alone confirms the model's answer."""
+    value = number_in(cell)
+    if value is None or question.type == "choice" or not isinstance(option_in(cell, question), NotALabel):
+        return None
+    if question.type == "noul":
+        return Label.of(question, int(value < 0.5))
+    return replace(Label.of(question, min(round(value), len(question.options) - 1)), origin="whichever level")
 
 
 def _label(cell: str, confidence: str | None, question: Question, where: str, tally: Counter[str]) -> Label | None:
@@ -67,12 +113,10 @@ def _label(cell: str, confidence: str | None, question: Question, where: str, ta
     if isinstance(option, NotALabel):
         tally[option.value] += 1
         return None
-    if question.type == "choice":
-        tally["unchecked"] += confidence is not None
-    elif cell.isdecimal() and confidence in ("0", "1"):
+    if question.type != "choice" and cell.isdecimal() and confidence in ("0", "1"):
         raise InputError("{where} was saved with its numbers rounded, so the model's answers look like labels.", where)
     tally["counted"] += counts_levels(cell, question)
-    return Label(question, tuple(float(i == option) for i in range(len(question.options))))
+    return Label.of(question, option)
 
 
 def _remarks(tally: Counter[str]) -> Iterator[Message]:
@@ -84,19 +128,21 @@ def _remarks(tally: Counter[str]) -> Iterator[Message]:
         )
     if "unchecked" in cells:
         yield Message(
-            "Took {cells} with a choice as checked. In a batch result, empty those that nobody has checked.",
+            'Took {cells} with a choice as checked. Put an x under "checked" in the rows that you have looked at.',
             cells["unchecked"],
         )
     if "counted" in cells:
         yield Message("Read {cells} with a number as a level counted from 0.", cells["counted"])
 
 
-def _own_columns(grid: Grid, name: str) -> tuple[dict[int, Question], list[Message]]:
+def _own_columns(grid: Grid, name: str, is_batch: bool) -> tuple[dict[int, Question], list[Message]]:
     columns: dict[int, Question] = {}
     warnings = []
     for column, heading in enumerate(grid.headings):
         cells = [row[column] for _, row in grid.rows]
         if column == grid.file_column or folded(heading) in NOT_QUESTIONS or folded(heading).endswith(CONFIDENCE):
+            continue
+        if is_batch and (folded(heading) in (CHECKED, "region") or folded(heading).endswith(LEVEL)):
             continue
         if not heading:
             if any(cells):
@@ -140,5 +186,7 @@ def _given_columns(
     return columns, []
 
 
-def _request(file: str, task: str, labels: Sequence[Label], find: Find) -> Request:
-    return compose([media_item(find(file))], task, {str(i): label.question for i, label in enumerate(labels)})
+def _request(file: str, task: str, region: str, labels: Sequence[Label], find: Find) -> Request:
+    return compose(
+        [media_item(find(file), view=View.of(region))], task, {str(i): label.question for i, label in enumerate(labels)}
+    )

@@ -10,7 +10,7 @@ const filesInBoxes = () => Object.values(tabs).flatMap((tab) => tab.boxes.flatMa
 
 function jobTab(kind, layout) {
   const empty = Object.fromEntries(layout.boxes.map((name) => [name, []]));
-  const memory = remembered(kind, { ...layout.fields, ...empty, chosen: null, sorting: null });
+  const memory = remembered(kind, { ...layout.fields, ...empty, chosen: null, sorting: null, search: {}, labelling: null });
   const tab = { kind, ...layout, memory, listing: { jobs: [] }, shown: null, error: null, places: {}, lists: {}, looks: 0 };
   for (const name of layout.boxes) {
     tab.places[name] = uploader(memory, `unsent-${name}`);
@@ -136,8 +136,8 @@ async function look(tab) {
     let { shown } = tab;
     const isDue = shown?.job.done !== job?.done && (!shown?.job.done || Date.now() > shown.at + 2000 + 10 * job?.done);
     if (!job) shown = null;
-    else if (shown?.job.id !== job.id || shown.job.state !== job.state || isDue) {
-      const view = await call(`jobs/${job.id}`).catch((error) => ({ html: errorHtml(error) }));
+    else if (shown?.job.id !== job.id || shown.job.state !== job.state || isDue || shown.isOld || shown.job.started !== job.started) {
+      const view = await call(`jobs/${job.id}?${new URLSearchParams(tab.memory.search.job === job.id ? tab.memory.search : {})}`).catch((error) => ({ html: errorHtml(error) }));
       shown = { ...view, job, at: Date.now() };
     }
     if (turn !== tab.looks) return;

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from ..links import Links
 from ..service import Service
-from . import ask_routes, file_routes, job_routes, link_routes, look_routes
+from . import ask_routes, file_routes, job_routes, label_routes, link_routes, look_routes
 from .jobs.runner import Runner
 from .store import Store
 
@@ -21,7 +21,7 @@ def create_page_api(service: Service) -> FastAPI:
     app.state.links = Links(options.data_folder, options.max_data_mb * 2**20)
     app.state.store = Store(options)
     app.state.runner = Runner(service, app.state.store)
-    for routes in (file_routes, ask_routes, look_routes, link_routes, job_routes):
+    for routes in (file_routes, ask_routes, look_routes, link_routes, job_routes, label_routes):
         app.include_router(routes.router, prefix=PREFIX)
     return app
 

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Request, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from ...protocol import InputError, quote
 from .calls import Calling, PageRoute, attachment
+from .jobs.batch import BatchWork
 from .jobs.order import Kind, Order
 from .jobs.runner import Runner
+from .jobs.search import Search, batch_view
 
 router = APIRouter(route_class=PageRoute)
 
@@ -30,28 +32,34 @@ def listed(browser: Calling, runner: Running, kind: Kind) -> dict[str, Any]:
     """The latest is first."""
     jobs = runner.listed(browser.shelf, kind)
     return {
-        "jobs": [{"id": job.id, "done": job.done, "state": job.state} for job in jobs],
+        "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
         "status": browser.render("jobs.status", jobs[0]) if jobs else "",
         "html": browser.render("jobs.listed", jobs),
     }
 
 
 @router.get("/jobs/{job_id}")
-def view(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
-    job = runner.job(browser.shelf, job_id)
-    summary, outcomes = runner.summary(browser.shelf, job_id), job.steps.read()
-    has_ended = summary.state != "running"
-    results, names = job.work.view(outcomes, has_ended, browser.language) if outcomes else ("", [])
-    return {
-        "order": summary.order,
-        "html": browser.render("jobs.view", summary, names if has_ended else []) + results,
-    }
+def view(browser: Calling, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
+    job: Any = runner.job(browser.shelf, job_id)
+    summary, steps = runner.summary(browser.shelf, job_id), job.steps.read()
+    has_ended, results, tools, names = summary.state != "running", "", "", []
+    if steps and isinstance(job.work, BatchWork):
+        marked = job.marks.read()
+        results, tools = batch_view(browser, job_id, job.work, job.work.sheet(steps, marked), marked, search)
+        names = job.work.files(marked)
+    elif steps:
+        results, names = job.work.view(steps, has_ended, browser.language)
+    html = browser.render("jobs.view", summary, names if has_ended else []) + results
+    return {"order": summary.order, "html": html, "tools": tools}
 
 
 @router.get("/jobs/{job_id}/files/{name}")
 def download(browser: Calling, runner: Running, job_id: str, name: str) -> Response:
-    job = runner.job(browser.shelf, job_id)
-    content = job.work.file(name, job.steps.read(), browser.language)
+    job: Any = runner.job(browser.shelf, job_id)
+    if isinstance(job.work, BatchWork):
+        content = job.work.file(name, job.steps.read(), job.marks.read())
+    else:
+        content = job.work.file(name, job.steps.read(), browser.language)
     if content is None:
         raise InputError("There is no file {path}.", quote(name))
     return attachment(content)

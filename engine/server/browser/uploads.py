@@ -50,9 +50,13 @@ class Upload:
         """Of the whole picture or page, whatever its region."""
         return _preview(replace(self, id="", view=View(page=self.view.page)), side)
 
+    def as_asked(self, side: int) -> str:
+        """A data URI of its region."""
+        return _preview(replace(self, id=""), side).uri
+
     def thumbnail(self) -> str | None:
         with suppress(InputError):
-            return _preview(replace(self, id=""), THUMBNAIL_SIDE).uri
+            return self.as_asked(THUMBNAIL_SIDE)
         return None
 
 

@@ -6,15 +6,18 @@ from functools import partial
 from typing import Any
 
 from ....jobs.asking import Asked, Build
-from ....jobs.batch.inputs import batch_columns, pages_of
+from ....jobs.batch.inputs import pages_of
 from ....jobs.batch.rows import CsvRows, JsonRows
-from ....protocol import InputError, Message, Request, Result, View, as_entry, limits, message_of
+from ....jobs.sheets.cells import option_names
+from ....protocol import InputError, Message, Request, Result, View, limits
 from ....protocol.compose import read_questions
-from ....render.html import render
-from ....render.sheet import headings
-from ....render.words import one_of_each
+from ....protocol.syntax import as_line
+from ....render.sheet import CHECKED, LEVEL, headings
+from ....runtime.lessons import plain_answer
 from ..uploads import Upload
+from .marks import Marked
 from .order import Order
+from .sheet import Entry, Sheet
 from .steps import Step
 
 
@@ -24,46 +27,61 @@ class BatchWork:
     def __init__(self, order: Order, uploads: list[Upload], model: dict[str, Any], debias: int) -> None:
         if not uploads:
             raise InputError("There are no files. Choose some first.")
-        self._asked = asked = Asked(order.task.strip(), read_questions(order.questions), debias, order.view)
-        asked.check()
-        self._uploads = [
-            replace(one, view=View(asked.view.region, page)) for one in uploads for page in pages_of(one.path, None)
+        self.asked, self.model = Asked(order.task.strip(), read_questions(order.questions), debias, order.view), model
+        self.asked.check()
+        self.uploads = [
+            replace(one, view=View(order.view.region, page)) for one in uploads for page in pages_of(one.path, None)
         ]
-        self.total = len(self._uploads)
-        limits.check_count(
-            self.total, limits.PAGE_ROWS, Message("The job"), Message("pages"), Message("Use the command for more.")
-        )
-        columns = batch_columns(list(headings(asked.questions).values()), asked.task)
-        self._formats: dict[str, CsvRows | JsonRows] = {
-            "batch.csv": CsvRows(columns, asked.task),
-            "batch.jsonl": JsonRows(),
-        }
+        self.total, advice = len(self.uploads), Message("Use the command for more.")
+        limits.check_count(self.total, limits.PAGE_ROWS, Message("The job"), Message("pages"), advice)
+        self.keys = [f"{one.id} {one.view.page or ''} {one.view.region or ''}" for one in self.uploads]
+        self.lines = {name: as_line(question) for name, question in self.asked.questions.items()}
 
     def requests(self, start: int) -> Iterator[Build]:
-        return (partial(self._request, upload) for upload in self._uploads[start:])
+        return (partial(self._request, upload) for upload in self.uploads[start:])
 
     def thumbnail(self, number: int) -> str | None:
-        return self._uploads[number].thumbnail()
+        return self.uploads[number].thumbnail()
 
-    def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
-        rows: list[dict[str, Any]] = []
-        warnings: list[str] = []
-        for upload, (outcome, thumbnail) in zip(self._uploads, steps, strict=False):
-            if isinstance(outcome, Result):
-                rows.append({"name": upload.title, "thumbnail": thumbnail, "answers": outcome.answers, "error": ""})
-                warnings += outcome.warnings
-            else:
-                rows.append({"name": upload.title, "thumbnail": None, "error": message_of(outcome)})
-        titles = [as_entry(question.instructions) or name for name, question in self._asked.questions.items()]
-        table = render("batch.table", language, rows, titles)
-        return table + render("result.warnings", language, one_of_each(warnings)), list(self._formats)
+    def sheet(self, steps: Sequence[Step], marked: Marked) -> Sheet:
+        entries = []
+        for number, (outcome, thumbnail) in enumerate(steps):
+            given = marked.labels.get(self.keys[number], {}) if isinstance(outcome, Result) else {}
+            labels = {name: given[line] for name, line in self.lines.items() if line in given}
+            entry = Entry(number, self.uploads[number], outcome, thumbnail, labels)
+            if marked.lessons and isinstance(outcome, Result) and outcome.sight and not entry.is_checked:
+                plain = {
+                    name: plain_answer(outcome, name)
+                    for name, answer in outcome.answers.items()
+                    if marked.lessons.lesson_for(answer.question)
+                }
+                outcome = outcome.model_copy(update={"answers": outcome.answers | plain})
+                entry = replace(entry, outcome=marked.lessons.applied(outcome, dict.fromkeys(plain, outcome.sight)))
+            entries.append(entry)
+        return Sheet(entries)
 
-    def file(self, name: str, steps: Sequence[Step], language: str) -> bytes | None:
-        rows = self._formats.get(name)
-        if rows is None:
+    def files(self, marked: Marked) -> list[str]:
+        return ["batch.csv", "batch.jsonl", *["lessons.json"] * bool(marked.lessons and marked.lessons.lessons)]
+
+    def file(self, name: str, steps: Sequence[Step], marked: Marked) -> bytes | None:
+        if name not in self.files(marked):
             return None
-        done = zip(self._uploads, steps, strict=False)
-        return rows.header + b"".join(rows.row(upload.title, step.outcome) for upload, step in done)
+        if name == "lessons.json" and marked.lessons:
+            return marked.lessons.to_json().encode()
+        form = CsvRows(self.asked) if name == "batch.csv" else JsonRows()
+        lines = [form.header]
+        for entry in self.sheet(steps, marked).entries:
+            labels = self._label_cells(entry) if isinstance(form, CsvRows) else {}
+            lines.append(form.line({"file": entry.upload.title, **form.cells(entry.outcome), **labels}))
+        return b"".join(lines)
+
+    def _label_cells(self, entry: Entry) -> dict[str, str]:
+        """As a person would write them: a mark, and the right answer over each wrong one."""
+        cells, headed = {CHECKED: "x"} if entry.is_checked else {}, headings(self.asked.questions)
+        for name, label in entry.labels.items():
+            if label != entry.answers[name].likeliest or not entry.is_checked:
+                cells[headed[name]] = cells[headed[name] + LEVEL] = option_names(self.asked.questions[name])[label]
+        return cells
 
     def _request(self, upload: Upload) -> Request:
-        return self._asked.about(upload.item)
+        return self.asked.about(upload.item).with_options(with_sight=True)

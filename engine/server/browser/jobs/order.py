@@ -1,6 +1,6 @@
 """What a job's tab holds when Run is pressed, and what every kind of job does with that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from ....jobs.asking import Build
 from ....protocol import View
 from ..form import File
-from .steps import Step
 
 Kind = Literal["batch", "timeline", "evaluate"]
 
@@ -44,11 +43,6 @@ class Work(Protocol):
     def requests(self, start: int) -> Iterator[Build]: ...
 
     def thumbnail(self, number: int) -> str | None: ...
-
-    def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
-        """The results so far, and the names of their files."""
-
-    def file(self, name: str, steps: Sequence[Step], language: str) -> bytes | None: ...
 
 
 def number_in(typed: str) -> float:

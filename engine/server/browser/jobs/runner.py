@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +27,7 @@ from ..store import Shelf, Store, id_of
 from ..uploads import Upload, find_upload, named_apart
 from .batch import BatchWork
 from .evaluation import EvaluationWork
+from .marks import Marks
 from .order import Kind, Order, Work
 from .steps import Step, Steps
 from .timeline import TimelineWork
@@ -44,6 +46,7 @@ OTHER_MODEL = Message("The server now has another model or other settings. Going
 class Job(NamedTuple):
     work: Work
     steps: Steps
+    marks: Marks
 
 
 class Summary(NamedTuple):
@@ -97,6 +100,7 @@ class Runner:
                 raise InputError("Too many jobs are running. Wait for one to finish, or stop one.")
             self._store.reserve(len(str(record)))
             write_record(folder, **record)
+            Marks(folder).take_over(browser.shelf.entries("jobs"), work.keys if isinstance(work, BatchWork) else ())
             self._start(folder, Run(record, Ticket(visitor_of(browser.address))))
         return job_id
 
@@ -151,7 +155,11 @@ class Runner:
         if record is None or None in uploads:
             raise InputError("This job's files are no longer on the server.")
         order = Order(**record["order"])
-        return Job(KINDS[order.kind](order, named_apart(uploads), record["model"], record["debias"]), Steps(folder))
+        return Job(
+            KINDS[order.kind](order, named_apart(uploads), record["model"], record["debias"]),
+            Steps(folder),
+            Marks(folder),
+        )
 
     def _record(self, folder: Path) -> dict[str, Any] | None:
         run = self._runs.get(folder)
@@ -199,18 +207,20 @@ class Runner:
         return "finished", None
 
     def _take_steps(self, folder: Path, run: Run) -> None:
-        (work, steps), began = self._job(folder), time.monotonic()
+        (work, steps, _), began = self._job(folder), time.monotonic()
         start = run.record["done"] = len(steps.read())
         model = VisitorsModel(self._service, run.ticket)
-        for number, outcome in answer_each(model, enumerate(work.requests(start), start)):
+        failed = [number for number, step in enumerate(steps.read()) if isinstance(step.outcome, ModelError)]
+        again = ((number, next(work.requests(number))) for number in failed)
+        for number, outcome in answer_each(model, chain(again, enumerate(work.requests(start), start))):
             if not isinstance(outcome, Result) and not work.survives_failures:
                 raise outcome
-            line = Step(outcome, work.thumbnail(number) if isinstance(outcome, Result) else None).line()
+            line = Step(outcome, work.thumbnail(number) if isinstance(outcome, Result) else None).line(number)
             try:
                 self._store.reserve(len(line))
                 steps.append(line)
-                run.record["done"] = done = number + 1
+                run.record["done"] = done = max(start, number + 1)
                 write_record(folder, **run.record)
             except OSError as error:
                 raise InputError(not_stored(error)) from error
-            run.left = timedelta(seconds=round((time.monotonic() - began) / (done - start) * (work.total - done)))
+            run.left = timedelta(seconds=round((time.monotonic() - began) / max(1, done - start) * (work.total - done)))

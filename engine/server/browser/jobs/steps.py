@@ -1,12 +1,16 @@
-"""A job's `steps.jsonl`: one line for each request that is done, in order."""
+"""A job's `steps.jsonl`: one line for each request that is done, in order. A retry's line replaces its first."""
 
+import base64
 import json
 import threading
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ....jobs.asking import Failure
-from ....protocol import InputError, Result, message_of
+from ....protocol import InputError, ModelError, Result, message_of
+from ....protocol.result import Sight
 from ..records import pack_message, pack_result, unpack_message, unpack_result
 
 
@@ -14,19 +18,31 @@ class Step(NamedTuple):
     outcome: Result | Failure
     thumbnail: str | None = None
 
-    def line(self) -> bytes:
+    def line(self, number: int) -> bytes:
+        content: dict[str, Any] = {"number": number}
         if isinstance(self.outcome, Result):
-            content = {"result": pack_result(self.outcome), "thumbnail": self.thumbnail}
+            content |= {"result": pack_result(self.outcome), "thumbnail": self.thumbnail}
+            if self.outcome.sight:
+                features, digest = self.outcome.sight
+                content["sight"] = base64.b64encode(np.asarray(features, "<f4").tobytes()).decode(), digest
         else:
-            content = {"error": pack_message(message_of(self.outcome))}
+            content |= {
+                "error": pack_message(message_of(self.outcome)),
+                "passing": isinstance(self.outcome, ModelError),
+            }
         return json.dumps(content).encode() + b"\n"
 
     @classmethod
-    def of(cls, line: bytes) -> "Step":
-        content = json.loads(line)
+    def of(cls, content: dict[str, Any]) -> "Step":
         if "error" in content:
-            return cls(InputError(unpack_message(content["error"])))
-        return cls(unpack_result(content["result"]), content["thumbnail"])
+            return cls((ModelError if content.get("passing") else InputError)(unpack_message(content["error"])))
+        result = unpack_result(content["result"])
+        if "sight" in content:
+            features, digest = content["sight"]
+            result = result.model_copy(
+                update={"sight": Sight(np.frombuffer(base64.b64decode(features), "<f4"), digest)}
+            )
+        return cls(result, content["thumbnail"])
 
 
 class Steps:
@@ -43,7 +59,9 @@ class Steps:
                     file.seek(self._whole_bytes)
                     for line in file:
                         if line.endswith(b"\n"):
-                            self._steps.append(Step.of(line))
+                            content = json.loads(line)
+                            number = content.get("number", len(self._steps))
+                            self._steps[number : number + 1] = [Step.of(content)]
                             self._whole_bytes += len(line)
             return list(self._steps)
 

@@ -11,6 +11,7 @@ YES = {"yes", "y", "true", "t", "1", "是", "是的", "对", "有", "真", "✓"
 NO = {"no", "n", "false", "f", "0", "否", "不是", "错", "没有", "无", "假", "✗", "✘", "falsch", "faux", "falso"}
 EMPTY = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 FRACTION = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?( ?%)?|\d+e[-+]?\d+|\d+ ?%")
+MARKS = {"x", "×", "✗", "✘", "√", "☑", "✅", "ok", "done", "checked", "ja", "oui", "sí", "si", "да", *YES}
 
 
 class NotALabel(Enum):
@@ -35,6 +36,32 @@ def option_in(cell: str, question: Question) -> int | NotALabel:
     if word in EMPTY:
         return NotALabel.EMPTY
     return NotALabel.PROBABILITY if FRACTION.fullmatch(word) else NotALabel.UNKNOWN
+
+
+def is_marked(cell: str) -> bool | None:
+    """Of a cell under `checked`. None if that is unclear."""
+    word = folded(cell)
+    if word in MARKS:
+        return True
+    return False if word in NO or word in EMPTY else None
+
+
+def number_in(cell: str) -> float | None:
+    """One with a fraction, as the model's are, however a spreadsheet writes it."""
+    word = folded(cell)
+    if not FRACTION.fullmatch(word):
+        return None
+    return float(word.rstrip(" %").replace(",", ".")) / (100 if word.endswith("%") else 1)
+
+
+def is_unchanged(cell: str, written: str) -> bool:
+    """Whether this is what a spreadsheet may make of a cell that nobody has touched."""
+    number, before = number_in(cell), number_in(written)
+    if number is None or before is None:
+        return folded(cell) == folded(written)
+    digits, _, exponent = folded(cell).rstrip(" %").replace(",", ".").partition("e")
+    places = len(digits.partition(".")[2]) - int(exponent or 0) + 2 * cell.endswith("%")
+    return abs(number - before) <= 0.5001 * 10.0 ** -max(places, 0)
 
 
 def option_names(question: Question) -> list[str]:

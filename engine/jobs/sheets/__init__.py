@@ -1,0 +1,1 @@
+"""Spreadsheets as people save them, and what their cells say."""

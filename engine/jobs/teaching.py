@@ -1,0 +1,148 @@
+"""Fitting a lesson for each question, and keeping it only if it beats the plain model on held-out pictures."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..protocol import Answer, Message, Question, Result, joined
+from ..protocol.result import Sight
+from ..protocol.syntax import as_line
+from ..runtime.lessons import Lesson, head_inputs, plain_answer
+from .evaluation.metrics import TWO_SIDED, wilson
+
+FEWEST_PICTURES, FEWEST_OF_AN_ANSWER, FOLDS = 10, 3, 10
+LOOSENESS = 10.0  # scikit-learn's C, with the features scaled to a length of about 1
+COPY_DISTANCE = 0.15  # of the distance between the features of two pictures that are alike
+BY_CHANCE, BY_SHUFFLING, SHUFFLES = 0.05, 0.02, 2000  # how often luck may do as well
+
+
+@dataclass(frozen=True)
+class Example:
+    sight: Sight
+    answer: Answer  # the plain model's
+    label: int
+
+    @classmethod
+    def of(cls, result: Result, name: str, label: int) -> "Example":
+        return cls(result.sight, plain_answer(result, name), label)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    question: Question
+    verdict: Message
+    lesson: Lesson | None = None
+
+
+def teach(examples: Iterable[Example]) -> list[Outcome]:
+    by_question: dict[str, list[Example]] = {}
+    for example in examples:
+        by_question.setdefault(as_line(example.answer.question), []).append(example)
+    return list(map(_teach_one, by_question.values()))
+
+
+def _teach_one(examples: Sequence[Example]) -> Outcome:
+    question, labels = examples[0].answer.question, np.array([example.label for example in examples])
+    inputs = np.array([head_inputs(example.sight, example.answer) for example in examples])
+    pictures = _copies(inputs[:, : -len(question.options)])
+    if len(set(pictures)) < FEWEST_PICTURES:
+        return Outcome(
+            question,
+            Message(
+                "No lesson: the labels are too few. It has {count} of the {least} different pictures that it needs; "
+                "20 to 60 do better.",
+                len(set(pictures)),
+                FEWEST_PICTURES,
+            ),
+        )
+    if sum(len(set(pictures[labels == label])) >= FEWEST_OF_AN_ANSWER for label in set(labels)) < 2:
+        return Outcome(
+            question,
+            Message(
+                "No lesson: the labels are all alike, or nearly. It needs {least} pictures for each of two answers.",
+                FEWEST_OF_AN_ANSWER,
+            ),
+        )
+    _, firsts = np.unique(np.column_stack([pictures, labels]), axis=0, return_index=True)  # a copy is no new evidence
+    seen = sorted({example.sight.digest for example in examples})
+    examples = [examples[i] for i in firsts]
+    inputs, labels, pictures = inputs[firsts], labels[firsts], pictures[firsts]
+    plain = np.array([example.answer.likeliest for example in examples])
+    taught = _held_out(examples, inputs, labels, pictures)
+    figures: dict[str, Any] = {
+        "n": len(labels),
+        "plain": _accuracy(plain == labels),
+        "taught": _accuracy(taught == labels),
+    }
+    measured = Message(
+        "On {count} held-out labels the plain model is right for {plain}, and the lesson for {taught}.",
+        len(labels),
+        _shown(figures["plain"]),
+        _shown(figures["taught"]),
+    )
+    if not _is_better(taught, plain, labels):
+        return Outcome(question, joined([Message("No lesson: it is not clearly better."), measured]))
+    lesson = _fit(question, inputs, labels).model_copy(update={"pictures": seen, "held_out": figures})
+    return Outcome(question, joined([Message("Lesson kept."), measured]), lesson)
+
+
+def _copies(features: np.ndarray) -> np.ndarray:
+    """A number for each picture, shared with its copies, even those that were scaled or saved again."""
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.metrics import pairwise_distances
+
+    distances = pairwise_distances(features)
+    apart = distances[distances > 1e-4 * np.linalg.norm(features, axis=1).max()]
+    near = np.quantile(apart, 0.25) if apart.size else np.inf  # the median could be that between two kinds of picture
+    return connected_components(distances <= COPY_DISTANCE * near, directed=False)[1]
+
+
+def _held_out(examples: Sequence[Example], inputs: np.ndarray, labels: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """Each example's answer, by a lesson that saw neither it nor a copy of it."""
+    order = sorted(set(pictures), key=lambda picture: (labels[pictures == picture][0], picture))
+    fold_of = np.array([order.index(picture) % FOLDS for picture in pictures])  # so each fold gets every answer
+    answers = np.zeros_like(labels)
+    for fold in set(fold_of):
+        lesson = _fit(examples[0].answer.question, inputs[fold_of != fold], labels[fold_of != fold])
+        for i in np.flatnonzero(fold_of == fold).tolist():
+            answers[i] = lesson.probabilities(inputs[i], examples[i].answer).argmax()
+    return answers
+
+
+def _fit(question: Any, inputs: np.ndarray, labels: np.ndarray) -> Lesson:
+    """All the features together weigh as much as the model's own logits do."""
+    from sklearn.linear_model import LogisticRegression
+
+    count = len(question.options)
+    mean, spread = inputs.mean(0), np.maximum(inputs.std(0), 1e-6)
+    spread[:-count] *= np.sqrt(inputs.shape[1] - count)
+    spread[-count:] = np.maximum(spread[-count:], 1) * np.sqrt(count)
+    head = LogisticRegression(C=LOOSENESS, max_iter=2000).fit((inputs - mean) / spread, labels)
+    weights = head.coef_ / spread
+    biases = head.intercept_ - weights @ mean
+    if len(head.classes_) == 2:
+        weights, biases = np.vstack([np.zeros_like(weights), weights]), np.append(0, biases)
+    return Lesson(question=question, options=head.classes_.tolist(), weights=weights.tolist(), biases=biases.tolist())
+
+
+def _is_better(taught: np.ndarray, plain: np.ndarray, labels: np.ndarray) -> bool:
+    """Than the plain model, and than answers that ignore the picture, each by more than chance explains."""
+    from scipy.stats import binomtest
+
+    won, lost = (int(((one == labels) & (other != labels)).sum()) for one, other in ((taught, plain), (plain, taught)))
+    if won <= lost or binomtest(won, won + lost, alternative="greater").pvalue > BY_CHANCE:
+        return False
+    if (taught == labels).sum() <= np.bincount(labels).max():
+        return False
+    shuffled = np.random.default_rng(0).permuted(np.tile(taught, (SHUFFLES, 1)), axis=1)
+    return bool(((shuffled == labels).sum(1) >= (taught == labels).sum()).mean() <= BY_SHUFFLING)
+
+
+def _accuracy(right: np.ndarray) -> dict[str, Any]:
+    return {"acc": float(right.mean()), "interval": list(map(float, wilson(right.sum(), len(right), TWO_SIDED)))}
+
+
+def _shown(figure: dict[str, Any]) -> str:
+    return "{:.0%} ({:.0%}–{:.0%})".format(figure["acc"], *figure["interval"])

@@ -1,0 +1,149 @@
+"""Small heads that correct a question's answers, from the picture's features and the model's own probabilities."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
+
+from ..protocol import Answer, InputError, Message, Question, Result, quote
+from ..protocol.files import parse_json, read_text
+from ..protocol.questions import AnyQuestion
+from ..protocol.result import Sight, Taught
+from ..protocol.syntax import as_line
+
+VERSION = 1
+SMALLEST = 1e-6
+NO_FEATURES = Message("This backend does not give a picture's features, so it can neither learn nor use lessons.")
+TAUGHT = Message("A lesson changed some of these answers.")
+
+
+def head_inputs(sight: Sight, answer: Answer) -> np.ndarray:
+    """The features, and then the answer's logits as they were before any calibration."""
+    logits = np.log(np.maximum(answer.probabilities, SMALLEST)) * answer.temperature
+    return np.concatenate([sight.features, logits - logits.mean()])
+
+
+class Lesson(BaseModel, frozen=True):
+    question: AnyQuestion
+    options: list[int] = Field(min_length=2)  # those that the labels had
+    weights: list[list[FiniteFloat]]  # for each of those, over the head's inputs
+    biases: list[FiniteFloat]
+    pictures: list[str] = []  # the digests of those that it was fitted on
+    held_out: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> "Lesson":
+        is_known = set(self.options) <= set(range(len(self.question.options)))
+        if (
+            not is_known
+            or len({len(self.options), len(self.weights), len(self.biases)}) > 1
+            or len(set(map(len, self.weights))) > 1
+        ):
+            raise ValueError("its options, weights and biases do not match")
+        return self
+
+    def probabilities(self, inputs: np.ndarray, plain: Answer) -> np.ndarray:
+        """An option that no label had keeps the model's probability."""
+        if len(inputs) != len(self.weights[0]):
+            raise InputError(
+                "The lesson for {question} is damaged: it does not fit this model's features.",
+                quote(as_line(self.question)),
+            )
+        logits, odds = np.array(self.weights) @ inputs + self.biases, np.array(plain.probabilities)
+        shares = np.exp(logits - logits.max())
+        odds[self.options] = shares / shares.sum() * odds[self.options].sum()
+        return odds
+
+
+class Lessons(BaseModel, frozen=True):
+    format: Literal["jevlens lessons"] = "jevlens lessons"
+    version: int = VERSION
+    model: str
+    checkpoint: str
+    image_budget: int
+    lessons: list[Lesson]
+
+    @classmethod
+    def for_model(cls, identity: Mapping[str, Any], lessons: list[Lesson]) -> "Lessons":
+        return cls(
+            model=identity["model"],
+            checkpoint=identity["checkpoint"],
+            image_budget=identity["image budget"],
+            lessons=lessons,
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Lessons":
+        name = quote(path.name)
+        content = parse_json(read_text(path), name)
+        if not isinstance(content, dict) or content.get("format") != "jevlens lessons":
+            raise InputError("{name} is not a file of lessons. `jevlens learn` writes one.", name)
+        if content.get("version") != VERSION:
+            found = quote(content.get("version"))
+            raise InputError(
+                "{name} has the format version {found}, and this release reads {ours}. Upgrade JevLens.",
+                name,
+                found,
+                VERSION,
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where, cause = quote(".".join(map(str, fault["loc"]))), fault["msg"].lower()
+            raise InputError("{name} is damaged at {where}: {cause}.", name, where, cause) from None
+
+    def to_json(self) -> str:
+        return self.model_dump_json() + "\n"
+
+    def check_budget(self, image_tokens: int) -> None:
+        if self.image_budget != image_tokens:
+            raise InputError(
+                "These lessons are for an image budget of {theirs}, and this one is {ours}. "
+                "Give that as --max-image-tokens, or learn again.",
+                self.image_budget,
+                image_tokens,
+            )
+
+    def check_model(self, name: str, checkpoint: str) -> None:
+        if self.checkpoint != checkpoint:
+            raise InputError(
+                "These lessons are for {theirs}, and {ours} has other weights. Give that model, or learn again.",
+                self.model,
+                name,
+            )
+
+    def digests(self) -> dict[str, str]:
+        """By question."""
+        return {
+            as_line(one.question): hashlib.sha256(one.model_dump_json().encode()).hexdigest()[:16]
+            for one in self.lessons
+        }
+
+    def lesson_for(self, question: Question) -> Lesson | None:
+        return next((lesson for lesson in self.lessons if lesson.question == question), None)
+
+    def applied(self, result: Result, sights: Mapping[str, Sight]) -> Result:
+        """`sights` has the picture that each answer is about, by name."""
+        answers, taught = dict(result.answers), {}
+        for name, sight in sights.items():
+            plain, lesson = answers[name], self.lesson_for(answers[name].question)
+            if lesson:
+                logits = np.log(np.maximum(lesson.probabilities(head_inputs(sight, plain), plain), 1e-12))
+                answers[name] = Answer.from_logits(
+                    plain.question, [(logits * plain.temperature).tolist()], plain.temperature
+                )
+                taught[name] = Taught(before=list(plain.probabilities), fitted_on=sight.digest in lesson.pictures)
+        if not taught:
+            return result
+        details = result.jevlens.model_copy(update={"taught": taught, "warnings": (*result.warnings, TAUGHT)})
+        return result.model_copy(update={"answers": answers, "jevlens": details})
+
+
+def plain_answer(result: Result, name: str) -> Answer:
+    """As it was before any lesson."""
+    answer, taught = result.answers[name], (result.jevlens.taught or {}).get(name)
+    return Answer.of(answer.question, taught.before, temperature=answer.temperature) if taught else answer

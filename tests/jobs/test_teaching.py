@@ -1,0 +1,151 @@
+"""Honest labels from a batch's result, and lessons."""
+
+import csv
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from engine import Engine, InputError, connect
+from engine.jobs.teaching import Example, teach
+from engine.protocol import Answer
+from engine.protocol.result import Sight
+from engine.protocol.syntax import parse_line
+from engine.runtime.lessons import Lessons, head_inputs
+from tests.support.batches import QUESTIONS, pictures, rows_of, tinted
+from tests.support.engines import probabilities
+from tests.support.places import SAMPLES
+from tests.support.servers import served
+
+ASK = [f"-q{question}" for question in QUESTIONS]
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def save(rows, path="out.csv"):
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        (writer := csv.DictWriter(file, rows[0])).writeheader()
+        writer.writerows(rows)
+
+
+def test_a_batch_result_counts_as_labels_only_as_far_as_a_person_has_labelled_it(jevlens, here):
+    def figures(rows, path="out.csv"):
+        save(rows, path)
+        done = jevlens("eval", path, "--json")
+        return (json.loads(done.out)["n"], json.loads(done.out)["acc"], done.err) if done.code == 0 else done
+
+    def flipped(row):
+        return row | {"有人": "no" if float(row["有人"]) > 0.5 else "yes"}
+
+    pictures(here / "in", 4)
+    jevlens("batch", "in", *ASK, "-o", "out.csv")
+    first, second, *others = rows = rows_of("out.csv")
+    for path in ("out.csv", "a copy with no record.csv"):
+        done = figures(rows, path)
+        assert (done.code, 'Put an x under "checked"' in done.err) == (2, True)
+    count, accuracy, said = figures([flipped(first), second, *others])
+    assert (count, accuracy, "Every typed label is a correction" in said) == (5, 0.8, True)
+    marked = [flipped(first) | {"checked": "X"}, second | {"checked": "是"}, *map(flipped, others)]
+    assert figures(marked)[:2] == (6, pytest.approx(5 / 6))
+    without_levels = [{column: cell for column, cell in row.items() if "(level)" not in column} for row in marked]
+    assert figures(without_levels)[:2] == (6, pytest.approx(5 / 6))
+    assert 'Row 2 of "out.csv" has "maybe"' in figures([first | {"checked": "maybe"}]).err
+    assert figures([{"file": first["file"], "checked": "no"}], "own.csv")[0] == 1  # there it is a question
+
+
+def examples(line, labels, knows=0.0, shows=3.0, seed=0):
+    """The features show the label as strongly as `shows`, and the model's logits as strongly as `knows`."""
+    chance, question = np.random.default_rng(seed), parse_line(line, 1)
+    count, made = len(question.options), []
+    for number, label in enumerate(labels):
+        features = chance.normal(size=48) + shows * (np.arange(48) // 4 == label)
+        logits = chance.normal(size=count) + knows * (np.arange(count) == label)
+        made.append(Example(Sight(features, str(number)), Answer.from_logits(question, [logits.tolist()], 1), label))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("line", "labels"), [("A", [0, 1]), ("Which? [a | b | c | d]", [0, 1, 3]), ("How? [x < y < z]", [0, 1, 2])]
+)
+def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(line, labels):
+    (outcome,) = teach(examples(line, labels * 15))
+    assert "Lesson kept. On" in outcome.verdict
+    fresh = examples(line, labels * 30, seed=1)
+    odds = np.array([outcome.lesson.probabilities(head_inputs(one.sight, one.answer), one.answer) for one in fresh])
+    plain = np.array([one.answer.probabilities for one in fresh])
+    assert (odds[:, labels].argmax(1) == [labels.index(one.label) for one in fresh]).mean() > 0.9
+    np.testing.assert_allclose(np.delete(odds, labels, 1), np.delete(plain, labels, 1))
+
+
+def test_no_lesson_is_kept_that_chance_copies_or_the_model_itself_explain():
+    chance = random.Random(0)
+    for seed in range(10):
+        shuffled = examples("A", [chance.random() < 0.2 for _ in range(60)], shows=0, seed=seed)
+        shuffled = [replace(one, label=int(one.label)) for one in shuffled]
+        assert teach(shuffled)[0].lesson is None
+    nearly = [replace(one, sight=Sight(one.sight.features + step / 100, "")) for one in shuffled for step in range(4)]
+    assert "On 60 held-out" in teach(nearly)[0].verdict and teach(nearly)[0].lesson is None
+    assert teach(examples("A", [0, 1] * 30, knows=8, shows=0))[0].lesson is None
+    assert "too few" in teach(examples("A", [0, 1] * 4))[0].verdict
+    assert "all alike" in teach(examples("A", [0] * 29 + [1]))[0].verdict
+
+
+def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
+    truth = tinted(here / "in", 30)
+    jevlens("batch", "in", "-qIt is red", "-qOther", "-o", "out.csv")
+    before = rows_of("out.csv")
+    save([row | {"It is red": truth[Path(row["file"]).name], "checked": "x"} for row in before[:24]] + before[24:])
+    done = jevlens("learn", "out.csv", "-o", "lessons.json")
+    assert (done.code, done.out.count("Lesson kept"), "the lesson for 100% (86%–100%)" in done.out) == (0, 1, True)
+
+    assert (
+        "6 answered, 0 with an error, 24 done"
+        in jevlens("batch", "in", "-o", "out.csv", "--lessons", "lessons.json").err
+    )
+    for old, new in zip(before[24:], rows_of("out.csv")[24:], strict=True):
+        assert (float(new["It is red"]) > 0.5, new["Other"]) == (truth[Path(new["file"]).name] == "yes", old["Other"])
+        assert "A lesson changed" in new["warnings"]
+    assert "fitted on 24 pictures" in jevlens("eval", "out.csv", "--lessons", "lessons.json").err
+
+    taught, asked = (
+        Engine.load(tiny_folder, "cpu", "float32", lessons="lessons.json"),
+        (Image.new("RGB", (64, 64), "red"), "", ["It is red", "Other"]),
+    )
+    plain, result = tiny.ask(*asked), taught.ask(*asked)
+    assert (result.answers["q1"].noul > 0.8, list(result.jevlens.taught)) == (True, ["q1"])
+    assert [*result.jevlens.taught["q1"].before, *probabilities(result)[2:]] == pytest.approx(
+        probabilities(plain), abs=1e-5
+    )
+    assert "changed by a lesson" in result._repr_html_()
+    with served(taught, ui=False) as (server, _):
+        assert connect(server.url).ask(*asked).to_dict()["answers"] == result.to_dict()["answers"]
+    assert "lesson was not used" in taught.ask(None, "", ["It is red"]).warnings[-1]
+
+    assert "image budget of 1024" in jevlens("ask", "-qA", "--lessons", "lessons.json", "--max-image-tokens", 64).err
+    assert (
+        "neither learn nor use" in jevlens("ask", "-qA", "--lessons", "lessons.json", "--llama-url", "127.0.0.1:9").err
+    )
+
+
+def test_a_stored_file_of_lessons_opens_and_is_for_its_own_model_alone(jevlens, tmp_path):
+    sample = SAMPLES / "lessons-v1.json"
+    (lesson,) = Lessons.read(sample).lessons
+    plain = Answer.of(lesson.question, [0.5, 0.5])
+    assert lesson.probabilities(np.array([1, 0, 0, 0]), plain) == pytest.approx([0.119203, 0.880797], abs=1e-6)
+    assert "has other weights" in jevlens("ask", "-qA", "--lessons", sample).err
+    for damage, said in [
+        (('"version": 1', '"version": 9'), "Upgrade"),
+        (("[0, 1]", "[0, 7]"), "damaged at"),
+        (("jevlens l", "l"), "not a file of"),
+    ]:
+        (tmp_path / "bad.json").write_text(sample.read_text().replace(*damage))
+        with pytest.raises(InputError, match=said):
+            Lessons.read(tmp_path / "bad.json")
