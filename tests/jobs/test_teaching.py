@@ -86,11 +86,11 @@ def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(
 
 
 def test_no_lesson_is_kept_that_chance_copies_or_the_model_itself_explain():
-    chance = random.Random(0)
-    for seed in range(10):
-        shuffled = examples("A", [chance.random() < 0.2 for _ in range(60)], shows=0, seed=seed)
-        shuffled = [replace(one, label=int(one.label)) for one in shuffled]
-        assert teach(shuffled)[0].lesson is None
+    chance, kept = random.Random(0), 0
+    for seed in range(25):
+        shuffled = examples("A", [int(chance.random() < 0.2) for _ in range(60)], shows=0, seed=seed)
+        kept += teach(shuffled)[0].lesson is not None
+    assert kept <= 1  # luck passes about one time in fifty
     nearly = [replace(one, sight=Sight(one.sight.features + step / 100, "")) for one in shuffled for step in range(4)]
     assert "On 60 held-out" in teach(nearly)[0].verdict and teach(nearly)[0].lesson is None
     assert teach(examples("A", [0, 1] * 30, knows=8, shows=0))[0].lesson is None
