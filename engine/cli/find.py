@@ -1,6 +1,5 @@
 """`jevlens find`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,5 +24,3 @@ def find(
     files = finding.find(results, question, above, below, option)
     for file in files:
         print(f"./{file}" if file.startswith("-") else file, end="\0" if null else "\n")
-    if not files:
-        print("No file matches.", file=sys.stderr)

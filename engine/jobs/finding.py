@@ -1,5 +1,7 @@
 """The rows of a batch that match, best first."""
 
+import logging
+import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,11 +12,13 @@ from typing import NamedTuple
 from ..protocol import Answer, InputError, Message, Question, as_entry, quote
 from ..protocol.files import JSON_LINES, system_reason
 from ..protocol.syntax import as_line, parse_line
-from ..render.sheet import CONFIDENCE, LEVEL, headings
+from ..render.sheet import CHECKED, CONFIDENCE, LEVEL, headings, unseen_note
 from .batch.record import Record
 from .batch.rows import ANSWER, JsonRows, read_table
-from .sheets.cells import NotALabel, number_in, option_in, option_names
+from .sheets.cells import NotALabel, is_marked, number_in, option_in, option_names
 from .sheets.grid import folded
+
+log = logging.getLogger("jevlens")
 
 
 class Reading(NamedTuple):
@@ -79,6 +83,11 @@ class Filter:
                 merits[place] = -reading.value
         return sorted(merits, key=lambda place: -merits[place])
 
+    def nearest(self, readings: Sequence[Reading | None]) -> int | None:
+        """The place of the one that comes closest to the bound, if there is a bound."""
+        loose = Filter(self.question, above=-1) if self.above is not None else Filter(self.question, below=math.inf)
+        return next(iter(loose.best_first(readings)), None) if self.option is None else None
+
 
 def find(results: Path, wanted: str, above: float | None, below: float | None, option: str | None) -> list[str]:
     """Paths that hold from the current folder."""
@@ -101,10 +110,17 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         raise InputError("{name} is not the result of a batch, or its .job.json is missing.", quote(results.name))
     name = _named(wanted, questions, record.questions if record else {})
     rows = [row for row in rows if row.get("file")]
-    places = Filter.of(questions[name], above, below, option).best_first(
-        [_reading(row, name, questions[name]) for row in rows]
-    )
-    files = [rows[place]["file"] for place in places]
+    chosen = Filter.of(questions[name], above, below, option)
+    readings = [_reading(row, name, questions[name]) for row in rows]
+    files = [rows[place]["file"] for place in chosen.best_first(readings)]
+    for row, reading in zip(rows, readings, strict=True):
+        if reading is None and row.get(name):
+            log.warning("Warning: %s is left out, since %s is no answer.", quote(row["file"], 200), quote(row[name]))
+    if not files:
+        log.warning("No file matches.")
+        place = chosen.nearest(readings)
+        if place is not None and (nearest := readings[place]):
+            log.warning("The nearest is %s, at %.3f.", quote(rows[place]["file"], 200), nearest.value)
     if record is None or record.base == Path.cwd().resolve():
         return files
     return [os.path.normpath(record.base / file) for file in files]
@@ -128,7 +144,13 @@ def _named(wanted: str, questions: Mapping[str, Question], recorded: Mapping[str
 
 
 def _reading(row: Mapping, name: str, question: Question) -> Reading | None:
-    """A label that a person typed counts as certain."""
+    """A label that a person typed counts as certain, and so does an answer that they confirmed."""
+    reading = _as_written(row, name, question)
+    is_confirmed = is_marked(str(row.get(CHECKED, ""))) and unseen_note(name) not in row.get("warnings", "")
+    return Reading.of_label(reading.option, question) if reading and is_confirmed else reading
+
+
+def _as_written(row: Mapping, name: str, question: Question) -> Reading | None:
     if name not in row:
         sent = row.get(ANSWER + name)
         if not sent:

@@ -14,8 +14,8 @@ from .evaluation.metrics import TWO_SIDED, wilson
 
 FEWEST_PICTURES, FEWEST_OF_AN_ANSWER, FOLDS = 10, 3, 10
 LOOSENESS = 10.0  # scikit-learn's C, with the features scaled to a length of about 1
-COPY_DISTANCE = 0.15  # of the distance between the features of two pictures that are alike
-BY_CHANCE, BY_SHUFFLING, SHUFFLES = 0.05, 0.02, 2000  # how often luck may do as well
+COPY_DISTANCE = 0.2  # of the distance between the features of two pictures that are alike
+BY_CHANCE, BY_SHUFFLING, SHUFFLES = 0.05, 0.005, 4000  # how often luck may do as well
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _teach_one(examples: Sequence[Example]) -> Outcome:
             question,
             Message(
                 "No lesson: the labels are too few. It has {count} of the {least} different pictures that it needs; "
-                "20 to 60 do better.",
+                "30 to 60 do better.",
                 len(set(pictures)),
                 FEWEST_PICTURES,
             ),
@@ -83,7 +83,10 @@ def _teach_one(examples: Sequence[Example]) -> Outcome:
         _shown(figures["taught"]),
     )
     if not _is_better(taught, plain, labels):
-        return Outcome(question, joined([Message("No lesson: it is not clearly better."), measured]))
+        return Outcome(
+            question,
+            joined([Message("No lesson: it is not clearly better, though more labels may show that it is."), measured]),
+        )
     lesson = _fit(question, inputs, labels).model_copy(update={"pictures": seen, "held_out": figures})
     return Outcome(question, joined([Message("Lesson kept."), measured]), lesson)
 

@@ -63,9 +63,9 @@ def junit_xml(checks: Sequence[FileCheck], statements: Statements) -> str:
             elif check.judged[number].verdict != "holds":
                 one = check.judged[number]
                 message = f"{one.verdict}: P(yes) is {one.probability:.3f}, at min={statements.least:g}"
-                SubElement(case, "failure", type=one.verdict, message=message).text = "\n".join(
-                    [str(one), *check.warnings]
-                )
+                SubElement(case, "failure", type=one.verdict, message=message).text = str(one)
+            if check.warnings:
+                SubElement(case, "system-err").text = "\n".join(check.warnings)
     for key, path in {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}.items():
         suite.set(key, str(len(suite.findall(path))))
     root = Element("testsuites", suite.attrib)

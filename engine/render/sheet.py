@@ -91,3 +91,8 @@ def as_written(cell: str) -> str:
 
 def _is_formula(cell: str) -> bool:
     return cell.lstrip("'").lstrip().startswith(FORMULA_SIGNS)
+
+
+def unseen_note(heading: str) -> str:
+    """While this stands in a row's warnings, its mark does not confirm that answer."""
+    return f"Answered after this row was checked: “{heading}”."

@@ -313,6 +313,15 @@ def test_find_takes_a_typed_label_as_certain(jevlens):
     run(["A"])
     edit("c", A="yes"), edit("a", A="no"), edit("b", A="0,9")
     assert jevlens("find", "out.csv", "-qA").out == "in/c.png\nin/b.png\n"
+    edit("c", A="ye")
+    done = jevlens("find", "out.csv", "-qA", "--above", 0.95)
+    assert (done.out, '"ye" is no answer' in done.err, 'nearest is "in/b.png", at 0.900' in done.err) == (
+        "",
+        True,
+        True,
+    )
+    edit("b", checked="x")
+    assert jevlens("find", "out.csv", "-qA", "--above", 0.95).out == "in/b.png\n"
 
 
 def test_no_command_destroys_a_file_that_it_did_not_write(jevlens, here, monkeypatch):

@@ -58,6 +58,13 @@ def test_a_batch_result_counts_as_labels_only_as_far_as_a_person_has_labelled_it
     without_levels = [{column: cell for column, cell in row.items() if "(level)" not in column} for row in marked]
     assert figures(without_levels)[:2] == (6, pytest.approx(5 / 6))
     assert 'Row 2 of "out.csv" has "maybe"' in figures([first | {"checked": "maybe"}]).err
+    save(marked)
+    jevlens("batch", "in", "-qNew", "-o", "out.csv")
+    count, _, said = figures(rows_of("out.csv"))
+    assert (count, "Skipped 2 cells answered after" in said) == (6, True)
+    assert figures([row | {"warnings": ""} for row in rows_of("out.csv")])[0] == 8
+    jevlens("batch", "in", "-qNewer", "-o", "out.csv")
+    assert figures(rows_of("out.csv"))[0] == 8
     assert figures([{"file": first["file"], "checked": "no"}], "own.csv")[0] == 1  # there it is a question
 
 
@@ -86,11 +93,10 @@ def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(
 
 
 def test_no_lesson_is_kept_that_chance_copies_or_the_model_itself_explain():
-    chance, kept = random.Random(0), 0
-    for seed in range(25):
+    chance = random.Random(0)
+    for seed in range(20):
         shuffled = examples("A", [int(chance.random() < 0.2) for _ in range(60)], shows=0, seed=seed)
-        kept += teach(shuffled)[0].lesson is not None
-    assert kept <= 1  # luck passes about one time in fifty
+        assert teach(shuffled)[0].lesson is None
     nearly = [replace(one, sight=Sight(one.sight.features + step / 100, "")) for one in shuffled for step in range(4)]
     assert "On 60 held-out" in teach(nearly)[0].verdict and teach(nearly)[0].lesson is None
     assert teach(examples("A", [0, 1] * 30, knows=8, shows=0))[0].lesson is None
@@ -113,6 +119,11 @@ def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
     for old, new in zip(before[24:], rows_of("out.csv")[24:], strict=True):
         assert (float(new["It is red"]) > 0.5, new["Other"]) == (truth[Path(new["file"]).name] == "yes", old["Other"])
         assert "A lesson changed" in new["warnings"]
+    taught_rows = rows_of("out.csv")
+    assert "answered with --lessons" in jevlens("batch", "in", "-o", "out.csv").err
+    save(taught_rows[:24] + before[24:])  # as a spreadsheet would that had been open all the while
+    jevlens("batch", "in", "-o", "out.csv", "--lessons", "lessons.json")
+    assert rows_of("out.csv") == taught_rows
     assert "fitted on 24 pictures" in jevlens("eval", "out.csv", "--lessons", "lessons.json").err
 
     taught, asked = (

@@ -19,6 +19,7 @@ class Row:
     cells: Cells = field(default_factory=dict)  # the model's
     edits: Cells = field(default_factory=dict)  # a person's, which show in their place
     was: Cells = field(default_factory=dict)  # what the output may still hold, since it is rewritten only now and then
+    earlier: Cells = field(default_factory=dict)  # the model's before these, which an open spreadsheet may save back
     is_hopeless: bool = False  # its error would come again, unless the file changes
     is_request: bool = False  # it is a line of a list, and no file
 
@@ -29,6 +30,7 @@ class Row:
     def change(self, cells: Cells) -> None:
         changed = {column for column in self.cells.keys() | cells.keys() if self.cells.get(column) != cells.get(column)}
         self.was = {column: self.cells.get(column, "") for column in sorted(changed)} | self.was
+        self.earlier |= {column: self.cells[column] for column in sorted(changed & self.cells.keys())}
         self.cells = cells
 
 

@@ -3,7 +3,7 @@
 import csv
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +14,9 @@ from filelock import FileLock, Timeout
 from ...protocol import InputError, Message, Question, Result, quote
 from ...protocol.files import JSON_LINES, writing_to
 from ...protocol.syntax import as_line
-from ...render.sheet import CHECKED
+from ...render.sheet import CHECKED, CONFIDENCE, unseen_note
 from ...render.words import one_of_each
+from ...runtime.lessons import TAUGHT
 from ..asking import Build, Failure
 from ..sheets.cells import is_marked
 from .changes import digests_of, follow
@@ -26,7 +27,6 @@ from .rows import CsvRows, JsonRows
 from .table import Table
 
 REPLACED = "The file was replaced, so this row was asked again. Its edited cells are about the earlier file."
-UNSEEN = "This row was checked before some of its answers came."
 
 log = logging.getLogger("jevlens")
 
@@ -103,7 +103,8 @@ class Ledger:
         unseen = sum(self._is_checked(self._table.rows[key]) for key in self._wanted.keys() & self._table.rows.keys())
         if unseen:
             log.warning(
-                "Warning: %d checked rows get new answers, which their marks would confirm. Look at those.", unseen
+                'Warning: %d checked rows get new answers. Those are no labels until you empty the row\'s "warnings".',
+                unseen,
             )
 
     def waiting(self) -> Iterator[tuple[str, Build]]:
@@ -113,10 +114,12 @@ class Ledger:
         key = self._table.key(name)
         row, cells = self._table.rows.get(key, self._present[key]), self._form.cells(outcome)
         if isinstance(self._form, CsvRows):
-            notes = [row.cells.get("warnings", ""), *(getattr(outcome, "warnings", ()))]
-            notes += [UNSEEN] * (self._is_checked(row) and isinstance(outcome, Result))
-            kept = " ".join([notes[0], *(note for note in notes[1:] if note not in notes[0])]).strip()
+            is_late = self._is_checked(row) and isinstance(outcome, Result)
+            unseen = [unseen_note(column) for column in cells if is_late and column + CONFIDENCE in cells]
+            kept = _with_notes(row.cells.get("warnings", ""), [*getattr(outcome, "warnings", ()), *unseen])
             cells |= {"warnings": kept} if kept else {}
+            if unseen and "warnings" in row.edits:
+                row.edits["warnings"] = _with_notes(row.edits["warnings"], unseen)
         row.change({column: cell for column, cell in row.cells.items() if column != "error"} | cells)
         row.is_hopeless = isinstance(outcome, InputError) and (row.is_request or self._present[key].digest is not None)
         self._table.add(row)
@@ -157,9 +160,13 @@ class Ledger:
         questions = self._inputs.asked.questions
         changed = [name for name, one in questions.items() if before.get(as_line(one)) != now.get(as_line(one))]
         columns = {column for name in changed for column in self._form.columns_of(name)}
+        is_still_taught = any(as_line(one) in now for one in questions.values())
         for row in self._table.rows.values():
             if columns and not self._is_checked(row):
-                row.change({column: cell for column, cell in row.cells.items() if column not in columns})
+                cells = {column: cell for column, cell in row.cells.items() if column not in columns}
+                if "warnings" in cells and not is_still_taught:
+                    cells["warnings"] = cells["warnings"].replace(TAUGHT, "").strip()
+                row.change(cells)
 
     def _unanswered(self, row: Row) -> Mapping[str, Question] | None:
         questions = self._inputs.asked.questions
@@ -175,3 +182,7 @@ class Ledger:
     def _name_of(self, file: str) -> str:
         name = os.path.abspath(file) if self._is_away else file  # noqa: PTH100 (links keep their names)
         return name.encode(errors="backslashreplace").decode()
+
+
+def _with_notes(cell: str, notes: Iterable[str]) -> str:
+    return " ".join([cell, *(note for note in notes if note not in cell)]).strip()

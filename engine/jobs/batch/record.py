@@ -66,6 +66,8 @@ class Record:
 
     def check_model(self, model: Mapping[str, Any]) -> None:
         self._check(self.earlier.get("model", {}), model, "lessons")
+        if self.earlier.get("model", {}).get("lessons") and "lessons" not in model:
+            raise self.refusal(Message("it was answered with --lessons, which are not given now"))
 
     def check_lists(self, lists: Sequence[Path]) -> None:
         for path in lists:
@@ -90,7 +92,11 @@ class Record:
     def _read(self) -> dict[str, Any]:
         name = quote(self._path.name)
         if not self._path.is_file():
-            raise self.refusal(Message("there is no {name} to say what was asked", name))
+            raise self.refusal(
+                Message(
+                    "there is no {name} to say what was asked; a copy of a table needs its .job files copied too", name
+                )
+            )
         match parse_json(read_text(self._path), name):
             case {
                 "version": 1 | 2,

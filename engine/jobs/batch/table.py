@@ -8,7 +8,8 @@ from unicodedata import normalize
 
 from ...protocol import InputError, quote
 from ...protocol.files import replacing, writing_to
-from .journal import Journal, Row
+from ...render.sheet import CHECKED, CONFIDENCE
+from .journal import Cells, Journal, Row
 from .rows import CsvRows, JsonRows
 
 PAUSE_SECONDS, PAUSE_FACTOR = 2, 20  # between rewritings: at least so long, and so many times what one takes
@@ -70,6 +71,7 @@ class Table:
             key = self.key(name) if name else f"a row of one's own {number}"
             row = known.get(key) if name else None
             row = row or Row(name, cells=self._form.models_own(cells) if name else {}, is_request=not name)
+            cells = self._brought_up_to_date(row, cells)
             edits = {column: cell for column, cell in cells.items() if self._is_edit(row, column, cell, is_running)}
             if key in rows and any(rows[key].edits.get(column, cell) != cell for column, cell in edits.items()):
                 raise InputError(
@@ -78,6 +80,18 @@ class Table:
             row.edits = (rows[key].edits if key in rows else {}) | edits
             rows[key] = row
         return rows
+
+    def _brought_up_to_date(self, row: Row, cells: Cells) -> Cells:
+        """Nobody types a confidence. So if an earlier one is back, a sheet that was open has saved its old answers.
+
+        In a checked row they stay, since they are the answers that the person confirmed.
+        """
+        old = {column for column, cell in row.earlier.items() if self._form.is_same(cells.get(column, ""), cell)}
+        confidences = [column for column in old if column.endswith(CONFIDENCE)]
+        if cells.get(CHECKED) or all(self._form.is_same(cells[one], row.cells.get(one, "")) for one in confidences):
+            return cells
+        old |= {"warnings"} if cells.get("warnings") == "" else set()
+        return cells | {column: row.cells.get(column, "") for column in old - row.edits.keys()}
 
     def _is_edit(self, row: Row, column: str, cell: Any, is_running: bool) -> bool:
         """While the batch runs, a spreadsheet may save empty cells that have been answered since it was opened."""

@@ -10,7 +10,7 @@ from ...media.sources import media_item
 from ...protocol import InputError, LineError, Message, Question, Request, View, as_entry, plural, quote
 from ...protocol.compose import compose
 from ...protocol.syntax import as_line, parse_line
-from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, headings
+from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, headings, unseen_note
 from ..batch.journal import Journal
 from ..sheets.cells import NotALabel, counts_levels, is_marked, number_in, option_in, option_names
 from ..sheets.grid import Grid, folded, read_grid
@@ -38,6 +38,11 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
         for column, question in columns.items():
             cell, confidence = cells[column], by_word.get(words[column] + CONFIDENCE)
             level, ours = by_word.get(words[column] + LEVEL, ""), written.get(file, {})
+            if marked and unseen_note(grid.headings[column]) in by_word.get("warnings", ""):
+                is_choice = question.type == "choice"
+                if cell == ours.get(grid.headings[column], cell) if is_choice else number_in(cell) is not None:
+                    tally["unseen"] += 1
+                    continue
             is_new_level = level != ours.get(grid.headings[column] + LEVEL, level)
             if number_in(cell) is not None and level and (marked or is_new_level):
                 cell = level
@@ -130,6 +135,11 @@ def _remarks(tally: Counter[str]) -> Iterator[Message]:
         yield Message(
             'Took {cells} with a choice as checked. Put an x under "checked" in the rows that you have looked at.',
             cells["unchecked"],
+        )
+    if "unseen" in cells:
+        yield Message(
+            'Skipped {cells} answered after the row was checked. To confirm those, empty the row\'s "warnings".',
+            cells["unseen"],
         )
     if "counted" in cells:
         yield Message("Read {cells} with a number as a level counted from 0.", cells["counted"])
