@@ -77,7 +77,8 @@ def _teach_one(examples: Sequence[Example]) -> Outcome:
         "taught": _accuracy(taught == labels),
     }
     measured = Message(
-        "On {count} held-out labels the plain model is right for {plain}, and the lesson for {taught}.",
+        "On {count} held-out labels, with copies counted once, the plain model is right for {plain}, "
+        "and the lesson for {taught}.",
         len(labels),
         _shown(figures["plain"]),
         _shown(figures["taught"]),

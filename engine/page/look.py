@@ -44,6 +44,7 @@ WORDS = {
     "budget": Message("the image budget"),
     "badRegion": Message("A region is four whole numbers: x, y, width and height."),
     "mapNote": MAP_CAUTION,
+    "noMap": Message("The pictures have changed. Ask again to see where the model looked."),
     "model": Message("the model"),
     "comma": Message(", "),
     "copied": Message("Copied"),

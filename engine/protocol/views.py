@@ -71,7 +71,9 @@ def parse_region(given: Any) -> Region | None:
         else:
             numbers = list(given)
         if len(numbers) == 4 and all(_is_coordinate(number) for number in numbers):
-            return Region(*(round(float(number)) for number in numbers))
+            is_in_fractions = any(0 < side < 1 for side in numbers[2:])
+            if not is_in_fractions:
+                return Region(*(round(float(number)) for number in numbers))
     except (ValueError, TypeError, KeyError, OverflowError):
         pass
     raise InputError("A region is x, y, width and height in pixels, such as 0,100,640,480, not {found}.", quote(given))

@@ -52,10 +52,10 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         page.keyboard.press("Escape")
         tab.get_by_role("button", name="Teach").click()
         expect(tab.locator(".jl-scores")).to_contain_text(
-            re.compile("22 checked rows.*picked at random.*Lesson kept", re.S)
+            re.compile("Checked rows: 22.*picked at random.*Lesson kept", re.S)
         )
         expect(tab.locator(".jl-remark")).to_have_count(6)
-        shown = re.search(r"checked rows: (\d\.\d+)", tab.locator(".jl-scores").inner_text())[1]
+        shown = re.search(r"accuracy on them: (\d\.\d+)", tab.locator(".jl-scores").inner_text())[1]
         sheet = download(page, tab.get_by_role("link", name="batch.csv"), tmp_path)
         lessons = download(page, tab.get_by_role("link", name="lessons.json"), tmp_path)
 
@@ -71,6 +71,14 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         tab.get_by_role("button", name="Run").click()
         expect(tab.locator("th")).to_have_count(4)
         expect(tab).to_contain_text("28 / 28 · Finished")
+        expect(tab.locator(".jl-scores")).to_contain_text("earlier batches: 22")
+        row = tab.get_by_role("row").filter(has_text=offered[0])
+        row.get_by_role("button", name="Correct").click()
+        expect(panel.locator("img")).to_have_attribute("alt", offered[0])
+        for keys, checked in ((["1", "Enter"], 1), (["z"], 0)):  # undo brings back the label that was carried over
+            for key in keys:
+                page.keyboard.press(key)
+            expect(panel).to_contain_text(f"{checked} of 28 checked")
         carried = rows_of(download(page, tab.get_by_role("link", name="batch.csv"), tmp_path / "more"))
     assert {row["file"]: row[QUESTION] for row in carried if row[QUESTION].isalpha()} == {
         name: truth[name] for name in offered

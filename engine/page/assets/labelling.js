@@ -1,6 +1,6 @@
 // Searching a batch, labelling its pictures one at a time, and teaching from the labels.
 const batch = tabs.batch;
-const labelling = { offer: null, job: null, isBusy: false, error: null, isTeaching: false };
+const labelling = { offer: null, job: null, isBusy: false, isFlipped: false, error: null, isTeaching: false };
 const batchId = () => shownJob(batch)?.job.id;
 const isLabelling = () => Boolean(batchId()) && batch.memory.labelling === batchId();
 
@@ -29,7 +29,7 @@ document.addEventListener("error", ({ target }) => target.dataset?.small && targ
 // Keys that come while a picture is on its way are dropped, so that none is marked unseen.
 async function offer(path, body) {
   if (labelling.isBusy) return;
-  Object.assign(labelling, { isBusy: true, job: batchId(), error: null });
+  Object.assign(labelling, { isBusy: true, isFlipped: false, job: batchId(), error: null });
   try {
     labelling.offer = await call(`jobs/${labelling.job}/${path}`, body);
   } catch (error) {
@@ -39,7 +39,7 @@ async function offer(path, body) {
   draw();
   one(".jl-labelling")?.focus({ preventScroll: true });
   if (body) lookAgain();
-  else reveal("#batch-labelling");
+  else one("#batch-labelling").scrollIntoView({ block: "nearest" });
 }
 
 actions.label = () => {
@@ -48,6 +48,11 @@ actions.label = () => {
   Object.assign(labelling, { offer: null, job: null });
   draw();
 };
+actions.labelRow = ({ dataset: { number } }) => {
+  batch.memory.labelling = batchId();
+  batch.memory.save();
+  offer(`labelling?number=${number}`);
+};
 actions.confirm = () => labelling.offer?.labels && offer(`marks/${labelling.offer.number}`, labelling.offer.labels);
 actions.unmark = () => labelling.offer?.last != null && offer(`marks/${labelling.offer.last}`, {});
 
@@ -55,6 +60,7 @@ function pickOption(group, option) {
   if (!group || labelling.isBusy) return;
   const { labels } = labelling.offer;
   labels[group.dataset.name] = option ?? (labels[group.dataset.name] + 1) % all("button", group).length;
+  labelling.isFlipped = true;
   draw();
 }
 actions.pickOption = (button) => pickOption(button.closest("fieldset"), Number(button.dataset.option));
@@ -64,7 +70,7 @@ actions.teach = async () => {
   Object.assign(labelling, { isTeaching: true, error: null });
   draw();
   await call(`jobs/${batchId()}/teach`, {}).catch((error) => (labelling.error = error));
-  Object.assign(labelling, { isTeaching: false, job: null });
+  Object.assign(labelling, { isTeaching: false, job: labelling.isFlipped ? labelling.job : null });
   await lookAgain();
   reveal(".jl-scores");
 };

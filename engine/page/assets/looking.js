@@ -78,6 +78,7 @@ function shownMap() {
 slots["map-note"] = () => {
   const { name, isComing, media, html } = shownMap();
   if (isComing) return busyHtml(words.asking);
+  if (!name && work.looking && shownReply()?.id) return paragraph("jl-summary", "status", words.noMap);
   return name ? (media ? paragraph("jl-summary", "status", words.mapNote) : html) : "";
 };
 

@@ -22,22 +22,27 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/jobs/{job_id}/labelling")
-def offered(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
-    return _offer(browser, *_batch(browser, runner, job_id))
+def offered(browser: Calling, runner: Running, job_id: str, number: int | None = None) -> dict[str, Any]:
+    job, work = _batch(browser, runner, job_id)
+    return _offer(browser, job, work, None if number is None else _entry(job, work, number))
 
 
 @router.post("/jobs/{job_id}/marks/{number}")
 def mark(
     browser: Calling, runner: Running, job_id: str, number: int, labels: Annotated[dict[str, int], Body()]
 ) -> dict[str, Any]:
-    """`labels` has an option's number for every question. Without any, the mark goes, and that picture is offered."""
+    """`labels` has an option's number for every question. Without any, its last mark is undone."""
     job, work = _batch(browser, runner, job_id)
     before, questions = _entry(job, work, number), work.asked.questions
     if labels and not all(0 <= labels.get(name, -1) < len(question.options) for name, question in questions.items()):
         raise InputError(NO_JOB)
     browser.store.reserve(len(str(work.lines)))
-    job.marks.mark(work.keys[number], {line: labels[name] for name, line in work.lines.items()} if labels else None)
-    return _offer(browser, job, work, None if labels else before)
+    if labels:
+        job.marks.mark(work.keys[number], {line: labels[name] for name, line in work.lines.items()})
+        return _offer(browser, job, work)
+    job.marks.undo(work.keys[number])
+    undone = _entry(job, work, number)
+    return _offer(browser, job, work, undone if undone.is_checked else before)
 
 
 @router.post("/jobs/{job_id}/teach")

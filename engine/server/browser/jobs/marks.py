@@ -29,11 +29,20 @@ class Marks:
         verdicts = tuple((line, unpack_message(verdict)) for line, verdict in record.get("verdicts", ()))
         return Marked(record.get("labels", {}), lessons, verdicts)
 
-    def mark(self, picture: str, labels: dict[str, int] | None) -> None:
-        """None takes the mark away."""
+    def mark(self, picture: str, labels: dict[str, int]) -> None:
+        with LOCK:
+            others, before = self.read().labels, self._before()
+            earlier = others.pop(picture, {})
+            if earlier != labels:  # or the call has come twice
+                before[picture] = earlier
+            self._update(labels=others | {picture: labels}, before=before)
+
+    def undo(self, picture: str) -> None:
+        """Back to the labels that it had before its last mark. They go first, so the next undo is of another."""
         with LOCK:
             others = {key: given for key, given in self.read().labels.items() if key != picture}
-            self._update(labels=others | ({picture: labels} if labels else {}))
+            earlier = self._before().get(picture)
+            self._update(labels=({picture: earlier} if earlier else {}) | others)
 
     def keep_lessons(self, lessons: Lessons, verdicts: Iterable[tuple[str, str]]) -> None:
         with LOCK:
@@ -52,6 +61,9 @@ class Marks:
                         labels[picture] = labels.get(picture, {}) | given
             if labels:
                 self._update(labels=labels)
+
+    def _before(self) -> Labels:
+        return (read_record(self._folder) or {}).get("before", {})
 
     def _update(self, **changes: object) -> None:
         write_record(self._folder, **(read_record(self._folder) or {}) | changes)

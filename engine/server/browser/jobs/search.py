@@ -36,7 +36,9 @@ def batch_view(
         entries = [
             entries[place] for place in chosen.best_first([_reading(entry, search.question) for entry in entries])
         ]
-    html = browser.render("batch.scores", Score.of(sheet.checked), Score.of(sheet.random_sample()), marked.verdicts)
+    carried = sum(bool(entry.labels) and not entry.is_checked for entry in sheet.entries)
+    scores = Score.of(sheet.checked), Score.of(sheet.random_sample())
+    html = browser.render("batch.scores", *scores, carried, marked.verdicts)
     if question:
         html += browser.render("batch.matching", len(entries), len(sheet.entries))
     html += browser.render(
