@@ -59,7 +59,8 @@ def loading_quickly(settings: Settings) -> Iterator[None]:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch asks Linux for huge pages, which fill much sooner
     interval = sys.getswitchinterval()
     sys.setswitchinterval(interval / 10)  # or each weight would wait several times for the thread that imports
-    hidden = [name for name in UNUSED if name not in sys.modules and settings.weights == "full"]
+    may_hide = settings.weights == "full" and "transformers" not in sys.modules  # it remembers what it has found
+    hidden = [name for name in UNUSED if may_hide and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         yield

@@ -308,6 +308,16 @@ def test_find_prints_the_matching_files_best_first(jevlens, output, monkeypatch)
     assert all(Path(file).is_file() for file in jevlens("find", f"../{output}", "-q有人").out.splitlines())
 
 
+@pytest.mark.parametrize("change", [(b"\r\n", b"\r"), (b",", b", ")], ids=["CR", "spaces"])
+def test_a_table_with_our_first_bytes_may_still_have_been_saved_otherwise(change):
+    files(a="1", b="2")
+    run(["A"])
+    edit("a", A="yes")
+    before = rows_of("out.csv")
+    Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(*change))
+    assert (run(["A"]), rows_of("out.csv")) == ([], before)
+
+
 def test_find_takes_a_typed_label_as_certain(jevlens):
     files(a="1", b="2", c="3")
     run(["A"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ..sheets.grid import read_grid
 from .journal import Cells
 
 ANSWER = "answers/"  # and a question's name: a cell of a JSON row
+OUR_HEADER = re.compile(rf"{BOM}file,(?! )[^\r\n]*\r?(\n|\Z)".encode())  # a table that nothing else has saved
 
 
 class CsvRows:
@@ -77,7 +79,7 @@ class CsvRows:
 def read_table(path: Path, whole_lines: Collection[bytes] = ()) -> tuple[list[str], list[Cells]]:
     """The headings and the rows, without a last row that a kill cut short: the start of one of the `whole_lines`."""
     data = path.read_bytes()
-    if not data.startswith(f"{BOM}file,".encode()):
+    if not OUR_HEADER.match(data):
         if f"{BOM}file,".encode().startswith(data):
             return [], []
         grid = read_grid(path)
