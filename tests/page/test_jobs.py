@@ -62,7 +62,7 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.post, "/v1/systemone", json=FINE)
         until(lambda: len(engine.scheduler) == 2)
-        allowed.release(5)
+        allowed.release(6)  # two steps of the request, and four of a row
         assert answer.result().status_code == 200
     expect(panel.locator(".jl-progress")).to_have_text(re.compile(r"1 / 9 · \d:\d\d:\d\d left"))
     panel.get_by_role("button", name="Cancel").click()
@@ -70,10 +70,10 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
     assert [row["file"] for row in rows_of(download(page, panel.get_by_role("link", name="batch.csv"), tmp_path))] == [
         "10.png"
     ]
-    assert [step.state == "Fine" for step in reached] == [False, True, True, False, False, False]
+    assert [step.state == "Fine" for step in reached] == [False, True, True, False, False, False, False]
 
     panel.get_by_role("button", name="Run").click()
-    allowed.release(4)
+    allowed.release(5)
     expect(panel.locator(".jl-file")).to_have_count(2)
     for _ in range(2):
         panel.get_by_role("button", name="File", exact=True).click()

@@ -7,8 +7,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from .places import unavailable
 
-OWN_ADDRESSES = ("http://127.0.0.1:", "file:", "blob:", "data:")
-
 expect.set_options(timeout=45_000)
 
 
@@ -18,9 +16,8 @@ def browser():
     if path is None:
         unavailable("Chromium is not on the PATH")
     camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"  # a route would slow every request
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*camera, "--no-proxy-server", loopback_only])
+        yield playwright.chromium.launch(executable_path=path, args=camera)
 
 
 @pytest.fixture
@@ -30,7 +27,10 @@ def visit(browser):
 
     def open_page(url, **options):
         contexts.append(context := browser.new_context(**options))
-        context.on("request", lambda request: request.url.startswith(OWN_ADDRESSES) or faults.append(request.url))
+        context.route(
+            lambda address: not address.startswith(("http://127.0.0.1:", "file:")),
+            lambda route: (faults.append(route.request.url), route.abort()),
+        )
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: dialog.accept())

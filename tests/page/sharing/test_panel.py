@@ -165,5 +165,5 @@ def test_a_chinese_browser_gets_a_chinese_page_and_any_other_english(tiny, visit
         names = {"JevLens", "HTML", "CSV", "JSON", "Ctrl", "Enter", "curl", "Python", "OneJev", "tiny", "cpu", "float"}
         for tab in page.get_by_role("tab").all():
             tab.click()
-            assert set(re.findall("[A-Za-z]{3,}", page.locator("body").inner_text())) <= names | {"yes", "file"}
+            assert set(re.findall("[A-Za-z]{3,}", page.locator("body").inner_text())) <= names | {"yes", "file", "PDF"}
         expect(visit(server.url, locale="de-DE").get_by_role("button", name="Ask", exact=True)).to_be_visible()
