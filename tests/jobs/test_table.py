@@ -126,6 +126,26 @@ def test_a_sheet_that_a_spreadsheet_saved_resumes_with_its_edits(encoding, delim
     assert after["in/e.png"] == before[4] | {"my notes": ""}
 
 
+def test_a_question_is_dropped_by_deleting_its_columns_and_not_giving_it():
+    def delete_columns(start):
+        rows = rows_of(Path("out.csv"))
+        save([{column: cell for column, cell in row.items() if not column.startswith(start)} for row in rows])
+
+    files(a="1", b="2")
+    run(["Kept", "Mistyped", "Size [small < large]"])
+    whole = Path("out.csv").read_bytes()
+    delete_columns("Mistyped")
+    assert run(["Mistyped"]) == []
+    assert Path("out.csv").read_bytes() == whole
+
+    delete_columns(("Mistyped", "Size"))
+    assert run(["Size [small < medium < large]"]) == [("a.png", "Size"), ("b.png", "Size")]
+    assert run(["Kept"]) == []
+    run(["Kept", "Size [small < medium < large]"], "fresh.csv")
+    assert rows_of(Path("out.csv")) == rows_of(Path("fresh.csv"))
+    assert run(["Mistyped"]) == [("a.png", "Mistyped"), ("b.png", "Mistyped")]
+
+
 def test_a_row_stays_unless_its_file_is_gone_from_a_folder_that_was_read(monkeypatch):
     files(a="1", b="2")
     shutil.copytree("in", "in/locked"), shutil.copytree("in/locked", "other")

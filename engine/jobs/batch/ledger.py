@@ -4,7 +4,7 @@ import csv
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,16 @@ from filelock import FileLock, Timeout
 from ...protocol import InputError, Message, Question, Result, quote
 from ...protocol.files import JSON_LINES, writing_to
 from ...protocol.syntax import as_line
-from ...render.sheet import CHECKED, CONFIDENCE, unseen_note
+from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, headings, unseen_note
 from ...render.words import one_of_each
 from ...runtime.lessons import TAUGHT
-from ..asking import Build, Failure
+from ..asking import Asked, Build, Failure
 from ..sheets.cells import is_marked
 from .changes import digests_of, follow
 from .inputs import Inputs
 from .journal import Row
 from .record import Record
-from .rows import CsvRows, JsonRows
+from .rows import CsvRows, JsonRows, read_table
 from .table import Table
 
 REPLACED = "The file was replaced, so this row was asked again. Its edited cells are about the earlier file."
@@ -55,7 +55,8 @@ class Ledger:
 
     def __init__(self, path: Path, inputs: Inputs) -> None:
         self._record = record = Record(path)
-        self._inputs = inputs = replace(inputs, asked=record.extended(inputs.asked))
+        self._dropped = _dropped_questions(path, record, inputs.asked)
+        self._inputs = inputs = replace(inputs, asked=record.extended(inputs.asked, self._dropped))
         if inputs.files:
             inputs.asked.check()
         record.check_lists(inputs.lists)
@@ -64,7 +65,8 @@ class Ledger:
         self._is_away = record.base != Path.cwd().resolve()
         if record.earlier:
             try:
-                self._table.load()
+                endings = ("", CONFIDENCE, LEVEL)
+                self._table.load({heading + ending for heading in self._dropped.values() for ending in endings})
             except InputError:
                 raise
             except (ValueError, LookupError, TypeError, AttributeError, csv.Error):
@@ -90,6 +92,8 @@ class Ledger:
         """Check the model, follow the files that have changed, and record the job."""
         self._record.check_model(model)
         self._follow_files()
+        for heading in self._dropped.values():
+            log.info("%s is asked no more, since its columns were deleted.", quote(heading))
         self._forget_what_lessons_change(
             self._record.earlier.get("model", {}).get("lessons", {}), model.get("lessons", {})
         )
@@ -182,6 +186,19 @@ class Ledger:
     def _name_of(self, file: str) -> str:
         name = os.path.abspath(file) if self._is_away else file  # noqa: PTH100 (links keep their names)
         return name.encode(errors="backslashreplace").decode()
+
+
+def _dropped_questions(path: Path, record: Record, asked: Asked) -> dict[str, str]:
+    """The headings, by name, of those that are not given now and whose columns a person has deleted."""
+    headed = headings(record.questions)
+    not_given = [name for name, question in record.questions.items() if question not in asked.questions.values()]
+    titles: list[str] = []
+    if not_given and path.suffix.lower() == ".csv":
+        with suppress(ValueError, OSError, csv.Error):  # loading the table says what is wrong
+            titles, _ = read_table(path)
+    if not titles:
+        return {}
+    return {name: headed[name] for name in not_given if {headed[name], headed[name] + CONFIDENCE}.isdisjoint(titles)}
 
 
 def _with_notes(cell: str, notes: Iterable[str]) -> str:

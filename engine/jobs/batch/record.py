@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -33,12 +33,13 @@ class Record:
         listed = self.earlier["asked"]["list of questions"] if self.earlier else []
         return {name: parse_question(question, name) for name, question in listed}
 
-    def extended(self, asked: Asked) -> Asked:
+    def extended(self, asked: Asked, dropped: Collection[str]) -> Asked:
         """With the table's earlier questions too, under the names that they had. Anything else must be as it was."""
         if not self.earlier:
             return asked
         self._check(BEFORE_VERSION_2 | self.earlier["asked"], _settings(asked), "list of questions")
-        old, new = self.questions, list(asked.questions.items())
+        old = {name: question for name, question in self.questions.items() if name not in dropped}
+        new = list(asked.questions.items())
         for question in old.values():
             same = next((pair for pair in new if pair[1] == question), None)
             if same:

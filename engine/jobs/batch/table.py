@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -27,9 +28,12 @@ class Table:
     def key(self, name: str) -> str:
         return os.path.normcase(normalize("NFC", os.path.normpath(os.path.join(self._base, name))))  # noqa: PTH118 (a Path is slow)
 
-    def load(self) -> None:
+    def load(self, dropped_columns: Collection[str]) -> None:
         """A row that a person has deleted is forgotten, and so is asked again."""
-        self.rows = self._read({self.key(row.file): row for row in self._journal.read()}, is_running=False)
+        known = {self.key(row.file): row for row in self._journal.read()}
+        for row in known.values():
+            row.cells = {column: cell for column, cell in row.cells.items() if column not in dropped_columns}
+        self.rows = self._read(known, is_running=False)
 
     def add(self, row: Row) -> None:
         is_new = self.key(row.file) not in self.rows
