@@ -15,7 +15,8 @@ from tests.support.servers import model_held, served
 ON_SCREEN = """() => {
     const all = (selector) => [...document.querySelectorAll(selector)];
     return {
-        isDrawn: all("#tray .jl-drop, #tray img").length > 0,
+        isDrawn: ["#tray :is(.jl-drop, img)", "#task :is(input, textarea)", "#questions textarea", "#debias input"]
+            .every((selector) => all(selector).length > 0),
         pictures: all("#tray img").map((image) => image.alt),
         task: all("#task :is(input, textarea)")[0]?.value,
         questions: all("#questions textarea")[0]?.value,

@@ -7,6 +7,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from .places import unavailable
 
+OUR_OWN = ("http://127.0.0.1:", "file:", "blob:", "data:")
+# Not by intercepting requests, which would slow each one and turn the cache off.
+NO_OTHER_HOST = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+
 expect.set_options(timeout=45_000)
 
 
@@ -17,7 +21,7 @@ def browser():
         unavailable("Chromium is not on the PATH")
     camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=camera)
+        yield playwright.chromium.launch(executable_path=path, args=[*camera, *NO_OTHER_HOST])
 
 
 @pytest.fixture
@@ -27,10 +31,7 @@ def visit(browser):
 
     def open_page(url, **options):
         contexts.append(context := browser.new_context(**options))
-        context.route(
-            lambda address: not address.startswith(("http://127.0.0.1:", "file:")),
-            lambda route: (faults.append(route.request.url), route.abort()),
-        )
+        context.on("request", lambda request: request.url.startswith(OUR_OWN) or faults.append(request.url))
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: dialog.accept())

@@ -1,5 +1,7 @@
 // Starting the page, and what belongs to no one tab.
 document.head.append(Object.assign(document.createElement("style"), { textContent: given.style }));
+// A browser would look for the icon at the host's root, which behind a proxy is someone else's.
+document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: "favicon.ico" }));
 slots.header = () => parts.header;
 slots.footer = () => parts.footer;
 
