@@ -72,7 +72,7 @@ def timeline(
     except ModelUnavailable as error:
         done, total = len(moments), len(job.seconds)
         raise ModelUnavailable("{error} Only {done} of {total} moments were answered.", error, done, total) from None
-    view = TimelineView(moments, job.end, job.movie.seconds)
+    view = TimelineView(moments, job.end, job.end)
     if report:
         write_text(report, render("document.timeline", ENGLISH, title, view))
     print_warnings(view.warnings(), model.warnings)

@@ -63,19 +63,22 @@ class Timeline:
         return cls(movie, asked, [round(start + i * every, 6) for i in range(count)], end)
 
     def moments(self, model: Model) -> Iterator[Moment]:
-        for number, outcome in answer_each(model, enumerate(self.requests(0))):
+        return (self.moment(number, result) for number, result in self.results(model, 0))
+
+    def results(self, model: Model, first: int) -> Iterator[tuple[int, Result]]:
+        for number, outcome in answer_each(model, enumerate(self._requests(first), first)):
             if isinstance(outcome, Exception):
                 raise outcome
-            yield self.moment(number, outcome)
-
-    def requests(self, start: int) -> Iterator[Build]:
-        if self.seconds[start:]:
-            pixels = limits.PIXELS if self.asked.view.region else FRAME_PIXELS
-            for frame in self.movie.frames_at(self.seconds[start:], pixels):
-                yield partial(self._request, frame)
+            yield number, outcome
 
     def moment(self, number: int, result: Result) -> Moment:
         return Moment(self.seconds[number], result.answers, (*self.movie.notes, *result.warnings))
+
+    def _requests(self, first: int) -> Iterator[Build]:
+        if self.seconds[first:]:
+            pixels = limits.PIXELS if self.asked.view.region else FRAME_PIXELS
+            for frame in self.movie.frames_at(self.seconds[first:], pixels):
+                yield partial(self._request, frame)
 
     def _request(self, frame: Image.Image) -> Request:
         return self.asked.about(MediaItem(frame, self.movie.name))

@@ -76,6 +76,9 @@ def _timeline_tab() -> None:
         with gr.Column(min_width=300):
             _slot("timeline-video")
             gr.Number(label=label("Seconds between frames"), step=0.5, elem_id="timeline-every", interactive=True)
+            with gr.Row():
+                for name, title in (("start", label("From")), ("end", label("Until"))):
+                    _time_field(title, f"timeline-{name}")
         with gr.Column(min_width=300):
             _question_fields("timeline-")
             _run_and_cancel("timeline")
@@ -107,6 +110,11 @@ def _slot(name: str) -> None:
 
 def _checkbox(text: str, name: str) -> None:
     gr.Checkbox(label=text, container=False, elem_id=name, interactive=True)
+
+
+def _time_field(title: str, name: str) -> None:
+    hint = label("Optional: 90 or 1:30")
+    gr.Textbox(label=title, placeholder=hint, max_lines=1, min_width=120, elem_id=name, interactive=True)
 
 
 def _question_fields(id_prefix: str) -> None:

@@ -34,17 +34,17 @@ class Span(NamedTuple):
 
 
 class TimelineView(NamedTuple):
-    """The moments up to `end`, of a video that is `whole` seconds long."""
+    """The moments up to `reached`, of a timeline that runs to `end`. Both are in seconds."""
 
     moments: Sequence[Moment]
+    reached: float
     end: float
-    whole: float
 
     def spans(self, name: str) -> list[Span]:
         """For a statement, only those in which it holds."""
         runs = groupby(self.moments, lambda moment: moment.answers[name].likeliest)
         starts = [(option, next(run).second) for option, run in runs]
-        ends = [*(second for _, second in starts[1:]), self.end]
+        ends = [*(second for _, second in starts[1:]), self.reached]
         found = [Span(option, start, end) for (option, start), end in zip(starts, ends, strict=True)]
         return [span for span in found if span.option == 0 or not self._is_statement(name)]
 

@@ -104,6 +104,14 @@ def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
     rows = rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))
     assert (len(rows), "does not fit this prompt" in rows[0]["warnings"]) == (8, True)
 
+    panel.get_by_label("From").fill("1.5")
+    panel.get_by_label("Until").fill("0:03")
+    panel.get_by_role("button", name="Run").click()
+    expect(panel).to_contain_text("3 / 3 · Finished")
+    chart.click(position={"x": chart.bounding_box()["width"] / 2, "y": 20})
+    expect(panel.locator("figcaption b")).to_have_text("2 s")
+    assert rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path)) == rows[3:6]
+
 
 def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(tab, tmp_path):
     names = pictures(tmp_path, 5)

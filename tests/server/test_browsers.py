@@ -1,5 +1,6 @@
 """What the server keeps for a browser: for whom, how much, how long, and in which format."""
 
+import json
 import os
 import shutil
 import time
@@ -17,7 +18,7 @@ from engine.server.browser.app import create_page_api, take_up_stored_work
 from engine.server.browser.uploads import Upload, file_name, named_apart
 from engine.server.options import ServerOptions
 from engine.server.service import Service
-from tests.support.engines import noise
+from tests.support.engines import distance, noise, probabilities
 from tests.support.pictures import saved
 from tests.support.places import SAMPLES
 from tests.support.servers import message, until
@@ -36,8 +37,8 @@ def upload(client, name="a.png", content=PICTURE):
     return client.post("/upload", params={"name": name}, content=content)
 
 
-def batch(client, *files):
-    job = client.post("/jobs", json={"kind": "batch", "files": files, "questions": "A"}).json()["id"]
+def batch(client, *files, **order):
+    job = client.post("/jobs", json={"kind": "batch", "files": files, "questions": "A"} | order).json()["id"]
     return job, status(client)
 
 
@@ -100,6 +101,37 @@ def test_after_a_kill_a_job_resumes_past_a_torn_line_and_only_on_its_model(tiny,
     assert said in status(client)
     if name == "tiny":
         assert client.get(f"/jobs/{job}/files/batch.csv").text.count("\n") == whole.count("\n")
+
+
+def test_a_batch_asks_only_what_this_browsers_others_have_not(tiny, tmp_path, monkeypatch):
+    def rows(client, files, **order):
+        asked.clear()
+        job, _ = batch(client, *files, **order)
+        return [json.loads(line) for line in client.get(f"/jobs/{job}/files/batch.jsonl").text.splitlines()]
+
+    def noting(engine, plan, *others, **options):
+        asked.append([question.instructions for question in plan.request.questions.values()])
+        return answer(engine, plan, *others, **options)
+
+    asked, answer, client = [], Engine.answer, browser(tiny, tmp_path)
+    monkeypatch.setattr(Engine, "answer", noting)
+    files = [upload(client, f"{seed}.png", saved(noise(64, 64, seed), "PNG")).json() for seed in range(3)]
+    first = rows(client, files[:2], questions="A\nColour? (red, blue)")
+    assert "For a choice, write" in str(first[0]["jevlens"]["warnings"])
+
+    more = rows(client, files, questions="Colour? [red | blue]\nA")
+    assert asked == [["Colour?"], ["Colour?"], ["Colour?", "A"]]
+    alone = browser(tiny, tmp_path / "other")
+    assert [upload(alone, f"{seed}.png", saved(noise(64, 64, seed), "PNG")).json() for seed in range(3)] == files
+    for ours, fresh in zip(more, rows(alone, files, questions="Colour? [red | blue]\nA"), strict=True):
+        assert distance(probabilities(ours), probabilities(fresh)) < 1e-5
+        assert ours["jevlens"]["warnings"] == fresh["jevlens"]["warnings"]
+
+    assert [row["answers"]["q1"] for row in rows(client, files[::-1])] == [row["answers"]["q2"] for row in more[::-1]]
+    assert asked == []
+    for other in (dict(task="Another"), dict(region="0, 0, 40, 40")):
+        rows(client, files, **other)
+        assert asked == [["A"]] * 3
 
 
 def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path):

@@ -1,7 +1,7 @@
 // The Batch, Timeline and Evaluate tabs. A job lives on the server, and its tab only watches it.
 const TABS = {
   batch: { view: "batch-table", boxes: ["files"], fields: { task: "", questions: "", region: "" } },
-  timeline: { view: "timeline-chart", boxes: ["video"], fields: { task: "", questions: "", every: "1", region: "" } },
+  timeline: { view: "timeline-chart", boxes: ["video"], fields: { task: "", questions: "", every: "1", start: "", end: "", region: "" } },
   evaluate: { view: "evaluate-report", boxes: ["labels", "files"], fields: { target: "95", fit: false, export: false, region: "" } },
 };
 const tabs = Object.fromEntries(Object.entries(TABS).map(([kind, layout]) => [kind, jobTab(kind, layout)]));

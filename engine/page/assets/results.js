@@ -58,7 +58,7 @@ document.addEventListener("click", ({ target, clientX }) => {
   if (!target.closest("#timeline-chart")) return;
   const chart = target.closest("svg");
   const box = chart?.getBoundingClientRect();
-  const second = chart ? (chart.dataset.seconds * (clientX - box.left)) / box.width : target.dataset.second;
+  const second = chart ? Number(chart.dataset.start) + (chart.dataset.seconds * (clientX - box.left)) / box.width : target.dataset.second;
   if (second === undefined) return;
   chooseMoment(second, 0);
   reveal("#timeline-frame");

@@ -1,15 +1,14 @@
 """The same questions about each of many files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from ....jobs.asking import Asked, Build
+from ....jobs.asking import Asked
 from ....jobs.batch.inputs import pages_of
 from ....jobs.batch.rows import CsvRows, JsonRows
 from ....jobs.sheets.cells import option_names
-from ....protocol import InputError, Message, Request, Result, View, limits
+from ....protocol import InputError, Message, Question, Request, Result, View, limits
 from ....protocol.compose import read_questions
 from ....protocol.syntax import as_line
 from ....render.sheet import CHECKED, LEVEL, headings
@@ -22,8 +21,6 @@ from .steps import Step
 
 
 class BatchWork:
-    survives_failures = True
-
     def __init__(self, order: Order, uploads: list[Upload], model: dict[str, Any], debias: int) -> None:
         if not uploads:
             raise InputError("There are no files. Choose some first.")
@@ -37,11 +34,8 @@ class BatchWork:
         self.keys = [f"{one.id} {one.view.page or ''} {one.view.region or ''}" for one in self.uploads]
         self.lines = {name: as_line(question) for name, question in self.asked.questions.items()}
 
-    def requests(self, start: int) -> Iterator[Build]:
-        return (partial(self._request, upload) for upload in self.uploads[start:])
-
-    def thumbnail(self, number: int) -> str | None:
-        return self.uploads[number].thumbnail()
+    def request(self, number: int, questions: Mapping[str, Question]) -> Request:
+        return replace(self.asked, questions=questions).about(self.uploads[number].item).with_options(with_sight=True)
 
     def sheet(self, steps: Sequence[Step], marked: Marked) -> Sheet:
         entries = []
@@ -82,6 +76,3 @@ class BatchWork:
             if label != entry.answers[name].likeliest or not entry.is_checked:
                 cells[headed[name]] = cells[headed[name] + LEVEL] = option_names(self.asked.questions[name])[label]
         return cells
-
-    def _request(self, upload: Upload) -> Request:
-        return self.asked.about(upload.item).with_options(with_sight=True)

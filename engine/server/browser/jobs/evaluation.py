@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ....jobs.asking import Build, attempt
+from ....jobs.asking import Model, answer_each, attempt
 from ....jobs.evaluation.reading import read_labels
 from ....jobs.evaluation.report import Evaluation, calibration_json
 from ....jobs.evaluation.training import export_training
@@ -22,8 +22,6 @@ from .steps import Step
 
 
 class EvaluationWork:
-    survives_failures = True
-
     def __init__(self, order: Order, uploads: list[Upload], model: dict[str, Any], debias: int) -> None:
         if len(order.labels) != 1:
             raise InputError("There are no labels. Choose a file of them first.")
@@ -41,11 +39,9 @@ class EvaluationWork:
             raise InputError("No label could be used. {error}", built[0])
         self.total = len(self._labels.cases)
 
-    def requests(self, start: int) -> Iterator[Build]:
-        return (case.build for case in self._labels.cases[start:])
-
-    def thumbnail(self, number: int) -> None:
-        return None
+    def steps(self, model: Model, numbers: Sequence[int]) -> Iterator[tuple[int, Step]]:
+        for number, outcome in answer_each(model, ((number, self._labels.cases[number].build) for number in numbers)):
+            yield number, Step(outcome)
 
     def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
         if not has_ended:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from ....protocol.syntax import as_line
 from ....runtime.lessons import Lessons
 from ..records import pack_message, read_record, unpack_message, write_record
 
@@ -48,22 +49,35 @@ class Marks:
         with LOCK:
             self._update(lessons=lessons.model_dump(), verdicts=[(line, pack_message(text)) for line, text in verdicts])
 
-    def take_over(self, jobs: Iterable[Path], pictures: Collection[str]) -> None:
+    def take_labels(self, jobs: Iterable[Path], pictures: Collection[str]) -> None:
         """A new job starts with the labels that this browser's others have for its pictures."""
         with LOCK:
-            if not pictures or self._folder.exists():
+            if self._folder.exists():
                 return
             labels: Labels = {}
-            earlier = [Marks(job) for job in jobs if (job / "marks").exists()]
-            for marks in sorted(earlier, key=lambda marks: marks._folder.stat().st_mtime):
-                for picture, given in marks.read().labels.items():
+            for marked in _oldest_first(jobs):
+                for picture, given in marked.labels.items():
                     if picture in pictures:
                         labels[picture] = labels.get(picture, {}) | given
             if labels:
                 self._update(labels=labels)
+
+    def take_lessons(self, jobs: Iterable[Path], lines: Collection[str]) -> None:
+        """An untaught job gets what was last taught in these jobs, as far as it is about its questions."""
+        taught = [marked for marked in _oldest_first(jobs) if marked.lessons]
+        if taught and taught[-1].lessons and not self.read().lessons:
+            kept = [lesson for lesson in taught[-1].lessons.lessons if as_line(lesson.question) in lines]
+            verdicts = [(line, verdict) for line, verdict in taught[-1].verdicts if line in lines]
+            if kept:
+                self.keep_lessons(taught[-1].lessons.model_copy(update={"lessons": kept}), verdicts)
 
     def _before(self) -> Labels:
         return (read_record(self._folder) or {}).get("before", {})
 
     def _update(self, **changes: object) -> None:
         write_record(self._folder, **(read_record(self._folder) or {}) | changes)
+
+
+def _oldest_first(jobs: Iterable[Path]) -> list[Marked]:
+    marked = [job for job in jobs if (job / "marks").exists()]
+    return [Marks(job).read() for job in sorted(marked, key=lambda job: (job / "marks").stat().st_mtime)]

@@ -1,11 +1,9 @@
-"""What a job's tab holds when Run is pressed, and what every kind of job does with that."""
+"""What a job's tab holds when Run is pressed."""
 
-from collections.abc import Iterator
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel
 
-from ....jobs.asking import Build
 from ....protocol import View
 from ..form import File
 
@@ -21,6 +19,8 @@ class Order(BaseModel):
     questions: str = ""
     region: str = ""
     every: str = ""  # the numbers are as typed
+    start: str = ""
+    end: str = ""
     target: str = ""
     fit: bool = False
     export: bool = False
@@ -32,17 +32,6 @@ class Order(BaseModel):
     @property
     def view(self) -> View:
         return View.of(self.region)
-
-
-class Work(Protocol):
-    """Making one checks the order."""
-
-    total: int
-    survives_failures: bool  # whether a request that fails is a step like any other
-
-    def requests(self, start: int) -> Iterator[Build]: ...
-
-    def thumbnail(self, number: int) -> str | None: ...
 
 
 def number_in(typed: str) -> float:

@@ -4,19 +4,17 @@ import contextvars
 import shutil
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from ....jobs.asking import answer_each
-from ....protocol import Cancelled, InputError, Message, ModelError, Result, limits, message_of
+from ....protocol import Cancelled, InputError, Message, ModelError, limits, message_of
 from ...admission import Ticket, visitor_of
 from ...failures import LogLine, Refusal
 from ...service import Service, VisitorsModel
@@ -26,12 +24,14 @@ from ..records import pack_message, read_record, unpack_message, write_record
 from ..store import Shelf, Store, id_of
 from ..uploads import Upload, find_upload, named_apart
 from .batch import BatchWork
+from .earlier import EarlierAnswers
 from .evaluation import EvaluationWork
 from .marks import Marks
-from .order import Kind, Order, Work
+from .order import Kind, Order
 from .steps import Step, Steps
 from .timeline import TimelineWork
 
+Work = BatchWork | TimelineWork | EvaluationWork  # making one checks the order
 State = Literal["running", "finished", "cancelled", "stopped"]
 KINDS: dict[Kind, Callable[[Order, list[Upload], dict[str, Any], int], Work]] = {
     "batch": BatchWork,
@@ -100,7 +100,9 @@ class Runner:
                 raise InputError("Too many jobs are running. Wait for one to finish, or stop one.")
             self._store.reserve(len(str(record)))
             write_record(folder, **record)
-            Marks(folder).take_over(browser.shelf.entries("jobs"), work.keys if isinstance(work, BatchWork) else ())
+            if isinstance(work, BatchWork):
+                Marks(folder).take_labels(browser.shelf.entries("jobs"), work.keys)
+                Marks(folder).take_lessons(self._batches_alike(folder, record), work.lines.values())
             self._start(folder, Run(record, Ticket(visitor_of(browser.address))))
         return job_id
 
@@ -211,11 +213,13 @@ class Runner:
         start = run.record["done"] = len(steps.read())
         model = VisitorsModel(self._service, run.ticket)
         failed = [number for number, step in enumerate(steps.read()) if isinstance(step.outcome, ModelError)]
-        again = ((number, next(work.requests(number))) for number in failed)
-        for number, outcome in answer_each(model, chain(again, enumerate(work.requests(start), start))):
-            if not isinstance(outcome, Result) and not work.survives_failures:
-                raise outcome
-            line = Step(outcome, work.thumbnail(number) if isinstance(outcome, Result) else None).line(number)
+        numbers = [*failed, *range(start, work.total)]
+        if isinstance(work, BatchWork):
+            taken = EarlierAnswers(work, self._answered_alike(folder, run.record)).completed(model, numbers)
+        else:
+            taken = work.steps(model, numbers)
+        for number, step in taken:
+            line = step.line(number)
             try:
                 self._store.reserve(len(line))
                 steps.append(line)
@@ -224,3 +228,24 @@ class Runner:
             except OSError as error:
                 raise InputError(not_stored(error)) from error
             run.left = timedelta(seconds=round((time.monotonic() - began) / max(1, done - start) * (work.total - done)))
+
+    def _batches_alike(self, folder: Path, record: dict[str, Any]) -> list[Path]:
+        """The browser's other batches that had some of these files, and the same model and task."""
+
+        def settings(record: dict[str, Any]) -> tuple[Any, ...]:
+            order = record["order"]
+            return order["kind"], order["task"].strip(), order["region"], record["model"], record["debias"]
+
+        others = {other: self._record(other) for other in Shelf(folder.parents[1]).entries("jobs") if other != folder}
+        return [
+            other
+            for other, its in others.items()
+            if its and settings(its) == settings(record) and not set(its["uploads"]).isdisjoint(record["uploads"])
+        ]
+
+    def _answered_alike(self, folder: Path, record: dict[str, Any]) -> Iterator[tuple[BatchWork, list[Step]]]:
+        for other in self._batches_alike(folder, record):
+            with suppress(InputError, OSError):  # it may be deleted meanwhile
+                job = self._job(other)
+                if isinstance(job.work, BatchWork):
+                    yield job.work, job.steps.read()

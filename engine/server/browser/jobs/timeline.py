@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ....jobs.asking import Asked, Build
-from ....jobs.timeline import Timeline
+from ....jobs.asking import Asked, Model
+from ....jobs.timeline import Timeline, parse_time
 from ....protocol import InputError
 from ....protocol.compose import read_questions
 from ....render.html import data_uri, render
@@ -19,25 +19,24 @@ FILE = "timeline.csv"
 
 
 class TimelineWork:
-    survives_failures = False
-
     def __init__(self, order: Order, uploads: list[Upload], model: dict[str, Any], debias: int) -> None:
         if not uploads:
             raise InputError("There is no video. Choose one first.")
         asked = Asked(order.task, read_questions(order.questions), debias, order.view)
-        self._timeline = Timeline.of(uploads[0].path, asked, number_in(order.every))
+        start = parse_time(order.start) if order.start.strip() else 0
+        end = parse_time(order.end) if order.end.strip() else None
+        self._timeline = Timeline.of(uploads[0].path, asked, number_in(order.every), start, end)
         self.total = len(self._timeline.seconds)
 
-    def requests(self, start: int) -> Iterator[Build]:
-        return self._timeline.requests(start)
-
-    def thumbnail(self, number: int) -> None:
-        return None
+    def steps(self, model: Model, numbers: Sequence[int]) -> Iterator[tuple[int, Step]]:
+        """A failure stops a timeline, so what is left to do is always its end."""
+        for number, result in self._timeline.results(model, self.total - len(numbers)):
+            yield number, Step(result)
 
     def view(self, steps: Sequence[Step], has_ended: bool, language: str) -> tuple[str, list[str]]:
-        whole = self._timeline.movie.seconds
-        end = [*self._timeline.seconds, whole][len(steps)]
-        return render("timeline.charts", language, TimelineView(self._moments(steps), end, whole)), [FILE]
+        end = self._timeline.end
+        reached = [*self._timeline.seconds, end][len(steps)]
+        return render("timeline.charts", language, TimelineView(self._moments(steps), reached, end)), [FILE]
 
     def file(self, name: str, steps: Sequence[Step], language: str) -> bytes | None:
         columns = timeline_columns(self._timeline.asked.questions)
