@@ -15,7 +15,7 @@ import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from engine import load_image
+from engine import Engine, load_image
 from tests.support import zero_gpu
 from tests.support.engines import distance, probabilities
 from tests.support.loopback import free_port
@@ -56,10 +56,10 @@ def installed(wheel):
 
 
 @pytest.fixture(scope="module")
-def space(installed, tiny_folder, tmp_path_factory):
+def space(installed, light_folder, tmp_path_factory):
     """The entry point of a bundle that the installed copy wrote."""
     folder = tmp_path_factory.mktemp("space")
-    options = ["--model", tiny_folder, "--device", "cpu", "--dtype", "float32"]
+    options = ["--model", light_folder, "--device", "cpu", "--dtype", "float32"]
     assert run("deploy", "me/lens", "--dry-run", folder, *options, program=installed[:1]).returncode == 0
     return folder / "app.py"
 
@@ -78,7 +78,10 @@ def pytest_outside(installed, folder, *arguments, **variables):
     return run(*arguments, program=program, cwd=folder, env={"PYTEST_ADDOPTS": "-p no:schemathesis"} | variables)
 
 
-def test_the_example_passes_and_fails_readably_when_its_page_is_broken(installed, smolvlm, browser, tmp_path):
+def test_the_example_passes_and_fails_readably_when_its_page_is_broken(
+    installed, smolvlm, browser, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(smolvlm.planner.sizer, "image_tokens", 64)
     shutil.copytree(ROOT / "examples" / "checkout", tmp_path, dirs_exist_ok=True)
     with served(smolvlm) as (server, _):
         sound = pytest_outside(installed, tmp_path, JEVLENS_SERVER=server.url)
@@ -102,16 +105,18 @@ def test_unused():
 
 def test_first_use(jevlens):
     assert "torch" not in sys.modules
-    assert jevlens.ask(questions="A").model == "tiny"
+    assert jevlens.ask(questions="A").model == "light"
 
 def test_one_model(jevlens):
     assert jevlens.ask(questions="A").jevlens.reused.answers == 1
 """
 
 
-def test_the_fixture_loads_one_model_on_first_use_and_says_so_under_xdist(installed, tiny_folder, tmp_path):
+def test_the_fixture_loads_one_model_on_first_use_and_says_so_under_xdist(installed, light_folder, tmp_path):
     (tmp_path / "test_other.py").write_text(OTHER_SUITE)
-    done = pytest_outside(installed, tmp_path, "-n", "1", JEVLENS_MODEL=str(tiny_folder), JEVLENS_MAX_IMAGE_TOKENS="64")
+    done = pytest_outside(
+        installed, tmp_path, "-n", "1", JEVLENS_MODEL=str(light_folder), JEVLENS_MAX_IMAGE_TOKENS="64"
+    )
     assert "3 passed" in done.stdout, done.stdout
     assert "Each xdist worker loads a JevLens model" in done.stdout
 
@@ -130,7 +135,9 @@ def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):
         assert "Traceback" not in server.log.read_text()
 
 
-def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_quota(space, tiny, visit, tmp_path):
+def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_quota(
+    space, light_folder, visit, tmp_path
+):
     def post(body, token):
         return httpx.post(f"{server.url}/v1/systemone", json=body, headers={"X-IP-Token": token}, timeout=60)
 
@@ -143,7 +150,8 @@ def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_q
         serving(program=program, env=variables | {"OMP_NUM_THREADS": "2"}) as server,
     ):
         first, again = post(two_states, "ann").json(), post(two_states, "bob").json()
-        assert distance(probabilities(first), probabilities(tiny.decide(two_states))) < 1e-5
+        here = Engine.load(light_folder, "cpu", "float32").decide(two_states)
+        assert distance(probabilities(first), probabilities(here)) < 1e-5
         assert again["answers"] == first["answers"]
         assert post({"questions": {}}, "bob").status_code == 422
         assert [(call["token"], int(call["durationSeconds"]) < 20) for call in calls] == [("ann", True)]
@@ -158,19 +166,21 @@ def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_q
         assert [call["token"] for call in calls] == ["ann", "ann", "spent", "cat"]
 
 
-def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_model(wheel, tiny_folder, tmp_path):
+def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_model(wheel, light_folder, tmp_path):
     packages = environment(tmp_path / "env")
     shutil.copy(wheel, tmp_path)
     book = nbformat.read(ROOT / "notebooks" / "jevlens.ipynb", 4)
     first, ask_cell, *rest = [
         c for c in book.cells if c.cell_type == "code" and "share" not in c.metadata.get("tags", [])
     ]
-    first.source = first.source.replace('MODEL = "auto"', f"MODEL = {str(tiny_folder)!r}")
+    first.source = first.source.replace('MODEL = "auto"', f"MODEL = {str(light_folder)!r}")
     check = nbformat.v4.new_code_cell("assert notebook.load(MODEL) is engine")
     book.cells = [first, ask_cell, nbformat.v4.new_code_cell(first.source), check, *rest]
     client = NotebookClient(book, timeout=300, resources={"metadata": {"path": tmp_path}})
     client.create_kernel_manager().kernel_spec.argv[0] = str(tmp_path / "env" / "bin" / "python")
-    client.execute(env=os.environ | {"PIP_NO_INDEX": "1", "JEVLENS_DTYPE": "float32"})
+    client.execute(
+        env=os.environ | {"PIP_NO_INDEX": "1", "JEVLENS_DTYPE": "float32", "JEVLENS_MAX_IMAGE_TOKENS": "200"}
+    )
     shown = ["".join(o.get("text") or o.get("data", {}).get("text/html", "") for o in c.outputs) for c in book.cells]
     assert sorted(path.name.partition("-")[0] for path in packages.iterdir()) == ["borrowed.pth", "jevlens", "jevlens"]
     assert '<iframe src="http://127.0.0.1:' in shown[0]

@@ -83,7 +83,7 @@ def test_the_fused_attention_kernel_is_distrusted_on_the_releases_in_which_it_is
     assert [attending.fused_kernel_is_wrong(torch.device(name)) for name in ("mps", "cuda")] == [wrong, False]
 
 
-@pytest.mark.parametrize("model", ["tiny", pytest.param("smolvlm", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("model", ["tiny", pytest.param("shallow", marks=pytest.mark.slow)])
 def test_there_neither_backend_nor_verifys_reference_calls_it(model, request, monkeypatch):
     engine, folder = request.getfixturevalue(model), request.getfixturevalue(f"{model}_folder")
     asked = compose(media_items(noise(200, 200)), "Look", read_questions(["Fine", "Which? [a | b | c]"]))

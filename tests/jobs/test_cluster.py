@@ -6,6 +6,7 @@ import shutil
 
 import psutil
 
+from engine import Engine
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.cluster import DASHBOARD, Cluster, connected
 from engine.jobs.batch.inputs import Inputs
@@ -18,14 +19,13 @@ def comparable(rows):
     return [(name, str(row) if isinstance(row, Exception) else row.to_dict()["answers"]) for name, row in rows]
 
 
-def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_one_is_killed(
-    tiny, tiny_folder, tmp_path
-):
+def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_one_is_killed(light_folder, tmp_path):
+    alone = Engine.load(light_folder, "cpu", "float32")
     pictures(tmp_path / "in", 16)
     (tmp_path / "in" / "bad.png").touch()
     inputs = Inputs.gather([str(tmp_path / "in")], Asked("Sort", read_questions(QUESTIONS)))
-    expected = comparable(answer_each(tiny, inputs.entries(str)))
-    model = shutil.copytree(tiny_folder, tmp_path / "tiny")
+    expected = comparable(answer_each(alone, inputs.entries(str)))
+    model = shutil.copytree(light_folder, tmp_path / "light")
 
     def vanishing(entries):
         """A file is gone as soon as it has been handed over."""
@@ -35,7 +35,7 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
 
     with connected("local") as ray:
         cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
-        assert cluster.identity() == tiny.identity()
+        assert cluster.identity() == alone.identity()
         shutil.rmtree(model)
         processes = {process: " ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)}
         assert not [line for line in processes.values() if "dashboard.py" in line]

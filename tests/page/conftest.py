@@ -7,7 +7,7 @@ from tests.support.processes import serving
 @pytest.fixture(scope="session")
 def server(smolvlm_folder):
     with serving(
-        "--model", smolvlm_folder, "--device", "cpu", "--dtype", "float32", "--max-image-tokens", 200
+        "--model", smolvlm_folder, "--device", "cpu", "--dtype", "float32", "--max-image-tokens", 64
     ) as running:
         yield running
 

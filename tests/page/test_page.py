@@ -38,9 +38,9 @@ def test_a_photo_gets_right_answers_and_the_same_through_every_door(page, smolvl
             probability, abs=0.01
         )
 
-    python = Engine.load(smolvlm_folder, "cpu", "float32", 200).ask(PHOTO, "Sort the photo", QUESTIONS)
+    python = Engine.load(smolvlm_folder, "cpu", "float32", 64).ask(PHOTO, "Sort the photo", QUESTIONS)
     command = ["ask", PHOTO, "-t", "Sort the photo", *(f"-q{q}" for q in QUESTIONS), "--model", smolvlm_folder]
-    command += ["--device", "cpu", "--dtype", "float32", "--max-image-tokens", 200]
+    command += ["--device", "cpu", "--dtype", "float32", "--max-image-tokens", 64]
     assert distance(bars(page), probabilities(python)) < 1e-5
     assert distance(probabilities(json.loads(jevlens(*command, "--json").out)), probabilities(python)) < 1e-5
 

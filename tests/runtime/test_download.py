@@ -69,8 +69,8 @@ def test_a_prompt_needs_no_weights_and_its_files_do_not_pass_for_the_model(hub, 
     assert "not from OneJev" in caplog.text
 
 
-def test_the_fallback_shows_progress_and_is_announced_in_the_terminal_and_the_result(tiny_folder, tmp_path):
-    with mock_hub({FALLBACK_MODEL: tiny_folder}) as (address, _):
+def test_the_fallback_shows_progress_and_is_announced_in_the_terminal_and_the_result(light_folder, tmp_path):
+    with mock_hub({FALLBACK_MODEL: light_folder}) as (address, _):
         done = run(
             "ask", "-q", "Fine", "--json", "--device", "cpu", env={"HF_ENDPOINT": address, "HF_HOME": str(tmp_path)}
         )

@@ -140,8 +140,8 @@ def test_the_page_takes_turns_too_leaves_when_closed_and_loses_no_second_ask(tin
         assert first.result().status_code == 200
 
 
-def test_ctrl_c_stops_cleanly_in_the_middle_of_work(tiny_folder, pool):
-    arguments = ["--model", tiny_folder, "--name", "lens", "--api-key", "k", "--max-branch-tokens", 30_000, "--no-ui"]
+def test_ctrl_c_stops_cleanly_in_the_middle_of_work(light_folder, pool):
+    arguments = ["--model", light_folder, "--name", "lens", "--api-key", "k", "--max-branch-tokens", 30_000, "--no-ui"]
     with (
         serving(*arguments) as server,
         httpx.Client(base_url=server.url, headers={"Authorization": "Bearer k"}, timeout=60) as client,

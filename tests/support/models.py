@@ -10,7 +10,7 @@ import transformers
 from engine import Engine, InputError
 from engine.runtime.download import locate
 
-from . import standin
+from . import light, standin
 from .engines import fresh
 from .places import SMOLVLM, built_once, unavailable
 
@@ -32,6 +32,12 @@ def tiny(loaded_tiny):
 
 
 @pytest.fixture(scope="session")
+def light_folder(tiny_folder):
+    """The stand-in for a new process."""
+    return built_once("light", partial(light.with_few_words, tiny_folder), str(tiny_folder), Path(light.__file__))
+
+
+@pytest.fixture(scope="session")
 def smolvlm_folder():
     try:
         return locate(SMOLVLM).folder
@@ -48,6 +54,18 @@ def loaded_smolvlm(smolvlm_folder):
 def smolvlm(loaded_smolvlm):
     """Real weights in float32, with empty caches."""
     return fresh(loaded_smolvlm)
+
+
+@pytest.fixture(scope="session")
+def shallow_folder(smolvlm_folder):
+    """For the generic backend, where the answers need no meaning."""
+    build = partial(light.with_few_layers, smolvlm_folder)
+    return built_once("shallow", build, str(smolvlm_folder), Path(light.__file__), transformers.__version__)
+
+
+@pytest.fixture
+def shallow(shallow_folder):
+    return fresh(Engine.load(shallow_folder, device="cpu", dtype="float32"))
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import ray
 
 from ...protocol import InputError, ModelError, ModelUnavailable, Request, Result
 from ...runtime.settings import Settings
-from ...runtime.startup import collect_less_often
+from ...runtime.startup import collect_less_often, loading_quickly
 from ..asking import Failure, attempt
 
 # For each setting that names a file or folder: its name, and each of its files as references to pieces.
@@ -45,11 +45,6 @@ class Worker:
 
     def _load(self, settings: Settings, parcels: Parcels, threads: int) -> Any:
         collect_less_often()
-        import torch
-
-        from ...runtime.engine import Engine
-
-        torch.set_num_threads(threads)
         self._folder = tempfile.TemporaryDirectory(prefix="jevlens-")
         for field, (name, files) in parcels.items():
             root = Path(self._folder.name, field)
@@ -58,4 +53,10 @@ class Worker:
                 with (root / relative).open("wb") as file:
                     file.writelines(map(ray.get, pieces))
             settings = replace(settings, **{field: str(root / name)})  # type: ignore[arg-type]
-        return Engine.from_settings(settings)
+        with loading_quickly(settings):
+            import torch
+
+            from ...runtime.engine import Engine
+
+            torch.set_num_threads(threads)
+            return Engine.from_settings(settings)
