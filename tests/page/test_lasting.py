@@ -1,6 +1,8 @@
 """Nothing is lost to a reload, a lost connection, a restart or the end of a login."""
 
+import json
 import re
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -11,7 +13,7 @@ from tests.support.clips import clip
 from tests.support.engines import distance, fresh, probabilities
 from tests.support.loopback import free_port
 from tests.support.pages import ask, bars, choose, download, fill_tab, log_in, verdicts, waiting
-from tests.support.places import PHOTO
+from tests.support.places import PHOTO, SAMPLES
 from tests.support.servers import model_held, served
 
 
@@ -173,3 +175,19 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
     expect(page.get_by_label("Questions").first).to_have_value("")
     fill_tab(page, "Batch").get_by_role("button", name="Delete").click()
     waiting(page, lambda: not list(server.data.glob("browsers/*/*/*")))
+
+
+def test_what_version_1_kept_in_the_browser_and_on_the_server_comes_back(tiny, visit, tmp_path):
+    shutil.copytree(SAMPLES / "work-v1", tmp_path, dirs_exist_ok=True)
+    kept = [
+        {"name": name, "value": value} for name, value in json.loads((SAMPLES / "browser-v1.json").read_bytes()).items()
+    ]
+    with served(tiny, data_dir=tmp_path, keep_days=1e6) as (running, _):
+        page = visit(running.url, storage_state={"origins": [{"origin": running.url, "localStorage": kept}]})
+        expect(verdicts(page)).to_have_count(3)
+        expect(page.locator("#tray img")).to_have_count(1)
+        expect(page.get_by_label("Task").first).to_have_value("Sort 照片")
+        panel = fill_tab(page, "Batch")
+        expect(panel.locator(".file-preview li")).to_have_count(2)
+        expect(panel.locator(".jl-file")).to_have_text(["a.png", "bad.png"])
+        expect(panel.locator(".jl-table")).to_contain_text("corrected")

@@ -67,6 +67,21 @@ def test_a_region_of_a_pdfs_page_and_its_map_are_the_same_in_a_link(url, visit, 
     expect(page.locator("#tray .jl-heat")).to_have_count(0)
 
 
+def test_a_mistyped_region_stays_and_is_not_asked_about_and_the_keys_ask_about_the_one_being_typed(url, visit, tiny):
+    page = visit(url)
+    choose(page, PHOTO)
+    field = page.locator("#tray").get_by_label("Region")
+    field.fill("10, 20, 90")
+    ask(page, "Fine")
+    expect(page.locator("#tray-note")).to_contain_text("four whole numbers")
+    expect(field).to_be_focused()
+    expect(field).to_have_value("10, 20, 90")
+    field.fill("10, 20, 90, 70")
+    field.press("Control+Enter")
+    assert bars(page) == pytest.approx(probabilities(tiny.ask(PHOTO, "", ["Fine"], region=(10, 20, 90, 70))), abs=1e-5)
+    expect(page.locator("#tray-note .jl-error, #tray [aria-invalid], .jl-outdated")).to_have_count(0)
+
+
 def test_a_finger_drags_a_region_and_the_page_shows_what_the_model_gets(url, visit):
     page = visit(url, has_touch=True, viewport={"width": 400, "height": 900})
     choose(page, PHOTO)
@@ -93,8 +108,11 @@ def test_one_click_makes_a_list_a_choice_and_a_batch_has_a_row_for_each_page(url
     page.get_by_role("button", name="Make it a choice").click()
     expect(page.get_by_label("Questions").first).to_have_value("Fine\nWhich? [tea | coffee]")
     expect(verdicts(page).last).to_have_text(re.compile("tea|coffee"))
-    tab = fill_tab(page, "Batch", ["A"], files=[document(tmp_path / "report.pdf")])
+    tab = fill_tab(page, "Batch", ["Which? (tea, coffee)"], files=[document(tmp_path / "report.pdf")])
     tab.get_by_label("Region").fill("0, 0, 900, 90")
     tab.get_by_role("button", name="Run").click()
     expect(tab.locator(".jl-file")).to_have_text([f"report.pdf#page={number}" for number in (1, 2, 3)])
     expect(tab).to_contain_text("clipped to 0,0,400,90")
+    tab.get_by_role("button", name="Make it a choice").click()
+    expect(tab.get_by_label("Questions")).to_have_value("Which? [tea | coffee]")
+    expect(tab.locator(".jl-verdict")).to_have_text([re.compile("tea|coffee")] * 3)

@@ -128,19 +128,29 @@ actions.undo = () => {
   if (earlier.result) loadResult(earlier.result);
 };
 
-actions.ask = () => ask();
+actions.ask = () => {
+  if (!mistypedRegion()) return ask();
+  mistypedRegion().focus();
+  tray.refuse(new Error(words.badRegion));
+};
 
 // A line that was asked as yes/no becomes a choice. An open question's stand-ins are left selected, to be typed over.
-actions.mend = ({ dataset: { line, mended, standIns } }) => {
-  const lines = work.questions.split("\n");
+actions.mend = (button) => {
+  const { line, mended, standIns } = button.dataset;
+  const tab = tabOf(button);
+  const memory = tab?.memory ?? work;
+  const lines = memory.questions.split("\n");
   const number = lines.findIndex((typed) => typed.replaceAll("\xa0", " ").trim().endsWith(line));
   if (number < 0) return;
   lines[number] = mended;
-  update({ questions: lines.join("\n") });
-  if (!standIns) return ask();
+  memory.questions = lines.join("\n");
+  memory.save();
+  draw();
+  if (!standIns) return tab ? run(tab) : actions.ask();
   const end = lines.slice(0, number + 1).join("\n").length - 1;
-  one("#questions textarea").focus();
-  one("#questions textarea").setSelectionRange(end - standIns.length, end);
+  const box = one(`#${tab ? `${tab.kind}-` : ""}questions textarea`);
+  box.focus();
+  box.setSelectionRange(end - standIns.length, end);
 };
 
 actions.clear = async () => {

@@ -6,6 +6,7 @@ let dragged = null; // {area, index, from, region}
 
 function changePicture(index, change) {
   tray.errors = [];
+  if ("region" in change) one(`#tray [data-index="${index}"] [data-sets=region]`).ariaInvalid = null;
   edited();
   update({ pictures: work.pictures.map((picture, place) => (place === index ? { ...picture, ...change } : picture)) });
 }
@@ -54,10 +55,16 @@ document.addEventListener("change", ({ target }) => {
   }
   if (sets === "region") {
     const region = target.value.split(/[\s,;，]+/).filter(Boolean).map(Number);
-    if (region.length && (region.length !== 4 || !region.every(Number.isSafeInteger))) return tray.refuse(new Error(words.badRegion));
-    changePicture(indexOf(target), { region: region.length ? region : null });
+    if (!region.length || (region.length === 4 && region.every(Number.isSafeInteger))) {
+      return changePicture(indexOf(target), { region: region.length ? region : null });
+    }
+    target.ariaInvalid = "true";
+    tray.refuse(new Error(words.badRegion));
   }
 });
+
+// It stays as it was typed, and nothing is asked until it is mended.
+const mistypedRegion = () => one("#tray [aria-invalid]");
 
 actions.look = ({ dataset: { name } }, { target }) => {
   if (target.closest("details") || String(getSelection())) return;
@@ -89,7 +96,8 @@ function drawRegion(figure, region) {
   ["left", "top", "width", "height"].forEach((side, place) => (outline.style[side] = shares[place]));
   one("[data-do=wholePicture]", figure).hidden = !region;
   const field = one("[data-sets=region]", figure);
-  if (field !== document.activeElement || dragged) field.value = (region ?? []).join(", ");
+  const isBeingTyped = field === document.activeElement || field.ariaInvalid;
+  if (!isBeingTyped || dragged?.region) field.value = (region ?? []).join(", ");
 }
 
 afterDrawing.push(() => {

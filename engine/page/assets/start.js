@@ -10,6 +10,7 @@ document.addEventListener("keydown", (event) => {
   if (!event.ctrlKey && !event.metaKey && !event.target.closest("#task")) return;
   event.preventDefault();
   event.stopPropagation();
+  if (event.target.dataset.sets) event.target.dispatchEvent(new Event("change", { bubbles: true })); // as leaving it would
   all(".jl-run .primary").find((button) => button.checkVisibility())?.click();
 }, true);
 

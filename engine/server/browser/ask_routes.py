@@ -12,13 +12,12 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...protocol import Cancelled, InputError, MediaItem, Message, ModelError, Request, Result, as_text
 from ...protocol.attachments import from_base64
-from ...protocol.compose import default_state, read_questions
-from ...protocol.questions import Doubt
+from ...protocol.compose import default_state
 from ...protocol.states import numbered
 from ..failures import LogLine
 from .browser import Browser
 from .calls import Calling, PageRoute, not_stored
-from .form import Form
+from .form import Form, doubts_in
 from .saved import SavedResult
 from .snippets import as_curl, as_python
 
@@ -80,22 +79,17 @@ def starting_state(browser: Calling, form: Form) -> dict[str, Any]:
 def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[str, Any]:
     """The page compares `form` with its fields, to know whether these answers are current."""
     pictures, as_json = browser.look_up(saved.form.pictures), saved.result.to_dict()
+    doubts = doubts_in(saved.form.questions)
     return {
         "id": result_id,
         "form": saved.form,
         "otherModel": saved.model not in (None, browser.model()),
         "looking": saved.looking,
         "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),
-        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, _mendings(saved)),
+        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, doubts),
         "prompt": browser.render("result.prompt", saved.result.prompt),
         "json": browser.render("ask.code", json.dumps(as_json, indent=2, ensure_ascii=False)),
     }
-
-
-def _mendings(saved: SavedResult) -> list[Doubt]:
-    with suppress(InputError):  # a file's lines may be anything
-        return [question.doubt for question in read_questions(saved.form.questions).values() if question.doubt]
-    return []
 
 
 def request_of(browser: Browser, form: Form) -> Request:

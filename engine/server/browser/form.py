@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import BaseModel
 
-from ...protocol import MediaItem, Message, Request, View
+from ...protocol import InputError, MediaItem, Message, Request, View
 from ...protocol.compose import compose, compose_with_state, read_questions
 from ...protocol.documents import parse_state
+from ...protocol.questions import Doubt
 
 STATE_IN_USE = Message("The state comes from the state editor, so the task was not used. Empty the editor to use it.")
 NO_PICTURE = Message("There is no picture, so nothing was looked at. These answers come from the text alone.")
@@ -57,3 +59,9 @@ def _holds(state: object, task: str) -> bool:
         return any(_holds(part, task) for part in (state.values() if isinstance(state, dict) else state))
     text = state if isinstance(state, str) else json.dumps(state)
     return f"\n{task}\n" in f"\n{text.strip()}\n"
+
+
+def doubts_in(lines: str) -> list[Doubt]:
+    with suppress(InputError):  # a file's lines may be anything
+        return [question.doubt for question in read_questions(lines).values() if question.doubt]
+    return []

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from ...protocol import InputError, quote
 from .calls import Calling, PageRoute, attachment
+from .form import doubts_in
 from .jobs.batch import BatchWork
 from .jobs.order import Kind, Order
 from .jobs.runner import Runner
@@ -49,7 +50,8 @@ def view(browser: Calling, runner: Running, job_id: str, search: Annotated[Searc
         names = job.work.files(marked)
     elif steps:
         results, names = job.work.view(steps, has_ended, browser.language)
-    html = browser.render("jobs.view", summary, names if has_ended else []) + results
+    html = browser.render("jobs.view", summary, names if has_ended else [])
+    html += browser.render("ask.mendings", doubts_in(summary.order.questions)) + results
     return {"order": summary.order, "html": html, "tools": tools}
 
 
