@@ -61,7 +61,7 @@ def test_an_adapter_changes_the_answers_as_peft_does(tiny, tiny_folder, tmp_path
 
 
 def test_the_generic_backend_takes_one_too(shallow, shallow_folder, tmp_path):
-    assert_matches_peft(shallow, trained(shallow_folder, tmp_path, target_modules=["q_proj", "down_proj"]))
+    assert_matches_peft(shallow, trained(shallow_folder, tmp_path, target_modules=["q_proj", "v_proj", "down_proj"]))
 
 
 def test_verify_checks_it_against_peft(jevlens, lora):

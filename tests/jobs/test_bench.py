@@ -11,10 +11,9 @@ from engine.jobs.bench.meters import count_operations
 from engine.render.benchmark import benchmark_table
 
 
-def test_all_sides_answer_alike_and_each_case_finds_only_its_own_caches(jevlens, light_folder):
+def test_all_sides_answer_alike_and_each_case_finds_only_its_own_caches(jevlens):
     baselines = "upstream,transformers,bfloat16"
-    model = ["--model", light_folder, "--max-image-tokens", 200]
-    done = jevlens("bench", *model, "--rounds", 1, "--json", "--baselines", baselines)
+    done = jevlens("bench", "--rounds", 1, "--json", "--max-image-tokens", 200, "--baselines", baselines)
     report = json.loads(done.out)
     assert (list(report["sides"]), report["notes"]) == (["jevlens", *baselines.split(",")], [])
     assert report["picture"] == {"size": [1280, 720], "seen_at": [576, 320]}
