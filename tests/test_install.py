@@ -78,10 +78,7 @@ def pytest_outside(installed, folder, *arguments, **variables):
     return run(*arguments, program=program, cwd=folder, env={"PYTEST_ADDOPTS": "-p no:schemathesis"} | variables)
 
 
-def test_the_example_passes_and_fails_readably_when_its_page_is_broken(
-    installed, smolvlm, browser, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(smolvlm.planner.sizer, "image_tokens", 64)
+def test_the_example_passes_and_fails_readably_when_its_page_is_broken(installed, smolvlm, browser, tmp_path):
     shutil.copytree(ROOT / "examples" / "checkout", tmp_path, dirs_exist_ok=True)
     with served(smolvlm) as (server, _):
         sound = pytest_outside(installed, tmp_path, JEVLENS_SERVER=server.url)

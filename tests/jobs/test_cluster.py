@@ -3,8 +3,10 @@
 import inspect
 import pkgutil
 import shutil
+from contextlib import contextmanager
 
 import psutil
+import torch
 
 from engine import Engine
 from engine.jobs.asking import Asked, answer_each
@@ -19,12 +21,22 @@ def comparable(rows):
     return [(name, str(row) if isinstance(row, Exception) else row.to_dict()["answers"]) for name, row in rows]
 
 
+@contextmanager
+def threads(count):
+    """A sum's last digit depends on how many threads share it, and each worker gets its share of the cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_one_is_killed(light_folder, tmp_path):
     alone = Engine.load(light_folder, "cpu", "float32")
     pictures(tmp_path / "in", 16)
     (tmp_path / "in" / "bad.png").touch()
     inputs = Inputs.gather([str(tmp_path / "in")], Asked("Sort", read_questions(QUESTIONS)))
-    expected = comparable(answer_each(alone, inputs.entries(str)))
     model = shutil.copytree(light_folder, tmp_path / "light")
 
     def vanishing(entries):
@@ -34,6 +46,8 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
             (tmp_path / name).unlink()
 
     with connected("local") as ray:
+        with threads(max(1, int(ray.cluster_resources()["CPU"]) // 2)):
+            expected = comparable(answer_each(alone, inputs.entries(str)))
         cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
         assert cluster.identity() == alone.identity()
         shutil.rmtree(model)
