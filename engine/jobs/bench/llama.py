@@ -59,7 +59,8 @@ def _one_by_one(engine: Engine, prompt: Prompt) -> tuple[list[float], int]:
     """The probabilities of yes, and the tokens that the server computed for them."""
     backend: Any = engine.runner.backend
     features, yes, tokens = [backend.encode(media) for media in prompt.media], [], 0
-    for name, question in prompt.questions.items():
+    for number, (name, question) in enumerate(prompt.questions.items(), 1):
+        log.info("Question %d of %d", number, len(prompt.questions))  # on a CPU, each can take minutes
         (branch,) = prompt.rotations[name]
         scores = backend.score_whole(prompt.tokens, features, branch)
         temperature = engine.info.calibration.temperature(question)
