@@ -49,7 +49,7 @@ WORDS = {
     "comma": Message(", "),
     "copied": Message("Copied"),
     "deleteLink": Message("Delete this link? It will stop working for everyone."),
-    "deleteJob": Message("Delete this job and its results?"),
+    "deleteJob": Message("Delete this job, with its results and any labels and lessons?"),
     "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
 }
 

@@ -59,8 +59,18 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         sheet = download(page, tab.get_by_role("link", name="batch.csv"), tmp_path)
         lessons = download(page, tab.get_by_role("link", name="lessons.json"), tmp_path)
 
+        tab.get_by_role("button", name=QUESTION).click()
+        by_answer = [truth[name.strip()] for name in tab.locator("tbody .jl-file").all_inner_texts()]
+        assert by_answer == ["yes"] * 14 + ["no"] * 14
+        overruled = sum((plain[name] > 0.5) != (truth[name] == "yes") for name in offered)
+        assert overruled
+        expect(tab.get_by_text("(the plain model: ")).to_have_count(overruled)
+
         tab.get_by_label("Find").select_option("q1")
-        expect(tab).to_contain_text("14 of 28 match")
+        for bound, said in (("90", "run from 0 to 1, so 90 is out of range"), ("0.5", "14 of 28 match")):
+            tab.get_by_label("Bound").fill(bound)
+            page.keyboard.press("Enter")
+            expect(tab).to_contain_text(said)
         tab.get_by_role("button", name="Gallery").click()
         expect(tab.locator(".jl-gallery img")).to_have_count(14)
         assert {truth[text.split()[-1]] for text in tab.locator(".jl-gallery figcaption").all_inner_texts()} == {"yes"}
@@ -73,6 +83,7 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         expect(tab).to_contain_text("28 / 28 · Finished")
         expect(tab.locator(".jl-scores")).to_contain_text(re.compile("earlier batches: 22.*Lesson kept", re.S))
         expect(tab.locator(".jl-remark")).to_have_count(6)
+        expect(tab.get_by_text("(the plain model: ")).to_have_count(overruled)
         expect(tab.locator(".jl-job .jl-summary").first).to_contain_text(f"{QUESTION} · One more")
         row = tab.get_by_role("row").filter(has_text=offered[0])
         row.get_by_role("button", name="Correct").click()
@@ -82,6 +93,13 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
                 page.keyboard.press(key)
             expect(panel).to_contain_text(f"{checked} of 28 checked")
         carried = rows_of(download(page, tab.get_by_role("link", name="batch.csv"), tmp_path / "more"))
+        row = tab.get_by_role("row").filter(has_text=min(truth.keys() - offered))
+        row.get_by_role("button", name="Correct").click()
+        expect(panel.locator("img")).to_have_attribute("alt", min(truth.keys() - offered))
+        page.keyboard.press("Enter")
+        expect(panel).to_contain_text("1 of 28 checked")
+        mixed = download(page, tab.get_by_role("link", name="batch.csv"), tmp_path / "mixed")
+    assert json.loads(jevlens("eval", mixed.rename(tmp_path / "mixed.csv"), "--json").out)["n"] == 22 + 2
     assert {row["file"]: row[QUESTION] for row in carried if row[QUESTION].isalpha()} == {
         name: truth[name] for name in offered
     }
@@ -104,3 +122,4 @@ def test_run_again_retries_a_row_that_failed_for_a_passing_cause(tiny, visit, tm
             expect(tab.locator(".jl-verdict")).to_have_count(3 - failed)
             expect(tab).to_contain_text("3 / 3 · Finished")
             expect(tab.locator(".jl-failed")).to_have_count(failed)
+            expect(tab.get_by_text("Rows without answers: 1.")).to_have_count(failed)

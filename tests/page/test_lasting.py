@@ -190,4 +190,4 @@ def test_what_version_1_kept_in_the_browser_and_on_the_server_comes_back(tiny, v
         panel = fill_tab(page, "Batch")
         expect(panel.locator(".file-preview li")).to_have_count(2)
         expect(panel.locator(".jl-file")).to_have_text(["a.png", "bad.png"])
-        expect(panel.locator(".jl-table")).to_contain_text("corrected")
+        expect(panel.locator(".jl-table")).to_contain_text("(the plain model: ")

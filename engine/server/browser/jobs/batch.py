@@ -11,7 +11,7 @@ from ....jobs.sheets.cells import option_names
 from ....protocol import InputError, Message, Question, Request, Result, View, limits
 from ....protocol.compose import read_questions
 from ....protocol.syntax import as_line
-from ....render.sheet import CHECKED, LEVEL, headings
+from ....render.sheet import CHECKED, LEVEL, headings, unseen_note
 from ....runtime.lessons import plain_answer
 from ..uploads import Upload
 from .marks import Marked
@@ -47,7 +47,7 @@ class BatchWork:
                 plain = {
                     name: plain_answer(outcome, name)
                     for name, answer in outcome.answers.items()
-                    if marked.lessons.lesson_for(answer.question)
+                    if name not in labels and marked.lessons.lesson_for(answer.question)
                 }
                 outcome = outcome.model_copy(update={"answers": outcome.answers | plain})
                 entry = replace(entry, outcome=marked.lessons.applied(outcome, dict.fromkeys(plain, outcome.sight)))
@@ -70,8 +70,15 @@ class BatchWork:
         return b"".join(lines)
 
     def _label_cells(self, entry: Entry) -> dict[str, str]:
-        """As a person would write them: a mark, and the right answer over each wrong one."""
-        cells, headed = {CHECKED: "x"} if entry.is_checked else {}, headings(self.asked.questions)
+        """As a person would write them: a mark, and the right answer over each wrong one.
+
+        Only marked rows count as labels, so a row with some labels is marked too, and names the answers that have none.
+        """
+        if not entry.labels or not isinstance(entry.outcome, Result):
+            return {}
+        headed = headings(self.asked.questions)
+        unseen = [unseen_note(heading) for name, heading in headed.items() if name not in entry.labels]
+        cells = {CHECKED: "x", "warnings": " ".join([*entry.outcome.warnings, *unseen])}
         for name, label in entry.labels.items():
             if label != entry.answers[name].likeliest or not entry.is_checked:
                 cells[headed[name]] = cells[headed[name] + LEVEL] = option_names(self.asked.questions[name])[label]

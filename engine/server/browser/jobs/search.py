@@ -2,14 +2,14 @@
 
 from pydantic import BaseModel, Field
 
-from ....jobs.finding import Filter, Reading
+from ....jobs.finding import Filter
 from ....jobs.sheets.cells import option_names
-from ....protocol import Result, as_entry
+from ....protocol import InputError, Question, Result, as_entry
 from ....render.words import one_of_each
 from ..browser import Browser
 from .batch import BatchWork
 from .marks import Marked
-from .sheet import Entry, Score, Sheet
+from .sheet import Score, Sheet
 
 
 class Search(BaseModel):
@@ -25,22 +25,20 @@ def batch_view(
     """The results, and the controls above them."""
     titles = {name: as_entry(question.instructions) or name for name, question in work.asked.questions.items()}
     question, entries = work.asked.questions.get(search.question), list(sheet.entries)
+    carried = sum(bool(entry.labels) and not entry.is_checked for entry in sheet.entries)
+    scores = Score.of(sheet.checked), Score.of(sheet.random_sample())
+    html = browser.render("batch.failures", [entry for entry in entries if entry.error])
+    html += browser.render("batch.scores", *scores, carried, marked.verdicts)
     if question:
         if question.type == "choice" and not search.test.isdecimal():
             search.test = "0"
-        chosen = (
-            Filter(question, option=int(search.test))
-            if search.test.isdecimal()
-            else Filter(question, *((search.bound, None) if search.test == "above" else (None, search.bound)))
-        )
-        entries = [
-            entries[place] for place in chosen.best_first([_reading(entry, search.question) for entry in entries])
-        ]
-    carried = sum(bool(entry.labels) and not entry.is_checked for entry in sheet.entries)
-    scores = Score.of(sheet.checked), Score.of(sheet.random_sample())
-    html = browser.render("batch.scores", *scores, carried, marked.verdicts)
-    if question:
-        html += browser.render("batch.matching", len(entries), len(sheet.entries))
+        try:
+            places = _filter(question, search).best_first([entry.reading(search.question) for entry in entries])
+        except InputError as error:  # shown in place, so that the controls stay
+            html += browser.render("batch.refused", error)
+        else:
+            entries = [entries[place] for place in places]
+            html += browser.render("batch.matching", len(entries), len(sheet.entries))
     html += browser.render(
         "batch.gallery" if search.gallery else "batch.table", job_id, entries, titles, search.question
     )
@@ -53,7 +51,9 @@ def batch_view(
     )
 
 
-def _reading(entry: Entry, name: str) -> Reading | None:
-    if name in entry.labels:
-        return Reading.of_label(entry.labels[name], entry.answers[name].question)
-    return Reading.of(entry.answers[name]) if entry.answers else None
+def _filter(question: Question, search: Search) -> Filter:
+    if search.test.isdecimal():
+        return Filter(question, option=int(search.test))
+    if search.test == "above":
+        return Filter.of(question, above=search.bound, below=None, option=None)
+    return Filter.of(question, above=None, below=search.bound, option=None)

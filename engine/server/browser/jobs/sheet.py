@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ....jobs.asking import Failure
 from ....jobs.evaluation.metrics import TWO_SIDED, wilson
+from ....jobs.finding import Reading
 from ....jobs.teaching import Example
 from ....protocol import Answer, Result
 from ....runtime.lessons import plain_answer
@@ -19,7 +20,7 @@ RANDOM_EVERY = 3  # of the pictures that are offered for labelling
 class Entry:
     number: int
     upload: Upload
-    outcome: Result | Failure  # after any lesson, unless the row is checked
+    outcome: Result | Failure  # after any lesson, but for the answers that have a label
     thumbnail: str | None
     labels: Mapping[str, int]  # by question's name; some may be from another job
 
@@ -38,6 +39,12 @@ class Entry:
     @property
     def sureness(self) -> float:
         return min(max(answer.probabilities) for answer in self.answers.values())
+
+    def reading(self, name: str) -> Reading | None:
+        """What Find and sorting go by. A label counts as certain."""
+        if name in self.labels:
+            return Reading.of_label(self.labels[name], self.answers[name].question)
+        return Reading.of(self.answers[name]) if self.answers else None
 
     def examples(self) -> list[Example]:
         if not isinstance(self.outcome, Result) or self.outcome.sight is None:
