@@ -177,6 +177,23 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
     waiting(page, lambda: not list(server.data.glob("browsers/*/*/*")))
 
 
+def test_a_clear_is_not_lost_while_the_server_has_yet_to_answer_an_earlier_one(page, server, tmp_path):
+    server.allowed.release(999)
+    choose(page, *(tmp_path / name for name in pictures(tmp_path, 1)))
+    ask(page, "Mine")
+    expect(verdicts(page)).to_have_count(1)
+    page.get_by_role("button", name="Chart").click()
+    expect(verdicts(page)).to_have_count(3)
+    held = []
+    page.route("**/forget", lambda route: held.append(route), times=1)
+    page.get_by_role("button", name="Clear").click()
+    waiting(page, lambda: held)
+    page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_role("button", name="Undo")).to_have_count(0)
+    held[0].continue_()
+    waiting(page, lambda: not list(server.data.glob("browsers/*/*/*")))
+
+
 def test_what_version_1_kept_in_the_browser_and_on_the_server_comes_back(tiny, visit, tmp_path):
     shutil.copytree(SAMPLES / "work-v1", tmp_path, dirs_exist_ok=True)
     kept = [

@@ -170,7 +170,11 @@ actions.clear = async () => {
 
 async function forgetUnwanted() {
   if (!work.unwanted?.length) return;
-  tray.ready = tray.ready.then(() => forget(work.unwanted)).then(() => update({ unwanted: [] }), () => {});
+  tray.ready = tray.ready.then(async () => {
+    const sent = work.unwanted;
+    await forget(sent);
+    update({ unwanted: work.unwanted.slice(sent.length) }); // another Clear may have added to them meanwhile
+  }).catch(() => {});
 }
 
 actions["start-state"] = () =>
