@@ -1,8 +1,6 @@
-"""A batch's output as a table that is kept up to date, edited and searched."""
+"""A batch's output as a table that is kept up to date and edited."""
 
-import csv
 import errno
-import hashlib
 import json
 import os
 import random
@@ -18,65 +16,18 @@ from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch import journal, table
 from engine.jobs.batch.inputs import Inputs
 from engine.jobs.batch.ledger import Ledger, ledger
-from engine.protocol import Answer, Result
 from engine.protocol.compose import read_questions
 from tests.support.batches import QUESTIONS, pictures, rows_of
-from tests.support.clips import clip
-from tests.support.engines import noise
 from tests.support.places import SAMPLES
+from tests.support.tables import ByContent, edit, files, run, save
 
 ASK = [f"-q{question}" for question in QUESTIONS]
-DETAILS = dict(warnings=(), tokens_computed=0, media_encoded=0, reused=dict(media=0, prefix=False, answers=0))
-DETAILS |= dict(timing=dict(total_s=0), device="", dtype="")
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-class ByContent:
-    """Answers follow from the file's bytes and the question, so thousands cost nothing. It notes what it is asked."""
-
-    def __init__(self):
-        self.asked = []
-
-    def decide(self, request):
-        (item,) = request.items.values()
-        answers = {}
-        for name, question in request.questions.items():
-            self.asked.append((item.source.name, question.instructions))
-            digest = hashlib.sha256(item.source.read_bytes() + question.instructions.encode()).digest()
-            answers[name] = Answer.from_logits(question, [[byte / 50 for byte in digest[: len(question.options)]]], 1)
-        return Result(model="m", answers=answers, usage=dict(input_tokens=0, output_tokens=0), jevlens=DETAILS)
-
-
-def run(questions, output="out.csv", given=("in",), model=None, between=lambda: None):
-    model = model or ByContent()
-    with ledger(Path(output), Inputs.gather(given, Asked("", read_questions(questions)))) as rows:
-        rows.begin({})
-        for name, outcome in answer_each(model, rows.waiting()):
-            rows.write(name, outcome)
-            between()
-    return model.asked
-
-
-def files(**contents):
-    Path("in").mkdir(exist_ok=True)
-    for name, content in contents.items():
-        Path("in", f"{name}.png").write_text(content)
-
-
-def save(rows, path="out.csv", encoding="utf-8-sig", delimiter=","):
-    with Path(path).open("w", encoding=encoding, newline="") as file:
-        writer = csv.DictWriter(file, dict.fromkeys(column for row in rows for column in row), delimiter=delimiter)
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def edit(name, **cells):
-    save([row | cells if row["file"] == f"in/{name}.png" else row for row in rows_of("out.csv")])
 
 
 @pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
@@ -294,40 +245,6 @@ def test_whatever_happens_the_table_ends_as_a_fresh_one_but_for_its_edits(seed, 
     assert ours.keys() == gone.keys() and all(gone[file].items() <= ours[file].items() for file in gone)
 
 
-@pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
-def test_find_prints_the_matching_files_best_first(jevlens, output, monkeypatch):
-    files(**{name: name for name in "abcdefgh"})
-    run(QUESTIONS, output), run(QUESTIONS, "all.csv")
-    rows = rows_of("all.csv")
-
-    def found(*flags):
-        return jevlens("find", output, *flags).out.splitlines()
-
-    def best(column, keep, sign=-1):
-        return [row["file"] for row in sorted(filter(keep, rows), key=lambda row: sign * float(row[column]))]
-
-    assert found("-q", "有人") == best("有人", lambda row: float(row["有人"]) > 0.5) != []
-    assert found("-q", "q1", "--below", 0.4) == best("有人", lambda row: float(row["有人"]) < 0.4, 1) != []
-    assert (
-        found("-q", "which", "--is", "B")
-        == best(f"{QUESTIONS[1]} (confidence)", lambda row: row[QUESTIONS[1]] == "b")
-        != []
-    )
-    assert found("-q", "How? [low<high]", "--is", "high") == best(
-        QUESTIONS[2], lambda row: float(row[QUESTIONS[2]]) > 0.5
-    )
-    assert jevlens("find", output, "-q", "有人", "--above", 0, "-0").out.count("\0") == 8
-    for flags, said in [
-        (["-qWitch?"], "Which? [a | b]"),
-        (["-qWhich?"], "--is"),
-        (["-q有人", "--above", 80], "from 0 to 1"),
-    ]:
-        done = jevlens("find", output, *flags)
-        assert (done.code, said in done.err) == (2, True)
-    monkeypatch.chdir("in")
-    assert all(Path(file).is_file() for file in jevlens("find", f"../{output}", "-q有人").out.splitlines())
-
-
 @pytest.mark.parametrize("change", [(b"\r\n", b"\r"), (b",", b", ")], ids=["CR", "spaces"])
 def test_a_table_with_our_first_bytes_may_still_have_been_saved_otherwise(change):
     files(a="1", b="2")
@@ -336,52 +253,6 @@ def test_a_table_with_our_first_bytes_may_still_have_been_saved_otherwise(change
     before = rows_of("out.csv")
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(*change))
     assert (run(["A"]), rows_of("out.csv")) == ([], before)
-
-
-def test_find_takes_a_typed_label_as_certain(jevlens):
-    files(a="1", b="2", c="3")
-    run(["A"])
-    edit("c", A="yes"), edit("a", A="no"), edit("b", A="0,9")
-    assert jevlens("find", "out.csv", "-qA").out == "in/c.png\nin/b.png\n"
-    edit("c", A="ye")
-    done = jevlens("find", "out.csv", "-qA", "--above", 0.95)
-    assert (done.out, '"ye" is no answer' in done.err, 'nearest is "in/b.png", at 0.900' in done.err) == (
-        "",
-        True,
-        True,
-    )
-    edit("b", checked="x")
-    assert jevlens("find", "out.csv", "-qA", "--above", 0.95).out == "in/b.png\n"
-
-
-def test_no_command_destroys_a_file_that_it_did_not_write(jevlens, here, monkeypatch):
-    (here / "clip.mp4").write_bytes(clip())
-    noise(64, 64).save("a.png")
-    Path("labels.csv").write_text("file,A\na.png,yes")
-    jevlens("batch", "a.png", "-qA", "-o", "theirs.csv")
-    theirs = Path("theirs.csv").read_bytes()
-    commands = [
-        *(["timeline", "clip.mp4", "-qA", "--from", "0:01.5", "--to", 3, flag] for flag in ("-o", "--report")),
-        *(["eval", "labels.csv", flag] for flag in ("--report", "--fit", "--export-training")),
-        *(["check", "a.png", "--yes", "A", "--min", 1, flag] for flag in ("--report", "--junit")),
-        ["ask", "a.png", "-qA", "--explain"],
-        ["learn", "labels.csv", "-o"],
-    ]
-    for number, command in enumerate(commands):
-        Path(f"own{number}").touch()
-        assert {jevlens(*command, f"own{number}").code for _ in range(2)} <= {0, 4}, command
-        for other in ("theirs.csv", *([f"own{number - 1}"] if number else [])):
-            assert "is not this command's own" in jevlens(*command, other).err
-    assert Path("theirs.csv").read_bytes() == theirs
-    assert [row["second"] for row in rows_of("own0")] == ["1.5", "2.5"]
-
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    report = Path("own1").read_bytes()
-    monkeypatch.setattr(os, "fsync", full)
-    assert "no space left" in jevlens("timeline", "clip.mp4", "-qB", "--report", "own1").err
-    assert (Path("own1").read_bytes(), list(here.glob(".own*"))) == (report, [])
 
 
 def test_two_rows_for_one_file_that_disagree_are_refused():
