@@ -12,7 +12,8 @@ from ..protocol import MediaItem, Message, unreadable
 from .images import read_picture
 from .movie import Movie
 from .opening import opened
-from .sources import PICTURE_BRANDS, PICTURE_SIGNS, head_of_source
+from .signs import PICTURE_BRANDS, PICTURE_SIGNS
+from .sources import head_of_source
 
 SHORTEST_MILLISECONDS, INSTEAD_MILLISECONDS = 10, 100  # as browsers play it
 

@@ -14,7 +14,8 @@ from .colour import Colours
 from .decoded import Media
 from .opening import DAMAGE, count_pages, opened
 from .regions import crop_of
-from .sources import Given, head_of_source, is_pdf, media_item, open_source
+from .signs import is_pdf
+from .sources import Given, head_of_source, media_item, open_source
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -17,7 +17,8 @@ from PIL import Image
 
 from ..protocol import Message, limits, unreadable
 from .hdr import Coding, tone_mapped
-from .sources import damaged, head_of, not_a_video, open_source, video_container
+from .containers import video_container
+from .sources import damaged, head_of, not_a_video, open_source
 
 USUAL_RATE = 25
 # The signs in a display matrix, for each of the seven ways in which it can turn or mirror a frame.

@@ -11,7 +11,8 @@ from PIL import Image, UnidentifiedImageError
 from ..protocol import InputError, MediaItem, Message, limits, plural, unreadable
 from . import colour
 from .raw import may_be_raw, open_raw
-from .sources import RAW_SIGNS, TIFF_SIGNS, damaged, head_of, open_source, wrong_kind
+from .signs import RAW_SIGNS, TIFF_SIGNS
+from .sources import damaged, head_of, open_source, wrong_kind
 
 pillow_heif.register_heif_opener()
 # Pillow's own guard would refuse a 200-megapixel phone photo. Beyond our limit it warns, and `opened` refuses.

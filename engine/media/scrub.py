@@ -11,7 +11,9 @@ from PIL import Image
 from ..protocol import InputError, MediaItem, Region, View
 from .images import read_picture
 from .movie import video_stream
-from .sources import head_of_source, is_pdf, video_container
+from .containers import video_container
+from .signs import is_pdf
+from .sources import head_of_source
 
 MOST_SEEN = 4096 * 32 * 32  # pixels, at the largest default image budget
 LOSSLESS_PIXELS = 2_100_000

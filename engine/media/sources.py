@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,40 +15,12 @@ from ..protocol import WHOLE, InputError, MediaItem, Message, View, limits, quot
 from ..protocol.attachments import local_file
 from ..protocol.files import system_reason
 from ..protocol.views import split_page
+from .containers import VIDEO_SUFFIX, recorders_container, video_container
 from .given import array_picture, file_content, is_live, screenshot
+from .signs import HEAD_BYTES, PICTURE_SIGNS, PICTURE_SUFFIX, RAW_SIGNS
 
 Given = Any  # a path, bytes, an open file, a PIL image, a numpy array, or a browser's page or element
 
-HEAD_BYTES = 600  # three packets of an MPEG transport stream
-MOVIE_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
-# HEIC, AVIF and Canon's RAW use the same boxes as MP4.
-PICTURE_BRANDS = (b"hei", b"hev", b"mif", b"msf", b"avi", b"crx")
-RAW_SIGNS = re.compile(
-    rb"IIR[OS]|MMOR|IIU\0|FUJIFILM|II\*\0....CR\x02|....ftypcrx|II....HEAPCCDR|\0MRM|FOVb", re.DOTALL
-)
-TIFF_SIGNS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", *TIFF_SIGNS)
-# By FFmpeg's name, how the containers of cameras and recorders start.
-CONTAINERS = {
-    "matroska": rb"\x1a\x45\xdf\xa3",
-    "avi": rb"RIFF....AVI[ X]",
-    "mpegts": rb"(G.{187}){2}G|(....G.{187}){2}....G",
-    "mpeg": rb"\0\0\x01\xba|IMKH",
-    "mpegvideo": rb"\0\0\x01\xb3",
-    "hevc": rb"\0?\0\0\x01[\x40\x42\x46\x4e]\x01",
-    "h264": rb"\0?\0\0\x01[\x06\x09\x27\x47\x67]",
-    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
-    "flv": rb"FLV\x01",
-    "mxf": rb"\x06\x0e\x2b\x34\x02\x05\x01\x01",
-    "dv": rb"\x1f\x07\0[\x3f\xbf]",
-    "dhav": rb"DHAV|DAHUA",
-    "ogg": rb"OggS.{0,200}(\x80theora|fishead)",
-}
-SUFFIX = re.compile(
-    r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|pdf|dng|cr[23]|nef|arw|orf|rw2|raf|pef"
-    r"|mp4|m4v|mov|webm|mkv|avi|m2ts|mpe?g|wmv|flv|h26[45])",
-    re.IGNORECASE,
-)
 OTHER_FILES = {
     b"<svg": Message("an SVG drawing"),
     b"<html": Message("a web page"),
@@ -95,12 +66,12 @@ def media_item(given: Given, name: str = "", view: View = WHOLE) -> MediaItem:
 
 def is_media(path: Path) -> bool:
     """Whether a file in a folder is meant as a picture or a video. One that is only named so will get its error."""
-    if SUFFIX.fullmatch(path.suffix):
+    if PICTURE_SUFFIX.fullmatch(path.suffix) or VIDEO_SUFFIX.fullmatch(path.suffix):
         return True
     with suppress(InputError), open_source(path, "") as file:
         head = head_of(file)
         is_picture = head.startswith(PICTURE_SIGNS) or RAW_SIGNS.match(head) or head[8:12] == b"WEBP"
-        return bool(is_picture or head[4:8] == b"ftyp" or head.startswith(b"%PDF-") or _recorders_container(head))
+        return bool(is_picture or head[4:8] == b"ftyp" or head.startswith(b"%PDF-") or recorders_container(head))
     return False
 
 
@@ -124,26 +95,9 @@ def head_of(file: BinaryIO) -> bytes:
     return head
 
 
-def video_container(head: bytes) -> str | None:
-    """FFmpeg's name for the container, if this is a video that we read."""
-    if head[4:8] in MOVIE_BOXES:
-        return None if head[4:8] == b"ftyp" and head[8:11] in PICTURE_BRANDS else "mov"
-    return _recorders_container(head)
-
-
-def _recorders_container(head: bytes) -> str | None:
-    is_picture = head.startswith((*PICTURE_SIGNS, b"BM", b"%PDF-")) or head[8:12] == b"WEBP"
-    return None if is_picture else next((name for name, sign in CONTAINERS.items() if re.match(sign, head, re.S)), None)
-
-
 def head_of_source(source: Path | bytes, name: str) -> bytes:
     with open_source(source, name) as file:
         return head_of(file)
-
-
-def is_pdf(head: bytes) -> bool:
-    """Some writers put a few bytes before the sign."""
-    return b"%PDF-" in head and not head.startswith(PICTURE_SIGNS)
 
 
 def wrong_kind(name: str, head: bytes, wanted: Message) -> InputError:
