@@ -26,12 +26,27 @@ async function logInAgain() {
 
 // On huggingface.co, the page around a Space says whose GPU time a call spends.
 addEventListener("message", ({ data }) => (window.supports_zerogpu_headers ||= data === "supports-zerogpu-headers"));
-function quotaHeaders() {
+const quota = { headers: {}, isParentPrompt: true };
+
+// A parent that was late is still asked, but not waited for until it has answered in time again.
+async function quotaHeaders() {
   if (!window.supports_zerogpu_headers || parent === window) return {};
   const { port1, port2 } = new MessageChannel();
+  const answered = new Promise((resolve) => {
+    port1.onmessage = ({ data }) => {
+      quota.headers = data;
+      port1.close();
+      resolve(true);
+    };
+  });
   parent.postMessage("zerogpu-headers", "https://huggingface.co", [port2]);
-  return Promise.race([new Promise((resolve) => (port1.onmessage = ({ data }) => resolve(data))), pause(1000)]);
+  const settled = Promise.race([answered, pause(1000)]).then((isInTime) => (quota.isParentPrompt = Boolean(isInTime)));
+  if (quota.isParentPrompt) await settled;
+  return quota.headers;
 }
+
+// A job goes on with the newest token that it has seen, so even a look at a job brings one.
+const spendsQuota = (path, method) => path.startsWith("page/jobs") || (method === "POST" && /^page\/(ask|live|results)/.test(path));
 
 async function send(path, body, signal, read) {
   const isFile = body instanceof Blob;
@@ -41,7 +56,7 @@ async function send(path, body, signal, read) {
     await login;
     let response, content;
     try {
-      Object.assign(headers, /^page\/(ask|live|jobs|results)/.test(path) && body ? await quotaHeaders() : {});
+      Object.assign(headers, spendsQuota(path, method) ? await quotaHeaders() : {});
       response = await fetch(here + path, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
       content = response.ok ? await read(response) : await response.json().catch(() => null);
     } catch {
