@@ -172,11 +172,14 @@ class GenericBackend:
 
 
 def pretrained(folder: Path, device: torch.device, **options: Any) -> Any:
-    """transformers' own model, with attention that is right on this device, and without its progress bar."""
+    """transformers' own model, with attention that is right on this device, and without its progress bar.
+
+    On CUDA it would fetch Triton kernels from the Hub, which a T4 cannot run and an offline machine cannot get.
+    """
     hook = transformers.logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         return transformers.AutoModelForImageTextToText.from_pretrained(
-            folder, attn_implementation=transformers_attention(device), **options
+            folder, attn_implementation=transformers_attention(device), use_kernels=False, **options
         )
     finally:
         transformers.logging.set_tqdm_hook(hook)

@@ -13,8 +13,16 @@ OWN_ADDRESS = 'gradio_config.root = new URL(".", location).href.slice(0, -1);'
 
 
 def spend_quota_of(call: Any) -> None:
-    """So that on ZeroGPU a route of our own uses its caller's GPU time, as an event does."""
+    """On ZeroGPU a route of our own then does as an event does: it uses its caller's GPU time, and its worker
+    lets go of the server's connections."""
     LocalContext.request.set(gr.Request(call))
+    LocalContext.blocks.set(call.scope["app"].get_blocks())
+
+
+def serving_port() -> int | None:
+    """Of the server whose call is being handled."""
+    page = LocalContext.blocks.get(None)
+    return page and page.server.config.port
 
 
 def with_script(gradio: ASGIApp, script: str) -> ASGIApp:

@@ -1,47 +1,100 @@
 """On a ZeroGPU Space the model runs in a forked worker, for a time that is declared and charged to the visitor."""
 
+import os
+import re
+import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from functools import partial
 
 import gradio as gr
+import psutil
 
 import spaces  # it must patch torch before anything touches CUDA
 
-from ..protocol import InputError, ModelError, ModelUnavailable
+from ..protocol import InputError, Message, ModelError, ModelUnavailable
 from ..runtime.computation import Outcome, Work
-from ..runtime.engine import Compute
+from ..runtime.gpu_calls import Call, Compute, Done, Errand, GpuRefused, run_errands
+from .gradio_internals import serving_port
 
-# Estimates for the 4B, on the safe side: a call is refused when the visitor has less quota left than it declares.
-FIRST_SECONDS, TOKENS_A_SECOND = 8, 3000
+BUSY_SECONDS, UNKNOWN_SECONDS = 60, 15 * 60  # before asking again, where ZeroGPU does not say when
+SIGN_IN = Message("Signing in to Hugging Face gives you more.")
 
 if not hasattr(spaces, "GPU"):  # in a checkout, the folder spaces/ imports as an empty package
     raise InputError("SPACES_ZERO_GPU is set, but the spaces package is missing. Install it with: pip install spaces")
 
+# The package emulates CUDA in this thread alone, and transformers would load the weights in several.
+os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
 
-def on_zero_gpu(compute: Compute) -> Compute:
-    @spaces.GPU(duration=seconds_needed)
-    def in_worker(works: Sequence[Work]) -> list[Outcome] | Exception:
-        """An exception that was raised would reach the parent without its message."""
-        try:
-            return compute(works)
-        except (InputError, ModelError) as error:
-            return error
-        except Exception as error:
-            traceback.print_exc()
-            return ModelError("The GPU worker failed with {kind}: {error}", type(error).__name__, error)
 
-    def from_parent(works: Sequence[Work]) -> list[Outcome]:
+def on_zero_gpu(compute: Compute) -> Call:
+    forked_at: list[float] = []  # in a worker, until its first call
+    os.register_at_fork(after_in_child=lambda: forked_at.append(time.monotonic()))
+
+    @spaces.GPU(duration=lambda errands, seconds, port: seconds)
+    def in_worker(errands: Sequence[Errand], seconds: int, port: int | None) -> Generator[Done]:
+        """Each result is sent as it comes, so a call that is killed loses only the request under way."""
+        began = time.monotonic()
+        if forked_at:  # the call's time has run since then
+            began = forked_at.pop()
+            close_connections(port)
+        yield from run_errands(partial(_with_own_errors, compute), errands, began + seconds)
+
+    def from_parent(errands: Sequence[Errand], seconds: int) -> Generator[Done]:
         try:
-            outcomes = in_worker(works)
+            yield from in_worker(errands, seconds, serving_port())
         except gr.Error as error:
-            raise ModelUnavailable("{title}: {cause}", error.title, error.message) from None
-        if isinstance(outcomes, Exception):
-            raise outcomes
-        return outcomes
+            raise told_plainly(error, seconds) from None
 
     return from_parent
 
 
-def seconds_needed(works: Sequence[Work]) -> int:
-    """A new worker has no caches, so every prefix counts."""
-    return FIRST_SECONDS + sum(work.tokens for work in works) // TOKENS_A_SECOND
+def close_connections(port: int | None) -> None:
+    """A visitor's connection stays open while a worker holds a copy, even after the server has closed it.
+
+    `spaces` closes those that it saw before the fork, and misses any that were accepted in between.
+    """
+    for connection in psutil.Process().net_connections("tcp"):
+        if connection.laddr.port == port:
+            with suppress(OSError):
+                os.close(connection.fd)
+
+
+def _with_own_errors(compute: Compute, works: Sequence[Work]) -> list[Outcome]:
+    """Any other exception would reach the parent without its message."""
+    try:
+        return compute(works)
+    except (InputError, ModelError):
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise ModelError("The GPU worker failed with {kind}: {error}", type(error).__name__, error) from None
+
+
+def told_plainly(error: gr.Error, declared: int) -> ModelUnavailable:
+    """`spaces` gives its reasons only as sentences."""
+    title, text = str(error.title), str(error.message)
+    seconds = re.search(r"\((\d+)s requested vs\. (-?\d+)s left\)\. Try again in (?:(\d+) days?, )?([\d:]+)", text)
+    if seconds:
+        requested, left, days = (int(number or 0) for number in seconds.groups()[:3])
+        hours, minutes, rest = map(int, seconds[4].split(":"))
+        reason = Message(
+            "ZeroGPU quota exceeded: this needs {needed} s of GPU time, and you have {left} s left. "
+            "There is more in {hours} h {minutes} min. {advice}",
+            requested,
+            max(0, left),
+            24 * days + hours,
+            minutes,
+            SIGN_IN,
+        )
+        wait = ((24 * days + hours) * 60 + minutes) * 60 + rest
+        return GpuRefused(reason, wait, left * declared / requested)  # on some GPUs a second costs more than one
+    if "Expired" in text:
+        return GpuRefused(Message("The token by which ZeroGPU knows you has expired. The open page renews it."))
+    if "No GPU was available" in text or "pending credits" in title:
+        return GpuRefused(Message("ZeroGPU has no GPU free for you at the moment."), BUSY_SECONDS)
+    if "quota exceeded" in title:
+        reason = Message("ZeroGPU quota exceeded: you have no GPU calls left for now. {advice}", SIGN_IN)
+        return GpuRefused(reason, UNKNOWN_SECONDS)
+    return ModelUnavailable("{title}: {cause}", title, text)

@@ -2,25 +2,27 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from contextvars import Context, copy_context
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 from typing import Any
 
-from ..backends.base import NO_MAPS, Attended, Backend
+from ..backends.base import NO_MAPS, Backend
 from ..lens import Lens
 from ..prompt.plan import Plan, Prompt
 from ..prompt.planner import Planner
-from ..protocol import InputError, Message, ModelUnavailable, Request, Result, limits
+from ..protocol import InputError, Message, ModelError, ModelUnavailable, Request, Result, limits
 from ..protocol.compose import compose, read_questions
 from ..protocol.request import as_request
 from . import forking
-from .assembly import assemble, with_lessons
 from .computation import Computation, ModelRunner, Outcome, Work
-from .download import fingerprint
+from .gpu_calls import Call, Compute, Errand, GpuCalls
 from .loading import ModelInfo, load_model
 from .maps import Survey
+from .pending import Pending
 from .scheduler import Caller, Priority, Progress, Scheduler, Task
 from .settings import Settings
 
@@ -29,7 +31,6 @@ PROBE = "The sky is blue."
 PYTHON = Caller()
 
 PathLike = str | os.PathLike[str]
-Compute = Callable[[Sequence[Work]], list[Outcome]]
 
 
 class Engine(Lens):
@@ -42,9 +43,9 @@ class Engine(Lens):
         self.info, self.planner, self.scheduler = info, planner, Scheduler()
         self.model, self.device, self.dtype, self.warnings = info.name, info.device, info.dtype, info.warnings
         self._runner: ModelRunner | None = ModelRunner(backend, info.hardware)
-        self._elsewhere: Compute | None = None
+        self._gpu_calls: GpuCalls | None = None
+        self._single_calls = Scheduler()
         self._label_share: float | None = None
-        self._fingerprint = ""
         forking.schedulers.add(self.scheduler)
 
     @classmethod
@@ -89,29 +90,51 @@ class Engine(Lens):
 
     def answer(self, plan: Plan, caller: Caller = PYTHON) -> Result:
         """Only questions whose answers are not known wait for the model."""
-        start, cache, surveys = time.perf_counter(), self.runner.answers, self._surveys(plan)
-        logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
-        means = {
-            prompt.media_key: cache.get(prompt.media_key) for prompt in plan.prompts if self._needs_sight(plan, prompt)
-        }
-        works, keep = [], bool(surveys) or not plan.request.once
-        for prompt in plan.prompts:
-            unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
-            with_mean = prompt.media_key in means and means[prompt.media_key] is None
-            if unknown or with_mean:
-                works.append(Work(prompt, unknown, keep, "answers" if unknown else "features", with_mean))
-        works += [survey.work for survey in surveys]
-        outcomes = self._compute(works, caller, Priority.JOB if plan.request.background else Priority.WAITING)
-        attention: dict[bytes, Attended] = {}
-        for work, outcome in zip(works, outcomes, strict=True):
-            logits |= outcome.logits
-            attention |= outcome.attention
-            if work.with_mean:
-                means[work.prompt.media_key] = outcome.mean_feature
-                cache.put(work.prompt.media_key, outcome.mean_feature)
-        looked = {name: found for survey in surveys for name, found in survey.maps(attention).items()}
-        result = assemble(self.info, plan, logits, outcomes, looked, time.perf_counter() - start)
-        return with_lessons(result, plan, means, self.info.lessons)
+        start, pending = time.perf_counter(), self._look_up(plan)
+        priority = Priority.JOB if plan.request.background else Priority.WAITING
+        if pending.works and self._gpu_calls:
+            return self._in_one_call(plan, caller, priority)
+        if pending.works and self._label_share is None:
+            self._judge_fit(self._take_turns(self._probe(), caller, priority))
+        outcomes = [self._take_turns(work, caller, priority) for work in pending.works]
+        return pending.result(self.info, outcomes, time.perf_counter() - start)
+
+    @property
+    def is_hired_by_the_call(self) -> bool:
+        return self._gpu_calls is not None
+
+    def answer_together(
+        self, plans: Iterator[Plan], context: Callable[[], Context] = copy_context
+    ) -> Generator[Result | InputError | ModelError]:
+        """For a model that is hired by the call: in order, and with as many in each call as fit.
+
+        Each call is made in a new `context`, from which ZeroGPU reads whose quota to charge.
+        """
+        assert self._gpu_calls
+        waiting: deque[Pending] = deque()
+
+        def errands() -> Iterator[Errand]:
+            needs_probe = self._label_share is None
+            for plan in plans:
+                waiting.append(pending := self._look_up(plan))
+                if pending.works and needs_probe:
+                    needs_probe = False
+                    yield Errand.of([*pending.works, self._probe()], pending.nbytes)
+                else:
+                    yield Errand.of(pending.works, pending.nbytes)
+
+        with closing(self._gpu_calls.run(errands(), context)) as results:
+            for outcomes, seconds in results:
+                pending = waiting.popleft()
+                if not isinstance(outcomes, list):
+                    yield outcomes
+                    continue
+                if len(outcomes) > len(pending.works):
+                    self._judge_fit(outcomes.pop())
+                for outcome in outcomes:  # the worker's own caches are out of reach
+                    for key, logits in outcome.logits.items():
+                        self.runner.answers.put(key, logits)
+                yield pending.result(self.info, outcomes, seconds)
 
     def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = PYTHON) -> None:
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
@@ -130,30 +153,27 @@ class Engine(Lens):
             raise InputError(NO_MAPS)
         return Survey.all_of(plan, self.planner) if plan.request.explain else []
 
-    def _compute(self, works: list[Work], caller: Caller, priority: Priority) -> list[Outcome]:
-        if works and self._elsewhere:
-            outcomes: list[Outcome] = []
-            self.scheduler.run(Task(partial(self._in_one_call, self._elsewhere, works, outcomes), caller, priority, 0))
-            return outcomes
-        if works and self._label_share is None:
-            self._judge_fit(self._take_turns(self._probe(), caller, priority))
-        return [self._take_turns(work, caller, priority) for work in works]
+    def _look_up(self, plan: Plan) -> Pending:
+        with_sight = [prompt for prompt in plan.prompts if self._needs_sight(plan, prompt)]
+        return Pending.of(plan, self.runner.answers, with_sight, self._surveys(plan))
 
     def _take_turns(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
         computation = Computation(self.runner, work)
         self.scheduler.run(Task(computation.step, caller, priority, work.tokens))
         return computation.outcome
 
-    def _in_one_call(self, compute: Compute, works: list[Work], outcomes: list[Outcome]) -> Progress:
-        if self._label_share is None:
-            outcomes += compute([*works, self._probe()])
-            self._judge_fit(outcomes.pop())
-        else:
-            outcomes += compute(works)
-        for outcome in outcomes:  # the worker's own caches are out of reach
-            for key, logits in outcome.logits.items():
-                self.runner.answers.put(key, logits)
-        return Progress.DONE
+    def _in_one_call(self, plan: Plan, caller: Caller, priority: Priority) -> Result:
+        """Single requests take turns for their calls, and do not wait for a job's, which may take a minute."""
+        found = []
+
+        def step() -> Progress:
+            found.extend(self.answer_together(iter([plan])))
+            return Progress.DONE
+
+        self._single_calls.run(Task(step, caller, priority, 0))
+        if isinstance(found[0], Exception):
+            raise found[0]
+        return found[0]
 
     def _probe(self) -> Work:
         planner = Planner(self.planner.chat, self.planner.sizer)  # without the user's limits
@@ -178,21 +198,20 @@ class Engine(Lens):
             raise ModelUnavailable("{model} was unloaded. Load it again.", self.model)
         return self._runner
 
-    def compute_through(self, wrap: Callable[[Compute], Compute]) -> None:
-        """Run the model through a wrapper, which is called once for each request that has anything new."""
-        self._elsewhere = wrap(self.runner.compute)
+    def compute_through(self, wrap: Callable[[Compute], Call]) -> None:
+        """From now on the model runs only inside the calls that `wrap` makes of it."""
+        self._gpu_calls = GpuCalls(wrap(self.runner.compute), sum(file.stat().st_size for file in self.info.files))
 
     def close(self) -> None:
         """Let go of the model, whoever still holds this engine."""
-        self._runner = self._elsewhere = None
+        self._runner = self._gpu_calls = None
         self.info.hardware.release_memory()
 
     def identity(self) -> dict[str, Any]:
         """What, besides the request and rounding, decides the answers. A batch resumes only if none of it changed."""
-        self._fingerprint = self._fingerprint or fingerprint(self.info.files)
         return {
             "model": self.model,
-            "checkpoint": self._fingerprint,
+            "checkpoint": self.info.fingerprint,
             "rounding of the weights": "int8" if self.info.hardware.placement.int8 else "full",
             "image budget": self.info.hardware.image_tokens,
             "calibration": dict(self.info.calibration.temperatures),

@@ -1,6 +1,8 @@
 """What suits this machine: the device, the dtype, the size of model and the image budget."""
 
 import gc
+import logging
+import shutil
 from dataclasses import dataclass
 
 import psutil
@@ -9,7 +11,7 @@ import torch
 from ..backends.base import Placement
 from ..backends.linear import int8_library, multiply_rate
 from ..backends.torch_internals import cpu_has_bfloat16
-from ..protocol import InputError, quote
+from ..protocol import InputError, Message, quote
 from .settings import Settings
 
 SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
@@ -19,6 +21,14 @@ APPLE_SHARE = 0.7  # its GPU's memory is also the browser's, so a 16 GB Mac has 
 CLEARLY_FASTER = 1.5
 
 IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
+NO_CUDA = Message(
+    "This machine has an NVIDIA card, but this torch was built without CUDA, as PyPI's is on Windows. To use the card, "
+    "run `pip uninstall -y torch torchvision`, and then "
+    "`pip install torch torchvision --index-url https://download.pytorch.org/whl/cu130`. "
+    "https://pytorch.org/get-started/locally has the address for an older card or driver."
+)
+
+log = logging.getLogger("jevlens")
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,11 @@ def _device(name: str) -> torch.device:
         present.insert(0, "mps")
     if torch.cuda.is_available():
         present[:0] = ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    if "cuda" not in present and torch.version.cuda is None and shutil.which("nvidia-smi"):  # it comes with the driver
+        if name.startswith("cuda"):
+            raise InputError(NO_CUDA)
+        if name == "auto":
+            log.warning(NO_CUDA)
     if name != "auto" and name not in present:
         raise InputError(
             "There is no device {name} on this machine. Choose from: auto, {present}.", quote(name), ", ".join(present)

@@ -49,6 +49,7 @@ class ModelInfo:
     adapter: Path | None = None
     warnings: tuple[Message, ...] = ()
     lessons: Lessons | None = None
+    fingerprint: str = ""  # of the files as they were loaded, since ZeroGPU then deletes them
 
 
 Loaded = tuple[ModelInfo, "Checkpoint", Backend]
@@ -62,9 +63,9 @@ def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
             raise InputError(NO_FEATURES)
         lessons.check_budget(hardware.image_tokens)
     info, checkpoint, backend = load(settings, hardware, Calibration.given(settings))
+    info = replace(info, lessons=lessons, fingerprint=fingerprint(info.files))
     if lessons:
-        lessons.check_model(info.name, fingerprint(info.files))
-        info = replace(info, lessons=lessons)
+        lessons.check_model(info.name, info.fingerprint)
     limits = settings.max_branch_tokens, settings.max_request_tokens, checkpoint.context
     planner = Planner(checkpoint.chat(), backend.sizer, *limits)
     return info, planner, backend

@@ -76,12 +76,17 @@ class VisitorsModel:
         return self.service.engine.plan(request)
 
     def decide(self, request: Plan) -> Result:
-        caller = Caller(self.ticket.visitor, lambda: self.ticket.has_left or self.service.stopping.is_set())
         try:
-            if caller.has_left():
-                raise Cancelled
-            return self.service.engine.answer(request, caller)
+            self.check_is_there()
+            return self.service.engine.answer(request, Caller(self.ticket.visitor, self._has_left))
         except Cancelled:
             if self.service.stopping.is_set():
                 raise ModelUnavailable("The server is stopping.") from None
             raise
+
+    def check_is_there(self) -> None:
+        if self._has_left():
+            raise Cancelled
+
+    def _has_left(self) -> bool:
+        return self.ticket.has_left or self.service.stopping.is_set()

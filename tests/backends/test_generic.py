@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from engine import Engine, load_image
+from engine.backends.generic import pretrained
 from tests.support.engines import distance, noise, probabilities
 from tests.support.places import PHOTO
 
@@ -85,3 +86,8 @@ def test_rotated_options_keep_their_meaning(smolvlm):
         (0, True, 2),
         (1, True, 3),
     ]
+
+
+def test_transformers_is_given_no_kernels_from_the_hub(shallow_folder, light_folder):
+    for folder in (shallow_folder, light_folder):
+        assert pretrained(folder, torch.device("cpu")).use_kernels is False

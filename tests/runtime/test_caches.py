@@ -1,5 +1,6 @@
 """Work is done once, and no cache, batch or neighbour changes an answer."""
 
+import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -13,6 +14,7 @@ from engine.prompt.plan import Branch
 from engine.protocol.result import Reused
 from engine.runtime.cache import Cache
 from engine.runtime.computation import batches
+from engine.runtime.gpu_calls import run_errands
 from tests.support.engines import distance, fresh, noise, probabilities, statements
 
 PICTURES = [[], [noise(96, 96, 1)], [noise(96, 96, 2)], [noise(96, 96, 1), noise(96, 96, 2)]]
@@ -119,9 +121,9 @@ def test_the_least_recently_used_value_goes_first_and_bytes_are_counted_as_they_
 
 
 def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_side(tiny, loaded_tiny):
-    def across_a_process(works):
-        outcomes = fresh(loaded_tiny).runner.compute(pickle.loads(pickle.dumps(works)))
-        return pickle.loads(pickle.dumps(outcomes))
+    def across_a_process(errands, seconds):
+        for done in run_errands(fresh(loaded_tiny).runner.compute, pickle.loads(pickle.dumps(errands)), math.inf):
+            yield pickle.loads(pickle.dumps(done))
 
     tiny.compute_through(lambda _: across_a_process)
     first, again = (tiny.ask(PICTURES[1], "", ["A"]) for _ in range(2))

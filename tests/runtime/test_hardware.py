@@ -1,5 +1,6 @@
 """What `auto` chooses, on faked hardware."""
 
+import shutil
 from importlib import metadata
 
 import pytest
@@ -69,6 +70,22 @@ def test_what_the_machine_lacks_is_refused(monkeypatch, options, message):
     fake(monkeypatch)
     with pytest.raises(InputError, match=message):
         Hardware.choose(Settings(**options))
+
+
+@pytest.mark.parametrize(
+    ("built_for", "has_card", "is_told"), [(None, True, True), (None, False, False), ("13.0", True, False)]
+)
+def test_a_card_that_torch_was_not_built_for_gets_what_to_install(monkeypatch, built_for, has_card, is_told):
+    fake(monkeypatch)
+    monkeypatch.setattr(torch.version, "cuda", built_for)
+    monkeypatch.setattr(shutil, "which", lambda program: has_card and program == "nvidia-smi")
+    monkeypatch.setattr(hardware.log, "warning", (said := []).append)
+    assert [Hardware.choose(Settings(device=name)).kind for name in ("auto", "cpu")] == ["cpu", "cpu"]
+    with pytest.raises(InputError) as refusal:
+        Hardware.choose(Settings(device="cuda"))
+    assert ["pip install torch torchvision --index-url" in text for text in (*said, str(refusal.value))] == (
+        [True, True] if is_told else [False]
+    )
 
 
 def test_colabs_old_torchao_gets_a_command_that_replaces_it(monkeypatch):

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import multiprocessing
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -91,6 +92,7 @@ def _apart(side: Callable[..., Output], *arguments: Any) -> Output:
 
 
 def _start_side() -> None:
+    os.environ.setdefault("USE_HUB_KERNELS", "0")  # upstream loads for itself, and a T4 cannot run those kernels
     collect_less_often()
     quiet_libraries()
 

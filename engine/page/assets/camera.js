@@ -49,12 +49,19 @@ function setLive(isOn) {
 async function keepAsking(signal) {
   const start = one("[data-do=startCamera]");
   if (!start.hidden) start.click();
+  const limit = one("#live-limit")?.dataset; // where each frame costs the visitor a GPU call
+  let frames = 0;
+  if (limit) tray.errors = [];
   try {
     while (!signal.aborted) {
       if (one("#camera video")?.currentTime && !document.hidden && isAsking()) {
         const frame = frameOfCamera().toDataURL("image/jpeg", 0.9);
         asking.reply = await call("live", { form: presentInputs(), frame }, signal);
         draw();
+        if (limit && ++frames >= limit.frames) {
+          setLive(false);
+          tray.refuse(new Error(limit.stopped));
+        }
       }
       await pause(100);
     }

@@ -21,7 +21,7 @@ function jobTab(kind, layout) {
   bindFields(memory, `${kind}-`, Object.keys(layout.fields), () => (tab.error = null));
   actions[`${kind}-run`] = () => run(tab);
   actions[`${kind}-cancel`] = () => {
-    const job = tab.listing.jobs.find(({ state }) => state === "running");
+    const job = tab.listing.jobs.find(({ state }) => state === "running") ?? tab.listing.jobs.find(({ state }) => state === "paused");
     act(tab, async () => {
       const id = (await tab.starting) ?? job?.id;
       if (id) await call(`jobs/${id}/cancel`, {});
@@ -142,7 +142,9 @@ async function look(tab) {
     }
     if (turn !== tab.looks) return;
     Object.assign(tab, { listing, shown });
-    if (listing.jobs.some(({ state }) => state === "running")) tab.timer = setTimeout(look, 600, tab);
+    const states = listing.jobs.map(({ state }) => state);
+    if (states.includes("running")) tab.timer = setTimeout(look, 600, tab);
+    else if (states.includes("paused")) tab.timer = setTimeout(look, 3000, tab); // which brings a new token
   } catch (error) {
     tab.error = error;
   }

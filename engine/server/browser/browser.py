@@ -8,6 +8,7 @@ from typing import Any
 from ...protocol import InputError, Message, PromptText, limits, message_of, quote
 from ...render.html import render
 from ..links import Links
+from ..quota import Payer
 from ..service import Service
 from .form import File, Form
 from .records import pack_result, unpack_result, write_record
@@ -27,6 +28,7 @@ class Browser:
     shelf: Shelf
     language: str
     address: str | None
+    payer: Payer
 
     def render(self, macro: str, *arguments: Any) -> str:
         return render(macro, self.language, *arguments)

@@ -11,6 +11,7 @@ from ...protocol import Cancelled, InputError, LineError, Message, ModelError, m
 from ...render.language import CHINESE, ENGLISH, translate
 from ..failures import Refusal, status_of
 from ..links import ID, cause_of
+from ..quota import TOKEN, Payer
 from .browser import Browser
 
 KEY = "jevlens-browser"  # a header, or for a plain link a cookie
@@ -25,8 +26,8 @@ async def _browser(call: Request) -> Browser:
     key, shared = call.headers.get(KEY) or call.cookies.get(KEY, ""), call.app.state
     if not ID.fullmatch(key):
         raise Refusal(403, "Only the browser that made this can open it.")
-    address = call.client and call.client.host
-    return Browser(shared.service, shared.store, shared.links, shared.store.shelf(key), language_of(call), address)
+    address, shelf, payer = call.client and call.client.host, shared.store.shelf(key), Payer(call.headers.get(TOKEN))
+    return Browser(shared.service, shared.store, shared.links, shelf, language_of(call), address, payer)
 
 
 Calling = Annotated[Browser, Depends(_browser)]

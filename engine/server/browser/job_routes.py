@@ -30,7 +30,8 @@ def run(browser: Calling, runner: Running, order: Order) -> dict[str, Any]:
 
 @router.get("/jobs")
 def listed(browser: Calling, runner: Running, kind: Kind) -> dict[str, Any]:
-    """The latest is first."""
+    """The latest is first. The page asks again and again while one is unfinished, so its token is always new."""
+    runner.heard_from(browser)
     jobs = runner.listed(browser.shelf, kind)
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],

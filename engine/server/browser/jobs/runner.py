@@ -1,6 +1,5 @@
 """Running jobs in threads of their own, so that no connection and no restart ends one."""
 
-import contextvars
 import shutil
 import threading
 import time
@@ -15,8 +14,10 @@ from typing import Any, Literal, NamedTuple
 from filelock import FileLock, Timeout
 
 from ....protocol import Cancelled, InputError, Message, ModelError, limits, message_of
+from ....runtime.gpu_calls import GpuRefused
 from ...admission import Ticket, visitor_of
 from ...failures import LogLine, Refusal
+from ...quota import PaidModel, Payer
 from ...service import Service, VisitorsModel
 from ..browser import Browser
 from ..calls import not_stored
@@ -32,7 +33,7 @@ from .steps import Step, Steps
 from .timeline import TimelineWork
 
 Work = BatchWork | TimelineWork | EvaluationWork  # making one checks the order
-State = Literal["running", "finished", "cancelled", "stopped"]
+State = Literal["running", "finished", "cancelled", "stopped", "paused"]
 KINDS: dict[Kind, Callable[[Order, list[Upload], dict[str, Any], int], Work]] = {
     "batch": BatchWork,
     "timeline": TimelineWork,
@@ -40,6 +41,7 @@ KINDS: dict[Kind, Callable[[Order, list[Upload], dict[str, Any], int], Work]] = 
 }
 HANDOVER_SECONDS = 10  # for a server that is stopping; one that holds a job for longer is running it
 NO_JOB = Message("This job is no longer on the server.")
+NO_PAYER = Message("The server has restarted, and needs your open page to know whose GPU time to use.")
 OTHER_MODEL = Message("The server now has another model or other settings. Going on starts this job afresh.")
 
 
@@ -66,6 +68,7 @@ class Run:
 
     record: dict[str, Any]
     ticket: Ticket
+    paid: PaidModel | None = None  # where GPU time is the visitor's
     left: timedelta | None = None
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -85,25 +88,24 @@ class Runner:
         job_id = id_of(order.model_dump(), model, debias)
         folder = browser.shelf.folder("jobs", job_id)
         earlier = self._runs.get(folder)
-        if earlier and earlier.ticket.has_left:
+        if earlier and (earlier.ticket.has_left or earlier.record["state"] != "running"):
             earlier.ended.wait()
         with self._lock:
             record = {"order": order.model_dump(), "model": model, "debias": debias, "total": work.total, "done": 0}
             record |= {"uploads": [file.id for file in order.uploads]} | (self._record(folder) or {})
             record |= {"state": "running", "error": None, "started": time.time()}
-            going = {place: run for place, run in self._runs.items() if not run.ended.is_set()}
+            going = self._going()
             if folder in going:
                 going[folder].record["started"] = record["started"]
                 return job_id
-            own = sum(place.parent == folder.parent for place in going)
-            if own >= limits.JOBS_EACH or len(going) >= limits.JOBS:
+            if not self._has_room(folder):
                 raise InputError("Too many jobs are running. Wait for one to finish, or stop one.")
             self._store.reserve(len(str(record)))
             write_record(folder, **record)
             if isinstance(work, BatchWork):
                 Marks(folder).take_labels(browser.shelf.entries("jobs"), work.keys)
                 Marks(folder).take_lessons(self._batches_alike(folder, record), work.lines.values())
-            self._start(folder, Run(record, Ticket(visitor_of(browser.address))))
+            self._start(folder, record, Ticket(visitor_of(browser.address)), browser.payer)
         return job_id
 
     def resume_all(self) -> None:
@@ -113,12 +115,29 @@ class Runner:
                 with suppress(InputError, OSError):
                     record = read_record(folder)
                     if record and record["state"] == "running":
-                        self._start(folder, Run(record, Ticket(shelf.root.name)))
+                        self._start(folder, record, Ticket(shelf.root.name), None)
+
+    def heard_from(self, browser: Browser) -> None:
+        """Its running jobs use this call's token from now on, and its paused ones go on if their time has come."""
+        with self._lock:
+            for folder in browser.shelf.entries("jobs"):
+                run, record = self._going().get(folder), self._record(folder)
+                if run and run.paid:
+                    run.paid.payer = browser.payer
+                elif not run and record and _may_go_on(record, browser.payer) and self._has_room(folder):
+                    record |= {"state": "running", "error": None}
+                    write_record(folder, **record)
+                    self._start(folder, record, Ticket(visitor_of(browser.address)), browser.payer)
 
     def cancel(self, shelf: Shelf, job_id: str) -> None:
-        run = self._runs.get(shelf.folder("jobs", job_id))
-        if run:
-            run.ticket.has_left = True
+        folder = shelf.folder("jobs", job_id)
+        with self._lock:
+            run, record = self._runs.get(folder), self._record(folder)
+            if run:
+                run.ticket.has_left = True
+            if record and record["state"] == "paused":
+                record |= {"state": "cancelled", "error": None}
+                write_record(folder, **record)
 
     def delete(self, shelf: Shelf, job_id: str, in_use: Collection[str]) -> None:
         folder = shelf.folder("jobs", job_id)
@@ -175,10 +194,18 @@ class Runner:
         error, left = unpack_message(record["error"]), run.left if run else None
         return Summary(folder.name, Order(**record["order"]), error=error, left=left, **facts)
 
-    def _start(self, folder: Path, run: Run) -> None:
-        self._runs[folder] = run
-        context = contextvars.copy_context()  # which on ZeroGPU says whose time the job spends
-        threading.Thread(target=context.run, args=(self._see_through, folder, run), daemon=True).start()
+    def _going(self) -> dict[Path, Run]:
+        return {place: run for place, run in self._runs.items() if not run.ended.is_set()}
+
+    def _has_room(self, folder: Path) -> bool:
+        going = self._going()
+        return len(going) < limits.JOBS and sum(place.parent == folder.parent for place in going) < limits.JOBS_EACH
+
+    def _start(self, folder: Path, record: dict[str, Any], ticket: Ticket, payer: Payer | None) -> None:
+        self._runs[folder] = run = Run(record, ticket)
+        if payer and self._service.engine.is_hired_by_the_call:
+            run.paid = PaidModel(VisitorsModel(self._service, ticket), payer)
+        threading.Thread(target=self._see_through, args=(folder, run), daemon=True).start()
 
     def _see_through(self, folder: Path, run: Run) -> None:
         try:
@@ -199,19 +226,26 @@ class Runner:
             self._service.options.debias,
         ):
             return "stopped", OTHER_MODEL
+        if self._service.engine.is_hired_by_the_call and not run.paid:
+            run.record |= {"go_on_at": 0, "refused_token": None}
+            return "paused", NO_PAYER
         try:
             with LogLine().around(run.record["order"]["kind"]):
                 self._take_steps(folder, run)
         except (Cancelled, InputError, ModelError, Refusal) as error:
             if run.ticket.has_left:
                 return "cancelled", None
+            if isinstance(error, GpuRefused) and run.paid and run.paid.last_used:
+                refused = id_of(run.paid.last_used.token) if error.wait is None else None
+                run.record |= {"go_on_at": time.time() + (error.wait or 0), "refused_token": refused}
+                return "paused", message_of(error)
             return ("running", None) if self._service.stopping.is_set() else ("stopped", message_of(error))
         return "finished", None
 
     def _take_steps(self, folder: Path, run: Run) -> None:
         (work, steps, _), began = self._job(folder), time.monotonic()
         start = run.record["done"] = len(steps.read())
-        model = VisitorsModel(self._service, run.ticket)
+        model = run.paid or VisitorsModel(self._service, run.ticket)
         failed = [number for number, step in enumerate(steps.read()) if isinstance(step.outcome, ModelError)]
         numbers = [*failed, *range(start, work.total)]
         if isinstance(work, BatchWork):
@@ -249,3 +283,8 @@ class Runner:
                 job = self._job(other)
                 if isinstance(job.work, BatchWork):
                     yield job.work, job.steps.read()
+
+
+def _may_go_on(record: dict[str, Any], payer: Payer) -> bool:
+    is_due = record["state"] == "paused" and record["go_on_at"] <= time.time()
+    return is_due and record["refused_token"] != id_of(payer.token)

@@ -1,0 +1,60 @@
+"""A request between the cache and the model: what is known of it, and the work that is left."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+
+from ..backends.base import Attended
+from ..prompt.plan import PIXEL_BYTES, Plan, Prompt
+from ..protocol import Result
+from .assembly import assemble, with_lessons
+from .cache import Cache
+from .computation import Outcome, Work
+from .loading import ModelInfo
+from .maps import Survey
+
+
+@dataclass(frozen=True)
+class Pending:
+    plan: Plan
+    cache: Cache
+    logits: Mapping[bytes, Any]  # by branch; None where they are not known
+    means: Mapping[bytes, Any]  # the same for mean features, by media
+    surveys: Sequence[Survey]
+    works: Sequence[Work]
+
+    @classmethod
+    def of(cls, plan: Plan, cache: Cache, with_sight: Sequence[Prompt], surveys: Sequence[Survey]) -> "Pending":
+        """`with_sight` are the prompts whose mean feature is wanted."""
+        logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
+        means = {prompt.media_key: cache.get(prompt.media_key) for prompt in with_sight}
+        works, keep = [], bool(surveys) or not plan.request.once
+        for prompt in plan.prompts:
+            unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
+            with_mean = prompt.media_key in means and means[prompt.media_key] is None
+            if unknown or with_mean:
+                works.append(Work(prompt, unknown, keep, "answers" if unknown else "features", with_mean))
+        return cls(plan, cache, logits, means, surveys, [*works, *(survey.work for survey in surveys)])
+
+    @property
+    def nbytes(self) -> int:
+        """A timeline's request also holds its frame at full size."""
+        sources = [item.source for state in self.plan.request.states for item in state.media.values()]
+        frames = [source for source in sources if isinstance(source, Image.Image)]
+        return self.plan.nbytes + PIXEL_BYTES * sum(frame.width * frame.height for frame in frames)
+
+    def result(self, model: ModelInfo, outcomes: Sequence[Outcome], seconds: float) -> Result:
+        """`outcomes` are those of `works`. New mean features go into the cache."""
+        logits, means = dict(self.logits), dict(self.means)
+        attention: dict[bytes, Attended] = {}
+        for work, outcome in zip(self.works, outcomes, strict=True):
+            logits |= outcome.logits
+            attention |= outcome.attention
+            if work.with_mean:
+                means[work.prompt.media_key] = outcome.mean_feature
+                self.cache.put(work.prompt.media_key, outcome.mean_feature)
+        looked = {name: found for survey in self.surveys for name, found in survey.maps(attention).items()}
+        result = assemble(model, self.plan, logits, outcomes, looked, seconds)
+        return with_lessons(result, self.plan, means, model.lessons)
