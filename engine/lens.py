@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from .media.given import is_live
+from .media.browsers import BoxOnScreen, is_live
 from .media.sources import Given, media_items
 from .protocol import InputError, MediaItem, Request, Result, View, quote
 from .protocol.checks import Lines, Statements, worst_of
@@ -14,6 +15,8 @@ from .protocol.request import as_request
 
 PAUSE_SECONDS = 0.25
 LONGEST_SECONDS = 900  # Playwright's timeouts are in milliseconds, and 5000 is then no wait that anyone means
+
+GivenRegion = Sequence[float] | Mapping[str, float] | None
 
 
 class Lens:
@@ -24,15 +27,16 @@ class Lens:
         questions: Questions = (),
         *,
         debias: int = 1,
-        region: Sequence[float] | None = None,
+        region: GivenRegion = None,
         tiles: bool = True,
         explain: bool = False,
     ) -> Result:
         """Ask about pictures, videos or nothing. The questions, in a list or one to a line, are named q1, q2, ...
 
-        `region` is x, y, width and height in pixels. `explain` adds a map of where the model looked for each answer.
+        `region` is x, y, width and height in pixels. With a browser's page or element, it may be a box that the
+        browser measured, in CSS pixels. `explain` adds a map of where the model looked for each answer.
         """
-        request = compose(media_items(media, View.of(region, tiles=tiles)), task, read_questions(questions))
+        request = compose(_Subject(media, region, tiles).items(), task, read_questions(questions))
         return self.decide(request, debias=debias, explain=explain)
 
     def check(
@@ -43,7 +47,7 @@ class Lens:
         task: str | None = "",
         min: float = 0.8,
         *,
-        region: Sequence[float] | None = None,
+        region: GivenRegion = None,
         tiles: bool = True,
         timeout: float | None = None,
     ) -> Result:
@@ -52,11 +56,11 @@ class Lens:
         With a browser's page or element, `timeout` takes new screenshots for that many seconds until they all hold.
         """
         __tracebackhide__ = True
-        statements, view = Statements.of(yes, no, min), View.of(region, tiles=tiles)
+        statements, subject = Statements.of(yes, no, min), _Subject(media, region, tiles)
         deadline, looks = time.monotonic() + _patience(timeout, media), 0
         while True:
             is_last, looks = time.monotonic() >= deadline, looks + 1  # a slow answer may be about a screen long gone
-            items = media_items(media, view)
+            items = subject.items()
             if not items and not task:
                 raise InputError("There is no picture to check.")
             result = self.decide(compose(items, task, statements.questions))
@@ -104,12 +108,38 @@ class LazyLens(Lens):
             self._opened.close()
 
 
+class _Subject:
+    """What is asked about, which may be looked at more than once."""
+
+    def __init__(self, media: Any, region: GivenRegion, tiles: bool) -> None:
+        self._view = View.of(region, tiles=tiles)
+        self._media = _listed(media)
+        self._boxes: dict[int, BoxOnScreen] = {}  # by place among the media
+        if isinstance(region, Mapping):
+            self._boxes = {place: BoxOnScreen(one, region) for place, one in enumerate(self._media) if is_live(one)}
+
+    def items(self) -> list[MediaItem]:
+        media, regions = list(self._media), {}
+        for place, box in self._boxes.items():
+            media[place], regions[place] = box.capture()
+        items = media_items(media, self._view)
+        for place, region in regions.items():
+            items[place] = replace(items[place], view=replace(self._view, region=region))
+        return items
+
+
+def _listed(media: Any) -> list[Any]:
+    if media is None:
+        return []
+    return list(media) if isinstance(media, list | tuple) else [media]
+
+
 def _patience(timeout: Any, media: Any) -> float:
     if timeout is None:
         return 0
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 <= timeout <= LONGEST_SECONDS:
         raise InputError("timeout is in seconds, from 0 to {most}, not {found}.", LONGEST_SECONDS, quote(timeout))
-    if not any(map(is_live, media if isinstance(media, list | tuple) else [media])):
+    if not any(map(is_live, _listed(media))):
         raise InputError(
             "A timeout needs a browser's page or element to look at again, and this picture cannot change."
         )

@@ -18,6 +18,12 @@ NOT_THEIRS = re.compile(
     r"|Network Trash Folder|Temporary Items|trashbox|.*\.lrdata|Thumbs\.db|desktop\.ini",
     re.IGNORECASE,
 )
+# A library of Apple's Photos, iPhoto or Aperture is a folder, in which all but the originals are thumbnails and copies.
+APPLE_LIBRARY = re.compile(r"[^/]*\.(photos|(migrated)?(photo|ap))library|iPhoto Library", re.IGNORECASE)
+APPLE_ORIGINALS = re.compile(r"originals|masters", re.IGNORECASE)
+APPLE_DATABASES = ("database/Photos.sqlite", "database/photos.db", "Database/Library.apdb", "AlbumData.xml")
+# The same for the page's script, which looks for this in the path of each dropped file and folder.
+APPLE_COPIES = rf"/({APPLE_LIBRARY.pattern})/(?!({APPLE_ORIGINALS.pattern})(/|$))"
 
 log = logging.getLogger("jevlens")
 
@@ -48,6 +54,10 @@ def _files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path
     top = Path(root).resolve()
     visited = {top}
     for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        if _is_apple_library(Path(folder), folders):
+            log.info("Of the photo library %s, only the originals are read.", quote(folder, 200))
+            folders[:] = filter(APPLE_ORIGINALS.fullmatch, folders)
+            names.clear()
         kept = []
         for name in sorted(name for name in folders if not NOT_THEIRS.fullmatch(name)):
             path = Path(folder, name)
@@ -58,3 +68,11 @@ def _files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path
                 kept.append(name)
         folders[:] = kept
         yield from (Path(folder, name) for name in sorted(names) if not NOT_THEIRS.fullmatch(name))
+
+
+def _is_apple_library(folder: Path, subfolders: list[str]) -> bool:
+    """By its name, or by its database if it was renamed."""
+    if APPLE_LIBRARY.fullmatch(folder.resolve().name):
+        return True
+    has_originals = any(map(APPLE_ORIGINALS.fullmatch, subfolders))
+    return has_originals and any(os.path.lexists(folder / database) for database in APPLE_DATABASES)

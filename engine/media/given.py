@@ -1,28 +1,11 @@
-"""What Python programs hand over as a picture, other than a path or bytes."""
+"""What Python programs hand over as a picture, other than a path, bytes or a browser."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..protocol import InputError, limits
-
-
-def is_live(given: Any) -> bool:
-    """Whether it is a browser's page or element, of which each screenshot may differ."""
-    return any(hasattr(type(given), way) for way in ("screenshot", "screenshot_as_png", "get_screenshot_as_png"))
-
-
-def screenshot(given: Any) -> bytes:
-    """Of Selenium's driver or element, or Playwright's page or locator. Neither library is imported."""
-    if hasattr(type(given), "get_screenshot_as_png"):
-        return given.get_screenshot_as_png()
-    if hasattr(type(given), "screenshot_as_png"):
-        return given.screenshot_as_png
-    if inspect.iscoroutinefunction(given.screenshot):
-        raise InputError("An async page cannot be waited for here. Give its screenshot: await page.screenshot().")
-    return given.screenshot()
 
 
 def file_content(file: Any, name: str) -> bytes:

@@ -11,7 +11,7 @@ from PIL import Image, UnidentifiedImageError
 from ..protocol import InputError, MediaItem, Message, limits, plural, unreadable
 from . import colour
 from .raw import may_be_raw, open_raw
-from .signs import RAW_SIGNS, TIFF_SIGNS
+from .signs import JPEG_2000_SIGNS, JPEG_XL_SIGNS, RAW_SIGNS, TIFF_SIGNS
 from .sources import damaged, head_of, open_source, wrong_kind
 
 pillow_heif.register_heif_opener()
@@ -19,8 +19,9 @@ pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
 
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
-WANTED = Message("a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF or RAW picture, or a PDF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000")
+WANTED = Message("a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF, JPEG 2000 or RAW picture, or a PDF")
+UNREAD_JPEG_2000 = Message("it is JPEG 2000 that is cut short, or of a kind that OpenJPEG cannot decode")
 # Pillow's decoders signal a damaged file with any of these.
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error, OverflowError)
 
@@ -64,11 +65,21 @@ def _image(item: MediaItem) -> Iterator[Image.Image]:
         yield item.source
         return
     with open_source(item.source, item.name) as file:  # type: ignore[arg-type]
-        yield _from_file(file, item.name)
+        is_jpeg_2000 = head_of(file).startswith(JPEG_2000_SIGNS)
+        try:
+            yield _from_file(file, item.name)
+        except InputError:
+            raise
+        except DAMAGE:
+            if is_jpeg_2000:  # its decoder says the same of damage and of the parts of the standard that it lacks
+                raise unreadable(item.name, UNREAD_JPEG_2000) from None
+            raise
 
 
 def _from_file(file: BinaryIO, name: str) -> Image.Image:
     head = head_of(file)
+    if head.startswith(JPEG_XL_SIGNS):
+        raise unreadable(name, Message("it is JPEG XL, which we do not read; save a copy as JPEG or PNG"))
     if RAW_SIGNS.match(head):
         raw = open_raw(file, name)
         if raw is None:
@@ -78,6 +89,8 @@ def _from_file(file: BinaryIO, name: str) -> Image.Image:
     try:
         image = Image.open(file, formats=[known for known in FORMATS if known in Image.OPEN])
     except UnidentifiedImageError:
+        if head.startswith(JPEG_2000_SIGNS):
+            raise unreadable(name, UNREAD_JPEG_2000) from None
         raw = open_raw(file, name) if head.startswith(TIFF_SIGNS) else None
         if raw is None:
             raise wrong_kind(name, head, WANTED) from None

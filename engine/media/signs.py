@@ -9,12 +9,24 @@ RAW_SIGNS = re.compile(
     rb"IIR[OS]|MMOR|IIU\0|FUJIFILM|II\*\0....CR\x02|....ftypcrx|II....HEAPCCDR|\0MRM|FOVb", re.DOTALL
 )
 TIFF_SIGNS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", *TIFF_SIGNS)
+# Each of these two comes in boxes, or as a bare codestream.
+JPEG_2000_SIGNS = (b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51")
+JPEG_XL_SIGNS = (b"\0\0\0\x0cJXL \r\n\x87\n", b"\xff\x0a")
+PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", *TIFF_SIGNS, *JPEG_2000_SIGNS, *JPEG_XL_SIGNS)
 PICTURE_SUFFIX = re.compile(
-    r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|pdf|dng|cr[23]|nef|arw|orf|rw2|raf|pef)", re.IGNORECASE
+    r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|pdf|dng|cr[23]|nef|arw|orf|rw2|raf|pef"
+    r"|jp[2cfhmx]|jpg2|j2[ck]|jhc|jxl)",
+    re.IGNORECASE,
 )
+# The version, any comments, and the start of the first object.
+PDF_HEADER = re.compile(rb"%PDF-\d\.\d[^\r\n]{0,40}[\r\n]\s*(%[^\r\n]*[\r\n]\s*)*\d+\s+\d+\s+obj")
 
 
 def is_pdf(head: bytes) -> bool:
     """Some writers put a few bytes before the sign."""
     return b"%PDF-" in head and not head.startswith(PICTURE_SIGNS)
+
+
+def has_pdf_header(head: bytes) -> bool:
+    """Stricter than `is_pdf`, for a file that nobody has called a PDF: a text that only mentions the sign is none."""
+    return head.startswith(b"%PDF-") or PDF_HEADER.search(head) is not None

@@ -15,9 +15,10 @@ from ..protocol import WHOLE, InputError, MediaItem, Message, View, limits, quot
 from ..protocol.attachments import local_file
 from ..protocol.files import system_reason
 from ..protocol.views import split_page
+from .browsers import is_live, screenshot
 from .containers import VIDEO_SUFFIX, recorders_container, video_container
-from .given import array_picture, file_content, is_live, screenshot
-from .signs import HEAD_BYTES, PICTURE_SIGNS, PICTURE_SUFFIX, RAW_SIGNS
+from .given import array_picture, file_content
+from .signs import HEAD_BYTES, PICTURE_SIGNS, PICTURE_SUFFIX, RAW_SIGNS, has_pdf_header
 
 Given = Any  # a path, bytes, an open file, a PIL image, a numpy array, or a browser's page or element
 
@@ -61,7 +62,11 @@ def media_item(given: Given, name: str = "", view: View = WHOLE) -> MediaItem:
             type(given).__name__,
         )
     with open_source(given, name) as file:
-        return MediaItem(given, name, "video" if video_container(head_of(file)) else "image", view)
+        head = head_of(file)
+    container = video_container(head)
+    if container == "mpegts" and has_pdf_header(head):  # junk before the header can pass for that one's few bytes
+        container = None
+    return MediaItem(given, name, "video" if container else "image", view)
 
 
 def is_media(path: Path) -> bool:
@@ -71,7 +76,7 @@ def is_media(path: Path) -> bool:
     with suppress(InputError), open_source(path, "") as file:
         head = head_of(file)
         is_picture = head.startswith(PICTURE_SIGNS) or RAW_SIGNS.match(head) or head[8:12] == b"WEBP"
-        return bool(is_picture or head[4:8] == b"ftyp" or head.startswith(b"%PDF-") or recorders_container(head))
+        return bool(is_picture or head[4:8] == b"ftyp" or has_pdf_header(head) or recorders_container(head))
     return False
 
 

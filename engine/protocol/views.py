@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, NamedTuple
@@ -66,7 +66,7 @@ def parse_region(given: Any) -> Region | None:
     try:
         if isinstance(given, str):
             numbers = [float(part) for part in re.split(r"[\s,;，]+", given.strip(" ()[]"))]
-        elif isinstance(given, dict):
+        elif isinstance(given, Mapping):
             numbers = [given[key] for key in Region._fields]
         else:
             numbers = list(given)
