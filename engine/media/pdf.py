@@ -1,4 +1,4 @@
-"""A PDF's pages, drawn by pdfium. Its forms are never set up, so none of its scripts can run."""
+"""A PDF's pages, drawn by pdfium."""
 
 import math
 import threading
@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ..protocol import MediaItem, Message, limits, unreadable
+from PIL import Image
+
+from ..protocol import MediaItem, Message, Region, limits, unreadable
 from .decoded import Media
 from .opening import check_page
 from .regions import crop_of
@@ -14,6 +16,8 @@ from .sources import open_source
 
 PIXELS_A_POINT = 2  # 144 dpi: the size of a page for regions, whatever size it is drawn at
 MOST_ZOOM = 4
+MOST_DRAWN = 36_000_000  # pixels, where there is no budget. An A0 sheet at 144 dpi fits
+LONGEST_SIDE = 10**8  # pixels. pdfium places a zoomed page by 32-bit numbers
 PASSWORD, SECURITY = 4, 5  # pdfium's codes
 
 LOCK = threading.Lock()  # pdfium is not thread-safe, even with different documents
@@ -30,27 +34,53 @@ def page_size(item: MediaItem) -> tuple[int, int]:
 
 
 def read_page(item: MediaItem, pixels: int | None) -> Media:
-    """Drawn at about `pixels`, so that a small region is sharp."""
+    """Drawn at about `pixels`, so that a small region is sharp and a huge page costs no more than any other."""
+    from . import pdf_fonts, pdf_standins  # here, since they import pdfium
+
     with _document(item) as document:
-        size, count = _size(document, item), len(document)
+        size, count, index = _size(document, item), len(document), (item.view.page or 1) - 1
         region, box, notes = crop_of(item, size)
-        zoom = 1 if pixels is None else min(MOST_ZOOM, math.sqrt(pixels / math.prod(region.size)))
-        zoom = max(zoom, 3 / min(region.size))
-        with closing(document[(item.view.page or 1) - 1]) as page:
-            width, height = page.get_size()
-            margins = box[0] * width, (1 - box[3]) * height, (1 - box[2]) * width, box[1] * height
-            with closing(page.render(zoom * PIXELS_A_POINT, crop=margins)) as bitmap:
-                picture = bitmap.to_pil().convert("RGB")
+        zoom = _zoom(region, pixels)
+        drawn = Region(*(round(number * zoom) for number in region))
+        limits.check_pixels(drawn.size, item.name)
+        picture = _draw(document, index, (round(size[0] * zoom), round(size[1] * zoom)), drawn)
+        notes += pdf_standins.standin_notes(document, index, item.name)
+        notes += pdf_fonts.missing_font_notes(document, index, item.name)
     if count > 1 and item.view.page is None:
         notes.append(Message("There are {count:,} pages in {name}. Only page 1 was used.", count, item.name))
     return Media.of(item.name, [picture], None, region.size, notes, box)
 
 
+def _zoom(region: Region, pixels: int | None) -> float:
+    most, wanted = (1, MOST_DRAWN) if pixels is None else (MOST_ZOOM, pixels)
+    return max(min(most, math.sqrt(wanted / math.prod(region.size))), 3 / min(region.size))
+
+
+def _draw(document: Any, index: int, size: tuple[int, int], part: Region) -> Image.Image:
+    """A part of the page, which is scaled to `size`."""
+    import pypdfium2
+    import pypdfium2.raw as pdfium
+
+    from .pdf_forms import page_with_fields
+
+    with (
+        page_with_fields(document, index) as (page, form),
+        closing(pypdfium2.PdfBitmap.new_native(*part.size, pdfium.FPDFBitmap_BGR)) as bitmap,
+    ):
+        bitmap.fill_rect((255, 255, 255, 255), 0, 0, *part.size)
+        placing = bitmap, page, -part.x, -part.y, *size, 0, pdfium.FPDF_ANNOT
+        pdfium.FPDF_RenderPageBitmap(*placing)
+        pdfium.FPDF_FFLDraw(form, *placing)
+        return bitmap.to_pil().convert("RGB")
+
+
 def _size(document: Any, item: MediaItem) -> tuple[int, int]:
     check_page(item, len(document))
-    width, height = (math.ceil(side * PIXELS_A_POINT) for side in document.get_page_size((item.view.page or 1) - 1))
-    limits.check_pixels((width, height), item.name)
-    return width, height
+    width, height = (side * PIXELS_A_POINT for side in document.get_page_size((item.view.page or 1) - 1))
+    if not (0 < width <= LONGEST_SIDE and 0 < height <= LONGEST_SIDE):
+        size = f"{width:g}x{height:g}"
+        raise unreadable(item.name, Message("its page is {size} pixels, which cannot be drawn", size))
+    return math.ceil(width), math.ceil(height)
 
 
 @contextmanager

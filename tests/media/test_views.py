@@ -142,7 +142,7 @@ ENCRYPTED = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O (%s) /U (%s) >> /
         (lambda data: data, "#page=0", "count from 1"),
         (lambda data: data[:40], "", "damaged or cut short"),
         (lambda data: data.replace(b"/Root", ENCRYPTED), "", "encrypted PDF"),
-        (lambda data: data.replace(b"200.0 300.0", b"14000 14000"), "", "over the limit of 250 megapixels"),
+        (lambda data: data.replace(b"200.0 300.0", b"200.0 900000000.0"), "", "cannot be drawn"),
     ],
 )
 def test_what_cannot_be_read_of_a_pdf_is_named(tmp_path, change, page, cause):

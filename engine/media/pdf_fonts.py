@@ -1,0 +1,107 @@
+"""Text that a PDF leaves to the viewer's fonts, and that none on this machine can draw."""
+
+import ctypes
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import pypdfium2.raw as pdfium
+
+from ..protocol import Message, quote
+
+UNSEEN_MODES = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
+BLANK_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")
+
+
+def missing_font_notes(document: Any, index: int, name: str) -> list[Message]:
+    """Call it after the page has been drawn, since it changes the page in memory."""
+    with closing(document[index]) as page:
+        if pdfium.FPDFPage_GetAnnotCount(page):
+            pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY)  # so that fields' text is the page's too
+    with closing(document[index]) as page:
+        font = _missing_font(page)
+    if font is None:
+        return []
+    note = Message(
+        "Some text in {name} is missing or wrong in what the model saw, since its font {font} is neither in the file "
+        "nor on this machine. Save the PDF with its fonts embedded, or install a font for that script.",
+        name,
+        quote(font),
+    )
+    return [note]
+
+
+def _missing_font(page: Any) -> str | None:
+    """The name of the first font that lacks a character which should be seen."""
+    parts = (pdfium.FPDFPage_GetObject(page, number) for number in range(pdfium.FPDFPage_CountObjects(page)))
+    fonts = {}  # by the address of each piece of text that depends on the machine's fonts
+    for text in _texts_in(parts):
+        font = pdfium.FPDFTextObj_GetFont(text)
+        if _is_substituted(font) and _is_visible(text):
+            fonts[_address(text)] = font
+            _give_width(text)
+    if not fonts:
+        return None
+    drawable = set()
+    with closing(page.get_textpage()) as characters:
+        for number in range(characters.count_chars()):
+            font = fonts.get(_address(pdfium.FPDFText_GetTextObject(characters, number)))
+            code = pdfium.FPDFText_GetUnicode(characters, number)
+            if font is None or (_address(font), code) in drawable or _is_blank(code):
+                continue
+            # A character with no known meaning is only a place in the font that is absent, so another shows there.
+            is_unknown = pdfium.FPDFText_HasUnicodeMapError(characters, number) == 1
+            if is_unknown or not pdfium.FPDFFont_GetGlyphPath(font, code, 12):
+                return _name_of(font)
+            drawable.add((_address(font), code))
+    return None
+
+
+def _texts_in(parts: Iterator[Any]) -> Iterator[Any]:
+    for part in parts:
+        kind = pdfium.FPDFPageObj_GetType(part)
+        if kind == pdfium.FPDF_PAGEOBJ_TEXT:
+            yield part
+        elif kind == pdfium.FPDF_PAGEOBJ_FORM:
+            count = pdfium.FPDFFormObj_CountObjects(part)
+            yield from _texts_in(pdfium.FPDFFormObj_GetObject(part, number) for number in range(count))
+
+
+def _is_substituted(font: Any) -> bool:
+    """A Type 3 font is drawings in the file. pdfium does not call it embedded, but loads no font in its place."""
+    if pdfium.FPDFFont_GetIsEmbedded(font):
+        return False
+    length = ctypes.c_size_t()
+    pdfium.FPDFFont_GetFontData(font, None, 0, length)
+    has_family = pdfium.FPDFFont_GetFamilyName(font, None, 0) > 1
+    return length.value > 0 or has_family
+
+
+def _is_visible(text: Any) -> bool:
+    """The words that OCR lays over a scan are not."""
+    mode = pdfium.FPDFTextObj_GetTextRenderMode(text)
+    red, green, blue, alpha = (ctypes.c_uint(255) for _ in range(4))
+    pdfium.FPDFPageObj_GetFillColor(text, red, green, blue, alpha)
+    return mode not in UNSEEN_MODES and (alpha.value > 0 or mode != pdfium.FPDF_TEXTRENDERMODE_FILL)
+
+
+def _give_width(text: Any) -> None:
+    """A lone character with no glyph has no width, and pdfium lists no such text. An outline gives it some."""
+    pdfium.FPDFTextObj_SetTextRenderMode(text, pdfium.FPDF_TEXTRENDERMODE_STROKE)
+    pdfium.FPDFPageObj_SetStrokeWidth(text, 1)
+    pdfium.FPDFPageObj_Transform(text, 1, 0, 0, 1, 0, 0)  # which measures it again
+
+
+def _is_blank(code: int) -> bool:
+    return code > 0x10FFFF or unicodedata.category(chr(code)) in BLANK_CATEGORIES
+
+
+def _name_of(font: Any) -> str:
+    buffer = ctypes.create_string_buffer(pdfium.FPDFFont_GetBaseFontName(font, None, 0) + 1)
+    pdfium.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
+    return buffer.value.decode(errors="replace")
+
+
+def _address(handle: Any) -> int | None:
+    return ctypes.cast(handle, ctypes.c_void_p).value
