@@ -1,5 +1,7 @@
 """`jevlens find`"""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,5 +24,7 @@ def find(
     from ..jobs import finding
 
     files = finding.find(results, question, above, below, option)
-    for file in files:
-        print(f"./{file}" if file.startswith("-") else file, end="\0" if null else "\n")
+    ending = b"\0" if null else os.linesep.encode()
+    for file in files:  # as bytes, since a name need not be UTF-8, and Windows would change a line break in it
+        sys.stdout.buffer.write(os.fsencode(f"./{file}" if file.startswith("-") else file) + ending)
+    sys.stdout.buffer.flush()

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..protocol import Answer, InputError, Message, Question, as_entry, quote
-from ..protocol.files import JSON_LINES, system_reason
+from ..protocol.attachments import as_on_disk
+from ..protocol.files import JSON_LINES, system_reason, unescaped_name
 from ..protocol.syntax import as_line, parse_line
+from ..protocol.views import split_page, with_page
 from ..render.sheet import CHECKED, CONFIDENCE, LEVEL, headings, unseen_note
+from .batch.journal import Cells
 from .batch.record import Record
 from .batch.rows import ANSWER, JsonRows, read_table
 from .sheets.cells import NotALabel, is_marked, number_in, option_in, option_names
@@ -98,7 +101,7 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         if results.name.lower().endswith(JSON_LINES):
             rows, questions = JsonRows().read(results), record.questions if record else {}
         else:
-            titles, rows = read_table(results)
+            titles, rows = _with_our_endings(*read_table(results))
             questions = {title: parse_line(title, 1) for title in titles if title + CONFIDENCE in titles}
     except OSError as error:
         raise InputError("Cannot read {name}: {cause}.", quote(results, 200), system_reason(error)) from None
@@ -121,9 +124,32 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         place = chosen.nearest(readings)
         if place is not None and (nearest := readings[place]):
             log.warning("The nearest is %s, at %.3f.", quote(rows[place]["file"], 200), nearest.value)
-    if record is None or record.base == Path.cwd().resolve():
-        return files
-    return [os.path.normpath(record.base / file) for file in files]
+    if record is not None and record.base != Path.cwd().resolve():
+        files = [os.path.normpath(record.base / file) for file in files]
+    return list(map(_spelled_as_on_disk, files))
+
+
+def _with_our_endings(titles: list[str], rows: list[Cells]) -> tuple[list[str], list[Cells]]:
+    """Each "(confidence)" and "(level)" as we spell it, after a person has changed the headings' case or brackets."""
+    endings = {
+        folded(title + ending).replace(" ", ""): title + ending for title in titles for ending in (CONFIDENCE, LEVEL)
+    }
+    ours = {title: endings.get(folded(title).replace(" ", ""), title) for title in titles}
+    if len(set(ours.values())) < len(titles):  # questions that differ only in case keep their own columns
+        return titles, rows
+    return list(ours.values()), [{ours[title]: cell for title, cell in row.items()} for row in rows]
+
+
+def _spelled_as_on_disk(name: str) -> str:
+    """A name that no file has, in any spelling, stays as the table has it."""
+    for spelling in (name, unescaped_name(name)):
+        with suppress(ValueError):  # a request's id may be any text
+            file, page = split_page(spelling)
+            if os.path.lexists(file):
+                return spelling
+            if os.path.lexists(found := as_on_disk(Path(file))):
+                return with_page(str(found), page)
+    return name
 
 
 def _named(wanted: str, questions: Mapping[str, Question], recorded: Mapping[str, Question]) -> str:
@@ -160,7 +186,7 @@ def _as_written(row: Mapping, name: str, question: Question) -> Reading | None:
     option, value, confidence = option_in(row[name], question), number_in(row[name]), number_in(row[name + CONFIDENCE])
     if not isinstance(option, NotALabel):
         return Reading(option, confidence or 1, 0) if question.type == "choice" else Reading.of_label(option, question)
-    if value is None or question.type == "choice":
+    if value is None or question.type == "choice" or value > len(question.options) - 1:  # such as a row of totals
         return None
     if question.type == "noul":
         return Reading(int(value <= 0.5), max(value, 1 - value), value)

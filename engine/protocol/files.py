@@ -116,6 +116,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
+def unescaped_name(name: str) -> str:
+    """A table is UTF-8, so it spells out each byte of a file's name that is not: \\udcfc for the byte FC."""
+    return re.sub(r"\\u(d[89a-f][0-9a-f]{2})", lambda escape: chr(int(escape[1], 16)), name)
+
+
 def system_reason(error: Exception) -> str:
     return (getattr(error, "strerror", None) or str(error)).lower()
 

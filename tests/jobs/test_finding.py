@@ -1,11 +1,16 @@
 """Searching a batch's table with `jevlens find`."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.batches import QUESTIONS, rows_of
-from tests.support.tables import edit, files, run
+from tests.support.documents import old_encoding_name
+from tests.support.places import ROOT
+from tests.support.tables import edit, files, run, save
 
 
 @pytest.fixture(autouse=True)
@@ -61,3 +66,38 @@ def test_find_takes_a_typed_label_as_certain(jevlens):
     )
     edit("b", checked="x")
     assert jevlens("find", "out.csv", "-qA", "--above", 0.95).out == "in/b.png\n"
+
+
+ODD_NAMES = [
+    "Zürich".encode("latin-1"),
+    "照片".encode("gbk"),
+    b"two\nlines",
+    b"two\r\nlines",
+    b"return\r",
+    b"tab\tbell\x07escape\x1b[0m",
+    rb"really \udcfc",
+    b'a "quote", and\n\xff',
+]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("output", ["out.csv", "out.jsonl", "saved again.csv"])
+def test_find_prints_the_very_bytes_of_any_name(output):
+    names = [b"in/" + name + b".png" for name in ODD_NAMES]
+    files(**{os.fsdecode(name): str(number) for number, name in enumerate(ODD_NAMES)})
+    names.append(os.fsencode(old_encoding_name(".", "in/Genève.jpg")))
+    run(["A"], output)
+    if output == "saved again.csv":
+        save(rows_of(output), output, encoding="utf-8", delimiter=";")
+    assert run(["A"], output) == []
+    for folder in (".", "in"):
+        command = [sys.executable, ROOT / "app.py", "find", Path(output).resolve(), "-qA", "--above", "0", "-0"]
+        printed = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout.split(b"\0")[:-1]
+        assert sorted(map(os.path.relpath, printed)) == sorted(names)
+
+
+@pytest.mark.parametrize("ending", [" (CONFIDENCE)", "（confidence）"])
+def test_find_reads_restyled_headings_and_leaves_out_a_row_of_totals(jevlens, ending):
+    Path("out.csv").write_text(f"File,A,A{ending}\na.png,0.8,0.8\nb.png,0.9,0.9\nTotal,1.7,1.7", encoding="utf-8")
+    done = jevlens("find", "out.csv", "-qA")
+    assert (done.out, '"Total" is left out' in done.err) == ("b.png\na.png\n", True)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 
 import openpyxl
 import pytest
@@ -13,6 +14,7 @@ from engine import InputError
 from engine.jobs.evaluation.labels import finder
 from engine.jobs.evaluation.reading import read_labels
 from engine.protocol.compose import read_questions
+from tests.support.documents import old_encoding_name, pandas_labels
 
 HEADINGS = ["file", "有人, or a dog", "Which? [Maps | 邮件 | none]", "How? [low < mid < high]"]
 SPELLINGS = [
@@ -109,3 +111,57 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, target, said):
     assert read(tmp_path, json.dumps(rows[0]), "l.jsonl").cases[0].labels[0].target == (0.75, 0.25)
     with pytest.raises(InputError, match=f'Line 2 of "l.jsonl": .*{said}'):
         read(tmp_path, "\n".join(map(json.dumps, rows)).encode("utf-16"), "l.jsonl")
+
+
+@pytest.mark.parametrize("labels", [(1, 0, None, 1), (None, 0, 0)])
+def test_every_label_that_pandas_saved_counts(tmp_path, labels):
+    path = pandas_labels(tmp_path, labels=labels)
+    expected = {(f"{i}.png", "noul"): 1 - label for i, label in enumerate(labels) if label is not None}
+    assert meaning(read_labels(path, finder(path.parent), "", {})) == expected
+
+
+@pytest.mark.parametrize("form", ["csv", "decimal comma", "exponent", "numbers in a workbook", "text in a workbook"])
+def test_whole_numbers_are_labels_for_every_type_of_question(tmp_path, form):
+    table = [["file", "A", "Which? [3 | 7]", "How? [low < mid < high]", "age"]]
+    table += [["a", 1.0, 7.0, 2.0, 31.0], ["b", None, None, None, None], ["c", 0.0, 3.0, 0.0, 45.0]]
+    texts = [["" if cell is None else str(cell) for cell in row] for row in table]
+    content = "\n".join(map(";".join, texts)).replace(
+        ".0", {"decimal comma": ",00", "exponent": ".000e+00"}.get(form, ".0")
+    )
+    if "workbook" in form:
+        book, file = openpyxl.Workbook(), io.BytesIO()
+        for row in texts if "text" in form else table:
+            book.active.append(row)
+        book.save(file)
+        content = file.getvalue()
+    assert list(meaning(read(tmp_path, content)).values()) == [0, 1, 2, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "file,A\na,1.0\nb,0.873412\nc,0.0",
+        "file,A,A (confidence)\na,1.0,1.0\nb,0.0,1.0",
+        "file,A,A (confidence)\na,1.0,0.712345\nb,0.0,0.912345",
+        "file,A,A (confidence)\na,1.00,1.00\nb,0.31,0.69",
+        "file,A,A (confidence)\na,0.999999,1.000000\nb,1e-06,1.0",
+    ],
+)
+def test_probabilities_that_are_whole_or_were_rounded_are_no_labels(tmp_path, content):
+    with pytest.raises(InputError, match=r"no labels|Nobody has labelled"):
+        read(tmp_path, content)
+
+
+def test_a_batch_result_that_was_labelled_in_pandas(tmp_path):
+    typed = "file,A,A (confidence),B\na,1.0,0.712345,\nb,0.123456,0.876544,0.0"
+    assert meaning(read(tmp_path, typed)) == {("a", "noul"): 0, ("b", "noul"): 1}
+    assert meaning(read(tmp_path, "file,A,A (confidence)\na,0.0,0.712345\nb,,0.876544")) == {("a", "noul"): 1}
+    marked = "file,A,A (confidence),checked\na,0.712345,0.712345,1.0\nb,0.123456,0.876544,0.0\nc,0.5,0.5,"
+    assert meaning(read(tmp_path, marked)) == {("a", "noul"): 0}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_labels_find_a_file_whose_name_is_not_utf_8_or_has_a_line_break(tmp_path):
+    old_encoding_name(tmp_path, "Zürich.jpg"), old_encoding_name(tmp_path, "two\nlines.jpg")
+    labels = read(tmp_path, 'file,A\nZ\\udcfcrich.jpg,yes\n"two\nlines.jpg",no')
+    assert [len(case.build().items) for case in labels.cases] == [1, 1]

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ...protocol import Answer, InputError, Message, Question
 from ...protocol.attachments import local_file
+from ...protocol.files import unescaped_name
 from ...protocol.views import split_page, with_page
 from ..asking import Build
 from ..batch.record import Record
@@ -63,11 +64,11 @@ def finder_for(labels: Path, root: Path | None) -> Find:
 
 
 def finder(*folders: Path) -> Find:
-    """Looks in each folder in turn, also for a path that was written on Windows."""
+    """Looks in each folder in turn, also for a path that was written on Windows, or is not UTF-8."""
 
     def find(name: str) -> Path:
         file, page = split_page(name)
-        spellings = [(name, None), (file, page), (file.replace("\\", "/"), page)]
+        spellings = [(name, None), (file, page), (file.replace("\\", "/"), page), (unescaped_name(file), page)]
         places = [(local_file(spelling, folder), number) for folder in folders for spelling, number in spellings]
         path, page = next((place for place in places if os.path.exists(place[0])), places[1])  # noqa: PTH110
         return Path(with_page(str(path), page))

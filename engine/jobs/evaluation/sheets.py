@@ -12,7 +12,7 @@ from ...protocol.compose import compose
 from ...protocol.syntax import as_line, parse_line
 from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, headings, unseen_note
 from ..batch.journal import Journal
-from ..sheets.cells import NotALabel, counts_levels, is_marked, number_in, option_in, option_names
+from ..sheets.cells import NotALabel, counts_levels, is_marked, number_in, option_in, option_names, with_whole_labels
 from ..sheets.grid import Grid, folded, read_grid
 from .labels import UNTOUCHED, Case, Find, Label, Labels
 
@@ -27,6 +27,9 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
     words = list(map(folded, grid.headings))
     is_batch = any(word.endswith(CONFIDENCE) for word in words)
     columns, warnings = _given_columns(words, given, name) if given else _own_columns(grid, name, is_batch)
+    for column, question in columns.items():
+        for (_, cells), cell in zip(grid.rows, _cells_under(grid, column, question), strict=True):
+            cells[column] = cell
     marked = _marked_rows(grid, words.index(CHECKED), name) if is_batch and CHECKED in words else []
     written = {row.file: row.cells for row in Journal(path).read()} if is_batch else {}
     chosen: dict[tuple[str, str, str], dict[int, Label]] = {}  # by file, task and region, and then by column
@@ -79,6 +82,14 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
             )
         )
     return Labels(cases, [*warnings, *_remarks(tally)], is_unmarked_batch=is_batch and not marked)
+
+
+def _cells_under(grid: Grid, column: int, question: Question) -> list[str]:
+    words = list(map(folded, grid.headings))
+    beside, confidences = words[column] + CONFIDENCE, None
+    if beside in words:
+        confidences = [cells[words.index(beside)] for _, cells in grid.rows]
+    return with_whole_labels([cells[column] for _, cells in grid.rows], question, confidences)
 
 
 def _marked_rows(grid: Grid, column: int, name: str) -> list[tuple[int, list[str]]]:
@@ -164,7 +175,7 @@ def _own_columns(grid: Grid, name: str, is_batch: bool) -> tuple[dict[int, Quest
             raise InputError(
                 "The heading {heading} of {name} is not a question: {cause}", quote(heading), name, error.cause
             ) from None
-        found = {option_in(cell, question) for cell in cells} - {NotALabel.EMPTY}
+        found = {option_in(cell, question) for cell in _cells_under(grid, column, question)} - {NotALabel.EMPTY}
         if question.type == "noul" and found == {NotALabel.UNKNOWN}:
             warnings.append(
                 Message(

@@ -1,9 +1,11 @@
 """What one cell of a spreadsheet says about one question."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 
 from ...protocol import Question, as_entry
+from ...protocol.result import PLACES
 from .grid import folded
 
 # Spreadsheets save TRUE and FALSE in their own language.
@@ -11,6 +13,8 @@ YES = {"yes", "y", "true", "t", "1", "是", "是的", "对", "有", "真", "✓"
 NO = {"no", "n", "false", "f", "0", "否", "不是", "错", "没有", "无", "假", "✗", "✘", "falsch", "faux", "falso"}
 EMPTY = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 FRACTION = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?( ?%)?|\d+e[-+]?\d+|\d+ ?%")
+# pandas writes 1 as 1.0 in any column that has an empty cell, and numpy as 1.000e+00.
+WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](0+)(e[-+]?0+)?")
 MARKS = {"x", "×", "✗", "✘", "√", "☑", "✅", "ok", "done", "checked", "ja", "oui", "sí", "si", "да", *YES}
 
 
@@ -33,14 +37,46 @@ def option_in(cell: str, question: Question) -> int | NotALabel:
         return folded_names.index(word)
     elif counts_levels(cell, question):
         return int(word)
+    elif question.type == "choice" and _without_zeros(word) in folded_names:
+        return folded_names.index(_without_zeros(word))
     if word in EMPTY:
         return NotALabel.EMPTY
     return NotALabel.PROBABILITY if FRACTION.fullmatch(word) else NotALabel.UNKNOWN
 
 
+def with_whole_labels(column: Sequence[str], question: Question, confidences: Sequence[str] | None) -> list[str]:
+    """A question's cells, with 1.0 as 1 where that is a label and cannot be a probability that was rounded.
+
+    `confidences` are the cells beside them, if a batch wrote this column.
+    """
+    others = [cell for cell in column if folded(cell) not in EMPTY and not WHOLE_NUMBER.fullmatch(folded(cell))]
+    fractions = [number for number in map(number_in, others) if number is not None]
+    if confidences is None:
+        are_labels = not fractions
+    elif fractions:  # a batch writes no whole number, so one is a person's if the others have not been rounded
+        are_labels = any(round(number, PLACES - 1) != number for number in fractions)
+    else:  # rounding empties no cell, so a column with an answer missing was written anew
+        are_labels = any(confidence and not cell for cell, confidence in zip(column, confidences, strict=True))
+    has_words = not all(cell.isdecimal() for cell in others)
+
+    def plain(cell: str) -> str:
+        whole = WHOLE_NUMBER.fullmatch(folded(cell))
+        if not whole or not isinstance(option_in(cell, question), NotALabel):
+            return cell
+        is_left_over = has_words and len(whole[2]) > 1  # such as 1.00, among answers that a person typed over the rest
+        return cell if is_left_over else whole[1]
+
+    return list(map(plain, column)) if are_labels else list(column)
+
+
+def _without_zeros(word: str) -> str:
+    whole = WHOLE_NUMBER.fullmatch(word)
+    return whole[1] if whole else word
+
+
 def is_marked(cell: str) -> bool | None:
     """Of a cell under `checked`. None if that is unclear."""
-    word = folded(cell)
+    word = _without_zeros(folded(cell))
     if word in MARKS:
         return True
     return False if word in NO or word in EMPTY else None

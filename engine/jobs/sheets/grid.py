@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ...media.sources import head_of, open_source
 from ...protocol import InputError, Message, limits, quote
-from ...protocol.files import read_text
+from ...protocol.files import read_text, unescaped_name
 from ...protocol.syntax import INVISIBLE
+from ...protocol.views import split_page
 from ...render.sheet import as_written
 
 FILE_HEADINGS = ("file", "filename", "file name", "file_name", "path", "image", "文件", "文件名")
@@ -43,7 +45,7 @@ def read_grid(path: Path) -> Grid:
         tables = _sheets(path, name)
     else:  # only the right separator gives a cell that is just the `file` heading
         tables = list(map(partial(_rows, read_text(path)), ",;\t|"))
-    grids = list(filter(None, (_from_heading(table, name) for table in tables)))
+    grids = list(filter(None, (_from_heading(table, name, path.parent) for table in tables)))
     if not grids:
         raise InputError('{name} has no row of headings with "file" and a question in it.', name)
     if is_workbook and len(grids) > 1:
@@ -77,7 +79,7 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
         yield row
 
 
-def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
+def _from_heading(table: Iterator[list[str]], name: str, folder: Path) -> Grid | None:
     grid, number = None, 0
     try:
         for number, row in enumerate(table, 1):
@@ -95,7 +97,7 @@ def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
                 )
             elif any(cells):
                 cells = (cells + [""] * len(grid.headings))[: len(grid.headings)]
-                if "\n" in cells[grid.file_column] or "\r" in cells[grid.file_column]:
+                if _has_run_on(cells[grid.file_column], folder):
                     raise InputError(
                         "The file in row {number} of {name} runs over several lines. Is a quote missing?", number, name
                     )
@@ -105,3 +107,11 @@ def _from_heading(table: Iterator[list[str]], name: str) -> Grid | None:
         if grid is not None:
             raise InputError("Cannot read row {number} of {name}: {error}", number + 1, name, error) from None
     return grid
+
+
+def _has_run_on(file: str, folder: Path) -> bool:
+    """A line break in a name comes from a stray quote, unless a file beside the table, or here, really has it."""
+    if "\n" not in file and "\r" not in file:
+        return False
+    name = unescaped_name(split_page(file)[0])
+    return not (os.path.lexists(folder / name) or os.path.lexists(name))
