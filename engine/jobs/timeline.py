@@ -66,19 +66,29 @@ class Timeline:
         return (self.moment(number, result) for number, result in self.results(model, 0))
 
     def results(self, model: Model, first: int) -> Iterator[tuple[int, Result]]:
-        for number, outcome in answer_each(model, enumerate(self._requests(first), first)):
+        notes: dict[int, tuple[Message, ...]] = {}
+        for number, outcome in answer_each(model, self._requests(first, notes)):
             if isinstance(outcome, Exception):
                 raise outcome
-            yield number, outcome
+            yield number, _with_warnings(outcome, notes.pop(number, ()))
 
     def moment(self, number: int, result: Result) -> Moment:
         return Moment(self.seconds[number], result.answers, (*self.movie.notes, *result.warnings))
 
-    def _requests(self, first: int) -> Iterator[Build]:
+    def _requests(self, first: int, notes: dict[int, tuple[Message, ...]]) -> Iterator[tuple[int, Build]]:
+        """What decoding finds out about a frame goes into `notes`, under the same number."""
         if self.seconds[first:]:
             pixels = limits.PIXELS if self.asked.view.region else FRAME_PIXELS
-            for frame in self.movie.frames_at(self.seconds[first:], pixels):
-                yield partial(self._request, frame)
+            # A region is drawn on the first frame, so with one the others take that frame's size.
+            stills = self.movie.stills_at(self.seconds[first:], pixels, one_size=bool(self.asked.view.region))
+            for number, still in enumerate(stills, first):
+                notes[number] = still.notes
+                yield number, partial(self._request, still.picture)
 
     def _request(self, frame: Image.Image) -> Request:
         return self.asked.about(MediaItem(frame, self.movie.name))
+
+
+def _with_warnings(result: Result, more: tuple[Message, ...]) -> Result:
+    details = result.jevlens.model_copy(update={"warnings": (*result.warnings, *more)})
+    return result.model_copy(update={"jevlens": details}) if more else result

@@ -9,8 +9,9 @@ from pathlib import Path
 from PIL import Image, ImageSequence
 
 from ..protocol import MediaItem, Message, unreadable
+from .containers import video_container
 from .images import read_picture
-from .movie import Movie
+from .movie import Movie, Still
 from .opening import opened
 from .signs import PICTURE_BRANDS, PICTURE_SIGNS
 from .sources import head_of_source
@@ -50,10 +51,15 @@ class Animation:
                 image.seek(min(bisect_right(self.ends, instant + 1e-9), len(self.ends) - 1))
                 yield read_picture(MediaItem(image.copy(), self.name), pixels).frames[0]
 
+    def stills_at(self, instants: Sequence[float], pixels: int, one_size: bool = False) -> Iterator[Still]:
+        """As a movie's. An animation's frames always have one size."""
+        return map(Still, self.frames_at(instants, pixels))
+
 
 def open_video(source: Path | bytes, name: str) -> Movie | Animation:
     head = head_of_source(source, name)
     is_boxed_picture = head[4:8] == b"ftyp" and head[8:11] in PICTURE_BRANDS
-    if head.startswith(PICTURE_SIGNS) or head[8:12] == b"WEBP" or is_boxed_picture:
+    is_picture = head.startswith(PICTURE_SIGNS) or head[8:12] == b"WEBP" or is_boxed_picture
+    if is_picture and not video_container(head):
         return Animation.scan(source, name)
     return Movie.scan(source, name)

@@ -85,12 +85,14 @@ def _from_video(item: MediaItem, movie: Movie | Animation, budget: Budget) -> Me
         )
         notes.append(sparse)
     if item.view.region:
-        whole = movie.frames_at(times, limits.PIXELS)
-        parts = [read_picture(replace(item, source=frame), pixels // 4 or 1) for frame in whole]
+        parts = []
+        for whole in movie.stills_at(times, limits.PIXELS, one_size=True):
+            parts.append(read_picture(replace(item, source=whole.picture), pixels // 4 or 1))
+            notes.extend(whole.notes)
         return _joined(item.name, parts, times, notes)
-    frames = list(movie.frames_at(times, pixels))
-    on_its_side = (frames[0].width - frames[0].height) * (movie.size[0] - movie.size[1]) < 0
-    return Media.of(movie.name, _one_size(frames), times, movie.size[::-1] if on_its_side else movie.size, notes)
+    stills = list(movie.stills_at(times, pixels, one_size=True))
+    frames = [still.picture for still in stills]
+    return Media.of(movie.name, _one_size(frames), times, movie.size, [*notes, *stills[-1].notes])
 
 
 def _from_frames(item: MediaItem, listed: Frames, budget: Budget) -> Media:

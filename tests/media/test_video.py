@@ -1,6 +1,7 @@
 """A video is the frames that were on screen, upright, at an even grid of instants."""
 
 import socket
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from engine import InputError
+from engine.media import playback
 from engine.media.decoded import Budget
 from engine.media.movie import Movie
+from engine.media.playback import Decoded
 from engine.media.reading import even_grid, read_media
 from engine.media.sources import media_item
 from engine.protocol.attachments import MediaItem
@@ -65,18 +68,38 @@ def test_pixels_that_are_not_square_are_stretched():
     assert video.shape.size == (192, 160)
 
 
+def in_tenths(stream):
+    """A bare stream's only clock is the rate in its header."""
+    stream.codec_context.time_base = Fraction(1, 10)
+
+
 LONG = {
     "closed groups": clip(times=np.arange(600) / 10, draw=clock, g="25", bf="3"),
     "open groups": clip(times=np.arange(600) / 10, draw=clock, g="25", bf="3", **{"x264-params": "open-gop=1"}),
+    "open HEVC": clip("matroska", "libx265", np.arange(600) / 10, clock, g="25", **{"x265-params": "log-level=none"}),
+    "open MPEG-2": clip("mpegts", "mpeg2video", np.arange(600) / 10, clock, g="12", bf="2", strict="-2"),
+    "bare, open groups": clip(
+        "h264", times=np.arange(600) / 10, draw=clock, g="25", setup=in_tenths, **{"x264-params": "open-gop=1"}
+    ),
     "one keyframe": clip("webm", "libvpx", np.arange(600) / 10, clock, piped=True, g="9999"),
 }
 
 
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(st.sampled_from(sorted(LONG)), st.lists(st.integers(0, 6100), min_size=1, max_size=12).map(sorted))
 def test_skipping_ahead_lands_on_the_right_frame(name, hundredths):
-    frames = Movie.scan(LONG[name], name).frames_at([n / 100 for n in hundredths], 10**6)
-    assert [read_clock(frame) for frame in frames] == [min(n // 10, 599) / 10 for n in hundredths]
+    movie = Movie.scan(LONG[name], name)
+    stills = list(movie.stills_at([n / 100 for n in hundredths], 10**6))
+    assert [read_clock(still.picture) for still in stills] == [min(n // 10, 599) / 10 for n in hundredths]
+    assert (movie.notes, stills[-1].notes) == ([], ())
+
+
+@pytest.mark.parametrize("name", ["closed groups", "bare, open groups", "open MPEG-2"])
+def test_only_the_frames_near_each_instant_are_decoded(name, monkeypatch):
+    movie, decoded = Movie.scan(LONG[name], name), []
+    monkeypatch.setattr(playback, "Decoded", lambda *parts: decoded.append(parts) or Decoded(*parts))
+    assert [read_clock(frame) for frame in movie.frames_at([21, 58], 10**6)] == [21, 58]
+    assert 2 <= len(decoded) < 110
 
 
 def test_a_long_clip_is_sampled_from_end_to_end_and_the_result_says_how_thinly():
@@ -142,9 +165,11 @@ def test_a_playlist_opens_neither_a_file_nor_an_address(tmp_path):
             listener.accept()
 
 
-@settings(max_examples=150)
+@settings(max_examples=400)
 @given(
-    st.sampled_from([clip(times=STEADY[:6]), clip("matroska", times=STEADY[:6])]),
+    st.sampled_from(
+        [clip(times=STEADY[:6]), *(clip(kind, times=STEADY[:6]) for kind in ("matroska", "mpegts", "flv", "avi"))]
+    ),
     st.lists(st.tuples(st.integers(8, 4000), st.integers(0, 255)), max_size=6),
 )
 def test_a_damaged_file_gives_frames_or_an_input_error(original, changes):

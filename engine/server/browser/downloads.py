@@ -2,7 +2,7 @@
 
 import base64
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def as_csv(browser: Browser, saved: SavedResult) -> str:
 
 
 def as_json(browser: Browser, saved: SavedResult) -> str:
-    with scrubbed_copies(browser.pictures(saved.form)) as copies:
+    with scrubbed_copies(browser.pictures(saved.form), frame_counts(browser)) as copies:
         if sum(copy.stat().st_size for copy in copies) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(
@@ -61,10 +61,16 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
     return saved
 
 
+def frame_counts(browser: Browser) -> set[int]:
+    """How many frames of a video the model takes, at each image budget that the page offers."""
+    most = browser.service.engine.planner.sizer.budget.frames
+    return {max(2, most >> halved) for halved in range(most.bit_length())}
+
+
 @contextmanager
-def scrubbed_copies(pictures: Sequence[Upload]) -> Iterator[dict[Path, SavedFile]]:
+def scrubbed_copies(pictures: Sequence[Upload], counts: Collection[int] = ()) -> Iterator[dict[Path, SavedFile]]:
     with tempfile.TemporaryDirectory(prefix="jevlens-") as root:
-        copies = [scrubbed(one.item, Path(tempfile.mkdtemp(dir=root), file_name(one.name))) for one in pictures]
+        copies = [scrubbed(one.item, Path(tempfile.mkdtemp(dir=root), file_name(one.name)), counts) for one in pictures]
         yield {path: SavedFile(name=path.name, region=view.region) for path, view in copies}
 
 
