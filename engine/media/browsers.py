@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..protocol import InputError, Region
 
-SCALE = "devicePixelRatio * visualViewport.scale"  # a phone may show the page zoomed out
+PLAYWRIGHT_SCALE = "devicePixelRatio * visualViewport.scale"  # a phone may show the page zoomed out
 # Playwright's boxes start from the screen's corner, but Selenium's from that of the current frame's document.
 # This gives the screen's corner in Selenium's terms, and the scale.
 SELENIUM_SCREEN = """
@@ -80,7 +80,7 @@ class BoxOnScreen:
             top, bottom = math.floor(element["y"] + 1e-3), math.ceil(element["y"] + element["height"] - 1e-3)
             return left, top, sum(size) / (right - left + bottom - top)
         if _can(given, "evaluate"):
-            return 0, 0, given.evaluate(SCALE)
+            return 0, 0, given.evaluate(PLAYWRIGHT_SCALE)
         if element:
             return element["x"], element["y"], _scale_of_element(given, element, size)
         if _is_native_app(given):
@@ -100,7 +100,8 @@ def _scale_of_element(given: Any, rect: Mapping[str, float], size: tuple[int, in
     """Its driver is asked where it can be, since Selenium cuts an element's screenshot off at the screen's edges."""
     driver = getattr(given, "parent", None)
     if _can(driver, "execute_script") and not _is_native_app(driver):
-        return driver.execute_script(f"return {SCALE}")  # type: ignore[union-attr]
+        # However far a phone has zoomed the page out, an element's screenshot is at full size.
+        return driver.execute_script("return devicePixelRatio")  # type: ignore[union-attr]
     return max(size[0] / rect["width"], size[1] / rect["height"])
 
 

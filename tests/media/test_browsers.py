@@ -166,8 +166,10 @@ def test_a_part_of_an_element_that_is_larger_than_seleniums_screen(selenium, tmp
     driver.get(long_page(tmp_path))
     card = driver.find_element("id", "card")
     driver.execute_script("arguments[0].style.cssText += arguments[1]", card, "width:{}px;height:{}px".format(*size))
-    media = seen(card, driver.find_element("id", "it").rect)
-    assert_is_the_box(media, scale * driver.execute_script("return visualViewport.scale"))  # a phone zooms out to fit
+    rect = driver.find_element("id", "it").rect
+    assert_is_the_box(seen(card, rect), scale)
+    zoom = driver.execute_script("return visualViewport.scale")  # a phone zooms out to fit the element's width
+    assert_is_the_box(seen(driver, rect), scale * zoom)
 
 
 def test_a_native_apps_rect_is_in_its_windows_points():
