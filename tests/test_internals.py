@@ -18,15 +18,14 @@ from tests.support.places import ROOT
     ("pattern", "files"),
     [
         (r'(?<!")torch(\.\w+)*\._[a-z]|torch\.ops|TorchFunctionMode', ["torch_internals.py"]),
-        (r"from gradio(_client)?\.|\bgr\.(utils|context|routes)", ["gradio_internals.py"]),
+        (r"from gradio(_client)?\.|\bgr\.(utils|context|routes)", ["gradio_internals.py", "gradio_server.py"]),
         (r"ray\._", ["cluster.py"]),
         (r"catch_warnings", []),  # it is not safe in threads
     ],
 )
 def test_each_is_in_one_place(pattern, files):
-    assert [
-        path.name for path in (ROOT / "engine").rglob("*.py") if re.search(pattern, path.read_text("utf-8"))
-    ] == files
+    sources = (ROOT / "engine").rglob("*.py")
+    assert sorted(path.name for path in sources if re.search(pattern, path.read_text("utf-8"))) == files
 
 
 def test_torchs_packed_product_is_the_plain_one():
@@ -41,9 +40,10 @@ def test_torchs_packed_product_is_the_plain_one():
     assert len(torch_internals.uncounted_operations(None, None)) == 2
 
 
-def test_gradios_context_carries_the_caller():
+def test_gradios_context_carries_the_caller_and_the_page():
     def during_a_call():
-        gradio_internals.spend_quota_of(SimpleNamespace(headers={"x-ip-token": "mine"}))
-        return LocalContext.request.get().headers["x-ip-token"]
+        scope = {"app": SimpleNamespace(get_blocks=lambda: "the page")}
+        gradio_internals.spend_quota_of(SimpleNamespace(headers={"x-ip-token": "mine"}, scope=scope))
+        return LocalContext.request.get().headers["x-ip-token"], LocalContext.blocks.get()
 
-    assert copy_context().run(during_a_call) == "mine"
+    assert copy_context().run(during_a_call) == ("mine", "the page")

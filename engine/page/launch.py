@@ -2,6 +2,7 @@
 
 import io
 import logging
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from ..server.options import ServerOptions
 from ..server.service import Service
 from .gate import Gate
 from .gradio_internals import serve_own_script
+from .gradio_server import start_server
 from .layout import build_page
 from .look import look
 
@@ -65,7 +67,9 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
 def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
     """With no port, the first free one from 7860 is taken."""
     try:
-        page.launch(
+        _check_host(options.host)
+        start_server(
+            page,
             server_name=options.host,
             server_port=options.port,
             share=options.share,
@@ -81,11 +85,23 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             enable_monitoring=False,
             **look(),
         )
-    except OSError as error:
+    except (OSError, UnicodeError) as error:
         where = options.host if options.port is None else f"{options.host}:{options.port}"
         raise InputError(
             "Cannot listen on {where}: the port is taken, or the host is not this machine.", where
         ) from error
+
+
+def _check_host(host: str) -> None:
+    """Gradio would try a hundred ports of a host that is not this machine, for 5 s each."""
+    failure = OSError()
+    for family, kind, _, _, address in socket.getaddrinfo(host.strip("[]") or "127.0.0.1", 0, type=socket.SOCK_STREAM):
+        try:
+            with socket.socket(family, kind) as probe:
+                return probe.bind(address)
+        except OSError as error:
+            failure = error
+    raise failure
 
 
 def announcement(url: str | None) -> str:

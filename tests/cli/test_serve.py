@@ -1,10 +1,16 @@
+import asyncio
+import itertools
 import re
+import socket
+import time
+from types import SimpleNamespace
 from unittest import mock
 
 import httpx
 import pytest
 import segno
-from gradio import networking
+import uvicorn
+from gradio import http_server, networking
 
 from engine.page import launch
 from engine.server.service import Service
@@ -38,3 +44,41 @@ def test_share_prints_the_link_with_its_code_and_the_local_page_serves_either_wa
     lines = [line for line in done.out.splitlines() if "█" in line or "▀" in line]
     dark = [[c not in light for c in line[4:-4]] for line in lines for light in ("█▀", "█▄")][4:-5]
     assert dark == [list(map(bool, row)) for row in segno.make(tunnel[0], micro=False).matrix]
+
+
+@pytest.fixture
+def slow_machine(monkeypatch):
+    """uvicorn starts only after Gradio's clock has run out, and Gradio's own look at the page times out."""
+    startup = uvicorn.Server.startup
+
+    async def late(server, sockets=None):
+        await asyncio.sleep(0.3)
+        await startup(server, sockets)
+
+    monkeypatch.setattr(uvicorn.Server, "startup", late)
+    monkeypatch.setattr(http_server, "time", SimpleNamespace(time=itertools.count().__next__, sleep=time.sleep))
+    monkeypatch.setattr(networking, "url_ok", lambda url: False)
+
+
+def test_a_slow_start_is_waited_for(jevlens, slow_machine, monkeypatch):
+    port, pages = free_port(), []
+    monkeypatch.setattr(Service, "serve", lambda _: pages.append(httpx.get(f"http://127.0.0.1:{port}", timeout=60)))
+    assert (jevlens("serve", "--port", port).code, [page.status_code for page in pages]) == (0, [200])
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")  # uvicorn ends with sys.exit
+@pytest.mark.parametrize("when", ["before", "during the start"])
+def test_a_port_that_is_taken_is_still_told(jevlens, slow_machine, monkeypatch, when):
+    port, startup = free_port(), uvicorn.Server.startup
+    with socket.socket() as rival:
+
+        def take():
+            rival.bind(("127.0.0.1", port))
+            rival.listen()
+
+        if when == "before":
+            take()
+        else:
+            monkeypatch.setattr(uvicorn.Server, "startup", lambda server, sockets: take() or startup(server, sockets))
+        done = jevlens("serve", "--port", port)
+    assert (done.code, f"Cannot listen on 127.0.0.1:{port}: the port is taken" in done.err) == (2, True)

@@ -1,0 +1,34 @@
+"""Starting Gradio's server, which takes private parts of Gradio."""
+
+import inspect
+import time
+from typing import Any
+
+import gradio as gr
+from gradio import http_server
+from gradio.exceptions import ServerFailedToStartError
+
+
+class PatientServer(http_server.Server):
+    """Gradio takes a start of over 5 s for a taken port. uvicorn's thread ends if the port really is taken."""
+
+    def run_in_thread(self) -> None:
+        try:
+            super().run_in_thread()
+        except ServerFailedToStartError:
+            while not self.started:
+                if not self.thread.is_alive():
+                    raise
+                time.sleep(0.01)
+
+
+def start_server(page: gr.Blocks, **options: Any) -> None:
+    """`page.launch`, however slow the machine is, and with every request's cookies left on it."""
+    if "trusted_origins" in inspect.signature(gr.Blocks.launch).parameters:
+        # Gradio drops the cookies if Origin is not Host, as behind a proxy. Our gate and logins judge origins instead.
+        options["trusted_origins"] = ["*"]
+    usual, http_server.Server = http_server.Server, PatientServer
+    try:
+        page.launch(_frontend=False, **options)  # or Gradio would fetch its own page, and give up after 3 s
+    finally:
+        http_server.Server = usual
