@@ -24,6 +24,16 @@ WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
     "failed": Message("The server answered with the status {status}.", "{status}"),
     "tooLarge": Message("{name} is larger than the limit of {limit} MB.", "{name}", "{limit}"),
+    "proxyRefused": Message(
+        "A proxy in front of the server refused {name} as too large. Raise its limit: in nginx, client_max_body_size.",
+        "{name}",
+    ),
+    "proxyCut": Message(
+        "The connection was cut each time that {name} was sent. If a proxy stands in front of the server, raise its "
+        "limit on size: in nginx, client_max_body_size.",
+        "{name}",
+    ),
+    "request": Message("this request"),
     "tooMany": Message("That makes {count} files; the limit is {limit}.", "{count}", "{limit}"),
     "onlyOne": Message("This takes one file, and {count} were given.", "{count}"),
     "unreadable": Message("The browser cannot read {name}.", "{name}"),
@@ -49,6 +59,7 @@ WORDS = {
     "comma": Message(", "),
     "copied": Message("Copied"),
     "deleteLink": Message("Delete this link? It will stop working for everyone."),
+    "wrongKey": Message("The key in this private link is wrong or cut short, so it cannot delete the link."),
     "deleteJob": Message("Delete this job, with its results and any labels and lessons?"),
     "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
 }

@@ -95,7 +95,10 @@ def check_origin(headers: Mapping[str, str], listening_on: str, names: Collectio
     is_colabs = "COLAB_RELEASE_TAG" in os.environ and name.endswith(COLAB_PROXIES)
     # Another site can point its own name at 127.0.0.1, and its page is then of the same origin as this server.
     if is_loopback(listening_on) and not (is_loopback(name) or name in names or host in names or is_colabs):
-        raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
+        # nginx's $host leaves the port out, so it stands for the name as that was given.
+        host = next((given for given in names if _without_port(given) == host), "")
+        if not host:
+            raise Refusal(403, "This server does not go by that name. Behind a proxy, give the name with --allow-host.")
     # Sec-Fetch-Site, which no script can set, is for proxies that rewrite the Host.
     if origin is not None and headers.get("sec-fetch-site") != "same-origin":
         source = origin.lower().partition("://")[2]

@@ -250,6 +250,26 @@ def test_a_refused_name_is_told_its_flag_which_admits_it_on_any_port(tiny, defau
     assert default.get("/", headers={"Host": "colab-user-runtimes.internal.example"}).status_code == 403
 
 
+def test_a_name_given_with_its_port_may_come_without_it_but_no_other_ports_page_may(tiny):
+    with served(tiny, allow_host=["lens.example:8080"]) as (_, client):
+        origins = ("http://lens.example:8080", "http://lens.example", "http://lens.example:9")
+        assert [event(client, Host="lens.example", Origin=one).status_code for one in origins] == [200, 403, 403]
+        assert event(client, Host="lens.example:9").status_code == 403
+
+
+def test_another_site_cannot_use_or_end_a_login(tiny):
+    with served(tiny, api_key="key", allow_host=["lens.example"]) as (_, client):
+        client.post("/login", data={"password": "key"})
+        for site_is in ("cross-site", "same-site"):
+            fetched = {"Sec-Fetch-Site": site_is, "Sec-Fetch-Mode": "no-cors"}
+            assert client.get("/config", headers=fetched).status_code == 401
+            assert event(client, Origin="https://lens.example:9", **fetched).status_code == 401
+            client.get("/logout", headers=fetched)
+            assert client.get("/config", headers=fetched | {"Sec-Fetch-Mode": "navigate"}).status_code == 200
+        assert event(client, Origin="http://other.example").status_code == 403
+        assert event(client, Origin="http://lens.example:8080").status_code == 200
+
+
 def test_wrong_keys_and_passwords_wait_longer_and_longer_and_right_ones_never(tiny, monkeypatch):
     waits = []
 

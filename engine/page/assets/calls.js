@@ -48,32 +48,44 @@ async function quotaHeaders() {
 // A job goes on with the newest token that it has seen, so even a look at a job brings one.
 const spendsQuota = (path, method) => path.startsWith("page/jobs") || (method === "POST" && /^page\/(ask|live|results)/.test(path));
 
-async function send(path, body, signal, read) {
-  const isFile = body instanceof Blob;
-  const method = body === undefined ? "GET" : "POST";
+// A proxy may cut the connection of a body that it finds too large. That looks like an outage, but the server answers.
+const LARGE_BODY = 2 ** 20; // nginx's own limit
+const MOST_CUTS = 3;
+const serverAnswers = (signal) => fetch(`${here}health`, { cache: "no-store", signal }).then((response) => response.ok, () => false);
+
+async function send(path, content, signal, read) {
+  const isFile = content instanceof Blob;
+  const body = isFile ? content : JSON.stringify(content);
+  const name = isFile && content.name ? `"${content.name}"` : words.request;
+  const method = content === undefined ? "GET" : "POST";
   const headers = { "jevlens-browser": browserKey, "content-type": isFile ? "application/octet-stream" : "application/json" };
-  for (;;) {
+  for (let cuts = 0; ; ) {
     await login;
-    let response, content;
+    let response, reply;
     try {
       Object.assign(headers, spendsQuota(path, method) ? await quotaHeaders() : {});
-      response = await fetch(here + path, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
-      content = response.ok ? await read(response) : await response.json().catch(() => null);
+      response = await fetch(here + path, { method, headers, signal, body });
+      reply = response.ok ? await read(response) : await response.json().catch(() => null);
     } catch {
       response = null;
     }
     signal?.throwIfAborted();
     if (!response && isFile) {
-      await body.slice(0, 1).arrayBuffer().catch(() => Promise.reject(new Error(say("unreadable", { name: `"${body.name}"` }))));
+      await body.slice(0, 1).arrayBuffer().catch(() => Promise.reject(new Error(say("unreadable", { name }))));
     }
-    const isAway = !response || (!content && [502, 503, 504].includes(response.status));
-    showAway(isAway);
-    if (response?.ok) return content;
+    const isUnanswered = !response || (!reply && [502, 503, 504].includes(response.status));
+    const mayBeCut = isFile ? !response || response.status === 502 : !response && body?.length > LARGE_BODY;
+    cuts = mayBeCut && (await serverAnswers(signal)) ? cuts + 1 : 0;
+    showAway(isUnanswered && !cuts);
+    if (response?.ok) return reply;
+    if (cuts === MOST_CUTS) throw new Error(say("proxyCut", { name }));
+    // A proxy may add Retry-After to its 413, and the body would be as large next time.
+    if (response?.status === 413 && typeof reply?.detail !== "string") throw new Error(say("proxyRefused", { name }));
     if (response?.status === 401) login ??= logInAgain();
-    else if (isAway || response.headers.has("retry-after")) await pause(1000);
+    else if (isUnanswered || response.headers.has("retry-after")) await pause(1000);
     else {
-      const message = typeof content?.detail === "string" ? content.detail : say("failed", response);
-      throw Object.assign(new Error(message), { line: content?.line });
+      const message = typeof reply?.detail === "string" ? reply.detail : say("failed", response);
+      throw Object.assign(new Error(message), { line: reply?.line, status: response.status });
     }
   }
 }
