@@ -1,7 +1,7 @@
 """Shared results on disk: `links.sqlite3`, and each link's files in `links/ID/`.
 
 A link exists once its row is committed, and its files are on the disk before that. A kill therefore leaves at most a
-folder without a row, which the next start removes.
+folder without a row, which the next start removes. A deleted link leaves its id, which is never used again.
 """
 
 import errno
@@ -18,16 +18,28 @@ from pathlib import Path
 from typing import Any
 
 from ..protocol import InputError, Message
+from .failures import Refusal
 
-VERSION = 1
-TABLE = """CREATE TABLE links (
+# Each takes the database from one version to the next.
+MIGRATIONS = (
+    """CREATE TABLE links (
     id TEXT PRIMARY KEY, key_hash TEXT NOT NULL, bytes INTEGER NOT NULL, files INTEGER NOT NULL,
     created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, saved TEXT NOT NULL
-)"""
+)""",
+    "CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID",
+)
+VERSION = len(MIGRATIONS)
 ID = re.compile(r"[0-9a-f]{32}")
 SPARE_BYTES = 32 * 2**20  # deleting a link needs room for SQLite's journal
 NO_LINK = Message("There is no such link. It may have been deleted.")
 DISK_FULL = Message("the server's disk is full")
+
+
+class LinkDeleted(Refusal):
+    """The key's link was deleted, so sharing again takes a new key."""
+
+    def __init__(self) -> None:
+        super().__init__(410, "That link was deleted. Reload the page, and press Share for a new one.")
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class Links:
             with self._writing() as database:
                 if database.execute("SELECT 1 FROM links WHERE id = ?", [link.id]).fetchone():
                     return link
+                if database.execute("SELECT 1 FROM deleted WHERE id = ?", [link.id]).fetchone():
+                    raise LinkDeleted
                 if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
                     limit = self._most // 2**20
                     raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit))
@@ -83,12 +97,16 @@ class Links:
         """As "2026-12-26 09:30:00", in UTC."""
         return self._row(link_id)[3]
 
+    def is_key_right(self, link: Link) -> bool:
+        return secrets.compare_digest(self._row(link.id)[2], _hashed(link.key))
+
     def delete(self, link: Link) -> None:
-        if not secrets.compare_digest(self._row(link.id)[2], _hashed(link.key)):
+        if not self.is_key_right(link):
             raise InputError("Only whoever made this link can delete it.")
         try:
             with self._writing() as database:
                 database.execute("DELETE FROM links WHERE id = ?", [link.id])
+                database.execute("INSERT OR IGNORE INTO deleted (id) VALUES (?)", [link.id])
         except sqlite3.Error as error:
             raise InputError("The link was not deleted: {error}.", cause_of(error)) from error
         shutil.rmtree(self._files / link.id, ignore_errors=True)
@@ -127,8 +145,8 @@ class Links:
             database.execute("PRAGMA secure_delete = ON")
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("BEGIN IMMEDIATE")
-            if not _version(database):
-                database.execute(TABLE)
+            for migration in MIGRATIONS[_version(database) :]:
+                database.execute(migration)
                 database.execute(f"PRAGMA user_version = {VERSION}")
             yield database
             database.execute("COMMIT")

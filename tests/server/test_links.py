@@ -9,12 +9,14 @@ import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
-from engine import InputError
-from engine.server.links import Link, Links
-from tests.support.places import ROOT
+from engine import InputError, load_image
+from engine.server.browser.saved import read_saved
+from engine.server.links import Link, LinkDeleted, Links
+from tests.support.places import ROOT, SAMPLES
 
 MB = 2**20
 SHARER = """
@@ -108,10 +110,46 @@ def test_a_full_disk_is_named_and_harms_no_link(tmp_path, picture, monkeypatch):
 def test_a_newer_store_is_left_alone(tmp_path, picture):
     links = Links(tmp_path / "data", MB)
     link = links.add("a", [picture])
-    sqlite3.connect(tmp_path / "data" / "links.sqlite3").execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(tmp_path / "data" / "links.sqlite3").execute("PRAGMA user_version = 3").connection.close()
     shutil.copytree(tmp_path / "data" / "links" / link.id, tmp_path / "data" / "links" / ("f" * 32))
     links.sweep()
     for use in (lambda: links.get(link.id), lambda: links.add("b", [])):
-        with pytest.raises(InputError, match="format version 2"):
+        with pytest.raises(InputError, match="format version 3"):
             use()
     assert len(list((tmp_path / "data" / "links").iterdir())) == 2
+
+
+def test_a_deleted_link_stays_dead_in_every_later_server(tmp_path, picture):
+    links = Links(tmp_path / "data", MB)
+    link = links.add("a", [picture], "a" * 32)
+    assert links.add("a", [picture], link.key) == link
+    links.delete(link)
+    (restarted := Links(tmp_path / "data", MB)).sweep()
+    for store in (links, restarted):
+        with pytest.raises(LinkDeleted):
+            store.add("a", [picture], link.key)
+    assert (restarted.has(link.id), list((tmp_path / "data" / "links").iterdir())) == (False, [])
+
+
+def test_version_1_is_migrated_with_every_link_whole(tmp_path):
+    def contents():
+        with closing(sqlite3.connect(tmp_path / "links.sqlite3")) as database:
+            version, rows = database.execute("PRAGMA user_version").fetchone(), database.execute("SELECT * FROM links")
+            return version[0], rows.fetchall(), [file.read_bytes() for file in tmp_path.glob("links/*/*")]
+
+    shutil.copytree(SAMPLES / "links-v1", tmp_path, dirs_exist_ok=True)
+    (version, *before), links = contents(), Links(tmp_path, MB)
+    links.sweep()
+    links.delete(link := links.add("new", []))
+    assert (version, contents()) == (1, (2, *before))
+    with pytest.raises(LinkDeleted):
+        links.add("new", [], link.key)
+
+
+def test_the_version_2_store_opens_with_its_link_and_its_deleted_one(tmp_path):
+    shutil.copytree(SAMPLES / "links-v2", tmp_path, dirs_exist_ok=True)
+    links = Links(tmp_path, MB)
+    text, (file,) = links.get(Link.of("a" * 32).id)
+    assert (read_saved(text, "it")[0].form.task, load_image(file).getpixel((0, 0))) == ("Sort 照片", (255, 0, 0))
+    with pytest.raises(LinkDeleted):
+        links.add(text, [], "b" * 32)

@@ -1,7 +1,7 @@
 // Links and downloads. The key that deletes a link stays in its maker's browser.
 const KEY_OF = "jevlens-key-"; // and the link's id
 const KEY_FOR = "jevlens-key-for-"; // and the result's
-const sharing = { note: "", noteOn: null, changes: 0 };
+const sharing = { note: "", noteOn: null, changes: 0, wasKeyWrong: false };
 
 function tell(note) {
   Object.assign(sharing, { note, noteOn: asking.reply, changes: sharing.changes + 1 });
@@ -14,20 +14,44 @@ function keepKey(link) {
   return link;
 }
 
-// The key leaves the address bar, so that copying the address does not pass it on.
-function takeKeyFromAddress() {
-  if (!location.hash.startsWith("#key=") || openedLink === null) return;
-  keepKey({ id: openedLink, key: location.hash.slice(5) });
-  history.replaceState(null, "", location.pathname + location.search);
+// Only the server can tell the right key from one that was cut short, which must not replace it.
+// The key then leaves the address bar, so that copying the address does not pass it on.
+async function takeKeyFromAddress() {
+  const { hash } = location;
+  if (!hash.startsWith("#key=") || openedLink === null) return;
+  const key = hash.slice("#key=".length);
+  const checked = await call("links/check-key", { link: openedLink, key }).catch(() => null);
+  if (checked?.isRight) keepKey({ id: openedLink, key });
+  sharing.wasKeyWrong = checked?.isRight === false;
+  if (location.hash === hash) history.replaceState(null, "", location.pathname + location.search);
   draw();
 }
 addEventListener("hashchange", takeKeyFromAddress);
 
+// The key names the link, so a result keeps its key until that link is deleted. Another press may have renewed it.
+function keyFor(result, deadKey) {
+  const key = lasting.get(KEY_FOR + result);
+  if (key && key !== deadKey) return key;
+  lasting.set(KEY_FOR + result, newKey());
+  return lasting.get(KEY_FOR + result);
+}
+
+// The server remembers deleted links too, but not those that version 1 of its store deleted.
+async function wasDeleted(key) {
+  const wasShared = lasting.keys().some((name) => name.startsWith(KEY_OF) && !name.startsWith(KEY_FOR) && lasting.get(name) === key);
+  return wasShared && !(await call("links/find", { key, address: here })).id;
+}
+
+async function linkTo(result, looking) {
+  const add = (key) => call("links/add", { result, key, address: here, looking });
+  const key = keyFor(result);
+  if (await wasDeleted(key)) return add(keyFor(result, key));
+  return add(key).catch((error) => (error.status === 410 ? add(keyFor(result, key)) : Promise.reject(error)));
+}
+
 actions.share = async () => {
   const { reply } = asking;
-  const key = lasting.get(KEY_FOR + reply.id) ?? newKey();
-  lasting.set(KEY_FOR + reply.id, key);
-  const note = await call("links/add", { result: reply.id, key, address: here, looking: work.looking }).then((link) => keepKey(link).html, errorHtml);
+  const note = await linkTo(reply.id, work.looking).then((link) => keepKey(link).html, errorHtml);
   if (asking.reply === reply) tell(note);
 };
 
@@ -37,7 +61,6 @@ actions.deleteLink = async ({ dataset }) => {
   if (!confirm(words.deleteLink)) return;
   try {
     const { html } = await call("links/delete", { link, key });
-    // Sharing the result again must not bring the old address back.
     lasting.keys().filter((name) => name.startsWith(KEY_OF) && lasting.get(name) === key).forEach(lasting.remove);
     reloadTray();
     tell(html);
@@ -82,7 +105,8 @@ slots.notice = () => {
   if (link.isCurrent && link.html) return link.html;
   if (!reply?.savedBy) return "";
   const canDelete = reply.id === `link-${openedLink}` && lasting.get(KEY_OF + openedLink);
-  return `<div class="jl-notice jl-line">${reply.savedBy}${canDelete ? parts.delete_link : ""}</div>`;
+  const warning = sharing.wasKeyWrong && !canDelete ? paragraph("jl-warning", "status", words.wrongKey) : "";
+  return `<div class="jl-notice jl-line">${reply.savedBy}${canDelete ? parts.delete_link : ""}</div>${warning}`;
 };
 slots.links = () => {
   if (!one("#links").checkVisibility()) return "";

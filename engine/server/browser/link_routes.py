@@ -32,7 +32,7 @@ def share(
     if looking in (saved.result.jevlens.looked or {}):
         saved = saved._replace(looking=looking)
     link = Link(opened[1], "") if opened else Link.of(key)
-    if not browser.links.has(link.id):
+    if not opened and not browser.links.has(link.id):
         try:
             with downloads.scrubbed_copies(browser.pictures(saved.form)) as copies:
                 browser.links.add(saved.to_json(list(copies.values())), list(copies), key)
@@ -45,6 +45,11 @@ def share(
 def find(browser: Calling, key: Key, address: Text) -> dict[str, Any]:
     link = Link.of(key)
     return _offered(browser, link, address) if browser.links.has(link.id) else {}
+
+
+@router.post("/links/check-key")
+def check_key(browser: Calling, link: Text, key: Text) -> dict[str, Any]:
+    return {"isRight": browser.links.has(link) and browser.links.is_key_right(Link(link, key))}
 
 
 @router.post("/links/list")

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import httpx
 import pytest
@@ -89,6 +91,48 @@ def test_a_link_survives_a_restart_opens_without_the_model_and_can_be_deleted(ti
         page.reload()
         expect(page.locator("#answers .jl-error")).to_contain_text("There is no such link")
         assert list((data / "links").iterdir()) == []
+
+
+@pytest.mark.parametrize("remembered_by", ["the server", "the browser"])
+def test_a_link_deleted_elsewhere_stays_dead_and_share_gives_a_new_one(tiny, visit, photo, tmp_path, remembered_by):
+    with served(tiny, data_dir=tmp_path / "data") as (server, _):
+        maker = answered(visit(server.url), photo)
+        link = share(maker)
+        other = visit(maker.get_by_role("link", name="private link").get_attribute("href"))
+        other.get_by_role("button", name="Delete").click()
+        expect(other.locator("#notice")).to_have_text("The link is deleted.")
+        if remembered_by == "the server":  # as if the reply to Share had been lost
+            maker.evaluate("id => localStorage.removeItem(`jevlens-key-${id}`)", link.rpartition("=")[2])
+        else:  # as if version 1 of the store had deleted it
+            with closing(sqlite3.connect(tmp_path / "data" / "links.sqlite3")) as database, database:
+                database.execute("DELETE FROM deleted")
+        maker.get_by_role("button", name="Share").dblclick()
+        expect(maker.get_by_label("Link", exact=True)).not_to_have_value(link)
+        other.goto(share(maker))
+        assert_same(other, bars(maker))
+        other.goto(link)
+        expect(other.locator("#answers .jl-error")).to_contain_text("There is no such link")
+        assert len(list((tmp_path / "data" / "links").iterdir())) == 1
+
+
+def test_a_wrong_key_in_a_private_link_is_told_and_replaces_no_good_one(tiny, visit, photo, tmp_path):
+    def open_private(address):
+        page.goto("about:blank")
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("A saved result")
+        expect(page).to_have_url(link)
+
+    with served(tiny, data_dir=tmp_path / "data") as (server, _):
+        maker = answered(visit(server.url), photo)
+        link, page = share(maker), visit("about:blank")
+        private = maker.get_by_role("link", name="private link").get_attribute("href")
+        open_private(private[:-5])
+        expect(page.locator("#notice")).to_contain_text("wrong or cut short")
+        expect(page.get_by_role("button", name="Delete")).to_have_count(0)
+        for address in (private, private[:-1], f"{link}#key={'0' * 32}", f"{private})."):
+            open_private(address)
+        page.get_by_role("button", name="Delete").click()
+        expect(page.locator("#notice")).to_have_text("The link is deleted.")
 
 
 def test_the_downloads_stand_alone_and_the_json_opens_again(tiny, visit, photo, tmp_path):
