@@ -13,11 +13,12 @@ import pytest
 from PIL import Image
 
 from engine import InputError, ModelError, connect
-from engine import client as client_module
+from engine.client import connection
 from engine.protocol import ModelUnavailable
 from engine.runtime.calibration import Calibration
 from engine.runtime.engine import Engine
 from engine.runtime.scheduler import Priority
+from engine.testing import SuiteLens
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.engines import fresh, noise, probabilities
@@ -149,7 +150,7 @@ def test_a_busy_server_is_waited_for_as_long_as_it_asks_up_to_a_limit(tiny, monk
             delay = asked.pop(0)
             self.send_json({"detail": "Busy."} if delay else reply, 429 if delay else 200, {"Retry-After": delay or ""})
 
-    monkeypatch.setattr(client_module, "time", SimpleNamespace(sleep=waits.append, time=time.time))
+    monkeypatch.setattr(connection, "time", SimpleNamespace(sleep=waits.append, time=time.time))
     with listening(Busy) as host:
         assert probabilities(connect(host).ask(questions=["A"])) == probabilities(reply)
         with pytest.raises(ModelError, match="answered 429: Busy"):
@@ -239,3 +240,17 @@ def test_a_job_goes_on_through_a_restart_but_never_with_another_model(tiny):
         assert list(lens.decide(FINE).answers) == ["q"]
     with served(other, port=port, ui=False), pytest.raises(ModelUnavailable, match="restarted with another model"):
         lens.decide(FINE)
+
+
+def test_check_and_the_fixture_take_their_turn_as_ask_does(jevlens, flags, remote, monkeypatch, tmp_path):
+    engine, plan, in_background = remote[0], remote[0].plan, []
+    monkeypatch.setattr(engine, "plan", lambda request: in_background.append(request.background) or plan(request))
+    pictures(tmp_path / "shots", 2)
+    (tmp_path / "shots" / "cut.png").write_bytes(PNG[:99])
+    done = jevlens("check", "shots", "--yes", "A", "--min", 1, *flags)
+    assert done.out.endswith("3 files: 2 unsure, 1 not checked\n")
+    monkeypatch.setenv("JEVLENS_SERVER", remote[1])
+    monkeypatch.setenv("JEVLENS_API_KEY", KEY)
+    with pytest.raises(AssertionError, match="did not hold"):
+        SuiteLens(tmp_path, False).check(PNG, "A", min=1)
+    assert in_background == [False] * 4

@@ -54,7 +54,7 @@ def test_the_python_names():
         ),
         (engine.Engine.decide, "(self, request, *, debias=None, explain=False)"),
         (engine.Engine.close, "(self)"),
-        (engine.connect, "(url, api_key=None)"),
+        (engine.connect, "(url, api_key=None, *, hf_token=None)"),
         (Client.ask, "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)"),
         (Client.decide, "(self, request, *, debias=None, explain=False)"),
         *(

@@ -1,5 +1,6 @@
 """`jevlens check`"""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from .output import print_json, print_warnings
 WRONG, UNSURE = 3, 4
 PICTURE_SIDE = 1400
 
+NamedFile = tuple[str, MediaItem]
+
 
 @with_model
 def check(
@@ -52,7 +55,7 @@ def check(
     if isinstance(source, Settings):
         _check_one_is_readable([asked.about(item) for _, item in files])
     model, checks, outcomes = open_model(source), [], []
-    for (name, item), outcome in answer_each(model, ((file, partial(asked.about, file[1])) for file in files)):
+    for (name, item), outcome in _answers(model, asked, files):
         outcomes.append(outcome)
         checks.append(_checked(name, outcome, statements, item if report else None))
         if not as_json:
@@ -77,7 +80,18 @@ def check(
         raise typer.Exit(WRONG if "wrong" in verdicts else UNSURE)
 
 
-def _files(given: list[str], view: View, pages: str | None) -> list[tuple[str, MediaItem]]:
+def _answers(model: Any, asked: Asked, files: list[NamedFile]) -> Iterator[tuple[NamedFile, Result | Failure]]:
+    """Someone waits for a check, so on a server it takes its turn. A job would give way to everyone else."""
+    if not isinstance(model, Client):
+        return answer_each(model, ((file, partial(asked.about, file[1])) for file in files))
+
+    def answer(item: MediaItem) -> Result:
+        return model.decide(asked.about(item))
+
+    return ((file, attempt(partial(answer, file[1]))) for file in files)
+
+
+def _files(given: list[str], view: View, pages: str | None) -> list[NamedFile]:
     names = []
     for name in given:
         found = list(map(str, media_in(name))) if Path(name).is_dir() else [name]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
 from fastapi import Request as Call
-from fastapi.security import HTTPBearer
+from fastapi.security import APIKeyHeader, HTTPBearer
 
 from ..protocol import Request, limits, parse_request, quote
 from ..protocol.attachments import Files
@@ -18,6 +18,7 @@ from .replies import Failure, Health, ModelList, Reply
 from .service import Service
 
 ALIASES = ("jev-latest", "jev-preview", "qev-latest")
+HUB_TOKEN_START = "hf_"
 RELEASE_DATE = "2026-09-18"  # the model list needs one, and this is what upstream gives
 # FastAPI would read a body whole before it could be refused, so ours is read by hand and described here.
 REQUEST_BODY = json.loads(Path(__file__).with_name("request_body.json").read_bytes())
@@ -32,17 +33,28 @@ async def _service(call: Call) -> Service:
 
 
 Served = Annotated[Service, Depends(_service)]
+Bearer = Annotated[Any, Depends(HTTPBearer(auto_error=False))]
+KeyHeader = Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))]
 
 
-async def check_key(call: Call, service: Served, bearer: Annotated[Any, Depends(HTTPBearer(auto_error=False))]) -> None:
-    key = bearer.credentials.encode("latin-1").decode(errors="replace").strip() if bearer else ""
-    if service.options.admits_key(key):
+async def check_key(call: Call, service: Served, bearer: Bearer, in_header: KeyHeader) -> None:
+    """X-API-Key is for callers whose Authorization holds a token for the Hub, which a private Space needs."""
+    authorization, key = _as_utf8(bearer.credentials if bearer else ""), _as_utf8(in_header or "")
+    if service.options.admits_key(authorization) or service.options.admits_key(key):
         return
-    if key:
+    own_key = service.options.api_key or ""
+    is_for_the_hub = authorization.startswith(HUB_TOKEN_START) and not own_key.startswith(HUB_TOKEN_START)
+    if key or (authorization and not is_for_the_hub):
         await service.guesses.slow_down(call)
-    if service.options.api_key:
+    if own_key and is_for_the_hub:
+        raise Refusal(401, "Beside a Hugging Face token, send this server's key as X-API-Key: KEY.")
+    if own_key:
         raise Refusal(401, "Send this server's key as Authorization: Bearer KEY.")
     raise Refusal(401, "This server is locked with --auth, and its API stays closed until it is also given --api-key.")
+
+
+def _as_utf8(header: str) -> str:
+    return header.encode("latin-1").decode(errors="replace").strip()
 
 
 unkeyed = APIRouter(responses=failures(403))
