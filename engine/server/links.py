@@ -39,7 +39,7 @@ class LinkDeleted(Refusal):
     """The key's link was deleted, so sharing again takes a new key."""
 
     def __init__(self) -> None:
-        super().__init__(410, "That link was deleted. Reload the page, and press Share for a new one.")
+        super().__init__(410, Message("That link was deleted. Reload the page, and press Share for a new one."))
 
 
 @dataclass(frozen=True)
