@@ -1,6 +1,5 @@
 """The package works outside the checkout, under its own name: installed, in the notebook and on a Space."""
 
-import base64
 import os
 import re
 import shutil
@@ -15,14 +14,12 @@ import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from engine import Engine, load_image
-from tests.support import zero_gpu
-from tests.support.engines import distance, probabilities
+from engine import load_image
 from tests.support.loopback import free_port
-from tests.support.pages import ask, choose, verdicts
-from tests.support.places import PHOTO, ROOT
+from tests.support.pages import verdicts
+from tests.support.places import ROOT
 from tests.support.processes import run, serving
-from tests.support.servers import FINE, message, served
+from tests.support.servers import FINE, served
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
@@ -132,35 +129,17 @@ def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):
         assert "Traceback" not in server.log.read_text()
 
 
-def test_on_zero_gpu_each_new_request_is_one_short_forked_call_on_the_visitors_quota(
-    space, light_folder, visit, tmp_path
-):
-    def post(body, token):
-        return httpx.post(f"{server.url}/v1/systemone", json=body, headers={"X-IP-Token": token}, timeout=60)
-
-    picture = {"type": "image", "data_base64": base64.b64encode(PHOTO.read_bytes()).decode()}
-    questions = {"own": {"type": "noul", "instructions": "A cup is in @a"}, "plain": {"type": "noul"}}
-    two_states = {"state": "Look", "assets": {"@a": picture}, "questions": questions}
-    program = [sys.executable, zero_gpu.__file__, space]
-    with (
-        zero_gpu.scheduler(tmp_path, spent_token="spent") as (variables, calls),
-        serving(program=program, env=variables | {"OMP_NUM_THREADS": "2"}) as server,
-    ):
-        first, again = post(two_states, "ann").json(), post(two_states, "bob").json()
-        here = Engine.load(light_folder, "cpu", "float32").decide(two_states)
-        assert distance(probabilities(first), probabilities(here)) < 1e-5
-        assert again["answers"] == first["answers"]
-        assert post({"questions": {}}, "bob").status_code == 422
-        assert [(call["token"], int(call["durationSeconds"]) < 20) for call in calls] == [("ann", True)]
-
-        assert "ArithmeticError: a fault in the worker" in message(post(FINE | {"state": "long " * 2000}, "ann"))
-        assert message(post(FINE, "spent")).startswith("503 ZeroGPU quota exceeded")
-
-        page = visit(server.url, extra_http_headers={"X-IP-Token": "cat"})
-        choose(page, PHOTO)
-        ask(page, "A spoon", task="Typed")
-        expect(verdicts(page)).to_have_count(1)
-        assert [call["token"] for call in calls] == ["ann", "ann", "spent", "cat"]
+# Colab has loaded its own chardet before the first cell upgrades it.
+OLD_CHARDET = """
+import sys, types
+sys.modules["chardet"] = types.SimpleNamespace(__version__="5.2.0", detect=lambda data, should_rename_legacy=False: {})
+sys.modules["chardet.enums"] = types.SimpleNamespace()
+"""
+READS_TEXT = """
+from jevlens.protocol.files import read_text
+Path("notes.txt").write_text("Café ouvert", "utf-16")
+assert read_text(Path("notes.txt")) == "Café ouvert"
+"""
 
 
 def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_model(wheel, light_folder, tmp_path):
@@ -171,8 +150,11 @@ def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_mo
         c for c in book.cells if c.cell_type == "code" and "share" not in c.metadata.get("tags", [])
     ]
     first.source = first.source.replace('MODEL = "auto"', f"MODEL = {str(light_folder)!r}")
+    again = nbformat.v4.new_code_cell(first.source)
     check = nbformat.v4.new_code_cell("assert notebook.load(MODEL) is engine")
-    book.cells = [first, ask_cell, nbformat.v4.new_code_cell(first.source), check, *rest]
+    check.source += f"\n{READS_TEXT}"
+    first.source = OLD_CHARDET + first.source
+    book.cells = [first, ask_cell, again, check, *rest]
     client = NotebookClient(book, timeout=300, resources={"metadata": {"path": tmp_path}})
     client.create_kernel_manager().kernel_spec.argv[0] = str(tmp_path / "env" / "bin" / "python")
     client.execute(

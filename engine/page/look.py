@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 from jinja2.utils import htmlsafe_json_dumps
 
-from ..media.folders import NOT_THEIRS
+from ..media.folders import APPLE_COPIES, NOT_THEIRS
 from ..protocol import Message, limits
 from ..render.html import STYLE, render
 from ..render.language import CHINESE, ENGLISH, translate
@@ -16,6 +16,7 @@ from .examples import EXAMPLES
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
+LIVE_FRAMES = 3  # at a time, where each is one of a visitor's few GPU calls
 # They share one scope. While it loads, each may use only the earlier ones.
 BASICS = ("login", "memory", "slots", "calls", "files", "forgetting")
 SCRIPTS = (*BASICS, "ask", "tray", "looking", "camera", "sharing", "jobs", "results", "labelling", "start")
@@ -81,6 +82,7 @@ def script(service: Service) -> str:
         "style": "".join(path.read_text(encoding="utf-8") for path in (STYLE, ASSETS / "page.css")),
         "debias": service.options.debias > 1,
         "notTheirs": NOT_THEIRS.pattern,
+        "appleCopies": APPLE_COPIES,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
         "en": _in_language(service, ENGLISH),
         "zh": _in_language(service, CHINESE),
@@ -98,8 +100,9 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
         "waiting": render("ask.waiting", language, service.engine.warnings),
         "login": render("login.form", language, not options.auth, True),
     }
-    for name in ("tray_buttons", "hint", "sharing", "camera", "undo", "labels_hint"):
+    for name in ("tray_buttons", "hint", "sharing", "undo", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
+    parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}
     return {"parts": parts, "boxes": boxes, "words": {key: translate(word, language) for key, word in WORDS.items()}}

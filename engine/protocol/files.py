@@ -11,17 +11,18 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import chardet
 import yaml
 
 from . import limits
 from .errors import InputError, unreadable
 from .messages import Message, quote
+from .upgraded import import_installed
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
 
 JSON_LINES = (".jsonl", ".ndjson")
 
+chardet = import_installed("chardet")  # Colab has loaded an old one before the notebook upgrades it
 log = logging.getLogger("jevlens")
 
 

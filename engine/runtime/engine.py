@@ -164,7 +164,7 @@ class Engine(Lens):
 
     def _in_one_call(self, plan: Plan, caller: Caller, priority: Priority) -> Result:
         """Single requests take turns for their calls, and do not wait for a job's, which may take a minute."""
-        found = []
+        found: list[Result | InputError | ModelError] = []
 
         def step() -> Progress:
             found.extend(self.answer_together(iter([plan])))

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from engine import load_image
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
+from tests.support.documents import apple_library
 from tests.support.engines import fresh, noise
 from tests.support.pages import download, drop, fill_tab, verdicts, waiting
 from tests.support.servers import FINE, model_held, served, until
@@ -163,6 +164,12 @@ def test_dropped_files_and_folders_add_and_twins_keep_their_own_labels(tab, serv
     for row, folder in zip(rows, "ab", strict=False):
         (name,) = re.findall(r'"([^"]+\.png)"', json.dumps(row["media"]))
         assert load_image(archive.read(name)).tobytes() == load_image(tmp_path / "set" / folder / "1.png").tobytes()
+
+
+def test_a_dropped_apple_library_gives_only_its_originals(tab, tmp_path):
+    page, _ = tab("Batch")
+    drop(page, "#batch-files", apple_library(tmp_path))
+    expect(page.locator("#batch-files li span")).to_have_text([re.compile("/originals/")] * 2)
 
 
 def files_in(folder):

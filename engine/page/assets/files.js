@@ -17,6 +17,7 @@ async function droppedFiles({ items, files }) {
   const found = [];
   async function visit(entry) {
     if (new RegExp(`^(${given.notTheirs})$`, "i").test(entry.name)) return;
+    if (new RegExp(given.appleCopies, "i").test(entry.fullPath)) return;
     if (entry.isFile) {
       const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
       return found.push(Object.assign(file, { path: entry.fullPath.slice(1) }));
