@@ -12,7 +12,7 @@ LONGEST_ELEMENT_HEADER = 13  # an id, a size, and the first byte of the content
 FLV_HEADER, TAG_HEADER, TAG_TRAILER = 13, 11, 4  # in bytes
 TAG_KINDS = (8, 9, 15, 18)  # sound, picture, and two of notes
 
-AVI_HEADER_BYTES = 2**17
+AVI_HEADER_BYTES, UNKNOWN_RIFF_SIZE = 2**17, 2**32 - 1
 EMPTY_FIRST_FRAME = re.compile(rb"vids(?i:[hx]26[45]|avc1|hevc).*?movi\d\ddc....(\0{16})", re.DOTALL)
 DELIMITER = b"\0\0\0\x01\x09\xf0"  # a unit of H.264 that says nothing
 
@@ -79,9 +79,17 @@ def _in_flv(file: BinaryIO, file_end: int) -> Faults:
 
 
 def _in_avi(file: BinaryIO, file_end: int) -> Faults:
-    """FFmpeg looks for the settings of H.264 and HEVC in the first frame, and fails if that has no unit at all."""
-    found = EMPTY_FIRST_FRAME.search(_read(file, 0, min(file_end, AVI_HEADER_BYTES)))
-    return Faults(damaged_at=[found.start(1)], patches={found.start(1): DELIMITER}) if found else Faults()
+    faults, at = Faults(), 0
+    while (header := _read(file, at, 8)).startswith(b"RIFF"):  # a large file has several of these parts
+        size = int.from_bytes(header[4:], "little")
+        at += 8 + size
+        faults.is_cut_short = at > file_end + 8 and size != UNKNOWN_RIFF_SIZE  # some count the header as well
+    # FFmpeg looks for the settings of H.264 and HEVC in the first frame, and fails if that has no unit at all.
+    found = EMPTY_FIRST_FRAME.search(_read(file, 0, AVI_HEADER_BYTES))
+    if found:
+        faults.damaged_at.append(found.start(1))
+        faults.patches[found.start(1)] = DELIMITER
+    return faults
 
 
 def _read(file: BinaryIO, at: int, count: int) -> bytes:

@@ -159,6 +159,8 @@ def _keyframes(stamps: Sequence[Stamp], clock: Clock, lost: set[int]) -> tuple[S
 def _damage(read: _Packets, clock: Clock, container: str | None, damaged_bytes: Sequence[int]) -> list[int]:
     """Times at which frames are damaged or missing."""
     times = [clock.times[number] for number in read.lost]
+    # A stretch may start between keyframes. FFmpeg can give its time to the packet before, so one is allowed for.
+    times.extend(clock.times[join] for join in clock.joins if not any(read.are_keyframes[join : join + 2]))
     for place in damaged_bytes[:1]:
         before = (time + clock.step for time, at in zip(clock.times, read.places, strict=True) if at < place)
         times.append(max(before, default=0))

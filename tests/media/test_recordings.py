@@ -101,8 +101,9 @@ def test_the_stretches_of_a_broken_clock_follow_one_another(recorder, clocks):
 
 @pytest.mark.parametrize("clocks", [(0, 0), (600, 0)], ids=["clock restarts", "clock goes back"])
 def test_a_timeline_reaches_the_second_half(tiny, clocks):
-    moments = list(timeline(clock_restarts(clocks)).moments(model := Watching(tiny)))
-    assert [moment.second for moment in moments] == [0, 1, 2, 3, 4, 5]
+    job = timeline(clock_restarts(clocks))
+    assert job.seconds == [0, 1, 2, 3, 4, 5]
+    list(job.moments(model := Watching(tiny)))
     assert list(map(colour_of, model.pictures)) == [RED] * 3 + [BLUE] * 3
 
 
@@ -238,6 +239,18 @@ def test_a_file_that_was_cut_short_says_so(container, codec, frame, piped):
     there = frame / 10
     said = f"it was cut short, and ends after {there} s." if piped else f"Only {there} s of the 6.0 s of it are in"
     assert [note.startswith(said) for note in video.notes] == [True]
+
+
+def test_an_avi_that_was_cut_between_frames_says_so():
+    data = recording(PAIRS, "avi", "mjpeg")
+    assert read(data[: frame_places(data)[55][0] - 8]).notes == ("it was cut short, and ends after 5.5 s.",)
+
+
+def test_a_second_recording_that_starts_between_keyframes_is_told():
+    second = recording([BLUE, BLUE, GREEN], "mpegts")
+    video = read(recording([RED] * 2, "mpegts", start=50) + second[frame_places(second)[5][0] :])
+    assert list(map(colour_of, video.frames[5:])) == [BLUE, BLUE, GREEN, GREEN]
+    assert [f"{DAMAGED}, the first at about 2.0 s" in note for note in video.notes] == [True]
 
 
 def test_transport_streams_are_found_by_content_and_typescript_is_not(tmp_path):
