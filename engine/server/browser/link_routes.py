@@ -34,7 +34,7 @@ def share(
     link = Link(opened[1], "") if opened else Link.of(key)
     if not opened and not browser.links.has(link.id):
         try:
-            with downloads.scrubbed_copies(browser.pictures(saved.form)) as copies:
+            with downloads.scrubbed_copies(browser.pictures(saved.form), downloads.frame_counts(browser)) as copies:
                 browser.links.add(saved.to_json(list(copies.values())), list(copies), key)
         except OSError as error:
             raise not_shared(cause_of(error)) from error
