@@ -48,6 +48,14 @@ class TimelineView(NamedTuple):
         found = [Span(option, start, end) for (option, start), end in zip(starts, ends, strict=True)]
         return [span for span in found if span.option == 0 or not self._is_statement(name)]
 
+    def no_spans(self) -> Message:
+        """What is said of a statement that holds at none of the moments."""
+        if self.reached >= self.end:
+            return Message("never")
+        return Message(
+            "not in {span}; the rest has not been asked", words.seconds(self.moments[0].second, self.reached)
+        )
+
     def leading_options(self, name: str, most: int) -> list[int]:
         """Those whose probability peaks highest, in the order in which they were asked."""
         if self._is_statement(name):
@@ -62,7 +70,7 @@ class TimelineView(NamedTuple):
         table = new_table("Question", "Holds")
         for name, answer in self.moments[0].answers.items():
             spans = ", ".join(span.text(answer) for span in self.spans(name))
-            table.add_row(plain(words.title(name, answer)), plain(spans or "never"))
+            table.add_row(plain(words.title(name, answer)), plain(spans or self.no_spans()))
         return table
 
     def _is_statement(self, name: str) -> bool:
