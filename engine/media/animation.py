@@ -11,10 +11,11 @@ from PIL import Image, ImageSequence
 from ..protocol import MediaItem, Message, unreadable
 from .containers import video_container
 from .images import read_picture
+from .motion_jpeg import is_motion_jpeg
 from .movie import Movie, Still
 from .opening import opened
 from .signs import PICTURE_BRANDS, PICTURE_SIGNS
-from .sources import head_of_source
+from .sources import head_of_source, open_source
 
 SHORTEST_MILLISECONDS, INSTEAD_MILLISECONDS = 10, 100  # as browsers play it
 
@@ -29,6 +30,10 @@ class Animation:
 
     @classmethod
     def scan(cls, source: Path | bytes, name: str) -> "Animation":
+        with open_source(source, name) as file:
+            if is_motion_jpeg(file):
+                cause = Message("it is bare Motion JPEG, whose frames have no times; save it as AVI or MP4")
+                raise unreadable(name, cause)
         with opened(MediaItem(source, name)) as image:
             if image.format in ("TIFF", "MPO") or not getattr(image, "is_animated", False):
                 raise unreadable(

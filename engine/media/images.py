@@ -12,6 +12,7 @@ from ..protocol import InputError, MediaItem, Message, Region, limits
 from . import hdr, pdf
 from .colour import Colours
 from .decoded import Media
+from .motion_jpeg import is_motion_jpeg
 from .opening import DAMAGE, count_pages, opened
 from .regions import crop_of
 from .signs import is_pdf
@@ -168,12 +169,19 @@ def _with_end_marker(item: MediaItem, pixels: int | None) -> Media | None:
 
 
 def _frame_note(image: Image.Image, item: MediaItem) -> list[Message]:
-    # A phone's JPEG often carries a depth or gain map as a second picture, which nobody sees.
-    if image.format == "MPO" or item.view.page or not getattr(image, "is_animated", False):
+    if item.view.page or not _has_more_frames(image, item):
         return []
     if image.format == "TIFF":
         return [Message("There are several pages in {name}. Only page {number} was used.", item.name, image.tell() + 1)]
     return [Message("There are several frames in {name}. Only frame {number} was used.", item.name, image.tell() + 1)]
+
+
+def _has_more_frames(image: Image.Image, item: MediaItem) -> bool:
+    if image.format == "JPEG" and isinstance(item.source, Path | bytes):
+        with open_source(item.source, item.name) as file:
+            return is_motion_jpeg(file)
+    # A phone's JPEG often carries a depth or gain map as a second picture, which nobody sees.
+    return image.format != "MPO" and getattr(image, "is_animated", False)
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:

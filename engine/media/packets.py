@@ -16,8 +16,9 @@ from ..protocol import Message, limits, unreadable
 from .clock import Clock, Stamp, rising_clock
 from .containers import video_container
 from .faults import faults_in
+from .parts import WHOLE_FILE, Part
 from .sources import head_of, open_source
-from .streams import packets_of, video_stream
+from .streams import packets_of, video_stream, video_streams
 from .units import length_bytes, nal_units
 
 USUAL_RATE = 25
@@ -26,6 +27,7 @@ RUNNING_CLOCKS = ("mpegts", "mpeg", "flv", "dhav")
 LONGEST_PAUSE_SECONDS = 10
 # A constant rate is the rule in these, so a gap is frames that were lost.
 STEADY_CONTAINERS = ("mpegts", "mpeg", "asf")
+LONGEST_OVERLAP_SECONDS = 1  # of a stream and the one that takes over from it
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,25 @@ class PacketIndex:
     is_cut_short: bool
     declared_seconds: float | None
     patches: Mapping[int, bytes]  # with which the file is to be read
+    part: Part
+    next_stream: int | None  # another of the same bytes, which begins where this one ends
+
+    @property
+    def seconds(self) -> float:
+        return float(self.clock.end * self.tick)
 
     @classmethod
-    def scan(cls, source: Path | bytes, name: str) -> "PacketIndex":
+    def scan(cls, source: Path | bytes, name: str, part: Part = WHOLE_FILE) -> "PacketIndex":
         with open_source(source, name) as file:
             container = video_container(head_of(file))
             faults = faults_in(file, container)
-        with video_stream(source, name, faults.patches) as stream:
+        with video_stream(source, name, faults.patches, part) as stream:
             if stream.width and stream.height:  # a recording that starts between keyframes may not have said yet
                 limits.check_pixels((stream.width, stream.height), name)
             tick, declared = stream.time_base, _declared_seconds(stream, container)
             usual_length = max(1, round(1 / ((stream.average_rate or USUAL_RATE) * tick)))
             may_reorder = bool(stream.codec_context.has_b_frames)
-            read = _Packets.of(stream)
+            read = _Packets.of(stream, video_streams(stream.container) if container in RUNNING_CLOCKS else [stream])
         if not any(read.are_shown):
             raise unreadable(name, Message("it has no frames"))
         stamps, lacks_times = read.stamps(container, usual_length)
@@ -80,6 +88,8 @@ class PacketIndex:
             faults.is_cut_short or read.ends_in_part or ends_early,
             declared,
             faults.patches,
+            part,
+            read.next_stream(tick),
         )
 
 
@@ -96,12 +106,20 @@ class _Packets:
     lost: set[int] = field(default_factory=set)
     padded: list[int] = field(default_factory=list)  # those that end in zeros
     ends_in_part: bool = False
+    # By the number of each other video stream: how many of our packets came before its first, and its time in seconds.
+    others_begin: dict[int, tuple[int, float]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, stream: Any) -> "_Packets":
+    def of(cls, stream: Any, streams: list[Any]) -> "_Packets":
         read, codec = cls(), stream.codec_context.codec
         prefix = length_bytes(codec.canonical_name, stream.codec_context.extradata)
-        for number, packet in enumerate(packets_of(stream)):
+        numbers = {one.index: number for number, one in enumerate(streams)}
+        for packet in packets_of(*streams):
+            number = len(read.places)
+            if packet.stream_index != stream.index:
+                begins = number, float((packet.pts or 0) * packet.time_base)
+                read.others_begin.setdefault(numbers[packet.stream_index], begins)
+                continue
             read.shown_at.append(packet.pts)
             read.decoded_at.append(packet.dts)
             read.lengths.append(max(0, packet.duration or 0))
@@ -114,6 +132,15 @@ class _Packets:
             if codec.lossy and _is_lost(memoryview(packet), prefix):  # in raw video, zeros are a black frame
                 read.lost.add(number)
         return read
+
+    def next_stream(self, tick: Fraction) -> int | None:
+        """The first that takes over from this one. Those that run beside it are other programmes or other views."""
+        times = [time * tick for time in self.shown_at if time is not None] if self.others_begin else []
+        for stream, (packets_before, second) in self.others_begin.items():
+            comes_last = packets_before >= max(1, len(self.places) - 1)  # FFmpeg holds a stream's last packet back
+            if times and (comes_last or second > max(times[-1] - LONGEST_OVERLAP_SECONDS, (times[0] + times[-1]) / 2)):
+                return stream
+        return None
 
     def stamps(self, container: str | None, usual_length: int) -> tuple[list[Stamp], bool]:
         """Also whether their times are only those of the order of decoding, as in a recorder's bare stream."""

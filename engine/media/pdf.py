@@ -45,7 +45,10 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
         limits.check_pixels(drawn.size, item.name)
         picture = _draw(document, index, (round(size[0] * zoom), round(size[1] * zoom)), drawn)
         notes += pdf_standins.standin_notes(document, index, item.name)
-        notes += pdf_fonts.missing_font_notes(document, index, item.name)
+        lacks_font = pdf_fonts.missing_font(document, index) is not None
+    if lacks_font:
+        with _document(item) as undrawn:  # drawing a field adds fonts of pdfium's choice, whose names tell nothing
+            notes.append(pdf_fonts.missing_font_note(pdf_fonts.missing_font(undrawn, index), item.name))
     if count > 1 and item.view.page is None:
         notes.append(Message("There are {count:,} pages in {name}. Only page 1 was used.", count, item.name))
     return Media.of(item.name, [picture], None, region.size, notes, box)

@@ -14,22 +14,29 @@ UNSEEN_MODES = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE
 BLANK_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")
 
 
-def missing_font_notes(document: Any, index: int, name: str) -> list[Message]:
-    """Call it after the page has been drawn, since it changes the page in memory."""
+def missing_font(document: Any, index: int) -> str | None:
+    """Its name. Call it after the page has been drawn, since it changes the page in memory."""
     with closing(document[index]) as page:
         if pdfium.FPDFPage_GetAnnotCount(page):
             pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY)  # so that fields' text is the page's too
     with closing(document[index]) as page:
-        font = _missing_font(page)
+        return _missing_font(page)
+
+
+def missing_font_note(font: str | None, name: str) -> Message:
+    """`font` is None for a field's value that the file leaves to the viewer to draw."""
     if font is None:
-        return []
-    note = Message(
+        return Message(
+            "A value in the form of {name} is missing or wrong in what the model saw, since no font for its script "
+            "was found. Install one on this machine, or print the filled form to a new PDF.",
+            name,
+        )
+    return Message(
         "Some text in {name} is missing or wrong in what the model saw, since its font {font} is neither in the file "
         "nor on this machine. Save the PDF with its fonts embedded, or install a font for that script.",
         name,
         quote(font),
     )
-    return [note]
 
 
 def _missing_font(page: Any) -> str | None:

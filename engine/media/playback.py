@@ -38,11 +38,11 @@ def on_screen(source: Path | bytes, name: str, index: PacketIndex, instants: Seq
     """The last frame that began by each instant. The instants are in ticks, and in rising order."""
     waiting = deque(instants)
     try:
-        with video_stream(source, name, index.patches) as stream:
+        with video_stream(source, name, index.patches, index.part) as stream:
             yield from _Playback(stream, name, index, waiting, in_threads=len(waiting) > 1).run()
     except _ThreadFailed:
         # With several frames under way, an error comes late and takes good frames with it.
-        with video_stream(source, name, index.patches) as stream:
+        with video_stream(source, name, index.patches, index.part) as stream:
             yield from _Playback(stream, name, index, waiting, in_threads=False).run()
 
 

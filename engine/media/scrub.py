@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 
-from ..protocol import MediaItem, Region, View, limits
+from ..protocol import MediaItem, Message, Region, View, limits
 from .images import read_picture
 from .movie import Movie
 from .signs import is_pdf
@@ -18,22 +19,30 @@ MOST_SEEN = 4096 * 32 * 32  # pixels, at the largest default image budget
 LOSSLESS_PIXELS = 2_100_000
 
 
-def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) -> tuple[Path, View]:
-    """Writes the copy as `target`, but for the ending. Of a document it is the one page. The view is the copy's.
+class Copy(NamedTuple):
+    path: Path
+    view: View
+    notes: tuple[Message, ...]  # about the original, such as a part that was not read. The copy itself looks whole
+
+
+def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) -> Copy:
+    """Writes the copy as `target`, but for the ending. Of a document it is the one page.
 
     `frame_counts` are how many frames of a video the model may be set to take."""
     assert isinstance(item.source, Path)
     head = head_of_source(item.source, item.name)
     if item.kind == "video":
         pixels = limits.PIXELS if item.view.region else MOST_SEEN  # a region is cropped before any scaling
-        return write_clean_video(Movie.scan(item.source, item.name), target, pixels, frame_counts), item.view
+        path, notes = write_clean_video(Movie.scan(item.source, item.name), target, pixels, frame_counts)
+        return Copy(path, item.view, tuple(notes))
     media = read_picture(replace(item, view=View(page=item.view.page)), None if is_pdf(head) else MOST_SEEN)
     scale, view = media.frames[0].width / media.full_size[0], replace(item.view, page=None)
     if view.region:
         view = replace(view, region=Region(*(math.ceil(number * scale) for number in view.region)))
     if item.view.page:
         target = target.with_stem(f"{target.stem} (page {item.view.page})")
-    return _picture(media.frames[0], target, is_png=head.startswith(b"\x89PNG") or is_pdf(head)), view
+    path = _picture(media.frames[0], target, is_png=head.startswith(b"\x89PNG") or is_pdf(head))
+    return Copy(path, view, media.notes)
 
 
 def _picture(picture: Image.Image, target: Path, is_png: bool) -> Path:

@@ -6,15 +6,17 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 
-from ..protocol import InputError, limits
+from ..protocol import InputError, Message, limits
 from .movie import Movie, Still
+from .parts import WHOLE_FILE
 from .playback import on_screen
 from .reading import even_grid
 from .streams import packets_of, video_stream
+from .threads import free_only_in_this_process
 from .units import clean_extradata, clean_packet
 
 LARGEST_COPIED_BYTES = limits.UPLOAD_BYTES // 2  # a saved file must stay small enough to be uploaded again
@@ -28,19 +30,23 @@ TICK = Fraction(1, 90_000)
 X264_OPTIONS = {"crf": "14", "preset": "veryfast", "bf": "0", "g": "30"}
 
 
-def write_clean_video(movie: Movie, target: Path, pixels: int, frame_counts: Collection[int]) -> Path:
-    """Writes it as `target`, but for the ending.
+def write_clean_video(
+    movie: Movie, target: Path, pixels: int, frame_counts: Collection[int]
+) -> tuple[Path, list[Message]]:
+    """Writes it as `target`, but for the ending. The notes say what the original lacks, which the copy cannot show.
 
     If it has to be encoded again, a frame keeps at most `pixels`, and a long clip keeps the frames that a model sees
     which takes any of `frame_counts` frames."""
     with suppress(ValueError, InputError):
-        return _copied(movie, target)
+        return _copied(movie, target), movie.notes
     with TemporaryDirectory(dir=target.parent) as folder:
         try:
-            draft = _encoded(movie, Path(folder, "draft.mp4"), pixels, _instants_kept(movie, pixels, frame_counts))
+            draft, found = _encoded(
+                movie, Path(folder, "draft.mp4"), pixels, _instants_kept(movie, pixels, frame_counts)
+            )
         except av.FFmpegError as error:
             raise InputError("No copy of {name} can be encoded: {cause}.", movie.name, error.strerror) from None
-        return _rewritten(draft, movie.name, target)  # the encoder leaves a note of its own
+        return _rewritten(draft, movie.name, target), [*movie.notes, *found]  # the encoder leaves a note of its own
 
 
 def _copied(movie: Movie, target: Path) -> Path:
@@ -59,7 +65,7 @@ def _rewritten(source: Path | bytes, name: str, target: Path) -> Path:
         header = clean_extradata(codec, extradata)
         is_mov = "mov" in stream.container.format.name
         target = target.with_suffix((".mp4" if codec in ("av1", "vp9") else ".mov") if is_mov else ".mkv")
-        with _new_video(target) as copy:
+        with _new_video(target) as (copy, _):
             written = copy.add_stream_from_template(stream, opaque=True)
             written.codec_context.extradata = header
             for packet in packets_of(stream):
@@ -74,7 +80,9 @@ def _rewritten(source: Path | bytes, name: str, target: Path) -> Path:
 
 
 def _check_copyable(movie: Movie) -> None:
-    index = movie.index
+    index = movie.indexes[0]
+    if len(movie.indexes) > 1 or index.part != WHOLE_FILE:
+        raise ValueError("it is several recordings")
     size = len(movie.source) if isinstance(movie.source, bytes) else movie.source.stat().st_size
     if size > LARGEST_COPIED_BYTES:
         raise ValueError("it is too large")
@@ -96,7 +104,8 @@ def _check_same(movie: Movie, copy: Movie) -> None:
 
 def _instants_kept(movie: Movie, pixels: int, frame_counts: Collection[int]) -> list[float]:
     most = min(MOST_FRAMES, MOST_PIXELS // min(pixels, math.prod(movie.size)))
-    every_frame = [float(time * movie.index.tick) for time in movie.index.clock.times if time >= 0]
+    parts = zip(movie.starts, movie.indexes, strict=True)
+    every_frame = [start + time * index.tick for start, index in parts for time in index.clock.times if time >= 0]
     if len(every_frame) <= most:
         return sorted(set(every_frame))
     sampled = {instant for count in {*USUAL_FRAME_COUNTS, *frame_counts} for instant in even_grid(movie.seconds, count)}
@@ -104,24 +113,28 @@ def _instants_kept(movie: Movie, pixels: int, frame_counts: Collection[int]) -> 
     return sorted(sampled.union(half_seconds) if len(half_seconds) <= most else sampled)
 
 
-def _encoded(movie: Movie, target: Path, pixels: int, instants: list[float]) -> Path:
-    """Each frame as a model gets it: upright, in square pixels, in sRGB and of one size."""
+def _encoded(movie: Movie, target: Path, pixels: int, instants: list[float]) -> tuple[Path, list[Message]]:
+    """Each frame as a model gets it: upright, in square pixels, in sRGB and of one size. Also what decoding found."""
     by_tick = {math.floor(instant / TICK + 1e-6): instant for instant in instants}
     ends = [*list(by_tick)[1:], max(math.floor(movie.seconds / TICK + 1e-6), max(by_tick) + 1)]
     lengths = {start: end - start for start, end in zip(by_tick, ends, strict=True)}
     stills = movie.stills_at(list(by_tick.values()), pixels, one_size=True)
-    with _new_video(target) as copy:
+    notes: list[Message] = []
+    with _new_video(target) as (copy, file):
         stream = copy.add_stream("libx264", options=X264_OPTIONS)
+        free_only_in_this_process(stream.codec_context, file)
         stream.pix_fmt = "yuv444p"  # which keeps the colour of small text, and allows an odd width
         stream.codec_context.time_base = stream.time_base = TICK
-        for packet in _packets(stream, zip(by_tick, stills, strict=True)):
+        for packet in _packets(stream, zip(by_tick, stills, strict=True), notes):
             packet.duration = lengths[packet.pts]
             copy.mux(packet)
-    return target
+    return target, notes
 
 
-def _packets(stream: Any, stills: Iterable[tuple[int, Still]]) -> Iterator[Any]:
+def _packets(stream: Any, stills: Iterable[tuple[int, Still]], notes: list[Message]) -> Iterator[Any]:
+    """The latest still's notes, which hold for all before it, go into `notes`."""
     for tick, still in stills:
+        notes[:] = still.notes
         frame = av.VideoFrame.from_image(still.picture)
         frame.pts, frame.time_base = tick, TICK
         if not stream.codec_context.is_open:
@@ -131,13 +144,13 @@ def _packets(stream: Any, stills: Iterable[tuple[int, Still]]) -> Iterator[Any]:
 
 
 @contextmanager
-def _new_video(path: Path) -> Iterator[Any]:
+def _new_video(path: Path) -> Iterator[tuple[Any, BinaryIO]]:
     with (
         _removed_on_failure(path),
         path.open("wb") as file,
         av.open(file, "w", options={"fflags": "bitexact"}) as video,
     ):
-        yield video
+        yield video, file
 
 
 @contextmanager

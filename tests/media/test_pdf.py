@@ -148,6 +148,13 @@ def test_a_missing_font_is_named(data):
     assert 'its font "Absent" is neither in the file nor on this machine' in notes(data)
 
 
+@pytest.mark.parametrize("drawn", ["", "/AP << /N 7 0 R >>"], ids=["no appearance", "an empty one"])
+def test_the_warning_about_a_value_names_no_font_that_the_file_does_not(drawn):
+    value = "<FEFF5DF2627951C69FFFABFF>"  # Chinese, and a place in Unicode that no font fills
+    data = form_with(f"/FT /Tx /V {value} /DA (/F1 30 Tf 0 g) {drawn}", BOX, ["/Tx BMC EMC"], "/NeedAppearances true")
+    assert notes(data).startswith("A value in the form of it is missing or wrong") and '"' not in notes(data)
+
+
 def test_a_value_in_a_script_that_its_field_lacks_is_drawn_or_warned_of():
     data = form_with("/FT /Tx /V <FEFF652F4ED8> /DA (/F1 30 Tf 0 g)", BOX, form="/NeedAppearances true")
     assert (ink_in(field_of(data)) > 0) != ("is missing" in notes(data))
@@ -245,7 +252,7 @@ def test_a_huge_page_is_read_at_every_door(tiny, jevlens, tmp_path, size, colour
     shown = preview(media_item(path), 400)
     assert (has_colour(shown.picture, colour), shown.full_size) == (True, (2 * size[0], 2 * size[1]))
     assert has_colour(read_picture(media_item(path, "", middle), 10_000).frames[0], WHITE)
-    copy, view = scrubbed(media_item(path, "", middle), tmp_path / "copy")
+    copy, view, _ = scrubbed(media_item(path, "", middle), tmp_path / "copy")
     whole = load_image(copy)
     assert (has_colour(whole, colour), has_colour(whole.crop(view.region.corners), WHITE)) == (True, True)
     assert whole.width * whole.height < 40_000_000

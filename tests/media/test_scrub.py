@@ -191,7 +191,7 @@ def test_an_hdr_video_keeps_its_colours(tmp_path, name, transfer):
 
 def test_a_long_clip_keeps_only_the_frames_that_models_sample(tmp_path):
     (path := tmp_path / "long").write_bytes(clip("mpegts", times=np.arange(0, 1900, 0.7), draw=clock, g="20"))
-    copy, _ = scrubbed(media_item(path), tmp_path / "copy", frame_counts=[11])
-    assert len(Movie.scan(copy, "it").index.clock.times) < 140
+    copy = scrubbed(media_item(path), tmp_path / "copy", frame_counts=[11]).path
+    assert len(Movie.scan(copy, "it").indexes[0].clock.times) < 140
     for frames in (4, 11, 16, 64):
         assert_looks_the_same(copy, path, frames)

@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from engine import Engine
-from tests.support import zero_gpu
+from tests.support import recordings, zero_gpu
 from tests.support.engines import distance, noise, probabilities
 from tests.support.pages import ask, choose, download, fill_tab, verdicts, waiting
 from tests.support.places import PHOTO
@@ -170,6 +170,18 @@ def test_a_timeline_is_one_call(space, visit, tmp_path):
     page.locator("#timeline-run").click()
     expect(page.locator("#timeline-status")).to_contain_text("12 / 12 · Finished")
     assert tokens(zero.calls) == ["ann"]
+
+
+def test_a_batch_runs_after_the_timeline_of_a_video_and_a_look_at_its_frame(space, here, visit, tmp_path):
+    server, _ = space
+    (tmp_path / "clip.mp4").write_bytes(recordings.recording(recordings.PAIRS, "mp4"))
+    page = visit(server.url, extra_http_headers={"X-IP-Token": "ann"})
+    fill_tab(page, "Timeline", ["A disc"], video=tmp_path / "clip.mp4")
+    page.locator("#timeline-run").click()
+    expect(page.locator("#timeline-status")).to_contain_text("6 / 6 · Finished")
+    page.locator(".jl-plot").click()
+    expect(page.locator("figure[data-at] img")).to_be_visible()
+    assert_table_is_right(page, here, start_batch(page, tmp_path, 2, "An owl"), "An owl")
 
 
 def test_a_job_outlives_an_expired_token_and_a_spent_quota(space, here, visit, tmp_path):

@@ -5,13 +5,17 @@ import csv
 import io
 import re
 import secrets
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from engine.media.decoded import Budget
 from engine.media.reading import read_media
 from engine.media.sources import media_item
-from tests.support import recordings, reported
+from engine.render.language import CHINESE, translate
+from engine.server.browser.saved import read_saved
+from tests.support import documents, recordings, reported
 from tests.support.engines import distance, probabilities
 from tests.support.pictures import gap, saved
 from tests.support.places import ROOT
@@ -75,6 +79,39 @@ class Visitor:
 
 def seen(data):
     return read_media(media_item(data, "it"), Budget(320 * 240, 4))
+
+
+def with_lost_frame(folder, **more):
+    return documents.put(folder, "lost", recordings.one_lost_frame(20, **more))
+
+
+INCOMPLETE = {
+    "portfolio": (documents.portfolio, "were not read", "未被读取"),
+    "XFA": (documents.xfa_form, "was not read", "未被读取"),
+    "lost frame": (with_lost_frame, "damaged or missing, the first at about 2.0 s", "2.0 秒"),
+    "garbled frame": (
+        partial(with_lost_frame, container="avi", codec="mjpeg", filler=lambda count: b"\x55" * count),
+        "damaged or missing, the first at about 2.0 s",
+        "2.0 秒",
+    ),
+}
+
+
+@pytest.mark.parametrize(("maker", "english", "chinese"), INCOMPLETE.values(), ids=INCOMPLETE)
+def test_what_was_not_read_of_an_original_is_said_of_its_copies(server, tmp_path, maker, english, chinese):
+    visitor = Visitor(server)
+    result, download = visitor.ask([visitor.upload("input", Path(maker(tmp_path)).read_bytes())])
+    for through in ("link", "file", "link"):  # each is a copy of the one before
+        share = {"result": result, "key": secrets.token_hex(16), "address": str(server.base_url)}
+        link, visitor = visitor.call("/links/add", json=share).json()["id"], Visitor(server)
+        if through == "link":
+            opened = visitor.call(f"/results/link-{link}")
+        else:
+            opened = visitor.call("/open", json=visitor.upload("saved.json", download.content))
+        result, download = visitor.ask(opened.json()["form"]["pictures"])
+        assert " ".join(download.json()["jevlens"]["warnings"]).count(english) == 1
+        (note,) = read_saved(download.text, "it")[1][0].messages()
+        assert chinese in translate(note, CHINESE)
 
 
 def test_the_docs_list_every_format_that_has_a_maker():

@@ -53,6 +53,17 @@ def test_a_newer_format_and_other_json_are_named():
         read_saved('{"answers": {}}', "it")
 
 
+@pytest.mark.parametrize(
+    ("template", "values"),
+    [("{a.__class__}", ["x"]), ("{a:>999999}", ["x"]), ("{a:.1f}", ["x"]), ("{a} {b}", [1]), ("{a:.1f}", [10**400])],
+)
+def test_a_note_whose_template_does_more_than_place_its_values_is_refused(template, values):
+    content = json.loads(RESULT)
+    content["saved"]["media"][0]["notes"] = [{"template": template, "values": values}]
+    with pytest.raises(InputError, match=r'damaged at "media\.0\.notes\.0'):
+        read_saved(json.dumps(content), "it")
+
+
 def places(value):
     for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield value, key

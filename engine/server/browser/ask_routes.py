@@ -93,7 +93,9 @@ def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[s
 
 
 def request_of(browser: Browser, form: Form) -> Request:
-    return form.request([one.item for one in browser.pictures(form)], browser.service.options.debias)
+    pictures = browser.pictures(form)
+    request = form.request([one.item for one in pictures], browser.service.options.debias)
+    return request.with_options(warnings=(*request.warnings, *(note for one in pictures for note in one.notes)))
 
 
 async def answer(call: Call, browser: Browser, build: Callable[[], Request]) -> Result:

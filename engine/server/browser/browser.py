@@ -81,7 +81,9 @@ class Browser:
         link = OF_A_LINK.fullmatch(file.id)
         if link and link[2]:
             try:
-                return Upload(file.id, file.name, self.links.get(link[1])[1][int(link[2])])
+                text, paths = self.links.get(link[1])
+                notes = read_saved(text, Message("The link"))[1][int(link[2])].messages()
+                return Upload(file.id, file.name, paths[int(link[2])], notes=notes)
             except (InputError, IndexError) as error:
                 cause = Message("{name} came with a link. {cause}", quote(file.name), message_of(error))
                 return Gone(file.id, file.name, cause)

@@ -15,7 +15,7 @@ from ...protocol.views import with_page
 from ...render.html import JPEG_SIDE, data_uri
 from ...render.sheet import answer_cells, answer_columns, csv_text
 from .browser import Browser
-from .saved import SavedFile, SavedResult, read_saved
+from .saved import SavedFile, SavedNote, SavedResult, read_saved
 from .uploads import Upload, file_name, incoming
 
 READABLE_PIXELS = 16_000_000
@@ -55,7 +55,7 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
     for file in files:
         with incoming(browser.store, browser.shelf, file_name(file.name)) as arriving:
             arriving.write(from_base64(file.data or "", quote(file.name)))
-            picture = arriving.finish()
+            picture = arriving.finish(file.messages())
         picture.preview()  # which fails unless it can be read
         saved.form.pictures.append(file.as_upload(picture.id, picture.name))
     return saved
@@ -71,7 +71,10 @@ def frame_counts(browser: Browser) -> set[int]:
 def scrubbed_copies(pictures: Sequence[Upload], counts: Collection[int] = ()) -> Iterator[dict[Path, SavedFile]]:
     with tempfile.TemporaryDirectory(prefix="jevlens-") as root:
         copies = [scrubbed(one.item, Path(tempfile.mkdtemp(dir=root), file_name(one.name)), counts) for one in pictures]
-        yield {path: SavedFile(name=path.name, region=view.region) for path, view in copies}
+        yield {
+            path: SavedFile(name=path.name, region=view.region, notes=list(map(SavedNote.of, (*one.notes, *notes))))
+            for one, (path, view, notes) in zip(pictures, copies, strict=True)
+        }
 
 
 def _readable(upload: Upload) -> str:

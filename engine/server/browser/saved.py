@@ -1,22 +1,56 @@
 """A result with all that was asked, and the JSON in which links and downloads keep it."""
 
 import json
+import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from ...protocol import InputError, PromptText, Result, limits, parse_question, quote
+from ...protocol import InputError, Message, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
 from .form import File, Form
 
 VERSION = 1
+PLAIN_FIELD = re.compile(r"\{[a-z]\w*(:,|:\.\df)?\}")
+ShortText = Annotated[str, Field(max_length=2000)]
+
+
+class SavedNote(BaseModel):
+    """A warning in pieces, so that it can be shown in the language of whoever opens it."""
+
+    template: ShortText
+    values: list[int | float | ShortText] = Field(max_length=10)
+
+    @classmethod
+    def of(cls, note: Message) -> "SavedNote":
+        values = [value if isinstance(value, int | float) else str(value) for value in note.values.values()]
+        return cls(template=note.template, values=values)
+
+    def message(self) -> Message:
+        return Message(self.template, *self.values)
+
+    @model_validator(mode="after")
+    def _check(self) -> "SavedNote":
+        """The file may be a stranger's, and a template's fields can otherwise reach attributes or fill the memory."""
+        words, fields = PLAIN_FIELD.subn("", self.template)
+        if "{" in words or "}" in words or fields != len(self.values):
+            raise ValueError("its template does not fit its values")
+        try:
+            self.message()
+        except OverflowError:
+            raise ValueError("a number is too large") from None
+        return self
 
 
 class SavedFile(BaseModel):
     name: str
     data: str | None = None  # base64; a link's files lie beside its database
     region: tuple[int, int, int, int] | None = None
+    notes: list[SavedNote] = Field(default=[], max_length=20)  # about the original, of which this is a copy
+
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(note.message() for note in self.notes)
 
     def as_upload(self, upload_id: str, name: str) -> File:
         return File(id=upload_id, name=name, region=self.region)

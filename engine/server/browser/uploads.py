@@ -18,6 +18,7 @@ from ...protocol import WHOLE, InputError, MediaItem, Message, View, limits, quo
 from ...protocol.views import with_page
 from ...render.html import data_uri
 from .records import write_record
+from .saved import SavedNote
 from .store import Shelf, Store, id_of
 
 PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
@@ -37,6 +38,7 @@ class Upload:
     name: str  # with its folders, if a folder was dropped
     path: Path
     view: View = WHOLE
+    notes: tuple[Message, ...] = ()  # about the original, if this is the copy in a link or a saved file
 
     @property
     def item(self) -> MediaItem:
@@ -82,7 +84,8 @@ def find_upload(shelf: Shelf, upload_id: str) -> Upload | None:
     if record is None:
         return None
     path = shelf.folder("uploads", upload_id) / "content" / file_name(record["name"])
-    return Upload(upload_id, record["name"], path) if path.is_file() else None
+    notes = tuple(SavedNote(**note).message() for note in record.get("notes", ()))
+    return Upload(upload_id, record["name"], path, notes=notes) if path.is_file() else None
 
 
 class Incoming:
@@ -103,15 +106,15 @@ class Incoming:
             file.write(chunk)
         self._digest.update(chunk)
 
-    def finish(self) -> Upload:
+    def finish(self, notes: tuple[Message, ...] = ()) -> Upload:
         self.write(b"")
-        upload_id = id_of(self._name, self._digest.hexdigest())
+        upload_id = id_of(self._name, self._digest.hexdigest(), *notes)
         folder = self._shelf.folder("uploads", upload_id)
         path = folder / self._path.relative_to(self._draft)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path.replace(path)
-        write_record(folder, name=self._name)
-        return Upload(upload_id, self._name, path)
+        write_record(folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes])
+        return Upload(upload_id, self._name, path, notes=notes)
 
     def discard(self) -> None:
         shutil.rmtree(self._draft, ignore_errors=True)
