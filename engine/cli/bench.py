@@ -40,11 +40,11 @@ def bench(
     check_files(settings)
     picture = int(sides[1]), int(sides[2])
     if settings.on_llama:
-        from ..jobs.bench.llama import race_llama
+        from ..diagnostics.bench.llama import race_llama
 
         report = race_llama(settings, picture, questions, rounds, alone=names == [])
     else:
-        from ..jobs.bench.race import race
+        from ..diagnostics.bench.race import race
 
         report = race(settings, picture, questions, rounds, names)
     if as_json:

@@ -54,10 +54,10 @@ def learn(
     )
     check_outputs([(output, LESSONS)], [labels, questions])
     model, examples, warnings = open_model(replace(settings, lessons=None)), [], list(job.labels.warnings)
-    asked = ((case, lambda case=case: case.build().with_options(with_sight=True)) for case in job.labels.cases)
+    asked = ((case, lambda case=case: case.build().with_options(with_features=True)) for case in job.labels.cases)
     for case, outcome in with_progress(answer_each(model, asked), len(job.labels.cases)):
         job.add(case, outcome)
-        if isinstance(outcome, Exception) or outcome.sight is None:
+        if isinstance(outcome, Exception) or outcome.features is None:
             cause = outcome if isinstance(outcome, Exception) else Message("A lesson is about one picture.")
             warnings.append(Message("The labels of {name} were left out. {error}", quote(case.picture), cause))
             continue

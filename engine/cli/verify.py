@@ -11,7 +11,7 @@ from .options import with_settings
 def verify(settings: Settings) -> None:
     """Check this machine's answers against plain transformers."""
     check_files(settings)
-    from ..jobs import verify as job
+    from ..diagnostics import verify as job
 
     model, checks, about_maps = job.verify(settings)
     print(f"{model.name} on {model.device} in {model.dtype}: differences in probability")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Answer, Message, Question, Result, joined
-from ..protocol.result import Sight
+from ..protocol.result import PictureFeatures
 from ..protocol.syntax import as_line
 from ..runtime.lessons import Lesson, head_inputs, plain_answer
 from .evaluation.metrics import TWO_SIDED, wilson
@@ -20,13 +20,13 @@ BY_CHANCE, BY_SHUFFLING, SHUFFLES = 0.05, 0.005, 4000  # how often luck may do a
 
 @dataclass(frozen=True)
 class Example:
-    sight: Sight
+    features: PictureFeatures
     answer: Answer  # the plain model's
     label: int
 
     @classmethod
     def of(cls, result: Result, name: str, label: int) -> "Example":
-        return cls(result.sight, plain_answer(result, name), label)
+        return cls(result.features, plain_answer(result, name), label)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def teach(examples: Iterable[Example]) -> list[Outcome]:
 
 def _teach_one(examples: Sequence[Example]) -> Outcome:
     question, labels = examples[0].answer.question, np.array([example.label for example in examples])
-    inputs = np.array([head_inputs(example.sight, example.answer) for example in examples])
+    inputs = np.array([head_inputs(example.features, example.answer) for example in examples])
     pictures = _copies(inputs[:, : -len(question.options)])
     if len(set(pictures)) < FEWEST_PICTURES:
         return Outcome(
@@ -66,7 +66,7 @@ def _teach_one(examples: Sequence[Example]) -> Outcome:
             ),
         )
     _, firsts = np.unique(np.column_stack([pictures, labels]), axis=0, return_index=True)  # a copy is no new evidence
-    seen = sorted({example.sight.digest for example in examples})
+    seen = sorted({example.features.digest for example in examples})
     examples = [examples[i] for i in firsts]
     inputs, labels, pictures = inputs[firsts], labels[firsts], pictures[firsts]
     plain = np.array([example.answer.likeliest for example in examples])

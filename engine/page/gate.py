@@ -17,9 +17,9 @@ from ..server.failures import Refusal, response_to
 from ..server.login import Logins
 from ..server.options import check_origin
 from ..server.service import Service
+from .appearance import ASSETS, script
 from .examples import EXAMPLES
 from .gradio_internals import spend_quota_of, with_script
-from .look import ASSETS, script
 
 # The page has no Gradio events, so it needs only Gradio's files. Others of its routes fetch addresses or run ffmpeg.
 GRADIO_FILES = re.compile(r"/(theme\.css|favicon\.ico|manifest\.json|robots\.txt|(assets|static|svelte)/.*)")

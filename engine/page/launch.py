@@ -18,11 +18,11 @@ from ..runtime.engine import Engine
 from ..server.browser.app import create_page_api, take_up_stored_work
 from ..server.options import ServerOptions
 from ..server.service import Service
+from .appearance import appearance
 from .gate import Gate
 from .gradio_internals import serve_own_script
 from .gradio_server import start_server
 from .layout import build_page
-from .look import look
 
 OPEN_WARNING = (
     "Anyone with the address can use this model. Lock it with --api-key KEY, which guards the API and is the page's "
@@ -83,7 +83,7 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
-            **look(),
+            **appearance(),
         )
     except (OSError, UnicodeError) as error:
         where = options.host if options.port is None else f"{options.host}:{options.port}"

@@ -47,7 +47,7 @@ class Request(BaseModel, frozen=True):
     once: SkipJsonSchema[bool] = False  # these media will not come again, so they need no place in the caches
     background: SkipJsonSchema[bool] = False  # it is a job's, and gives way to those who are waiting
     explain: SkipJsonSchema[bool] = False  # each answer comes with a map of where the model looked
-    with_sight: SkipJsonSchema[bool] = False  # the result is to carry what lessons are fitted on
+    with_features: SkipJsonSchema[bool] = False  # the result is to carry what lessons are fitted on
     # And `parse_request` works these out.
     items: Derived[dict[Any, MediaItem]] = {}  # by number from `media`, and by alias from `assets`
     states: Derived[tuple[State, ...]] = ()  # one, and another for each set of pictures that only some questions cite

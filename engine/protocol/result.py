@@ -152,10 +152,10 @@ class Taught(BaseModel, frozen=True):
     fitted_on: bool = Field(description="Whether this picture is one that the lesson was fitted on")
 
 
-class Sight(NamedTuple):
+class PictureFeatures(NamedTuple):
     """A picture as lessons know it."""
 
-    features: Any  # an array: the mean of the vision tower's
+    mean: Any  # an array: the mean of the vision tower's features
     digest: str  # of its pixels
 
 
@@ -198,7 +198,7 @@ class Result(BaseModel, frozen=True):
     # A server does not send these.
     prefix_tokens: int = Field(default=0, exclude=True)
     prompt: PromptText = Field(default=PromptText("", {}, ""), exclude=True, repr=False)
-    sight: Annotated[Any, SkipJsonSchema()] = Field(default=None, exclude=True, repr=False)  # a `Sight`, if asked for
+    features: Annotated[Any, SkipJsonSchema()] = Field(default=None, exclude=True, repr=False)  # `PictureFeatures`
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..prompt.plan import Plan
 from ..protocol import Answer, Message, PromptText, Result
-from ..protocol.result import Details, Looked, Reused, Sight, Timing, Usage
+from ..protocol.result import Details, Looked, PictureFeatures, Reused, Timing, Usage
 from ..render.html import DrawnResult
 from .computation import Logits, Outcome
 from .lessons import Lessons
@@ -58,19 +58,19 @@ def assemble(
 
 def with_lessons(result: Result, plan: Plan, means: Mapping[bytes, Any], lessons: Lessons | None) -> Result:
     """`means` has the mean feature of each prompt that a lesson can be about, by its media."""
-    sights = {
-        name: Sight(means[prompt.media_key], prompt.media_key.hex()[:16])
+    features_of = {
+        name: PictureFeatures(means[prompt.media_key], prompt.media_key.hex()[:16])
         for prompt in plan.prompts
         if prompt.media_key in means
         for name in prompt.questions
     }
-    if plan.request.with_sight:
-        result = result.model_copy(update={"sight": next(iter(sights.values()), None)})
+    if plan.request.with_features:
+        result = result.model_copy(update={"features": next(iter(features_of.values()), None)})
     if lessons is None:
         return result
-    if any(name not in sights and lessons.lesson_for(answer.question) for name, answer in result.answers.items()):
+    if any(name not in features_of and lessons.lesson_for(answer.question) for name, answer in result.answers.items()):
         unused = Message("A lesson was not used, since it is for one picture at the model's full image budget.")
         result = result.model_copy(
             update={"jevlens": result.jevlens.model_copy(update={"warnings": (*result.warnings, unused)})}
         )
-    return lessons.applied(result, sights)
+    return lessons.applied(result, features_of)

@@ -141,11 +141,11 @@ class Engine(Lens):
         work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
         self._take_turns(work, caller, Priority.AHEAD)
 
-    def _needs_sight(self, plan: Plan, prompt: Prompt) -> bool:
+    def _needs_features(self, plan: Plan, prompt: Prompt) -> bool:
         """A lesson is about one picture or video, at the model's own budget."""
         lessons, is_one = self.info.lessons, len({media.number for media in prompt.media}) == 1
         is_lowered = any(item.view.max_tokens for state in plan.request.states for item in state.media.values())
-        is_wanted = plan.request.with_sight or (lessons and any(map(lessons.lesson_for, prompt.questions.values())))
+        is_wanted = plan.request.with_features or (lessons and any(map(lessons.lesson_for, prompt.questions.values())))
         return bool(is_wanted and is_one and not is_lowered and not self.runner.backend.is_remote)
 
     def _surveys(self, plan: Plan) -> list[Survey]:
@@ -154,8 +154,8 @@ class Engine(Lens):
         return Survey.all_of(plan, self.planner) if plan.request.explain else []
 
     def _look_up(self, plan: Plan) -> Pending:
-        with_sight = [prompt for prompt in plan.prompts if self._needs_sight(plan, prompt)]
-        return Pending.of(plan, self.runner.answers, with_sight, self._surveys(plan))
+        with_features = [prompt for prompt in plan.prompts if self._needs_features(plan, prompt)]
+        return Pending.of(plan, self.runner.answers, with_features, self._surveys(plan))
 
     def _take_turns(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
         computation = Computation(self.runner, work)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_valid
 from ..protocol import Answer, InputError, Message, Question, Result, quote
 from ..protocol.files import parse_json, read_text
 from ..protocol.questions import AnyQuestion
-from ..protocol.result import Sight, Taught
+from ..protocol.result import PictureFeatures, Taught
 from ..protocol.syntax import as_line
 
 VERSION = 1
@@ -20,10 +20,10 @@ NO_FEATURES = Message("This backend does not give a picture's features, so it ca
 TAUGHT = Message("A lesson changed some of these answers.")
 
 
-def head_inputs(sight: Sight, answer: Answer) -> np.ndarray:
+def head_inputs(features: PictureFeatures, answer: Answer) -> np.ndarray:
     """The features, and then the answer's logits as they were before any calibration."""
     logits = np.log(np.maximum(answer.probabilities, SMALLEST)) * answer.temperature
-    return np.concatenate([sight.features, logits - logits.mean()])
+    return np.concatenate([features.mean, logits - logits.mean()])
 
 
 class Lesson(BaseModel, frozen=True):
@@ -126,17 +126,17 @@ class Lessons(BaseModel, frozen=True):
     def lesson_for(self, question: Question) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.question == question), None)
 
-    def applied(self, result: Result, sights: Mapping[str, Sight]) -> Result:
-        """`sights` has the picture that each answer is about, by name."""
+    def applied(self, result: Result, features_of: Mapping[str, PictureFeatures]) -> Result:
+        """`features_of` has the picture that each answer is about, by name."""
         answers, taught = dict(result.answers), {}
-        for name, sight in sights.items():
+        for name, features in features_of.items():
             plain, lesson = answers[name], self.lesson_for(answers[name].question)
             if lesson:
-                logits = np.log(np.maximum(lesson.probabilities(head_inputs(sight, plain), plain), 1e-12))
+                logits = np.log(np.maximum(lesson.probabilities(head_inputs(features, plain), plain), 1e-12))
                 answers[name] = Answer.from_logits(
                     plain.question, [(logits * plain.temperature).tolist()], plain.temperature
                 )
-                taught[name] = Taught(before=list(plain.probabilities), fitted_on=sight.digest in lesson.pictures)
+                taught[name] = Taught(before=list(plain.probabilities), fitted_on=features.digest in lesson.pictures)
         if not taught:
             return result
         details = result.jevlens.model_copy(update={"taught": taught, "warnings": (*result.warnings, TAUGHT)})

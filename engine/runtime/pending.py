@@ -26,10 +26,10 @@ class Pending:
     works: Sequence[Work]
 
     @classmethod
-    def of(cls, plan: Plan, cache: Cache, with_sight: Sequence[Prompt], surveys: Sequence[Survey]) -> "Pending":
-        """`with_sight` are the prompts whose mean feature is wanted."""
+    def of(cls, plan: Plan, cache: Cache, with_features: Sequence[Prompt], surveys: Sequence[Survey]) -> "Pending":
+        """`with_features` are the prompts whose mean feature is wanted."""
         logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
-        means = {prompt.media_key: cache.get(prompt.media_key) for prompt in with_sight}
+        means = {prompt.media_key: cache.get(prompt.media_key) for prompt in with_features}
         works, keep = [], bool(surveys) or not plan.request.once
         for prompt in plan.prompts:
             unknown = [branch for branch in prompt.branches if logits[branch.key] is None]

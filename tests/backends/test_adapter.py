@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from engine import Engine, InputError
-from engine.jobs.reference import Reference
+from engine.diagnostics.reference import Reference
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
 from tests.support.engines import distance, noise, probabilities

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from engine import Engine
 from engine.backends import attending
 from engine.backends.qwen35 import delta
-from engine.jobs.reference import Reference
+from engine.diagnostics.reference import Reference
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
 from tests.support.clips import clip

@@ -13,7 +13,7 @@ from PIL import Image
 from engine import Engine, InputError, connect
 from engine.jobs.teaching import Example, teach
 from engine.protocol import Answer
-from engine.protocol.result import Sight
+from engine.protocol.result import PictureFeatures
 from engine.protocol.syntax import parse_line
 from engine.runtime.lessons import Lessons, head_inputs
 from tests.support.batches import QUESTIONS, pictures, rows_of, tinted
@@ -75,7 +75,9 @@ def examples(line, labels, knows=0.0, shows=3.0, seed=0):
     for number, label in enumerate(labels):
         features = chance.normal(size=48) + shows * (np.arange(48) // 4 == label)
         logits = chance.normal(size=count) + knows * (np.arange(count) == label)
-        made.append(Example(Sight(features, str(number)), Answer.from_logits(question, [logits.tolist()], 1), label))
+        made.append(
+            Example(PictureFeatures(features, str(number)), Answer.from_logits(question, [logits.tolist()], 1), label)
+        )
     return made
 
 
@@ -86,7 +88,7 @@ def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(
     (outcome,) = teach(examples(line, labels * 15))
     assert "Lesson kept. On" in outcome.verdict
     fresh = examples(line, labels * 30, seed=1)
-    odds = np.array([outcome.lesson.probabilities(head_inputs(one.sight, one.answer), one.answer) for one in fresh])
+    odds = np.array([outcome.lesson.probabilities(head_inputs(one.features, one.answer), one.answer) for one in fresh])
     plain = np.array([one.answer.probabilities for one in fresh])
     assert (odds[:, labels].argmax(1) == [labels.index(one.label) for one in fresh]).mean() > 0.9
     np.testing.assert_allclose(np.delete(odds, labels, 1), np.delete(plain, labels, 1))
@@ -97,7 +99,11 @@ def test_no_lesson_is_kept_that_chance_copies_or_the_model_itself_explain():
     for seed in range(20):
         shuffled = examples("A", [int(chance.random() < 0.2) for _ in range(60)], shows=0, seed=seed)
         assert teach(shuffled)[0].lesson is None
-    nearly = [replace(one, sight=Sight(one.sight.features + step / 100, "")) for one in shuffled for step in range(4)]
+    nearly = [
+        replace(one, features=PictureFeatures(one.features.mean + step / 100, ""))
+        for one in shuffled
+        for step in range(4)
+    ]
     assert "On 60 held-out" in teach(nearly)[0].verdict and teach(nearly)[0].lesson is None
     assert teach(examples("A", [0, 1] * 30, knows=8, shows=0))[0].lesson is None
     assert "too few" in teach(examples("A", [0, 1] * 4))[0].verdict

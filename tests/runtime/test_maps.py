@@ -9,7 +9,7 @@ import transformers
 
 from engine import InputError
 from engine.backends.base import watched_layers
-from engine.jobs.scenes import two_things
+from engine.diagnostics.scenes import two_things
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
 from engine.runtime.computation import Work

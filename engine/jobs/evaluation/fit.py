@@ -7,7 +7,7 @@ import numpy as np
 
 from ...protocol import Answer
 from ...runtime.calibration import Calibration
-from .metrics import ONE_SIDED, Marks, wilson
+from .metrics import ONE_SIDED, Grades, wilson
 
 FOLDS = 5
 FEWEST_FOR_A_KIND, FEWEST_FOR_A_SIZE = 20, 100
@@ -57,11 +57,11 @@ def _temperature(groups: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
     return round(float(np.exp(best)), 4)
 
 
-def threshold(marks: Marks, target: float) -> float | None:
+def threshold(grades: Grades, target: float) -> float | None:
     """The lowest confidence above which the accuracy reaches the target with 95% certainty, if there is one."""
-    order = np.argsort(-marks.confidence)
-    confidence = marks.confidence[order]
-    at_least = wilson(marks.right[order].cumsum(), np.arange(1, len(order) + 1), ONE_SIDED)[0]
+    order = np.argsort(-grades.confidence)
+    confidence = grades.confidence[order]
+    at_least = wilson(grades.right[order].cumsum(), np.arange(1, len(order) + 1), ONE_SIDED)[0]
     last_of_its_value = np.append(confidence[:-1] > confidence[1:], True)
     (reaching,) = np.nonzero((at_least >= target) & last_of_its_value)
     return float(confidence[reaching[-1]]) if len(reaching) else None

@@ -11,7 +11,7 @@ TWO_SIDED, ONE_SIDED = 1.96, 1.645
 
 
 @dataclass(frozen=True)
-class Marks:
+class Grades:
     """An entry for each label."""
 
     confidence: np.ndarray  # the probability of the likeliest option
@@ -23,7 +23,7 @@ class Marks:
     @classmethod
     def of(
         cls, odds: Sequence[Sequence[float]], targets: Sequence[Sequence[float]], pictures: Sequence[Any]
-    ) -> "Marks":
+    ) -> "Grades":
         rows = [
             (p.max(), p.argmax() == t.argmax(), -t @ np.log(np.maximum(p, 1e-12)), np.square(p - t).sum())
             for p, t in zip(map(np.array, odds), map(np.array, targets), strict=True)
@@ -34,23 +34,23 @@ class Marks:
     def __len__(self) -> int:
         return len(self.right)
 
-    def only(self, which: Any) -> "Marks":
-        return Marks(*(getattr(self, field.name)[which] for field in fields(self)))
+    def only(self, which: Any) -> "Grades":
+        return Grades(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
     def bins(self) -> np.ndarray:
         return np.minimum(BINS - 1, (self.confidence * BINS).astype(int))
 
 
-def metrics(marks: Marks) -> dict[str, Any]:
+def metrics(grades: Grades) -> dict[str, Any]:
     """With too few pictures to resample, only the accuracy has an interval."""
-    gaps = np.eye(BINS)[marks.bins] * (marks.right - marks.confidence)[:, None]
-    means = resampled_means(np.column_stack([marks.right, marks.nll, marks.brier, gaps]), marks.picture)
+    gaps = np.eye(BINS)[grades.bins] * (grades.right - grades.confidence)[:, None]
+    means = resampled_means(np.column_stack([grades.right, grades.nll, grades.brier, gaps]), grades.picture)
     values = {"acc": means[:, 0], "nll": means[:, 1], "ece": np.abs(means[:, 3:]).sum(1), "brier": means[:, 2]}
     intervals = {name: interval(column) for name, column in values.items()}
-    bounds = [*(intervals["acc"] or ()), *wilson(marks.right.sum(), len(marks), TWO_SIDED)]
+    bounds = [*(intervals["acc"] or ()), *wilson(grades.right.sum(), len(grades), TWO_SIDED)]
     intervals["acc"] = [float(min(bounds)), float(max(bounds))]  # resampling alone has no doubt of all-right labels
-    return {"n": len(marks), **{name: float(column[0]) for name, column in values.items()}, "intervals": intervals}
+    return {"n": len(grades), **{name: float(column[0]) for name, column in values.items()}, "intervals": intervals}
 
 
 def resampled_means(values: np.ndarray, pictures: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ def wilson(right: Any, count: Any, z: float) -> tuple[Any, Any]:
     return np.maximum(0, (centre - spread) / (count + z * z)), np.minimum(1, (centre + spread) / (count + z * z))
 
 
-def reliability(marks: Marks) -> list[dict[str, Any]]:
+def reliability(grades: Grades) -> list[dict[str, Any]]:
     """For each tenth of confidence that has answers, how often they were right."""
     return [
         {
@@ -89,6 +89,6 @@ def reliability(marks: Marks) -> list[dict[str, Any]]:
             "acc": float(part.right.mean()),
             "interval": list(map(float, wilson(part.right.sum(), len(part), TWO_SIDED))),
         }
-        for part in (marks.only(marks.bins == i) for i in range(BINS))
+        for part in (grades.only(grades.bins == i) for i in range(BINS))
         if len(part)
     ]

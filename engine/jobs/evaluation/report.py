@@ -18,7 +18,7 @@ from ...runtime.calibration import Calibration
 from ..asking import Model, answer_each
 from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
 from .labels import UNTOUCHED, Case, Labels, Origin
-from .metrics import Marks, interval, metrics, reliability, resampled_means
+from .metrics import Grades, interval, metrics, reliability, resampled_means
 
 ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
 MISTAKES, THUMBNAIL = 12, 320
@@ -109,13 +109,13 @@ def check_target(target: float) -> None:
 
 
 def report_on(graded: Sequence[Graded], calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
-    marks, warnings = _marks(graded, calibration), []
-    pictures = len(set(marks.picture))
-    if len(marks) < ENOUGH_LABELS or pictures < ENOUGH_PICTURES:
+    grades, warnings = _grades(graded, calibration), []
+    pictures = len(set(grades.picture))
+    if len(grades) < ENOUGH_LABELS or pictures < ENOUGH_PICTURES:
         too_few = Message(
             "Too few labels to rely on: {labels} on {pictures}. Read the intervals, and aim for {enough[0]} or more "
             "on at least {enough[1]} pictures.",
-            len(marks),
+            len(grades),
             words.pictures(pictures),
             (ENOUGH_LABELS, ENOUGH_PICTURES),
         )
@@ -124,17 +124,17 @@ def report_on(graded: Sequence[Graded], calibration: Calibration, target: float,
     for i, one in enumerate(graded):
         by_question[as_line(one.answer.question)].append(i)
     report = {
-        **metrics(marks),
+        **metrics(grades),
         "pictures": pictures,
-        "questions": [{"question": line, **metrics(marks.only(rows))} for line, rows in by_question.items()],
-        "reliability": reliability(marks),
-        "mistakes": _mistakes(graded, marks),
+        "questions": [{"question": line, **metrics(grades.only(rows))} for line, rows in by_question.items()],
+        "reliability": reliability(grades),
+        "mistakes": _mistakes(graded, grades),
     }
     fitted = _fitted(graded, calibration) if fit else calibration
-    held_out, accepted = _held_out(graded, marks, calibration, target, fit)
-    report["threshold"] = _threshold(_marks(graded, fitted), held_out, accepted, target, warnings)
+    held_out, accepted = _held_out(graded, grades, calibration, target, fit)
+    report["threshold"] = _threshold(_grades(graded, fitted), held_out, accepted, target, warnings)
     if fit:
-        report["fit"] = _gains(graded, fitted, marks, held_out, warnings)
+        report["fit"] = _gains(graded, fitted, grades, held_out, warnings)
     return report | {"warnings": warnings}
 
 
@@ -143,10 +143,10 @@ def calibration_json(report: dict[str, Any]) -> str:
     return json.dumps({"version": 1, "temperatures": report["fit"]["temperatures"], "source": source}, indent=2) + "\n"
 
 
-def _marks(graded: Sequence[Graded], calibration: Calibration | Sequence[Calibration]) -> Marks:
+def _grades(graded: Sequence[Graded], calibration: Calibration | Sequence[Calibration]) -> Grades:
     each = [calibration] * len(graded) if isinstance(calibration, Calibration) else calibration
     odds = [softmax(g.answer.logits[0], c.temperature(g.answer.question)) for g, c in zip(graded, each, strict=True)]
-    return Marks.of(odds, [one.target for one in graded], [one.case.picture for one in graded])
+    return Grades.of(odds, [one.target for one in graded], [one.case.picture for one in graded])
 
 
 def _fitted(graded: Sequence[Graded], before: Calibration) -> Calibration:
@@ -154,24 +154,24 @@ def _fitted(graded: Sequence[Graded], before: Calibration) -> Calibration:
 
 
 def _held_out(
-    graded: Sequence[Graded], marks: Marks, before: Calibration, target: float, fit: bool
-) -> tuple[Marks, np.ndarray | None]:
-    """Each label's marks, and whether it is accepted, under what was learned from the other pictures alone."""
-    fold_of, calibrations, thresholds = folds(marks.picture), [], []
+    graded: Sequence[Graded], grades: Grades, before: Calibration, target: float, fit: bool
+) -> tuple[Grades, np.ndarray | None]:
+    """Each label's grades, and whether it is accepted, under what was learned from the other pictures alone."""
+    fold_of, calibrations, thresholds = folds(grades.picture), [], []
     for fold in range(fold_of.max() + 1):
         others = [one for one, its_fold in zip(graded, fold_of, strict=True) if its_fold != fold]
         calibrations.append(_fitted(others, before) if fit else before)
-        thresholds.append(threshold(_marks(others, calibrations[-1]), target) if others else None)
-    held_out = _marks(graded, [calibrations[fold] for fold in fold_of])
+        thresholds.append(threshold(_grades(others, calibrations[-1]), target) if others else None)
+    held_out = _grades(graded, [calibrations[fold] for fold in fold_of])
     if None in thresholds:
         return held_out, None
     return held_out, held_out.confidence >= np.array(thresholds)[fold_of]
 
 
 def _threshold(
-    marks: Marks, held_out: Marks, accepted: np.ndarray | None, target: float, warnings: list[Message]
+    grades: Grades, held_out: Grades, accepted: np.ndarray | None, target: float, warnings: list[Message]
 ) -> dict[str, Any]:
-    confidence = threshold(marks, target)
+    confidence = threshold(grades, target)
     if confidence is None or accepted is None or not accepted.any():
         warnings.append(
             Message(
@@ -193,7 +193,7 @@ def _threshold(
 
 
 def _gains(
-    graded: Sequence[Graded], fitted: Calibration, marks: Marks, held_out: Marks, warnings: list[Message]
+    graded: Sequence[Graded], fitted: Calibration, grades: Grades, held_out: Grades, warnings: list[Message]
 ) -> dict[str, Any]:
     kinds = Counter(one.answer.question.type for one in graded)
     for kind in sorted(kind for kind, count in kinds.items() if count < FEWEST_FOR_A_KIND):
@@ -204,7 +204,7 @@ def _gains(
                 FEWEST_FOR_A_KIND,
             )
         )
-    gain = resampled_means((marks.nll - held_out.nll)[:, None], marks.picture)[:, 0]
+    gain = resampled_means((grades.nll - held_out.nll)[:, None], grades.picture)[:, 0]
     bounds = interval(gain)
     if bounds is None or bounds[0] <= 0:
         warnings.append(Message("On held-out pictures the fit brings no clear gain."))
@@ -217,9 +217,9 @@ def _gains(
     }
 
 
-def _mistakes(graded: Sequence[Graded], marks: Marks) -> list[dict[str, Any]]:
+def _mistakes(graded: Sequence[Graded], grades: Grades) -> list[dict[str, Any]]:
     """The surest first."""
-    worst = [i for i in np.argsort(-marks.confidence, kind="stable") if not marks.right[i]][:MISTAKES]
+    worst = [i for i in np.argsort(-grades.confidence, kind="stable") if not grades.right[i]][:MISTAKES]
     return [
         {
             "file": one.case.picture,

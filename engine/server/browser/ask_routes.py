@@ -16,7 +16,7 @@ from ...protocol.compose import default_state
 from ...protocol.states import numbered
 from ..failures import LogLine
 from .browser import Browser
-from .calls import Calling, PageRoute, not_stored
+from .calls import CurrentBrowser, PageRoute, not_stored
 from .form import Form, doubts_in
 from .saved import SavedResult
 from .snippets import as_curl, as_python
@@ -27,13 +27,13 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.post("/ask")
-async def ask(call: Call, browser: Calling, form: Form) -> dict[str, Any]:
+async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     result = await answer(call, browser, lambda: request_of(browser, form))
     return await run_in_threadpool(_kept, browser, form, result)
 
 
 @router.post("/live")
-async def live(call: Call, browser: Calling, form: Form, frame: Annotated[str, Body()]) -> dict[str, Any]:
+async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated[str, Body()]) -> dict[str, Any]:
     """The frame is not stored, so there is nothing to share."""
 
     def build() -> Request:
@@ -44,12 +44,12 @@ async def live(call: Call, browser: Calling, form: Form, frame: Annotated[str, B
 
 
 @router.get("/results/{result_id}")
-def result(browser: Calling, result_id: str) -> dict[str, Any]:
+def result(browser: CurrentBrowser, result_id: str) -> dict[str, Any]:
     return shown(browser, result_id, browser.result(result_id))
 
 
 @router.post("/prepare")
-async def prepare(call: Call, browser: Calling, form: Form, past_task: bool) -> dict[str, Any]:
+async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bool) -> dict[str, Any]:
     """The prefix holds the task, so it runs only once the visitor has typed that or moved past it."""
 
     def work_ahead() -> None:
@@ -63,7 +63,7 @@ async def prepare(call: Call, browser: Calling, form: Form, past_task: bool) -> 
 
 
 @router.post("/snippets")
-def snippets(browser: Calling, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
+def snippets(browser: CurrentBrowser, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
     pictures = browser.pictures(form)
     request = form.request([one.item for one in pictures], browser.service.options.debias)
     names = {one.path: one.name for one in pictures}
@@ -72,7 +72,7 @@ def snippets(browser: Calling, form: Form, address: Annotated[str, Body()]) -> d
 
 
 @router.post("/state")
-def starting_state(browser: Calling, form: Form) -> dict[str, Any]:
+def starting_state(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     return {"state": as_text(default_state(form.task, numbered([one.item for one in browser.pictures(form)])))}
 
 

@@ -30,7 +30,7 @@ async def _browser(call: Request) -> Browser:
     return Browser(shared.service, shared.store, shared.links, shelf, language_of(call), address, payer)
 
 
-Calling = Annotated[Browser, Depends(_browser)]
+CurrentBrowser = Annotated[Browser, Depends(_browser)]
 
 
 def not_stored(error: OSError) -> Message:

@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
 from ...protocol import Cancelled, InputError, Message, limits
-from .calls import Calling, PageRoute
+from .calls import CurrentBrowser, PageRoute
 from .form import File
 from .uploads import incoming
 
@@ -16,7 +16,7 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.post("/upload")
-async def upload(call: Request, browser: Calling, name: str, for_tray: bool = False) -> File:
+async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bool = False) -> File:
     """The body is the file. One for the tray has to be a picture or a video; a job gives any other its error."""
     with incoming(browser.store, browser.shelf, name) as file:
         try:
@@ -35,7 +35,7 @@ async def upload(call: Request, browser: Calling, name: str, for_tray: bool = Fa
 
 
 @router.post("/files/{shown_as}")
-def files(browser: Calling, shown_as: Literal["tray", "list"], files: list[File]) -> dict[str, Any]:
+def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: list[File]) -> dict[str, Any]:
     if shown_as == "tray":
         limits.check_media_count(len(files))
     limits.check_count(len(files), 10 * limits.PAGE_FILES, Message("The job"), Message("files"))
@@ -43,13 +43,13 @@ def files(browser: Calling, shown_as: Literal["tray", "list"], files: list[File]
 
 
 @router.get("/uploads/{upload_id}")
-def original(browser: Calling, upload_id: str, name: str = "") -> FileResponse:
+def original(browser: CurrentBrowser, upload_id: str, name: str = "") -> FileResponse:
     (found,) = browser.uploads([File(id=upload_id, name=name)])
     return FileResponse(found.path, media_type="application/octet-stream", filename=name or found.path.name)
 
 
 @router.post("/forget")
-def forget(browser: Calling, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
+def forget(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
     """Uploads and results."""
     browser.shelf.remove(browser.shelf.folder(kind, entry) for kind in ("uploads", "results") for entry in ids)
     return {}

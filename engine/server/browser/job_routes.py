@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from ...protocol import InputError, quote
-from .calls import Calling, PageRoute, attachment
+from .calls import CurrentBrowser, PageRoute, attachment
 from .form import doubts_in
 from .jobs.batch import BatchWork
 from .jobs.order import Kind, Order
@@ -23,13 +23,13 @@ Running = Annotated[Runner, Depends(_runner)]
 
 
 @router.post("/jobs")
-def run(browser: Calling, runner: Running, order: Order) -> dict[str, Any]:
+def run(browser: CurrentBrowser, runner: Running, order: Order) -> dict[str, Any]:
     """The same order is the same job, which goes on from where it stopped."""
     return {"id": runner.run(browser, order)}
 
 
 @router.get("/jobs")
-def listed(browser: Calling, runner: Running, kind: Kind) -> dict[str, Any]:
+def listed(browser: CurrentBrowser, runner: Running, kind: Kind) -> dict[str, Any]:
     """The latest is first. The page asks again and again while one is unfinished, so its token is always new."""
     runner.heard_from(browser)
     jobs = runner.listed(browser.shelf, kind)
@@ -41,7 +41,7 @@ def listed(browser: Calling, runner: Running, kind: Kind) -> dict[str, Any]:
 
 
 @router.get("/jobs/{job_id}")
-def view(browser: Calling, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
+def view(browser: CurrentBrowser, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
     job: Any = runner.job(browser.shelf, job_id)
     summary, steps = runner.summary(browser.shelf, job_id), job.steps.read()
     has_ended, results, tools, names = summary.state != "running", "", "", []
@@ -57,7 +57,7 @@ def view(browser: Calling, runner: Running, job_id: str, search: Annotated[Searc
 
 
 @router.get("/jobs/{job_id}/files/{name}")
-def download(browser: Calling, runner: Running, job_id: str, name: str) -> Response:
+def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -> Response:
     job: Any = runner.job(browser.shelf, job_id)
     if isinstance(job.work, BatchWork):
         content = job.work.file(name, job.steps.read(), job.marks.read())
@@ -69,25 +69,27 @@ def download(browser: Calling, runner: Running, job_id: str, name: str) -> Respo
 
 
 @router.get("/jobs/{job_id}/frame")
-def frame(browser: Calling, runner: Running, job_id: str, second: float = 0, step: int = 0) -> dict[str, Any]:
+def frame(browser: CurrentBrowser, runner: Running, job_id: str, second: float = 0, step: int = 0) -> dict[str, Any]:
     job: Any = runner.job(browser.shelf, job_id)
     outcomes = job.steps.read() if hasattr(job.work, "frame") else None
     return {"html": job.work.frame(outcomes, second, step, browser.language) if outcomes else ""}
 
 
 @router.post("/jobs/{job_id}/resume")
-def resume(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+def resume(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, Any]:
     return {"id": runner.run(browser, runner.summary(browser.shelf, job_id).order)}
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+def cancel(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, Any]:
     runner.cancel(browser.shelf, job_id)
     return {}
 
 
 @router.post("/jobs/{job_id}/delete")
-def delete(browser: Calling, runner: Running, job_id: str, in_use: Annotated[list[str], Body()]) -> dict[str, Any]:
+def delete(
+    browser: CurrentBrowser, runner: Running, job_id: str, in_use: Annotated[list[str], Body()]
+) -> dict[str, Any]:
     """Its uploads go too, but for those that the page still shows."""
     runner.delete(browser.shelf, job_id, in_use)
     return {}

@@ -10,7 +10,7 @@ from ...protocol import InputError
 from ...protocol.syntax import as_line
 from ...runtime.lessons import NO_FEATURES, Lessons
 from .browser import Browser
-from .calls import Calling, PageRoute
+from .calls import CurrentBrowser, PageRoute
 from .job_routes import Running
 from .jobs.batch import BatchWork
 from .jobs.runner import NO_JOB, Job, Runner
@@ -22,14 +22,14 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/jobs/{job_id}/labelling")
-def offered(browser: Calling, runner: Running, job_id: str, number: int | None = None) -> dict[str, Any]:
+def offered(browser: CurrentBrowser, runner: Running, job_id: str, number: int | None = None) -> dict[str, Any]:
     job, work = _batch(browser, runner, job_id)
     return _offer(browser, job, work, None if number is None else _entry(job, work, number))
 
 
 @router.post("/jobs/{job_id}/marks/{number}")
 def mark(
-    browser: Calling, runner: Running, job_id: str, number: int, labels: Annotated[dict[str, int], Body()]
+    browser: CurrentBrowser, runner: Running, job_id: str, number: int, labels: Annotated[dict[str, int], Body()]
 ) -> dict[str, Any]:
     """`labels` has an option's number for every question. Without any, its last mark is undone."""
     job, work = _batch(browser, runner, job_id)
@@ -46,7 +46,7 @@ def mark(
 
 
 @router.post("/jobs/{job_id}/teach")
-def learn(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
+def learn(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, Any]:
     """From the features that the job kept, so no picture is read again and the model is not needed."""
     job, work = _batch(browser, runner, job_id)
     entries = work.sheet(job.steps.read(), job.marks.read()).entries
@@ -62,7 +62,7 @@ def learn(browser: Calling, runner: Running, job_id: str) -> dict[str, Any]:
 
 
 @router.get("/jobs/{job_id}/pictures/{number}")
-def picture(browser: Calling, runner: Running, job_id: str, number: int) -> Response:
+def picture(browser: CurrentBrowser, runner: Running, job_id: str, number: int) -> Response:
     _, work = _batch(browser, runner, job_id)
     if not 0 <= number < work.total:
         raise InputError(NO_JOB)

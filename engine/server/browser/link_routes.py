@@ -12,7 +12,7 @@ from ..links import Link, cause_of, not_shared
 from . import downloads
 from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
-from .calls import Calling, PageRoute, attachment
+from .calls import CurrentBrowser, PageRoute, attachment
 from .form import File
 from .saved import read_saved
 
@@ -25,7 +25,7 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/links/add")
 def share(
-    browser: Calling, result: Text, key: Key, address: Text, looking: Annotated[str | None, Body()] = None
+    browser: CurrentBrowser, result: Text, key: Key, address: Text, looking: Annotated[str | None, Body()] = None
 ) -> dict[str, Any]:
     """The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link."""
     saved, opened = browser.result(result), OF_A_LINK.fullmatch(result)
@@ -42,18 +42,18 @@ def share(
 
 
 @router.post("/links/find")
-def find(browser: Calling, key: Key, address: Text) -> dict[str, Any]:
+def find(browser: CurrentBrowser, key: Key, address: Text) -> dict[str, Any]:
     link = Link.of(key)
     return _offered(browser, link, address) if browser.links.has(link.id) else {}
 
 
 @router.post("/links/check-key")
-def check_key(browser: Calling, link: Text, key: Text) -> dict[str, Any]:
+def check_key(browser: CurrentBrowser, link: Text, key: Text) -> dict[str, Any]:
     return {"isRight": browser.links.has(link) and browser.links.is_key_right(Link(link, key))}
 
 
 @router.post("/links/list")
-def listed(browser: Calling, ids: Annotated[list[str], Body(max_length=10_000)]) -> dict[str, Any]:
+def listed(browser: CurrentBrowser, ids: Annotated[list[str], Body(max_length=10_000)]) -> dict[str, Any]:
     rows = []
     for link_id in ids:
         with suppress(InputError):  # deleted from another browser
@@ -63,14 +63,14 @@ def listed(browser: Calling, ids: Annotated[list[str], Body(max_length=10_000)])
 
 
 @router.post("/links/delete")
-def delete(browser: Calling, link: Text, key: Text) -> dict[str, Any]:
+def delete(browser: CurrentBrowser, link: Text, key: Text) -> dict[str, Any]:
     if browser.links.has(link):
         browser.links.delete(Link(link, key))
     return {"html": browser.render("links.deleted")}
 
 
 @router.get("/results/{result_id}/{kind}")
-def download(browser: Calling, result_id: str, kind: Literal["html", "csv", "json"]) -> Response:
+def download(browser: CurrentBrowser, result_id: str, kind: Literal["html", "csv", "json"]) -> Response:
     try:
         return attachment(FORMATS[kind](browser, browser.result(result_id)).encode())
     except OSError as error:
@@ -78,7 +78,7 @@ def download(browser: Calling, result_id: str, kind: Literal["html", "csv", "jso
 
 
 @router.post("/open")
-def open_file(browser: Calling, file: File) -> dict[str, Any]:
+def open_file(browser: CurrentBrowser, file: File) -> dict[str, Any]:
     saved = downloads.open_json(browser, *browser.uploads([file]))
     return shown(browser, browser.keep(saved), saved)
 

@@ -10,7 +10,7 @@ from ...protocol import InputError, Request, Result
 from ...protocol.syntax import as_line
 from .ask_routes import answer, request_of
 from .browser import OF_A_LINK, Browser
-from .calls import Calling, PageRoute
+from .calls import CurrentBrowser, PageRoute
 from .form import Form
 from .saved import SavedResult
 
@@ -21,7 +21,7 @@ router = APIRouter(route_class=PageRoute)
 
 
 @router.post("/seen")
-def seen(browser: Calling, form: Form) -> dict[str, Any]:
+def seen(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     """It only plans, so it never waits for the model."""
     sizer = browser.service.engine.planner.sizer
     request = request_of(browser, Form(pictures=form.pictures, questions="A", tiles=form.tiles, budget=form.budget))
@@ -37,7 +37,7 @@ def seen(browser: Calling, form: Form) -> dict[str, Any]:
 
 @router.post("/results/{result_id}/looked")
 async def looked(
-    call: Call, browser: Calling, result_id: str, name: Annotated[str, Body(embed=True)]
+    call: Call, browser: CurrentBrowser, result_id: str, name: Annotated[str, Body(embed=True)]
 ) -> dict[str, Any]:
     """A map is computed when it is first wanted, and then kept with its result."""
     saved = await run_in_threadpool(browser.result, result_id)

@@ -35,7 +35,9 @@ class BatchWork:
         self.lines = {name: as_line(question) for name, question in self.asked.questions.items()}
 
     def request(self, number: int, questions: Mapping[str, Question]) -> Request:
-        return replace(self.asked, questions=questions).about(self.uploads[number].item).with_options(with_sight=True)
+        return (
+            replace(self.asked, questions=questions).about(self.uploads[number].item).with_options(with_features=True)
+        )
 
     def sheet(self, steps: Sequence[Step], marked: Marked) -> Sheet:
         entries = []
@@ -43,14 +45,14 @@ class BatchWork:
             given = marked.labels.get(self.keys[number], {}) if isinstance(outcome, Result) else {}
             labels = {name: given[line] for name, line in self.lines.items() if line in given}
             entry = Entry(number, self.uploads[number], outcome, thumbnail, labels)
-            if marked.lessons and isinstance(outcome, Result) and outcome.sight and not entry.is_checked:
+            if marked.lessons and isinstance(outcome, Result) and outcome.features and not entry.is_checked:
                 plain = {
                     name: plain_answer(outcome, name)
                     for name, answer in outcome.answers.items()
                     if name not in labels and marked.lessons.lesson_for(answer.question)
                 }
                 outcome = outcome.model_copy(update={"answers": outcome.answers | plain})
-                entry = replace(entry, outcome=marked.lessons.applied(outcome, dict.fromkeys(plain, outcome.sight)))
+                entry = replace(entry, outcome=marked.lessons.applied(outcome, dict.fromkeys(plain, outcome.features)))
             entries.append(entry)
         return Sheet(entries)
 

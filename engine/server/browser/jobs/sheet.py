@@ -47,10 +47,11 @@ class Entry:
         return Reading.of(self.answers[name]) if self.answers else None
 
     def examples(self) -> list[Example]:
-        if not isinstance(self.outcome, Result) or self.outcome.sight is None:
+        if not isinstance(self.outcome, Result) or self.outcome.features is None:
             return []
         return [
-            Example(self.outcome.sight, plain_answer(self.outcome, name), label) for name, label in self.labels.items()
+            Example(self.outcome.features, plain_answer(self.outcome, name), label)
+            for name, label in self.labels.items()
         ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....jobs.asking import Failure
 from ....protocol import InputError, ModelError, Result, message_of
-from ....protocol.result import Sight
+from ....protocol.result import PictureFeatures
 from ..records import pack_message, pack_result, unpack_message, unpack_result
 
 
@@ -22,8 +22,8 @@ class Step(NamedTuple):
         content: dict[str, Any] = {"number": number}
         if isinstance(self.outcome, Result):
             content |= {"result": pack_result(self.outcome), "thumbnail": self.thumbnail}
-            if self.outcome.sight:
-                features, digest = self.outcome.sight
+            if self.outcome.features:
+                features, digest = self.outcome.features
                 content["sight"] = base64.b64encode(np.asarray(features, "<f4").tobytes()).decode(), digest
         else:
             content |= {
@@ -40,7 +40,7 @@ class Step(NamedTuple):
         if "sight" in content:
             features, digest = content["sight"]
             result = result.model_copy(
-                update={"sight": Sight(np.frombuffer(base64.b64decode(features), "<f4"), digest)}
+                update={"features": PictureFeatures(np.frombuffer(base64.b64decode(features), "<f4"), digest)}
             )
         return cls(result, content["thumbnail"])
 

@@ -66,7 +66,7 @@ WORDS = {
 }
 
 
-def look() -> dict[str, Any]:
+def appearance() -> dict[str, Any]:
     """Arguments for Gradio's `launch`. The fonts are the system's own: most themes load theirs from Google."""
     text = [gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")]
     code = [gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")]

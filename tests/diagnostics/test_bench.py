@@ -7,7 +7,7 @@ from rich.console import Console
 from torch import nn
 
 from engine.backends.linear import stored
-from engine.jobs.bench.meters import count_operations
+from engine.diagnostics.bench.meters import count_operations
 from engine.render.benchmark import benchmark_table
 
 

@@ -1,0 +1,1 @@
+"""What tells people about this machine: the benchmark, and the check against plain transformers."""
