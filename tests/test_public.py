@@ -21,16 +21,18 @@ FLAGS = {
     "--allow-host --name --max-branch-tokens --max-request-tokens "
     "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
     "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
-    "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages",
+    "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages --sample",
     "timeline": f"video {ASKING} --every --from --to --output -o --report --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
     "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key",
     "mcp": "--media-root --server --api-key",
-    "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles",
+    "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles "
+    "--server --api-key",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",
     "deploy": "space --dry-run --hardware --private",
 }
+FLAGS["open"] = "path " + FLAGS["serve"]
 
 
 def test_the_python_names():

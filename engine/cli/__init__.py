@@ -18,6 +18,7 @@ from .evaluate import evaluate
 from .find import find
 from .learn import learn
 from .mcp import mcp
+from .open import open_page
 from .serve import serve
 from .timeline import timeline
 from .verify import verify
@@ -29,8 +30,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, check, batch, find, timeline, evaluate, learn, mcp, verify, bench, deploy):
-    app.command("eval" if command is evaluate else None)(command)
+for command in (serve, ask, check, batch, find, open_page, timeline, evaluate, learn, mcp, verify, bench, deploy):
+    app.command({"evaluate": "eval", "open_page": "open"}.get(command.__name__))(command)
 
 
 def main() -> None:

@@ -1,17 +1,24 @@
 """`jevlens batch`"""
 
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..client import Client
-from ..jobs.asking import Asked, Failure, answer_each
-from ..protocol import InputError, Message, ModelError, ModelUnavailable, Pages, Result, View, joined
+from ..jobs.asking import Asked, answer_each
+from ..protocol import InputError, Message, ModelError, ModelUnavailable, View, joined
 from ..protocol.doubts import doubts_about
+from ..render.words import WarningTally
+from ..runtime.lessons import NO_FEATURES, Lessons
+from ..runtime.resemblance import may_differ
 from ..runtime.settings import Settings
 from .options import (
     Debias,
@@ -28,7 +35,8 @@ from .options import (
 from .output import print_warnings, with_progress
 
 if TYPE_CHECKING:
-    from ..jobs.batch.ledger import Ledger
+    from ..jobs.batch.run import BatchRun
+    from ..jobs.batch.table import Table
 
 
 @with_model
@@ -45,53 +53,98 @@ def batch(
     region: RegionText = None,
     no_tiles: NoTiles = False,
     pages: PagesText = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Answer N files at random, and estimate the time for the rest."),
+    ] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="With --ray. Default: one for each GPU or machine.")
     ] = None,
 ) -> None:
     """Ask the same questions about many files."""
-    from ..jobs.batch.cluster import Cluster, connected
-    from ..jobs.batch.inputs import Inputs
-    from ..jobs.batch.ledger import ledger
+    from ..jobs.batch.command import updating
 
     if workers and not ray:
         raise InputError("--workers needs --ray.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
-    found = Inputs.gather(inputs, asked, None if pages is None else Pages.parse(pages))
-    print_warnings(doubts_about(asked.questions))
     with ExitStack() as stack:
-        rows = stack.enter_context(ledger(output, found))
-        if ray and isinstance(source, Settings):
-            cluster = Cluster(stack.enter_context(connected(ray)), source, workers, send_files=ray != "local")
-            rows.begin(cluster.identity())
-            answers = cluster.answer_each(rows.waiting())
-        else:
-            model = open_model(source)
-            rows.begin(model.identity())
-            answers = answer_each(model, rows.waiting())
-        _fill(rows, answers, output)
+        model = _Model(source, ray, workers, stack)
+        table, run = stack.enter_context(updating(output, inputs, asked, model, pages, sample, _reading))
+        print_warnings(doubts_about(asked.questions))
+        _fill(table, run, model, sample is not None)
 
 
-def _fill(rows: "Ledger", answers: Iterable[tuple[str, Result | Failure]], output: Path) -> None:
-    errors, answered = [], 0
+class _Model:
+    """It is loaded, or its cluster started, only when something needs it."""
+
+    def __init__(self, source: Settings | Client, ray: str | None, workers: int | None, stack: ExitStack) -> None:
+        self._source, self._ray, self._workers, self._stack = source, ray, workers, stack
+        self.warnings: Sequence[str] = ()
+
+    def may_differ(self, identity: dict[str, Any]) -> bool:
+        return isinstance(self._source, Client) or may_differ(self._source, identity)
+
+    def identity(self) -> dict[str, Any]:
+        return self._opened.identity()
+
+    def lessons(self) -> Lessons | None:
+        if isinstance(self._source, Client):
+            content = self._source.lessons_file()
+            return Lessons(**content) if content else None
+        if self._source.lessons and self._source.on_llama:
+            raise InputError(NO_FEATURES)
+        return Lessons.read(Path(self._source.lessons)) if self._source.lessons else None
+
+    def answer_each(self, asked: Any) -> Any:
+        return self._opened.answer_each(asked) if self._ray else answer_each(self._opened, asked)
+
+    @cached_property
+    def _opened(self) -> Any:
+        """Without the lessons, which apply when an answer is read."""
+        from ..jobs.batch.cluster import Cluster, connected
+
+        source = replace(self._source, lessons=None) if isinstance(self._source, Settings) else self._source
+        if self._ray and isinstance(source, Settings):
+            return Cluster(self._stack.enter_context(connected(self._ray)), source, self._workers, self._ray != "local")
+        model = open_model(source)
+        self.warnings = model.warnings
+        return model
+
+
+def _reading(files: Sequence[str]) -> Iterable[str]:
+    return with_progress(files, len(files), "Reading files", is_brief=True)
+
+
+def _fill(table: "Table", run: "BatchRun", model: _Model, is_sample: bool) -> None:
+    first_error, answered, failed, warnings, times = None, 0, 0, WarningTally(), [time.monotonic()]
     try:
-        for name, outcome in with_progress(answers, rows.left):
-            rows.write(name, outcome)
-            if isinstance(outcome, Exception):
-                errors.append(outcome)
-            else:
-                answered += 1
+        with closing(run.steps(model.answer_each)) as steps:
+            for outcome, rows in with_progress(steps, run.left, count=lambda step: step[1]):
+                times[2:] = []
+                times.append(time.monotonic())
+                if isinstance(outcome, Exception):
+                    first_error, failed = first_error or outcome, failed + rows
+                else:
+                    answered += rows
+                    warnings.add(outcome.warnings)
+                table.export_now_and_then()
     except ModelUnavailable as error:
         raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error) from None
     except KeyboardInterrupt:
-        print(
-            f"Stopped. The {answered:,} rows answered so far are kept in {output}: run this again to go on.",
-            file=sys.stderr,
-        )
+        stopped = f"Stopped. The {answered:,} rows answered so far are kept in {table.path}: run this again to go on."
+        print(stopped, file=sys.stderr)
         raise
-    before = rows.total - rows.left
-    print(f"{output}: {answered:,} answered, {len(errors):,} with an error, {before:,} done before", file=sys.stderr)
-    if rows.all_failed:
-        kind = ModelError if errors and isinstance(errors[0], ModelError) else InputError
-        raise kind(joined([Message("Every file failed, and its row says why."), *map(str, errors[:1])]))
+    print_warnings(warnings.one_of_each(), [*model.warnings, *map(str, table.batch.doubts)])
+    done = f"{answered:,} answered, {failed:,} with an error, {run.done_before:,} done before"
+    print(f"{table.path}: {done}", file=sys.stderr)
+    if is_sample and run.passed_over and answered + failed:
+        start, asked = (
+            (times[1], answered + failed - 1) if times[2:] else (times[0], answered + failed)
+        )  # the first is slower
+        each = (times[-1] - start) / asked
+        left = timedelta(seconds=round(each * run.passed_over * (answered + failed) / max(1, run.sampled)))
+        print(f"The other {run.passed_over:,} files will take about {left}, at {each:.2g} s a row.", file=sys.stderr)
+    if run.has_only_errors():
+        kind = ModelError if isinstance(first_error, ModelError) else InputError
+        raise kind(joined([Message("Every file failed, and its row says why."), str(first_error or "")]))

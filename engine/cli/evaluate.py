@@ -44,13 +44,13 @@ def evaluate(
 ) -> None:
     """Measure the model against labels, and find a safe threshold."""
     from ..jobs.evaluation import training
-    from ..jobs.evaluation.labels import finder_for
+    from ..jobs.evaluation.labels import Finder
     from ..jobs.evaluation.reading import read_labels
     from ..jobs.evaluation.report import Evaluation, calibration_json, check_target
     from ..render.evaluation import EvaluationView
 
     check_target(target)
-    find = finder_for(labels, media_root)
+    find = Finder.for_labels(labels, media_root)
     view = View.of(region, tiles=not no_tiles)
     job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
     check_outputs(

@@ -1,16 +1,20 @@
 """`jevlens learn`"""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ..protocol import InputError, Message, View, quote
+from ..client import Client
+from ..protocol import InputError, Message, Request, View, quote
 from ..protocol.syntax import as_line
 from ..render.table import plain
 from ..render.words import one_of_each
 from ..runtime.lessons import NO_FEATURES, Lessons
+from ..runtime.resemblance import may_differ
 from ..runtime.settings import Settings
 from .destinations import LESSONS, check_outputs, write_text
 from .options import (
@@ -22,14 +26,14 @@ from .options import (
     TypedQuestions,
     gather_questions,
     open_model,
-    with_settings,
+    with_model_or_typed_server,
 )
 from .output import print_warnings, with_progress
 
 
-@with_settings
+@with_model_or_typed_server
 def learn(
-    settings: Settings,
+    source: Settings | Client,
     labels: Annotated[Path, typer.Argument(help="A corrected batch result, or any labels that `eval` reads.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file of lessons, for --lessons.")],
     media_root: LabelsRoot = None,
@@ -41,21 +45,34 @@ def learn(
 ) -> None:
     """Learn from corrected answers. A lesson is kept only if it beats the plain model on held-out pictures."""
     from ..jobs.asking import answer_each
-    from ..jobs.evaluation.labels import finder_for
+    from ..jobs.evaluation.kept import kept_results
+    from ..jobs.evaluation.labels import Finder
     from ..jobs.evaluation.reading import read_labels
     from ..jobs.evaluation.report import Evaluation
     from ..jobs.teaching import Example, teach
 
-    if settings.on_llama:
-        raise InputError(NO_FEATURES)
-    view = View.of(region, tiles=not no_tiles)
-    job = Evaluation(
-        read_labels(labels, finder_for(labels, media_root), task, gather_questions(question, questions), view)
-    )
+    if isinstance(source, Settings):
+        if source.on_llama:
+            raise InputError(NO_FEATURES)
+        source = replace(source, lessons=None)
+    view, find = View.of(region, tiles=not no_tiles), Finder.for_labels(labels, media_root)
+    job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
     check_outputs([(output, LESSONS)], [labels, questions])
-    model, examples, warnings = open_model(replace(settings, lessons=None)), [], list(job.labels.warnings)
-    asked = ((case, lambda case=case: case.build().with_options(with_features=True)) for case in job.labels.cases)
-    for case, outcome in with_progress(answer_each(model, asked), len(job.labels.cases)):
+    cases, batch = job.labels.cases, job.labels.batch
+    identity = batch.spec.model if batch else {}
+    results: dict[int, Any] = (
+        kept_results(job.labels) if batch and (batch.spec.tiles == view.tiles or view.tiles) else {}
+    )
+    if len(results) < len(cases) or isinstance(source, Client) or may_differ(source, identity):
+        model = open_model(source)
+        if not identity or not identity.items() <= model.identity().items():
+            identity, results = model.identity(), {}
+        asked = [
+            (number, partial(_with_features, case.build)) for number, case in enumerate(cases) if number not in results
+        ]
+        results |= with_progress(answer_each(model, asked), len(asked))
+    examples, warnings = [], list(job.labels.warnings)
+    for case, outcome in ((case, results[number]) for number, case in enumerate(cases)):
         job.add(case, outcome)
         if isinstance(outcome, Exception) or outcome.features is None:
             cause = outcome if isinstance(outcome, Exception) else Message("A lesson is about one picture.")
@@ -71,7 +88,11 @@ def learn(
     for one in outcomes:
         print(plain(as_line(one.question)), f"  {one.verdict}", sep="\n")
     kept = [one.lesson for one in outcomes if one.lesson]
-    write_text(output, Lessons.for_model(model.identity(), kept).to_json())
+    write_text(output, Lessons.for_model(identity, kept).to_json())
     print(f"{output} has a lesson for {len(kept)} of {len(outcomes)} questions.")
     if kept:
         print(f"Use it with --lessons {output}")
+
+
+def _with_features(build: Callable[[], Request]) -> Request:
+    return build().with_options(with_features=True)

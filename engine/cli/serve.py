@@ -1,10 +1,12 @@
 """`jevlens serve`"""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from typer import Option
 
+from ..protocol import InputError
 from ..runtime.settings import Settings, gpu_is_rationed
 from ..server.options import ServerOptions
 from .options import MODEL_OPTIONS, open_model, with_options
@@ -34,11 +36,23 @@ OPTIONS = {
 }
 
 
-@with_options(OPTIONS | ENGINE_OPTIONS, lambda context, given: given, Settings, ServerOptions)
+with_server_options = with_options(OPTIONS | ENGINE_OPTIONS, lambda context, given: given, Settings, ServerOptions)
+
+
+@with_server_options
 def serve(given: dict[str, Any]) -> None:
     """Serve the page and the API on one port."""
+    run_server(given, None)
+
+
+def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
+    from ..jobs.batch.opened import OpenedBatch
+
     given["work_ahead"] &= not gpu_is_rationed()
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
+    if table_or_folder and not options.ui:
+        raise InputError("open serves the page, so leave out --no-ui.")
+    opened = OpenedBatch(table_or_folder, options.data_folder) if table_or_folder else None
     if gpu_is_rationed():
         from ..page.zerogpu import on_zero_gpu  # before the model loads
     engine: Any = open_model(Settings(**{name: given[name] for name in ENGINE_OPTIONS}))
@@ -47,7 +61,7 @@ def serve(given: dict[str, Any]) -> None:
 
     from ..page.launch import announcement, running
 
-    with suppress(KeyboardInterrupt), running(engine, options) as server:
+    with suppress(KeyboardInterrupt), running(engine, options, opened) as server:
         if options.share:
             print(announcement(server.share_url))
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from ..lens import Lens
 from ..protocol import Answer, Message, ModelUnavailable, Request, Result
 from ..protocol.request import as_request
+from ..protocol.result import PictureFeatures
 from ..render.html import DrawnResult
 from .body import Body
 from .connection import Connection
@@ -37,7 +40,8 @@ class Client(Lens):
         checked = as_request(request, debias, explain)
         body = Body(checked)
         options = {name: int(getattr(checked, name)) for name in ("debias", "once", "background", "explain")}
-        reply = self._server.call("POST", "v1/systemone", params=options | {"literal": 1, "debug": 1}, files=body.parts)
+        params = options | {"literal": 1, "debug": "features" if checked.with_features else 1}
+        reply = self._server.call("POST", "v1/systemone", params=params, files=body.parts)
         if self._identity and reply.get("qev", {}).get("instance") != self._instance:
             self.identity()
         try:
@@ -55,6 +59,13 @@ class Client(Lens):
             raise ModelUnavailable("{server} has restarted with another model or other settings.", self._server.name)
         self._identity, self._instance = identity, instance
         return identity
+
+    def lessons_file(self) -> Any:
+        """The JSON of the server's lessons, or None if it has none."""
+        identity = self._server.call("GET", "v1/identity", params={"lessons": 1})
+        if "lessons" in identity and "lessons file" not in identity:
+            raise self._server.stranger(200)
+        return identity.get("lessons file")
 
     def close(self) -> None:
         """Let go of the connections. The server and its model stay."""
@@ -76,4 +87,6 @@ def _result(reply: Mapping[str, Any], request: Request, notes: Sequence[Message]
         answers[name] = Answer.from_logits(asked[name], found["slot_logits"], found["temperature"])
     warnings = tuple(dict.fromkeys([*result.warnings, *request.warnings, *notes]))
     details = result.jevlens.model_copy(update={"warnings": warnings})
-    return result.model_copy(update={"answers": answers, "jevlens": details})
+    sent = reply.get("qev", {}).get("features")
+    features = sent and PictureFeatures(np.array(sent["mean"], np.float32), sent["digest"])
+    return result.model_copy(update={"answers": answers, "jevlens": details, "features": features})

@@ -10,7 +10,7 @@ from ..protocol import Answer, Message, Question, Result, joined
 from ..protocol.result import PictureFeatures
 from ..protocol.syntax import as_line
 from ..runtime.lessons import Lesson, head_inputs, plain_answer
-from .evaluation.metrics import TWO_SIDED, wilson
+from .intervals import TWO_SIDED, wilson
 
 FEWEST_PICTURES, FEWEST_OF_AN_ANSWER, FOLDS = 10, 3, 10
 LOOSENESS = 10.0  # scikit-learn's C, with the features scaled to a length of about 1

@@ -28,7 +28,9 @@ APPLE_COPIES = rf"/({APPLE_LIBRARY.pattern})/(?!({APPLE_ORIGINALS.pattern})(/|$)
 log = logging.getLogger("jevlens")
 
 
-def media_in(root: str, unreadable: list[Path] | None = None) -> list[Path]:
+def media_in(
+    root: str, unreadable: list[Path] | None = None, is_wanted: Callable[[Path], bool] = is_media
+) -> list[Path]:
     """A folder in it that cannot be read is left out with a warning, and added to `unreadable`."""
 
     def leave_out(error: OSError) -> None:
@@ -42,7 +44,7 @@ def media_in(root: str, unreadable: list[Path] | None = None) -> list[Path]:
             unreadable.append(Path(error.filename))
 
     files = list(_files_in(root, leave_out))
-    media = list(filter(is_media, files))
+    media = list(filter(is_wanted, files))
     if len(media) < len(files):
         others = len(files) - len(media)
         log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(root, 200), others)

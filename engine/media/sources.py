@@ -69,9 +69,13 @@ def media_item(given: Given, name: str = "", view: View = WHOLE) -> MediaItem:
     return MediaItem(given, name, "video" if container else "image", view)
 
 
+def is_named_as_media(path: Path) -> bool:
+    return bool(PICTURE_SUFFIX.fullmatch(path.suffix) or VIDEO_SUFFIX.fullmatch(path.suffix))
+
+
 def is_media(path: Path) -> bool:
     """Whether a file in a folder is meant as a picture or a video. One that is only named so will get its error."""
-    if PICTURE_SUFFIX.fullmatch(path.suffix) or VIDEO_SUFFIX.fullmatch(path.suffix):
+    if is_named_as_media(path):
         return True
     with suppress(InputError), open_source(path, "") as file:
         head = head_of(file)

@@ -61,7 +61,7 @@ WORDS = {
     "copied": Message("Copied"),
     "deleteLink": Message("Delete this link? It will stop working for everyone."),
     "wrongKey": Message("The key in this private link is wrong or cut short, so it cannot delete the link."),
-    "deleteJob": Message("Delete this job, with its results and any labels and lessons?"),
+    "deleteJob": Message("Delete this job, with its files and results? Your labels and lessons stay."),
     "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
 }
 
@@ -84,6 +84,7 @@ def script(service: Service) -> str:
         "notTheirs": NOT_THEIRS.pattern,
         "appleCopies": APPLE_COPIES,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
+        "opened": service.opened and {"name": service.opened.name},
         "en": _in_language(service, ENGLISH),
         "zh": _in_language(service, CHINESE),
     }
@@ -103,6 +104,7 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
     for name in ("tray_buttons", "hint", "sharing", "undo", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
+    parts["opened"] = render("batch.opened", language, service.opened.name) if service.opened else ""
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}
     return {"parts": parts, "boxes": boxes, "words": {key: translate(word, language) for key, word in WORDS.items()}}

@@ -13,6 +13,7 @@ import gradio as gr
 import segno
 from starlette.middleware import Middleware
 
+from ..jobs.batch.opened import OpenedBatch
 from ..protocol import InputError
 from ..runtime.engine import Engine
 from ..server.browser.app import create_page_api, take_up_stored_work
@@ -42,8 +43,10 @@ class Running:
 
 
 @contextmanager
-def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
-    service = Service(engine, options)
+def running(engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> Iterator[Running]:
+    if opened:
+        opened.begin(engine.identity(), engine.lessons(), options.debias)
+    service = Service(engine, options, opened)
     if options.open_to_others:
         log.warning(OPEN_WARNING)
     page, page_api = build_page(options), create_page_api(service)
@@ -62,6 +65,8 @@ def running(engine: Engine, options: ServerOptions) -> Iterator[Running]:
     finally:
         service.stop()
         page.close(verbose=False)
+        if opened:
+            opened.sync(quiet_for=0)
 
 
 def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -37,11 +37,13 @@ class Written(float):
         return number
 
 
-def read_text(path: Path, limit: int = limits.BODY_BYTES) -> str:
+def read_text(path: Path, limit: int = limits.BODY_BYTES, trim: Callable[[bytes], bytes] = bytes) -> str:
+    """`trim` sees the bytes first."""
     name = quote(path.name)
     with _reading(path) as file:
-        data = file.read(limit + 1)
+        data = file.read(min(limit, max(limits.BODY_BYTES, os.fstat(file.fileno()).st_size)) + 1)
     limits.check_bytes(len(data), limit, name)
+    data = trim(data)
     guess = chardet.detect(_telling_part(data), include_encodings=ENCODINGS, max_bytes=limit, no_match_encoding=None)
     encoding = guess["encoding"]
     try:

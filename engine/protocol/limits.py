@@ -22,6 +22,7 @@ WAITING = 64
 WAITING_BYTES = 512 * 2**20
 VISITORS_SHARE = 1 / 4  # of both, on a server that is open to others
 MOMENTS = 100_000
+TABLE_BYTES = 2**30  # of a batch's own table
 PAGE_FILES, PAGE_ROWS = 1_000, 5_000
 JOBS_EACH = 4
 JOBS = 16

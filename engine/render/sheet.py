@@ -4,15 +4,15 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..protocol import Answer, Question
+from ..protocol import Answer, Message, Question
 from ..protocol.result import PLACES
 from ..protocol.syntax import as_line
 from .words import option_names
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
 FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-CONFIDENCE, LEVEL, CHECKED = " (confidence)", " (level)", "checked"
-OWN_COLUMNS = ("file", "second", "task", "warnings", "error")
+CONFIDENCE, LEVEL, CHECKED, ROW_ID = " (confidence)", " (level)", "checked", "jevlens id"
+OWN_COLUMNS = ("file", "second", "task", "warnings", "error", ROW_ID)
 
 
 def headings(questions: Mapping[str, Question]) -> dict[str, str]:
@@ -36,13 +36,17 @@ def with_confidences(columns: Collection[str]) -> list[str]:
 def batch_columns(by_heading: Mapping[str, Question], task: str, region: str) -> list[str]:
     """With the task and the region in it, a corrected result is all that `eval` needs."""
     levels = [heading + LEVEL for heading, question in by_heading.items() if question.type == "score"]
-    first = ["file", *with_confidences(by_heading), *["task"] * bool(task), "warnings", "error"]
-    return [*first, CHECKED, *levels, *["region"] * bool(region)]
+    columns = ["file", *with_confidences(by_heading)]
+    if task:
+        columns.append("task")
+    columns += ["warnings", "error", CHECKED, *levels]
+    if region:
+        columns.append("region")
+    return columns
 
 
-def answer_cells(answers: Mapping[str, Answer], headed: Mapping[str, str] | None = None) -> dict[str, str]:
-    """`headed` has each answer's heading, if these are only some of a table's questions."""
-    cells, headed = {}, headed or headings({name: answer.question for name, answer in answers.items()})
+def answer_cells(answers: Mapping[str, Answer]) -> dict[str, str]:
+    cells, headed = {}, headings({name: answer.question for name, answer in answers.items()})
     for name in answers:
         heading = headed[name]
         if answers[name].question.type == "score":
@@ -53,13 +57,15 @@ def answer_cells(answers: Mapping[str, Answer], headed: Mapping[str, str] | None
 
 
 def value_cell(answer: Answer) -> str:
-    """P(yes), the chosen option, or the expected level.
-
-    A number is never whole. A spreadsheet would save 1.000000 as 1, which `eval` would take for a person's label.
-    """
+    """P(yes), the chosen option, or the expected level."""
     if answer.question.type == "choice":
         return answer.question.options[answer.likeliest].name
-    value = round(answer.probabilities[0] if answer.question.type == "noul" else answer.expected_level, PLACES)
+    return number_cell(answer.probabilities[0] if answer.question.type == "noul" else answer.expected_level)
+
+
+def number_cell(number: float) -> str:
+    """Never whole. A spreadsheet would save 1.000000 as 1, which could be taken for a person's label."""
+    value = round(number, PLACES)
     if value == round(value):
         value += 10**-PLACES * (-1 if value else 1)
     return f"{value:.{PLACES}f}"
@@ -93,6 +99,11 @@ def _is_formula(cell: str) -> bool:
     return cell.lstrip("'").lstrip().startswith(FORMULA_SIGNS)
 
 
-def unseen_note(heading: str) -> str:
+def unseen_note(heading: str) -> Message:
     """While this stands in a row's warnings, its mark does not confirm that answer."""
-    return f"Answered after this row was checked: “{heading}”."
+    return Message("Answered after this row was checked: “{heading}”.", heading)
+
+
+def has_unseen_note(warnings: str, heading: str) -> bool:
+    """In any language."""
+    return f"“{heading}”" in warnings

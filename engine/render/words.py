@@ -94,12 +94,27 @@ def is_quiet(warning: str) -> bool:
     return warning.startswith(("The model saw ", "A lesson changed "))
 
 
-def one_of_each(warnings: Iterable[str]) -> list[str]:
+class WarningTally:
     """Those that differ only in names and numbers are shown as the first, with a count."""
-    kinds: dict[str, list[str]] = {}
-    for warning in dict.fromkeys(warnings):
-        kinds.setdefault(re.sub(r'"[^"]*"|\d+', "", warning), []).append(warning)
-    return [
-        Message("{first} ({count:,} more like this.)", first, len(more)) if more else first
-        for first, *more in kinds.values()
-    ]
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._kinds: dict[str, tuple[str, int]] = {}
+
+    def add(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if hash(warning) not in self._seen:
+                self._seen.add(hash(warning))
+                kind = re.sub(r'"[^"]*"|\d+', "", warning)
+                first, more = self._kinds.get(kind, (warning, -1))
+                self._kinds[kind] = first, more + 1
+
+    def one_of_each(self) -> list[str]:
+        kinds = self._kinds.values()
+        return [Message("{first} ({count:,} more like this.)", first, more) if more else first for first, more in kinds]
+
+
+def one_of_each(warnings: Iterable[str]) -> list[str]:
+    tally = WarningTally()
+    tally.add(warnings)
+    return tally.one_of_each()

@@ -20,6 +20,7 @@ from ..protocol.request import as_request
 from . import forking
 from .computation import Computation, ModelRunner, Outcome, Work
 from .gpu_calls import Call, Compute, Errand, GpuCalls
+from .lessons import Lessons
 from .loading import ModelInfo, load_model
 from .maps import Survey
 from .pending import Pending
@@ -216,6 +217,9 @@ class Engine(Lens):
             "image budget": self.info.hardware.image_tokens,
             "calibration": dict(self.info.calibration.temperatures),
         } | ({"lessons": self.info.lessons.digests()} if self.info.lessons else {})
+
+    def lessons(self) -> Lessons | None:
+        return self.info.lessons
 
     def cache_use(self) -> dict[str, dict[str, int]]:
         caches = {"vision": self.runner.features, "prefixes": self.runner.prefixes, "answers": self.runner.answers}

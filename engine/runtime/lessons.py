@@ -1,9 +1,10 @@
 """Small heads that correct a question's answers, from the picture's features and the model's own probabilities."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
@@ -20,7 +21,16 @@ NO_FEATURES = Message("This backend does not give a picture's features, so it ca
 TAUGHT = Message("A lesson changed some of these answers.")
 
 
-def head_inputs(features: PictureFeatures, answer: Answer) -> np.ndarray:
+class Plain(Protocol):
+    """An answer before any lesson."""
+
+    @property
+    def probabilities(self) -> Sequence[float]: ...
+    @property
+    def temperature(self) -> float: ...
+
+
+def head_inputs(features: PictureFeatures, answer: Plain) -> np.ndarray:
     """The features, and then the answer's logits as they were before any calibration."""
     logits = np.log(np.maximum(answer.probabilities, SMALLEST)) * answer.temperature
     return np.concatenate([features.mean, logits - logits.mean()])
@@ -45,14 +55,25 @@ class Lesson(BaseModel, frozen=True):
             raise ValueError("its options, weights and biases do not match")
         return self
 
-    def probabilities(self, inputs: np.ndarray, plain: Answer) -> np.ndarray:
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        return np.array(self.weights)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lesson) and self.digest == other.digest
+
+    def probabilities(self, inputs: np.ndarray, plain: Plain) -> np.ndarray:
         """An option that no label had keeps the model's probability."""
         if len(inputs) != len(self.weights[0]):
             raise InputError(
                 "The lesson for {question} is damaged: it does not fit this model's features.",
                 quote(as_line(self.question)),
             )
-        logits, odds = np.array(self.weights) @ inputs + self.biases, np.array(plain.probabilities)
+        logits, odds = self._matrix @ inputs + self.biases, np.array(plain.probabilities)
         shares = np.exp(logits - logits.max())
         odds[self.options] = shares / shares.sum() * odds[self.options].sum()
         return odds
@@ -118,10 +139,7 @@ class Lessons(BaseModel, frozen=True):
 
     def digests(self) -> dict[str, str]:
         """By question."""
-        return {
-            as_line(one.question): hashlib.sha256(one.model_dump_json().encode()).hexdigest()[:16]
-            for one in self.lessons
-        }
+        return {as_line(one.question): one.digest for one in self.lessons}
 
     def lesson_for(self, question: Question) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.question == question), None)

@@ -74,7 +74,11 @@ class ServerOptions:
 
     @property
     def open_to_others(self) -> bool:
-        return not self.locked and (self.share or bool(self.allow_host) or not is_loopback(self.host))
+        return not self.locked and self.is_reached_by_others
+
+    @property
+    def is_reached_by_others(self) -> bool:
+        return self.share or bool(self.allow_host) or not is_loopback(self.host)
 
     @property
     def disk_is_temporary(self) -> bool:

@@ -27,6 +27,8 @@ class Reply(Result, frozen=True):
             answers = result.answers.items()
             qev["instance"] = instance
             qev["diagnostics"] = {name: {"slot_logits": a.logits, "temperature": a.temperature} for name, a in answers}
+        if result.features:
+            qev["features"] = {"mean": result.features.mean.tolist(), "digest": result.features.digest}
         return cls(**dict(result), qev=qev)
 
 

@@ -72,7 +72,10 @@ async def system_one(
     call: Call,
     service: Served,
     debias: Annotated[int | None, Query(description="Average over this many rotations of the options")] = None,
-    debug: Annotated[str, Query(description="1 adds each question's logits under qev.diagnostics")] = "0",
+    debug: Annotated[
+        str,
+        Query(description="1 adds each question's logits under qev.diagnostics, and features adds qev.features too"),
+    ] = "0",
     background: Annotated[int, Query(description="1 gives way to those who are waiting")] = 0,
     once: Annotated[int, Query(description="1 keeps the pictures out of the caches")] = 0,
     literal: Annotated[int, Query(description="1 takes what only looks like an SDK placeholder for text")] = 0,
@@ -90,7 +93,11 @@ async def system_one(
             rotations = service.options.debias if debias is None else max(1, debias)
             request = parse_request(content, files, bool(literal))
             return request.with_options(
-                debias=rotations, background=bool(background), once=bool(once), explain=bool(explain)
+                debias=rotations,
+                background=bool(background),
+                once=bool(once),
+                explain=bool(explain),
+                with_features=debug == "features",
             )
 
         call.state.log.result = await service.decide(ticket, build, call.receive)
@@ -105,8 +112,11 @@ async def models(service: Served) -> ModelList:
 
 
 @keyed.get("/v1/identity", summary="Say what, besides a request, decides its answers")
-def identity(service: Served) -> dict[str, Any]:
-    return service.engine.identity() | {"instance": service.instance}
+def identity(
+    service: Served, lessons: Annotated[int, Query(description="1 adds the file of lessons, if there is one")] = 0
+) -> dict[str, Any]:
+    taught = service.engine.lessons() if lessons else None
+    return service.engine.identity() | {"instance": service.instance} | ({"lessons file": taught} if taught else {})
 
 
 @unkeyed.get("/health", summary="See the load")

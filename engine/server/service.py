@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from ..jobs.batch.opened import OpenedBatch
 from ..prompt.plan import Plan
 from ..protocol import Cancelled, ModelUnavailable, Request, Result, limits
 from ..runtime.engine import Engine
@@ -21,8 +22,8 @@ PARSERS = DECODERS = 4  # each may inflate a body to its limit, or hold a whole 
 
 
 class Service:
-    def __init__(self, engine: Engine, options: ServerOptions) -> None:
-        self.engine, self.options = engine, options
+    def __init__(self, engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> None:
+        self.engine, self.options, self.opened = engine, options, opened
         self.instance = uuid.uuid4().hex  # by which a client notices a restart
         self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
         self.parsers, self.decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)

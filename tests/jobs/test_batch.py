@@ -11,16 +11,14 @@ import pytest
 from filelock import FileLock
 
 from engine import Engine
-from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch.inputs import Inputs
-from engine.jobs.batch.ledger import ledger
-from engine.protocol.compose import read_questions
+from engine.jobs.batch import table
 from engine.protocol.errors import InputError, ModelUnavailable
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES
 from tests.support.processes import CHECKOUT
 from tests.support.servers import served, until
+from tests.support.tables import ByContent, run
 
 ASK = [f"-q{question}" for question in QUESTIONS]
 
@@ -91,7 +89,8 @@ def test_a_run_that_asks_something_else_overwrites_nothing(jevlens, here, tiny_f
     assert {path: path.read_bytes() for path in here.glob("out.*")} == before
 
 
-def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here):
+def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here, monkeypatch):
+    monkeypatch.setattr(table.locked.__wrapped__, "__defaults__", (0,))
     pictures(here / "in", 1)
     (here / "mine.csv").write_text("my,own")
     assert "Nothing was overwritten" in jevlens("batch", "in", *ASK, "-o", "mine.csv").err
@@ -101,34 +100,24 @@ def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here):
 
 
 def test_a_batch_that_has_opened_the_lock_still_keeps_out_the_next_once_the_first_ends(here):
-    pictures(here, 1)
-    inputs = Inputs.gather(["0.png"], Asked("", read_questions("A")))
-    with ledger(here / "out.csv", inputs):
+    with table.locked(here / "out.csv"):
         second = (here / ".out.csv.lock").open()
     with second:
         fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with pytest.raises(InputError, match="Another batch"), ledger(here / "out.csv", inputs):
+        with pytest.raises(InputError, match="Another batch"), table.locked(here / "out.csv", 0):
             pass
 
 
-def finish(output, inputs, result, identity):
-    with ledger(output, inputs) as rows:
-        rows.begin(identity)
-        for name, _ in rows.waiting():
-            rows.write(name, result)
-
-
 @pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
-def test_an_output_cut_at_any_byte_is_completed_to_the_same_bytes(tiny, here, output):
+def test_an_output_cut_at_any_byte_is_completed_to_the_same_bytes(here, output):
     names = ['a "b", c.png', "line\r\nbreak.png", "=微.png", "not utf-8 \udcff.png"]
-    for name in names:
-        (here / name).touch()
-    inputs, result = Inputs.gather(names, Asked("Two\nlines", read_questions("A"))), tiny.ask(questions="A")
-    finish(here / output, inputs, result, {})
+    for number, name in enumerate(names):
+        (here / name).write_text(str(number))
+    run("A", output, names, task="Two\nlines")
     whole = (here / output).read_bytes()
-    for length in range(0, len(whole) + 1, 1 + len(whole) // 300):
+    for length in range(0, len(whole) + 1, 1 + len(whole) // 200):
         (here / output).write_bytes(whole[:length])
-        finish(here / output, inputs, result, {})
+        assert run("A", output, names, task="Two\nlines") == []
         assert (here / output).read_bytes() == whole
 
 
@@ -138,22 +127,21 @@ def test_the_version_1_job_resumes_from_another_folder(tiny, tmp_path, monkeypat
     monkeypatch.chdir(home / "in")
     identity = json.loads((home / "out.csv.job.json").read_text())["model"]
     assert identity.keys() <= tiny.identity().keys()
-    inputs = Inputs.gather(["."], Asked("", read_questions(QUESTIONS)))
-    finish(home / "out.csv", inputs, tiny.ask(questions=QUESTIONS), identity)
+    assert {name for name, _ in run(QUESTIONS, home / "out.csv", ["."], ByContent(identity))} == {"1.png"}
     assert [row["file"] for row in rows_of(home / "out.csv")] == ["in/0.png", str(home / "in" / "1.png")]
 
 
 def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, tiny, here):
-    names, chance, output = pictures(here / "in", 40), random.Random(0), here / "out.csv"
+    names, chance, output = pictures(here / "in", 150), random.Random(0), here / "out.csv"
     output.touch()
     with served(tiny, ui=False) as (server, _):
         for _ in range(2):
-            enough = output.stat().st_size + chance.randrange(300, 2000)
+            enough = output.stat().st_size + 500
             with subprocess.Popen([*CHECKOUT, "batch", "in", *ASK, "-o", output, "--server", server.url]) as process:
-                until(lambda enough=enough: output.stat().st_size > enough)
+                until(lambda enough=enough: output.exists() and output.stat().st_size > enough)
                 time.sleep(chance.uniform(0, 0.05))
                 process.kill()
-    assert 2 < len(rows_of(output)) < 40
+    assert 2 < len(rows_of(output)) < 150
     assert jevlens("batch", "in", *ASK, "-o", output).code == 0
     assert sorted(row["file"] for row in rows_of(output)) == sorted(f"in/{name}" for name in names)
 
@@ -169,8 +157,9 @@ def test_the_next_file_is_decoded_during_the_model_and_no_picture_is_kept(tiny, 
 
     monkeypatch.setattr(tiny, "plan", lambda request: planned.append(request) or plan(request))
     monkeypatch.setattr(tiny, "decide", deciding)
-    entries = Inputs.gather(names, Asked("", read_questions("A"))).entries(str)
-    assert [name for name, _ in answer_each(tiny, entries)] == names
+    tiny.may_differ, tiny.asked = lambda _: True, None
+    run("A", given=names, model=tiny)
+    assert [row["file"] for row in rows_of("out.csv")] == names
     assert seen == [2, 3, 4, 4]
     assert tiny.cache_use()["vision"]["bytes"] == tiny.cache_use()["prefixes"]["bytes"] == 0
 

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import shutil
 from contextlib import contextmanager
+from functools import partial
 
 import psutil
 import torch
@@ -11,7 +12,6 @@ import torch
 from engine import Engine
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.cluster import DASHBOARD, Cluster, connected
-from engine.jobs.batch.inputs import Inputs
 from engine.protocol.compose import read_questions
 from engine.runtime.settings import Settings
 from tests.support.batches import QUESTIONS, pictures
@@ -36,7 +36,8 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
     alone = Engine.load(light_folder, "cpu", "float32")
     pictures(tmp_path / "in", 16)
     (tmp_path / "in" / "bad.png").touch()
-    inputs = Inputs.gather([str(tmp_path / "in")], Asked("Sort", read_questions(QUESTIONS)))
+    asked = Asked("Sort", read_questions(QUESTIONS))
+    entries = [(path, partial(asked.about_file, path)) for path in sorted((tmp_path / "in").iterdir())]
     model = shutil.copytree(light_folder, tmp_path / "light")
 
     def vanishing(entries):
@@ -47,7 +48,7 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
 
     with connected("local") as ray:
         with threads(max(1, int(ray.cluster_resources()["CPU"]) // 2)):
-            expected = comparable(answer_each(alone, inputs.entries(str)))
+            expected = comparable(answer_each(alone, entries))
         cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
         assert cluster.identity() == alone.identity()
         shutil.rmtree(model)
@@ -56,7 +57,7 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
         workers = [process for process, line in processes.items() if line.startswith("ray::Worker")]
         assert len(workers) == 2
         rows = []
-        for row in cluster.answer_each(vanishing(inputs.entries(str))):
+        for row in cluster.answer_each(vanishing(entries)):
             rows.append(row)
             if len(rows) == 3:
                 workers[0].kill()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError
-from engine.jobs.evaluation.labels import finder
+from engine.jobs.evaluation.labels import Finder
 from engine.jobs.evaluation.reading import read_labels
 from engine.protocol.compose import read_questions
 from tests.support.documents import old_encoding_name, pandas_labels
@@ -27,7 +27,7 @@ NO_LABELS = [["", "0.93", "0,93", "93%", "1E-06", "1.00", "N/A"], ["", "-"], [""
 
 def read(folder, content, name="labels.csv", task="", questions=()):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_labels(folder / name, finder(folder), task, read_questions(questions))
+    return read_labels(folder / name, Finder(folder), task, read_questions(questions))
 
 
 def meaning(labels):
@@ -117,7 +117,7 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, target, said):
 def test_every_label_that_pandas_saved_counts(tmp_path, labels):
     path = pandas_labels(tmp_path, labels=labels)
     expected = {(f"{i}.png", "noul"): 1 - label for i, label in enumerate(labels) if label is not None}
-    assert meaning(read_labels(path, finder(path.parent), "", {})) == expected
+    assert meaning(read_labels(path, Finder(path.parent), "", {})) == expected
 
 
 @pytest.mark.parametrize("form", ["csv", "decimal comma", "exponent", "numbers in a workbook", "text in a workbook"])

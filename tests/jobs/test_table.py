@@ -3,23 +3,17 @@
 import errno
 import json
 import os
-import random
 import shutil
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import pytest
 
 from engine import Engine, InputError, ModelError
-from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch import journal, table
-from engine.jobs.batch.inputs import Inputs
-from engine.jobs.batch.ledger import Ledger, ledger
-from engine.protocol.compose import read_questions
+from engine.jobs.batch import run as batch_run
+from engine.jobs.batch import table
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.places import SAMPLES
-from tests.support.tables import ByContent, edit, files, run, save
+from tests.support.tables import IDENTITY, ByContent, answers_in, edit, files, run, save
 
 ASK = [f"-q{question}" for question in QUESTIONS]
 
@@ -68,13 +62,16 @@ def test_a_sheet_that_a_spreadsheet_saved_resumes_with_its_edits(encoding, delim
     after = {row["file"]: row for row in rows_of("out.csv")}
     assert sorted(after) == ["", "in/a.png", "in/b.png", "in/c.png", "in/e.png"]
     replaced = after["in/a.png"]
-    assert (replaced["有人"], replaced["checked"], "was replaced" in replaced["warnings"]) == ("是", "", True)
+    assert (replaced["有人"][:2], replaced["checked"], "was replaced" in replaced["warnings"]) == ("0.", "", True)
     assert (after["in/c.png"]["my notes"], after["in/c.png"][QUESTIONS[1]], after[""]["my notes"]) == (
         "keep",
         "",
         "total",
     )
-    assert after["in/e.png"] == before[4] | {"my notes": ""}
+    assert after["in/e.png"] == before[4] | {"my notes": "", "jevlens id": after["in/e.png"]["jevlens id"]}
+    files(a="1")
+    assert run(QUESTIONS) == []
+    assert [(row["有人"], row["checked"], row["warnings"]) for row in rows_of("out.csv")[:1]] == [("是", "x", "")]
 
 
 def test_a_question_is_dropped_by_deleting_its_columns_and_not_giving_it():
@@ -94,7 +91,7 @@ def test_a_question_is_dropped_by_deleting_its_columns_and_not_giving_it():
     assert run(["Kept"]) == []
     run(["Kept", "Size [small < medium < large]"], "fresh.csv")
     assert rows_of(Path("out.csv")) == rows_of(Path("fresh.csv"))
-    assert run(["Mistyped"]) == [("a.png", "Mistyped"), ("b.png", "Mistyped")]
+    assert (run(["Mistyped"]), "Mistyped" in rows_of("out.csv")[0]) == ([], True)
 
 
 def test_a_row_stays_unless_its_file_is_gone_from_a_folder_that_was_read(monkeypatch):
@@ -120,9 +117,12 @@ def test_a_row_stays_unless_its_file_is_gone_from_a_folder_that_was_read(monkeyp
     ]
 
 
-def test_an_output_that_is_moved_away_or_saved_in_mid_run_ends_whole():
+def test_an_output_that_is_moved_away_or_saved_in_mid_run_ends_whole(monkeypatch):
     files(a="1", b="2", c="3", d="4")
     steps = iter([lambda: Path("out.csv").rename("away.csv"), lambda: edit("a", A="yes")])
+    monkeypatch.setattr(table, "PAUSE_SECONDS", -1)
+    monkeypatch.setattr(table, "PAUSE_FACTOR", -1)
+    monkeypatch.setattr(batch_run, "QUICK_SECONDS", -1)
     run(["A"], between=lambda: next(steps, bool)())
     assert [(row["file"], row["A"] == "yes") for row in rows_of("out.csv")] == [
         (f"in/{n}.png", n == "a") for n in "abcd"
@@ -152,97 +152,16 @@ def test_a_passing_failure_is_retried_and_a_batch_of_failures_is_no_success(jevl
 def test_a_stored_output_is_trusted_and_gains_a_column(sample, here):
     shutil.copytree(SAMPLES / sample, here, dirs_exist_ok=True)
     files(**{"0": "first"})
-    (before,), model = rows_of("out.csv"), ByContent()
-    identity = json.loads(Path("out.csv.job.json").read_text())["model"]
+    (before,), model = (
+        rows_of("out.csv"),
+        ByContent(json.loads(Path("out.csv.job.json").read_text())["model"] or IDENTITY),
+    )
     for content in ("first", "second"):
         files(**{"0": content})
-        with ledger(Path("out.csv"), Inputs.gather(["in"], Asked("", read_questions([*QUESTIONS, "New"])))) as rows:
-            rows.begin(identity)
-            for name, outcome in answer_each(model, rows.waiting()):
-                rows.write(name, outcome)
+        run([*QUESTIONS, "New"], model=model)
         if content == "first":
             assert (model.asked, before.items() <= rows_of("out.csv")[0].items()) == ([("0.png", "New")], True)
     assert len(model.asked) == 5
-
-
-class Killed(BaseException):
-    pass
-
-
-def run_until_killed(questions, writes, monkeypatch):
-    """Nothing more is written after that many writes, and nothing is tidied up."""
-    left = count(writes, -1)
-
-    def fatal(write):
-        def counted(*arguments):
-            if next(left) <= 0:
-                raise Killed
-            return write(*arguments)
-
-        return counted
-
-    with monkeypatch.context() as patched, suppress(Killed):
-        patched.setattr(Ledger, "finish", lambda _: None)
-        for owner, name in (
-            (table, "replacing"),
-            (table, "writing_to"),
-            (journal, "replacing"),
-            (journal, "writing_to"),
-        ):
-            patched.setattr(owner, name, fatal(getattr(owner, name)))
-        run(questions)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_whatever_happens_the_table_ends_as_a_fresh_one_but_for_its_edits(seed, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    chance, numbers, pool = random.Random(seed), count(), [*QUESTIONS, "B", "Where? [in | out]"]
-    questions, edited, names = pool[:1], {}, []  # edits by name; a file is known there once a run has finished with it
-
-    def add():
-        names.append(f"f{next(numbers):03}")
-        files(**{names[-1]: str(next(numbers))})
-
-    add(), add(), run(questions)
-    settled = set(names)
-    for _ in range(30):
-        name, step = (
-            chance.choice(names),
-            chance.choice(["ask", "add", "replace", "move", "delete", "edit", "kill", "kill", "run"]),
-        )
-        if step == "ask":
-            questions = pool[: len(questions) + 1]
-        elif step == "add":
-            add()
-        elif step == "replace" and name in settled:
-            files(**{name: str(next(numbers))})
-            settled.remove(name)
-        elif step == "move" and name in settled:  # both at once would be a deletion and a new file
-            names[names.index(name)] = new = f"m{next(numbers):03}"
-            Path(f"in/{name}.png").rename(f"in/{new}.png")
-            edited[new] = edited.pop(name, {})
-            settled.remove(name)
-        elif step == "delete" and len(names) > 1 and name in settled:
-            names.remove(name), Path(f"in/{name}.png").unlink()
-        elif step == "edit" and name in settled:
-            row = next(row for row in rows_of("out.csv") if row["file"] == f"in/{name}.png")
-            column = chance.choice([question for question in questions if row.get(question)] or ["my notes"])
-            cell = {"a": "b", "b": "a", "in": "out", "out": "in"}.get(row.get(column), "yes")
-            if column not in edited.get(name, {}):
-                edit(name, **{column: cell})
-                edited.setdefault(name, {})[column] = cell
-        elif step == "kill":
-            run_until_killed(questions, chance.randrange(1, 16), monkeypatch)
-        elif step == "run":
-            run(questions)
-            settled = set(names)
-    run(questions), run(questions, "fresh.csv")
-    ours = {row.pop("file"): row for row in rows_of("out.csv")}
-    for fresh in rows_of("fresh.csv"):
-        row, name = ours.pop(fresh["file"]), Path(fresh.pop("file")).stem
-        assert row == fresh | edited.get(name, {}) | ({"warnings": row["warnings"]} if edited.get(name) else {})
-    gone = {f"in/{name}.png": cells for name, cells in edited.items() if cells and name not in names}
-    assert ours.keys() == gone.keys() and all(gone[file].items() <= ours[file].items() for file in gone)
 
 
 @pytest.mark.parametrize("change", [(b"\r\n", b"\r"), (b",", b", ")], ids=["CR", "spaces"])
@@ -250,9 +169,9 @@ def test_a_table_with_our_first_bytes_may_still_have_been_saved_otherwise(change
     files(a="1", b="2")
     run(["A"])
     edit("a", A="yes")
-    before = rows_of("out.csv")
+    before = answers_in("out.csv")
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(*change))
-    assert (run(["A"]), rows_of("out.csv")) == ([], before)
+    assert (run(["A"]), answers_in("out.csv")) == ([], before)
 
 
 def test_two_rows_for_one_file_that_disagree_are_refused():

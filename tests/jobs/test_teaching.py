@@ -119,14 +119,15 @@ def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
     assert (done.code, done.out.count("Lesson kept"), "the lesson for 100% (86%–100%)" in done.out) == (0, 1, True)
 
     assert (
-        "6 answered, 0 with an error, 24 done"
+        "0 answered, 0 with an error, 30 done"
         in jevlens("batch", "in", "-o", "out.csv", "--lessons", "lessons.json").err
     )
     for old, new in zip(before[24:], rows_of("out.csv")[24:], strict=True):
         assert (float(new["It is red"]) > 0.5, new["Other"]) == (truth[Path(new["file"]).name] == "yes", old["Other"])
         assert "A lesson changed" in new["warnings"]
     taught_rows = rows_of("out.csv")
-    assert "answered with --lessons" in jevlens("batch", "in", "-o", "out.csv").err
+    assert "keeps those lessons" in jevlens("batch", "in", "-o", "out.csv").err
+    assert rows_of("out.csv") == taught_rows
     save(taught_rows[:24] + before[24:])  # as a spreadsheet would that had been open all the while
     jevlens("batch", "in", "-o", "out.csv", "--lessons", "lessons.json")
     assert rows_of("out.csv") == taught_rows

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -13,9 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import Engine
-from engine.server.browser import store
+from engine.jobs.spec import NamedFile, named_apart
+from engine.server.browser import storage
 from engine.server.browser.app import create_page_api, take_up_stored_work
-from engine.server.browser.uploads import Upload, file_name, named_apart
+from engine.server.browser.uploads import file_name
 from engine.server.options import ServerOptions
 from engine.server.service import Service
 from tests.support.engines import distance, noise, probabilities
@@ -67,7 +70,7 @@ def test_the_limit_and_a_full_disk_get_a_sentence_and_lose_nothing(tiny, tmp_pat
     client.post("/forget", json=[large["id"]])
     assert upload(client, "second", bytes(600_000)).status_code == 200
 
-    monkeypatch.setattr(store.shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    monkeypatch.setattr(storage.shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
     assert message(upload(client, "b.png")).startswith("507 That could not be stored: the server's disk is full.")
     shown = client.post("/ask", json={"pictures": [file], "questions": "A"}).json()["html"]
     assert ("disk is full" in shown, "jl-verdict" in shown) == (True, True)
@@ -88,19 +91,18 @@ def test_what_was_not_used_for_its_time_is_removed_but_not_a_jobs_files(tiny, tm
 
 
 @pytest.mark.parametrize(("name", "said"), [("tiny", "2 / 2 · Finished"), ("other", "now has another model")])
-def test_after_a_kill_a_job_resumes_past_a_torn_line_and_only_on_its_model(tiny, tmp_path, name, said):
+def test_after_a_kill_a_job_resumes_only_on_its_model(tiny, tmp_path, name, said):
     client = browser(tiny, tmp_path)
     job, _ = batch(client, upload(client).json(), upload(client, content=saved(noise(64, 64, 1), "PNG")).json())
     whole = client.get(f"/jobs/{job}/files/batch.csv").text
     assert [line.partition(",")[0] for line in whole.splitlines()[1:]] == ["a.png", "a (2).png"]
-    (folder,) = tmp_path.glob("browsers/*/jobs/*")
-    until(lambda: "finished" in (folder / "record.json").read_text())
-    (folder / "record.json").write_text((folder / "record.json").read_text().replace("finished", "running"))
-    (folder / "steps.jsonl").write_bytes((folder / "steps.jsonl").read_bytes()[:-20])
+    with closing(sqlite3.connect(*tmp_path.glob("browsers/*/work.jevlens"))) as store, store:
+        store.execute("UPDATE jobs SET progress = replace(progress, 'finished', 'running')")
+        store.execute("DELETE FROM answers WHERE picture = (SELECT max(picture) FROM answers)")
     client = browser(Engine(replace(tiny.info, name=name), tiny.planner, tiny.runner.backend), tmp_path)
     assert said in status(client)
     if name == "tiny":
-        assert client.get(f"/jobs/{job}/files/batch.csv").text.count("\n") == whole.count("\n")
+        assert client.get(f"/jobs/{job}/files/batch.csv").text == whole
 
 
 def test_a_batch_asks_only_what_this_browsers_others_have_not(tiny, tmp_path, monkeypatch):
@@ -137,10 +139,10 @@ def test_a_batch_asks_only_what_this_browsers_others_have_not(tiny, tmp_path, mo
 def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path):
     for sample in ("work-v1", "links-v1"):
         shutil.copytree(SAMPLES / sample, tmp_path, dirs_exist_ok=True)
-    client = browser(tiny, tmp_path, keep_days=1e6)
     (result,), (job,), (link,) = (
         list(tmp_path.glob(f)) for f in ("browsers/*/results/*", "browsers/*/jobs/*", "links/*")
     )
+    client = browser(tiny, tmp_path, keep_days=1e6)
     assert "About a.png" in client.get(f"/results/{result.name}").json()["html"]
     assert "2 / 2 · Finished" in status(client)
     assert "无法读取" in client.get(f"/jobs/{job.name}", headers={"Accept-Language": "zh"}).json()["html"]
@@ -152,7 +154,7 @@ def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path
 
 @given(st.lists(st.sampled_from(["1.jpg", "1 (2).jpg", "a/1.jpg", "1"])), st.text(max_size=400))
 def test_names_are_made_distinct_and_safe(names, any_name):
-    apart = [one.name for one in named_apart([Upload("", name, SAMPLES) for name in names])]
+    apart = [one.name for one in named_apart([NamedFile(name, SAMPLES) for name in names])]
     assert (len(set(apart)), set(names) <= set(apart)) == (len(names), True)
     safe = file_name(any_name)
     assert (SAMPLES / safe).resolve().parent == SAMPLES.resolve()

@@ -2,16 +2,20 @@
 
 import csv
 import hashlib
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch.inputs import Inputs
-from engine.jobs.batch.ledger import ledger
+from engine.jobs.batch.command import updating
 from engine.protocol import Answer, Result
 from engine.protocol.compose import read_questions
+from engine.protocol.result import PictureFeatures
 
 from .batches import rows_of
 
+IDENTITY = {"model": "m", "checkpoint": "c", "rounding of the weights": "full", "image budget": 1, "calibration": {}}
 DETAILS = dict(warnings=(), tokens_computed=0, media_encoded=0, reused=dict(media=0, prefix=False, answers=0))
 DETAILS |= dict(timing=dict(total_s=0), device="", dtype="")
 
@@ -19,27 +23,37 @@ DETAILS |= dict(timing=dict(total_s=0), device="", dtype="")
 class ByContent:
     """Answers follow from the file's bytes and the question, so thousands cost nothing. It notes what it is asked."""
 
-    def __init__(self):
-        self.asked = []
+    def __init__(self, identity=IDENTITY, lessons=None):
+        self.asked, self.identity, self.lessons = [], lambda: identity, lambda: lessons
+
+    def may_differ(self, identity):
+        return True
 
     def decide(self, request):
         (item,) = request.items.values()
-        answers = {}
+        answers, content = {}, item.source.read_bytes()
         for name, question in request.questions.items():
             self.asked.append((item.source.name, question.instructions))
-            digest = hashlib.sha256(item.source.read_bytes() + question.instructions.encode()).digest()
+            digest = hashlib.sha256(content + question.instructions.encode()).digest()
             answers[name] = Answer.from_logits(question, [[byte / 50 for byte in digest[: len(question.options)]]], 1)
-        return Result(model="m", answers=answers, usage=dict(input_tokens=0, output_tokens=0), jevlens=DETAILS)
+        digest = hashlib.sha256(content).digest()
+        features = PictureFeatures(np.frombuffer(digest, np.uint8).astype(np.float32), digest.hex()[:16])
+        usage = dict(input_tokens=0, output_tokens=0)
+        return Result(model="m", answers=answers, usage=usage, jevlens=DETAILS, features=features)
 
 
-def run(questions, output="out.csv", given=("in",), model=None, between=lambda: None):
+def run(questions, output="out.csv", given=("in",), model=None, between=lambda: None, task="", **options):
     model = model or ByContent()
-    with ledger(Path(output), Inputs.gather(given, Asked("", read_questions(questions)))) as rows:
-        rows.begin({})
-        for name, outcome in answer_each(model, rows.waiting()):
-            rows.write(name, outcome)
+    with updating(Path(output), given, Asked(task, read_questions(questions)), model, **options) as (table, batch):
+        for _ in batch.steps(partial(answer_each, model)):
+            table.export_now_and_then()
             between()
     return model.asked
+
+
+def answers_in(path):
+    """Its rows without their ids."""
+    return [{column: cell for column, cell in row.items() if column != "jevlens id"} for row in rows_of(path)]
 
 
 def files(**contents):

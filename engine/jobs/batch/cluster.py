@@ -142,4 +142,6 @@ def _with_bytes(build: Build) -> Request:
 
     request = build()
     sent = parse_request(request.to_dict(entry), literal=True)
-    return sent.with_options(debias=request.debias, once=request.once, warnings=request.warnings)
+    return sent.with_options(
+        debias=request.debias, once=request.once, with_features=request.with_features, warnings=request.warnings
+    )

@@ -3,54 +3,60 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...media.folders import media_in
-from ...media.images import is_document, page_count
-from ...media.sources import media_item
-from ...protocol import InputError, Message, Pages, Question, Request, limits, parse_request, quote
+from ...media.sources import is_media
+from ...protocol import InputError, Message, Question, Request, limits, parse_request, quote
 from ...protocol.attachments import Files, as_on_disk, local_file
 from ...protocol.files import JSON_LINES, parse_json, read_lines
 from ...protocol.request import with_view
 from ...protocol.syntax import named_questions
-from ...protocol.views import split_page, with_page
+from ...protocol.views import split_page
 from ...render.sheet import headings
-from ..asking import Asked, Build
+from ..asking import Asked
+from ..spec import NamedFile
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Only names are held. A file is opened, and a line is parsed, when its turn comes."""
+    """Only names are held, each from `base`. A file is opened, and a line is parsed, when its turn comes."""
 
-    asked: Asked
-    files: Sequence[str]
-    lists: Sequence[Path]
-    ids: Mapping[str, bool]  # of the lists' lines, and whether each has questions of its own
-    own_questions: Mapping[str, Question]  # those, by heading
-    folders: Sequence[Path]  # that were given
-    unreadable: Sequence[Path]  # folders in those
+    base: Path
+    files: Sequence[str] = ()
+    titles: Mapping[str, str] = field(default_factory=dict)  # of files that are shown under another name
+    pages: str | None = None
+    folders: Sequence[str] = ()  # that were searched
+    unreadable: Sequence[str] = ()  # folders in those
+    lists: Sequence[Path] = ()
+    ids: Mapping[str, bool] = field(default_factory=dict)  # of the lists' lines: whether each has its own questions
+    own_questions: Mapping[str, Question] = field(default_factory=dict)  # those, by heading
 
     @classmethod
-    def gather(cls, given: Sequence[str], asked: Asked, pages: Pages | None = None) -> "Inputs":
-        for name in given:
-            if not os.path.lexists(as_on_disk(Path(split_page(name)[0]))):
-                raise InputError("There is no file or folder {name}.", quote(name, 200))
-        lists = list(dict.fromkeys(Path(name) for name in given if name.lower().endswith(JSON_LINES)))
-        folders = [Path(name) for name in given if Path(name).is_dir()]
-        found: list[str] = []
+    def gather(
+        cls, given: Sequence[str], base: Path, pages: str | None = None, is_wanted: Callable[[Path], bool] = is_media
+    ) -> "Inputs":
+        """`is_wanted` chooses among a folder's files."""
+        start = Path() if base == Path.cwd().resolve() else base  # so that messages name what was typed
+        files: list[str] = []
+        folders: list[str] = []
+        lists: list[Path] = []
         unreadable: list[Path] = []
-        for name in given:
-            if Path(name) in folders:
-                found += map(str, media_in(name, unreadable))
-            elif Path(name) not in lists:
-                found.append(name)
-        rows = (with_page(file, page) for file in found for page in pages_of(file, pages))
-        files = list({os.path.abspath(row): row for row in rows}.values())  # noqa: PTH100 (links keep their names)
-        if asked.task and lists and not files:
-            raise InputError("Each request in a JSON Lines file has its own state, so leave out the task.")
+        for name in dict.fromkeys(given):
+            path = start / name
+            if not os.path.lexists(as_on_disk(Path(split_page(str(path))[0]))):
+                raise InputError("There is no file or folder {name}.", quote(name, 200))
+            if path.is_dir():
+                folders.append(name)
+                found = media_in(str(path), unreadable, is_wanted)
+                files += (str(file if os.path.isabs(name) else file.relative_to(start)) for file in found)  # noqa: PTH117
+            elif name.lower().endswith(JSON_LINES):
+                lists += [] if path in lists else [path]
+            else:
+                files.append(name)
         ids: dict[str, bool] = {}
         own: dict[str, Question] = {}
         for name, line in (line for path in lists for line in _lines(path)):
@@ -59,43 +65,27 @@ class Inputs:
             ids[name] = isinstance(line, dict) and "questions" in line
             if ids[name] and len(own) <= limits.QUESTIONS:
                 own |= _questions_of(line)
-        if not files and not ids:
-            raise InputError("There are no pictures, videos or requests in {given}.", quote(", ".join(given), 200))
-        return cls(asked, files, lists, ids, own, folders, unreadable)
+        return cls(base, files, {}, pages, folders, [str(one.absolute()) for one in unreadable], lists, ids, own)
 
-    def entries(
-        self, name_of: Callable[[str], str], wanted: Callable[[str], Mapping[str, Question] | None] | None = None
-    ) -> Iterator[tuple[str, Build]]:
-        """`wanted` gives the questions to ask of a row, or None to pass it over."""
-        wanted = wanted or (lambda name: self.asked.questions)
-        for file in self.files:
-            questions = wanted(name_of(file))
-            if questions is not None:
-                yield name_of(file), partial(replace(self.asked, questions=questions).about_file, Path(file))
-        for path in self.lists:
-            for name, line in _lines(path):
-                questions = wanted(name)
-                if questions is not None:
-                    yield name, partial(self._request, line, path.parent, questions)
+    @classmethod
+    def of_uploads(cls, base: Path, uploads: Sequence[NamedFile]) -> "Inputs":
+        titles = {str(one.path.resolve().relative_to(base)): one.name for one in uploads}
+        return cls(base, list(titles), titles)
 
-    def _request(self, line: Any, folder: Path, questions: Mapping[str, Question]) -> Request:
-        if isinstance(line, InputError):
-            raise line
-        if isinstance(line, dict):
-            line = {key: value for key, value in line.items() if key != "id"}
-            if questions:
-                line.setdefault("questions", {name: one.to_dict() for name, one in questions.items()})
-        request = with_view(parse_request(line, Files(partial(local_file, folder=folder))), self.asked.view)
-        return request.with_options(debias=self.asked.debias, once=True)
+    def requests(self) -> Iterator[tuple[str, Callable[[Asked], Request]]]:
+        """Each line's name, and what builds its request."""
+        return ((name, partial(_request, line, path.parent)) for path in self.lists for name, line in _lines(path))
 
 
-def pages_of(file: str | Path, pages: Pages | None) -> Sequence[int | None]:
-    """A row for each. A PDF has all its pages, and a TIFF one row, unless `pages` chooses."""
-    with suppress(InputError):  # its one row will say so
-        item = media_item(file)
-        if not item.view.page and (is_document(item) or (pages and page_count(item) > 1)):
-            return (pages or Pages.parse("all")).among(page_count(item))
-    return [None]
+def _request(line: Any, folder: Path, asked: Asked) -> Request:
+    if isinstance(line, InputError):
+        raise line
+    if isinstance(line, dict):
+        line = {key: value for key, value in line.items() if key != "id"}
+        if asked.questions:
+            line.setdefault("questions", {name: one.to_dict() for name, one in asked.questions.items()})
+    request = with_view(parse_request(line, Files(partial(local_file, folder=folder))), asked.view)
+    return request.with_options(debias=asked.debias, once=True)
 
 
 def _lines(path: Path) -> Iterator[tuple[str, Any]]:

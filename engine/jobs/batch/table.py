@@ -1,112 +1,289 @@
-"""A batch's output on the disk, which a person may edit at any time, and its journal."""
+"""A batch's table on the disk: an export of `OUT.jevlens`, which a person may edit and save at any time."""
 
+import hashlib
+import logging
 import os
+import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
-from typing import Any
-from unicodedata import normalize
 
-from ...protocol import InputError, quote
-from ...protocol.files import replacing, writing_to
-from ...render.sheet import CHECKED, CONFIDENCE
-from .journal import Cells, Journal, Row
-from .rows import CsvRows, JsonRows
+from filelock import FileLock, Timeout
 
-PAUSE_SECONDS, PAUSE_FACTOR = 2, 20  # between rewritings: at least so long, and so many times what one takes
+from ...protocol import InputError, Message, message_of, quote
+from ...protocol.files import writing_to
+from ...render.sheet import CONFIDENCE, LEVEL, csv_line
+from ...render.words import one_of_each
+from ...store import exports, jobs
+from ...store.database import Database
+from ...store.exports import Exported
+from ..asking import Asked
+from ..sheets.grid import Grid
+from .batch import Batch
+from .edits import Taken, take_edits, take_json_edits
+from .export import CsvExport, encoded, is_shown, json_lines
+from .foreign import spec_in
+from .released import ReleasedTable
+from .sheet import Sheet, is_json, read_sheet
+from .spec import BatchSpec, Mismatch
+
+JOB = "table"  # the one job in its store
+PAUSE_SECONDS, PAUSE_FACTOR = 1, 20  # between exports during a run: at least so long, and so many times what one takes
+LOCK_SECONDS = 3  # for which the page may hold it while it exports
+SETTLE_SECONDS = 0.2  # for a save that is under way
+TRIES = 5
+
+log = logging.getLogger("jevlens")
+
+
+class Locked(InputError):
+    """Another process is writing the table."""
+
+
+@contextmanager
+def locked(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+    """The lock's file stays. Were it removed, two batches could each lock a file of that name."""
+    with writing_to(path):
+        try:
+            held = FileLock(path.with_name(f".{path.name}.lock")).acquire(seconds)
+        except Timeout:
+            raise Locked("Another batch is writing {name}.", quote(path.name)) from None
+    with held:
+        yield
+
+
+@contextmanager
+def refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Mismatch as cause:
+        raise InputError(
+            "Cannot resume {name}: {cause}. Nothing was overwritten. "
+            "Name another output, or delete this one to start again.",
+            quote(path.name),
+            message_of(cause),
+        ) from None
 
 
 class Table:
-    """A new row is appended at once. A changed one goes to the journal at once, and to the output a little later."""
+    """Making one takes in the table's edits. A new store is temporary until the first export.
 
-    def __init__(self, path: Path, form: CsvRows | JsonRows, base: Path) -> None:
-        self.rows: dict[str, Row] = {}  # by key, in the output's order
-        self._path, self._form, self._base, self._journal = path, form, base, Journal(path)
-        self._stamp: tuple[int, int] | None = None  # of the output, as we last saw it
-        self._due = 0.0
+    With `as_copy` the store always is, so that nothing on the disk changes.
+    """
 
-    def key(self, name: str) -> str:
-        return os.path.normcase(normalize("NFC", os.path.normpath(os.path.join(self._base, name))))  # noqa: PTH118 (a Path is slow)
+    def __init__(self, path: Path, as_copy: bool = False) -> None:
+        self.path, self._target = path, path.resolve()
+        self._store_path = path.with_name(f"{path.name}.jevlens")
+        self._draft, self._aside = (self._target.with_name(f".{path.name[:100]}.{end}") for end in ("draft", "aside"))
+        self._released, self._due = ReleasedTable(path), 0.0
+        self.taken, self._is_copy = Taken([]), as_copy
+        self.present: Container[int] = ()  # the rows of a run's files, which no sheet that is saved meanwhile removes
+        if self._aside.exists() and not as_copy and not self._target.exists():  # a kill came in the midst of a swap
+            self._aside.rename(self._target)
+        self.is_new = not (path.exists() and path.stat().st_size)
+        is_stored = self._store_path.exists()
+        self.store = Database(self._store_path if is_stored and not as_copy else None)
+        if is_stored and as_copy:
+            self.store.copy_from(self._store_path)
+        self._seen = jobs.read_job(self.store, JOB, "exported")  # the digest of the file whose edits are in
+        if self._released.exists() and not self.is_new and self._seen is None:
+            self._migrate()
+        elif jobs.read_job(self.store, JOB, "batch") is None and not self.is_new:
+            self._take_over()
+        else:
+            self.batch = Batch.read(self.store, JOB, path.resolve().parent)
+            if self._aside.exists():
+                self._take(self._aside)
+            self.take_edits()
 
-    def load(self, dropped_columns: Collection[str]) -> None:
-        """A row that a person has deleted is forgotten, and so is asked again."""
-        known = {self.key(row.file): row for row in self._journal.read()}
-        for row in known.values():
-            row.cells = {column: cell for column, cell in row.cells.items() if column not in dropped_columns}
-        self.rows = self._read(known, is_running=False)
+    def spec_for(self, asked: Asked) -> BatchSpec:
+        """With no table there, it starts again from what is asked now. The labels in its store stay."""
+        spec = self.batch.spec
+        if self.is_new and (asked.questions or not spec.questions):
+            return BatchSpec.of(asked, home=_way_to(Path.cwd(), self._target.parent), own_columns=spec.own_columns)
+        deleted = {one for one in self.batch.by_heading if {one, one + CONFIDENCE} <= self.taken.deleted}
+        return spec.extended(asked, deleted)
 
-    def add(self, row: Row) -> None:
-        is_new = self.key(row.file) not in self.rows
-        self.rows[self.key(row.file)] = row
-        if is_new:
-            row.was = {}
-        self._journal.append(row)
-        if is_new and self._stamp == self._stamp_now():
-            with writing_to(self._path), self._path.open("ab") as file:
-                file.write(self._form.line(row.shown))
-            self._stamp = self._stamp_now()
-        elif is_new or time.monotonic() > self._due:
-            self.save()
+    def adopt(self, spec: BatchSpec) -> None:
+        if self.is_new:  # each row comes back with its file
+            self.store.query("UPDATE rows SET is_listed = 0")
+        kept = Batch(self.store, JOB, (self._target.parent / spec.home).resolve(), self.batch.spec).with_spec(spec)
+        for heading in self.batch.by_heading.keys() - kept.by_heading.keys() if not self.is_new else ():
+            log.info("%s is asked no more, since its columns were deleted.", quote(heading))
+        self.batch, self.is_new = kept, False
+        if not self.store.path:
+            self.store.move_to(self._store_path)
 
-    def save(self) -> None:
-        """In an order that leaves the two files in agreement, wherever a kill comes."""
+    def close(self) -> None:
+        self.store.close()
+
+    def read_again(self) -> None:
+        """After another process may have run the batch."""
+        self.batch = Batch.read(self.store, JOB, self._target.parent)
+        self._seen = jobs.read_job(self.store, JOB, "exported")
+
+    def take_edits(self) -> None:
+        digest = _digest_of(self._target)
+        if digest and digest != self._seen:
+            self._take(self.path)
+        self._seen = digest
+
+    def export_now_and_then(self) -> None:
+        """A table that cannot be read or written just now does not stop a run. Its last export says so."""
+        if time.monotonic() > self._due:
+            with suppress(InputError):
+                self.export()
+
+    def export(self) -> None:
         start = time.monotonic()
-        if self._stamp_now() not in (None, self._stamp):
-            edited = self._read(self.rows, is_running=True)
-            self.rows = {key: row for key, row in self.rows.items() if row.file} | edited
-        lines = [self._form.header, *(self._form.line(row.shown) for row in self.rows.values())]
-        if self._stamp_now() is None or self._path.read_bytes() != b"".join(lines):
-            self._journal.write([*self._journal.read(), *self.rows.values()])
-            with replacing(self._path) as file:
-                file.writelines(lines)
-        for row in self.rows.values():
-            row.was = {}
-        self._journal.write(self.rows.values())
-        self._stamp = self._stamp_now()
-        self._due = time.monotonic() + max(PAUSE_SECONDS, PAUSE_FACTOR * (time.monotonic() - start))
-
-    def _read(self, known: dict[str, Row], is_running: bool) -> dict[str, Row]:
-        self._stamp = self._stamp_now()
-        rows: dict[str, Row] = {}
-        with writing_to(self._path):
-            found = self._form.read(self._path, [self._form.line(row.shown) for row in known.values()])
-        for number, cells in enumerate(found):
-            name = cells.pop("file")
-            key = self.key(name) if name else f"a row of one's own {number}"
-            row = known.get(key) if name else None
-            row = row or Row(name, cells=self._form.models_own(cells) if name else {}, is_request=not name)
-            cells = self._brought_up_to_date(row, cells)
-            edits = {column: cell for column, cell in cells.items() if self._is_edit(row, column, cell, is_running)}
-            if key in rows and any(rows[key].edits.get(column, cell) != cell for column, cell in edits.items()):
-                raise InputError(
-                    "{name} has two different rows for {file}. Delete one.", quote(self._path.name), quote(name)
-                )
-            row.edits = (rows[key].edits if key in rows else {}) | edits
-            rows[key] = row
-        return rows
-
-    def _brought_up_to_date(self, row: Row, cells: Cells) -> Cells:
-        """Nobody types a confidence. So if an earlier one is back, a sheet that was open has saved its old answers.
-
-        In a checked row they stay, since they are the answers that the person confirmed.
-        """
-        old = {column for column, cell in row.earlier.items() if self._form.is_same(cells.get(column, ""), cell)}
-        confidences = [column for column in old if column.endswith(CONFIDENCE)]
-        if cells.get(CHECKED) or all(self._form.is_same(cells[one], row.cells.get(one, "")) for one in confidences):
-            return cells
-        old |= {"warnings"} if cells.get("warnings") == "" else set()
-        return cells | {column: row.cells.get(column, "") for column in old - row.edits.keys()}
-
-    def _is_edit(self, row: Row, column: str, cell: Any, is_running: bool) -> bool:
-        """While the batch runs, a spreadsheet may save empty cells that have been answered since it was opened."""
-        if column in row.edits and self._form.is_same(cell, row.edits[column]):
-            return True
-        ours = [row.cells.get(column, ""), *([row.was[column]] if column in row.was else []), *[""] * is_running]
-        return not any(self._form.is_same(cell, written) for written in ours)
-
-    def _stamp_now(self) -> tuple[int, int] | None:
         try:
-            status = self._path.stat()
-        except FileNotFoundError:
-            return None
-        return (status.st_mtime_ns, status.st_size)
+            with writing_to(self.path):
+                self._export()
+        finally:
+            self._due = time.monotonic() + max(PAUSE_SECONDS, PAUSE_FACTOR * (time.monotonic() - start))
+
+    def _export(self) -> None:
+        for _ in range(TRIES):
+            self.take_edits()
+            afresh = exports.edited_ids(self.store)
+            try:
+                written = self._write_draft(afresh)
+                if written == self._seen or self._swap():
+                    with self.store.transaction():
+                        exports.forget_edits(self.store, afresh)
+                        if written != jobs.read_job(self.store, JOB, "exported"):
+                            jobs.keep_job(self.store, JOB, "exported", written)
+                    self._seen = written
+                    self._aside.unlink(missing_ok=True)
+                    return self._released.remove()
+            finally:
+                self._draft.unlink(missing_ok=True)
+        raise InputError("{name} is saved again and again, so it was not brought up to date.", quote(self.path.name))
+
+    def _write_draft(self, edited: set[str]) -> str | None:
+        """Leaves in `edited` only the ids that it wrote. Returns the draft's digest."""
+        with self._draft.open("wb") as file:
+            file.writelines(json_lines(self.batch) if is_json(self.path) else self._csv_lines(edited))
+            file.flush()
+            os.fsync(file.fileno())
+        return _digest_of(self._draft)
+
+    def _csv_lines(self, edited: set[str]) -> Iterator[bytes]:
+        export, store, number = CsvExport(self.batch), self.store, self.store.counter("exports") + 1
+        layout, not_written = store.keep_key(export.columns), set(edited)
+        yield export.header
+        for some in self.batch.all_entries():
+            rows = [(entry.row, export.cells(entry)) for entry in some if is_shown(entry)]
+            known = exports.rows_of(store, [cells[-1] for _, cells in rows])
+            new = [(row, cells) for row, cells in rows if known.get(cells[-1]) != row.id]
+            if new:
+                with store.transaction():
+                    kept = [
+                        Exported(cells[-1], number, row.id, row.picture, layout, cells[:-1], {}) for row, cells in new
+                    ]
+                    exports.keep_exported(store, kept)
+                    store.query("REPLACE INTO counters VALUES ('exports', ?)", number)
+            not_written -= {cells[-1] for _, cells in rows}
+            yield encoded("".join(csv_line(cells) for _, cells in rows))
+        edited -= not_written
+
+    def _swap(self) -> bool:
+        """Whatever is there is first moved aside and looked at, so that a save at any moment is kept."""
+        with suppress(FileNotFoundError):
+            shutil.copymode(self._target, self._draft)
+            self._target.replace(self._aside)
+        try:
+            os.link(self._draft, self._target)  # which, unlike a rename, refuses to overwrite
+            is_placed = True
+        except OSError:  # a save came first, or this disk has no links
+            is_placed = not self._target.exists()
+            if is_placed:
+                self._draft.rename(self._target)
+        if _digest_of(self._aside) in (None, self._seen):
+            return is_placed
+        time.sleep(SETTLE_SECONDS)
+        try:
+            self._take(self._aside)
+        except InputError:
+            if is_placed:
+                self._aside.replace(self._target)
+            raise
+        self._aside.unlink()
+        self._seen = _digest_of(self._draft if self._draft.exists() else self._target) if is_placed else None
+        return False
+
+    def _take(self, path: Path, sheet: Sheet | None = None) -> None:
+        as_json, name = is_json(self.path), quote(self.path.name)
+        with self.store.transaction():
+            sheet = sheet or read_sheet(path, () if as_json else CsvExport(self.batch).columns, as_json)
+            self.taken = (take_json_edits if as_json else take_edits)(self.batch, sheet, name, self.present)
+            self.batch = self.batch.with_spec(self.batch.spec.changed(own_columns=self.taken.own_columns))
+        rounded = (
+            Message("The answers under {heading} were saved rounded to whole numbers, and are no labels.", quote(one))
+            for one in self.taken.rounded
+        )
+        for warning in one_of_each([*self.taken.warnings, *rounded]) if not self._is_copy else ():
+            log.warning("Warning: %s", warning)
+
+    def _migrate(self) -> None:
+        as_json, self._seen = is_json(self.path), _digest_of(self._target)
+        spec = self._released.spec([])
+        known = () if as_json else CsvExport(Batch(self.store, JOB, Path(), spec)).columns
+        sheet = read_sheet(self.path, known, as_json)
+        with self.store.transaction():
+            jobs.delete_job(self.store, JOB)  # of a migration that was killed
+            self._begin(self._released.spec(sheet.columns))
+            rows = list(self._released.take_rows(self.batch, sheet, as_json))
+            self._take(self.path, sheet._replace(rows=rows))
+
+    def _take_over(self) -> None:
+        """A CSV from the page, or one that was copied without its store."""
+        spec = None
+        with suppress(InputError):
+            spec = None if is_json(self.path) else spec_in(read_sheet(self.path))
+        if spec is None:
+            raise Mismatch(
+                "there is no {name} to say what was asked; a copy of a table needs that file copied too",
+                quote(self._store_path.name),
+            )
+        self._begin(spec.changed(home=_way_to(Path.cwd(), self._target.parent)))
+        self.take_edits()
+
+    def _begin(self, spec: BatchSpec) -> None:
+        self.batch = Batch(self.store, JOB, (self._target.parent / spec.home).resolve(), spec).with_spec(spec)
+
+    def grid(self) -> Grid:
+        """As it would be exported now, but without the columns that a person has deleted."""
+        export = CsvExport(self.batch)
+        gone = {
+            one + end for one in self.batch.by_heading.keys() & self.taken.deleted for end in ("", CONFIDENCE, LEVEL)
+        }
+        is_kept = [column not in gone for column in export.columns]
+        entries = (entry for some in self.batch.all_entries() for entry in some if is_shown(entry))
+        rows = (
+            (self.taken.numbers.get(entry.row.id) or number, list(compress(export.cells(entry), is_kept)))
+            for number, entry in enumerate(entries, 2)
+        )
+        return Grid(list(compress(export.columns, is_kept)), 0, rows)
+
+
+def copy_of(path: Path) -> Table | None:
+    """The table with its edits and all that its store knows, or None if it is no batch's that we can follow."""
+    with suppress(Mismatch, OSError):
+        return Table(path, as_copy=True) if path.is_file() and path.stat().st_size else None
+    return None
+
+
+def _digest_of(path: Path) -> str | None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def _way_to(folder: Path, start: Path) -> str:
+    try:
+        return os.path.relpath(folder.resolve(), start)
+    except ValueError:  # on another of Windows's drives
+        return str(folder)

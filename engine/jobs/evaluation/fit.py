@@ -7,7 +7,8 @@ import numpy as np
 
 from ...protocol import Answer
 from ...runtime.calibration import Calibration
-from .metrics import ONE_SIDED, Grades, wilson
+from ..intervals import ONE_SIDED, wilson
+from .metrics import Grades
 
 FOLDS = 5
 FEWEST_FOR_A_KIND, FEWEST_FOR_A_SIZE = 20, 100

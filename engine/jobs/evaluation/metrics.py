@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..intervals import TWO_SIDED, wilson
+
 BINS, RESAMPLES, FEWEST_PICTURES = 10, 1000, 10
-TWO_SIDED, ONE_SIDED = 1.96, 1.645
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,6 @@ def resampled_means(values: np.ndarray, pictures: np.ndarray) -> np.ndarray:
 
 def interval(column: np.ndarray) -> list[float] | None:
     return np.quantile(column[1:], [0.025, 0.975]).tolist() if len(column) > 1 else None
-
-
-def wilson(right: Any, count: Any, z: float) -> tuple[Any, Any]:
-    centre, spread = right + z * z / 2, z * np.sqrt(right * (count - right) / count + z * z / 4)
-    return np.maximum(0, (centre - spread) / (count + z * z)), np.minimum(1, (centre + spread) / (count + z * z))
 
 
 def reliability(grades: Grades) -> list[dict[str, Any]]:

@@ -26,7 +26,11 @@ def read_labels(path: Path, find: Find, task: str, questions: Mapping[str, Quest
         raise InputError(joined([empty, *labels.warnings]))
     if view == WHOLE:
         return labels
-    return replace(labels, cases=[replace(case, build=partial(_viewed, case.build, view)) for case in labels.cases])
+    cases = [
+        replace(case, build=partial(_viewed, case.build, view), region=case.region or str(view.region or ""))
+        for case in labels.cases
+    ]
+    return replace(labels, cases=cases)
 
 
 def _viewed(build: Build, view: View) -> Request:

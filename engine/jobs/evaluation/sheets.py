@@ -1,19 +1,32 @@
 """Labels in a spreadsheet: a `file` column, and a column for each question, headed as the question is typed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ...media.sources import media_item
 from ...protocol import InputError, LineError, Message, Question, Request, View, as_entry, plural, quote
 from ...protocol.compose import compose
 from ...protocol.syntax import as_line, parse_line
-from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, headings, unseen_note
-from ..batch.journal import Journal
-from ..sheets.cells import NotALabel, counts_levels, is_marked, number_in, option_in, option_names, with_whole_labels
+from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, ROW_ID, has_unseen_note, headings
+from ...store.pictures import NO_CONTENT
+from ..batch.export import RowId
+from ..batch.table import copy_of
+from ..sheets.cells import (
+    NotALabel,
+    counts_levels,
+    is_marked,
+    number_in,
+    option_at,
+    option_in,
+    option_names,
+    with_whole_labels,
+)
 from ..sheets.grid import Grid, folded, read_grid
+from ..sheets.mangling import looks_like_a_date
 from .labels import UNTOUCHED, Case, Find, Label, Labels
 
 NUMBERS = ("id", "#", "no.", "index", "unnamed: 0", "序号")
@@ -21,41 +34,55 @@ NOTES = ("note", "notes", "comment", "comments", "remarks", "备注")
 NOT_QUESTIONS = (*OWN_COLUMNS, *NUMBERS, *NOTES)
 
 
+class State(NamedTuple):
+    file: str
+    task: str
+    region: str
+    digest: str | None
+
+
 def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question]) -> Labels:
     """`task` replaces the sheet's own. If questions are `given`, only their columns are read."""
-    grid, name = read_grid(path), quote(path.name)
-    words = list(map(folded, grid.headings))
-    is_batch = any(word.endswith(CONFIDENCE) for word in words)
+    table, name = copy_of(path), quote(path.name)
+    if table and table.taken.rounded:
+        raise InputError(
+            "{name} was saved with its numbers rounded, so the model's answers under {heading} look like labels. "
+            'If they are yours, put an x under "checked" in those rows.',
+            name,
+            quote(table.taken.rounded[0]),
+        )
+    grid = table.grid() if table else read_grid(path)
+    grid, words = replace(grid, rows=list(grid.rows)), list(map(folded, grid.headings))
+    is_batch, total = any(word.endswith(CONFIDENCE) for word in words), len(list(grid.rows))
     columns, warnings = _given_columns(words, given, name) if given else _own_columns(grid, name, is_batch)
     for column, question in columns.items():
         for (_, cells), cell in zip(grid.rows, _cells_under(grid, column, question), strict=True):
             cells[column] = cell
     marked = _marked_rows(grid, words.index(CHECKED), name) if is_batch and CHECKED in words else []
-    written = {row.file: row.cells for row in Journal(path).read()} if is_batch else {}
-    chosen: dict[tuple[str, str, str], dict[int, Label]] = {}  # by file, task and region, and then by column
+    chosen: dict[State, dict[int, Label]] = {}  # and then by column
     tally: Counter[str] = Counter()
     for number, cells in marked or grid.rows:
         file, where = cells[grid.file_column], Message("Row {number} of {name}", number, name)
         by_word = dict(zip(reversed(words), reversed(cells), strict=True))
-        state = file, task or by_word.get("task", ""), by_word.get("region", "") if is_batch else ""
+        row_id = RowId.parse(by_word.get(ROW_ID, "")) if table else None
+        verdicts = row_id.options(table.batch.by_heading) if table and row_id else {}
+        digest = row_id.digest if row_id and not row_id.digest.startswith(NO_CONTENT) else None
+        state = State(file, task or by_word.get("task", ""), by_word.get("region", "") if is_batch else "", digest)
         for column, question in columns.items():
             cell, confidence = cells[column], by_word.get(words[column] + CONFIDENCE)
-            level, ours = by_word.get(words[column] + LEVEL, ""), written.get(file, {})
-            if marked and unseen_note(grid.headings[column]) in by_word.get("warnings", ""):
-                is_choice = question.type == "choice"
-                if cell == ours.get(grid.headings[column], cell) if is_choice else number_in(cell) is not None:
-                    tally["unseen"] += 1
-                    continue
-            is_new_level = level != ours.get(grid.headings[column] + LEVEL, level)
-            if number_in(cell) is not None and level and (marked or is_new_level):
-                cell = level
+            is_models = question.type == "choice" or number_in(cell) is not None
+            if marked and is_models and has_unseen_note(by_word.get("warnings", ""), grid.headings[column]):
+                tally["unseen"] += 1
+                continue
+            if marked and number_in(cell) is not None:
+                cell = by_word.get(words[column] + LEVEL) or cell
             label = _confirmed(cell, question) if marked else None
             label = label or _label(cell, confidence, question, where, tally)
             if label is None:
                 continue
             if question.type == "choice" and confidence is not None and not marked:
                 tally["unchecked"] += 1
-                tally["known as the model's"] += cell == ours.get(grid.headings[column])
+                tally["known as the model's"] += label.target.index(1) == verdicts.get(grid.headings[column])
                 label = replace(label, origin="unmarked choice")
             if not file:
                 raise InputError("{where} has a label but no file.", where)
@@ -68,20 +95,26 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
                 )
     if is_batch and not marked and sum(map(len, chosen.values())) <= tally["known as the model's"]:
         raise InputError(UNTOUCHED)
-    cases = [
-        Case(state[0], list(labels.values()), partial(_request, *state, list(labels.values()), find))
-        for state, labels in chosen.items()
-    ]
-    if marked and len(marked) < len(grid.rows):
+    locate = find.in_table(table.batch) if table else lambda file, _: find(file)
+    cases: dict[Any, Case] = {}  # copies of a picture share their labels, which count once
+    for state, by_column in chosen.items():
+        labels = list(by_column.values())
+        same = state._replace(file=state.file.partition("#page=")[2]) if state.digest else state
+        case = Case(state.file, labels, partial(_request, state, labels, locate), *state[1:])
+        cases.setdefault((same, *((column, label.target) for column, label in by_column.items())), case)
+    warnings += table.taken.warnings if table else []
+    if marked and len(marked) < total:
         warnings.append(
             Message(
                 "Only the {count:,} checked rows of {total:,} count. "
                 "If they were not picked at random, their accuracy is not the folder's.",
                 len(marked),
-                len(grid.rows),
+                total,
             )
         )
-    return Labels(cases, [*warnings, *_remarks(tally)], is_unmarked_batch=is_batch and not marked)
+    return Labels(
+        list(cases.values()), [*warnings, *_remarks(tally)], is_batch and not marked, table.batch if table else None
+    )
 
 
 def _cells_under(grid: Grid, column: int, question: Question) -> list[str]:
@@ -110,8 +143,8 @@ def _confirmed(cell: str, question: Question) -> Label | None:
     if value is None or question.type == "choice" or not isinstance(option_in(cell, question), NotALabel):
         return None
     if question.type == "noul":
-        return Label.of(question, int(value < 0.5))
-    return replace(Label.of(question, min(round(value), len(question.options) - 1)), origin="whichever level")
+        return Label.of(question, option_at(value, question))
+    return replace(Label.of(question, option_at(value, question)), origin="whichever level")
 
 
 def _label(cell: str, confidence: str | None, question: Question, where: str, tally: Counter[str]) -> Label | None:
@@ -119,6 +152,15 @@ def _label(cell: str, confidence: str | None, question: Question, where: str, ta
     option = option_in(cell, question)
     if option is NotALabel.UNKNOWN:
         heading, allowed = quote(as_line(question)), quote(", ".join(option_names(question)), 200)
+        if looks_like_a_date(cell):
+            raise InputError(
+                "{where} has {cell} under {heading}. A spreadsheet may have made a date of one of {allowed}. "
+                "Type it again, with an apostrophe before it.",
+                where,
+                quote(cell),
+                heading,
+                allowed,
+            )
         raise InputError(
             "{where} has {cell} under {heading}. Write one of {allowed}, or nothing.",
             where,
@@ -207,7 +249,6 @@ def _given_columns(
     return columns, []
 
 
-def _request(file: str, task: str, region: str, labels: Sequence[Label], find: Find) -> Request:
-    return compose(
-        [media_item(find(file), view=View.of(region))], task, {str(i): label.question for i, label in enumerate(labels)}
-    )
+def _request(state: State, labels: Sequence[Label], locate: Callable[[str, str | None], Path]) -> Request:
+    item = media_item(locate(state.file, state.digest), view=View.of(state.region))
+    return compose([item], state.task, {str(i): label.question for i, label in enumerate(labels)})

@@ -7,6 +7,7 @@ from enum import Enum
 from ...protocol import Question, as_entry
 from ...protocol.result import PLACES
 from .grid import folded
+from .mangling import is_reformatted
 
 # Spreadsheets save TRUE and FALSE in their own language.
 YES = {"yes", "y", "true", "t", "1", "是", "是的", "对", "有", "真", "✓", "✔", "wahr", "vrai", "verdadero", "vero"}
@@ -37,10 +38,11 @@ def option_in(cell: str, question: Question) -> int | NotALabel:
         return folded_names.index(word)
     elif counts_levels(cell, question):
         return int(word)
-    elif question.type == "choice" and _without_zeros(word) in folded_names:
-        return folded_names.index(_without_zeros(word))
     if word in EMPTY:
         return NotALabel.EMPTY
+    mangled = [number for number, name in enumerate(names) if question.type != "noul" and is_reformatted(cell, name)]
+    if len(mangled) == 1:
+        return mangled[0]
     return NotALabel.PROBABILITY if FRACTION.fullmatch(word) else NotALabel.UNKNOWN
 
 
@@ -90,14 +92,23 @@ def number_in(cell: str) -> float | None:
     return float(word.rstrip(" %").replace(",", ".")) / (100 if word.endswith("%") else 1)
 
 
-def is_unchanged(cell: str, written: str) -> bool:
-    """Whether this is what a spreadsheet may make of a cell that nobody has touched."""
-    number, before = number_in(cell), number_in(written)
-    if number is None or before is None:
-        return folded(cell) == folded(written)
+def option_at(value: float, question: Question) -> int:
+    """The one that a P(yes) or an expected level stands for, when a mark confirms it."""
+    return int(value < 0.5) if question.type == "noul" else min(round(value), len(question.options) - 1)
+
+
+def places_in(cell: str) -> int:
+    """How many decimal places a number shows."""
     digits, _, exponent = folded(cell).rstrip(" %").replace(",", ".").partition("e")
-    places = len(digits.partition(".")[2]) - int(exponent or 0) + 2 * cell.endswith("%")
-    return abs(number - before) <= 0.5001 * 10.0 ** -max(places, 0)
+    return max(0, len(digits.partition(".")[2]) - int(exponent or 0) + 2 * cell.endswith("%"))
+
+
+def is_rounded(cell: str, written: str, places: int | None = None) -> bool:
+    """Whether it is that number at so many places, by default its own."""
+    number, before = float(cell) if cell.isdecimal() else number_in(cell), number_in(written)
+    if number is None or before is None:
+        return False
+    return abs(number - before) <= 0.5001 * 10.0 ** -(places_in(cell) if places is None else places)
 
 
 def option_names(question: Question) -> list[str]:

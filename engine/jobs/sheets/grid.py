@@ -3,10 +3,13 @@
 import csv
 import io
 import os
+import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +20,12 @@ from ...protocol import InputError, Message, limits, quote
 from ...protocol.files import read_text, unescaped_name
 from ...protocol.syntax import INVISIBLE
 from ...protocol.views import split_page
-from ...render.sheet import as_written
+from ...render.sheet import ROW_ID, as_written
 
 FILE_HEADINGS = ("file", "filename", "file name", "file_name", "path", "image", "文件", "文件名")
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 END = "\ue000"
+OUR_HEADER = re.compile(rb"\xef\xbb\xbffile,[^\r\n]* \(confidence\)[^\r\n]*\r\n")
 HEADING_WITHIN = 50  # rows
 
 
@@ -29,7 +33,7 @@ HEADING_WITHIN = 50  # rows
 class Grid:
     headings: list[str]
     file_column: int
-    rows: list[tuple[int, list[str]]]  # each with its number in the spreadsheet, and as long as the headings
+    rows: Iterable[tuple[int, list[str]]]  # each with its number in the spreadsheet, and as long as the headings
 
 
 def folded(text: str) -> str:
@@ -38,13 +42,19 @@ def folded(text: str) -> str:
 
 
 def read_grid(path: Path) -> Grid:
+    grid = stream_grid(path, limits.BODY_BYTES)
+    return replace(grid, rows=list(grid.rows))
+
+
+def stream_grid(path: Path, limit: int) -> Grid:
+    """Its rows can be gone through once."""
     name = quote(path.name)
     with open_source(path, name) as file:
         is_workbook = head_of(file).startswith(WORKBOOKS)
     if is_workbook:
         tables = _sheets(path, name)
     else:  # only the right separator gives a cell that is just the `file` heading
-        tables = list(map(partial(_rows, read_text(path)), ",;\t|"))
+        tables = list(map(partial(_rows, read_text(path, limit, _without_torn_row)), ",;\t|"))
     grids = list(filter(None, (_from_heading(table, name, path.parent) for table in tables)))
     if not grids:
         raise InputError('{name} has no row of headings with "file" and a question in it.', name)
@@ -53,6 +63,19 @@ def read_grid(path: Path) -> Grid:
             '{name} has {count} sheets with a "file" column. Save the one with the labels by itself.', name, len(grids)
         )
     return grids[0]
+
+
+def _without_torn_row(data: bytes) -> bytes:
+    """A batch's table whose last row was cut short. A cell may hold line breaks, so a row ends at even quotes."""
+    header, end, quotes = OUR_HEADER.match(data), len(data), data.count(b'"')
+    for _ in range(2) if header and (quotes % 2 or not data.endswith(b"\n")) else ():
+        start = max(0, data.rfind(b"\r\n", 0, end))
+        end, quotes = start, quotes - data.count(b'"', start, end)
+        if header and start and quotes % 2 == 0:
+            lines = (" ".join(line.decode(errors="replace").split()) for line in (data[end:], header[0]))
+            last, whole = (next(csv.reader([line]), []) for line in lines)
+            return data[:end] if len(last) < len(whole) else data
+    return data
 
 
 def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
@@ -71,7 +94,8 @@ def _text(value: Any) -> str:
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     """A quote that is never closed would take in all later rows, and so the last line, which is added to see that."""
-    for row in csv.reader(io.StringIO(f"{text}\n{END}", newline=""), delimiter=separator, skipinitialspace=True):
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))  # a StringIO would copy it
+    for row in csv.reader(chain(lines, [END]), delimiter=separator, skipinitialspace=True):
         if row and row[-1].endswith(END):
             if row != [END]:
                 raise csv.Error(Message("a cell never ends. Is a quote missing?"))
@@ -80,33 +104,35 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _from_heading(table: Iterator[list[str]], name: str, folder: Path) -> Grid | None:
-    grid, number = None, 0
+    stripped = ([as_written(cell.strip().strip(INVISIBLE).strip()) for cell in row] for row in table)
+    with suppress(csv.Error):
+        for number, cells in enumerate(islice(stripped, HEADING_WITHIN), 1):
+            words = list(map(folded, cells))
+            column = next((words.index(heading) for heading in FILE_HEADINGS if heading in words), None)
+            if column is not None and sum(map(bool, cells)) > 1:
+                return Grid(cells, column, _below(list(cells), column, stripped, number, name, folder))
+    return None
+
+
+def _below(
+    headings: list[str], column: int, table: Iterator[list[str]], start: int, name: str, folder: Path
+) -> Iterator[tuple[int, list[str]]]:
+    number = start
     try:
-        for number, row in enumerate(table, 1):
-            cells = [as_written(cell.strip().strip(INVISIBLE).strip()) for cell in row]
-            if grid is None:
-                words = list(map(folded, cells))
-                column = next((words.index(heading) for heading in FILE_HEADINGS if heading in words), None)
-                if column is not None and sum(map(bool, cells)) > 1:
-                    grid = Grid(cells, column, [])
-                elif number >= HEADING_WITHIN:
-                    return None
-            elif any(cells[len(grid.headings) :]):
+        for number, row in enumerate(table, start + 1):
+            if any(row[len(headings) :]):
                 raise InputError(
                     "Row {number} of {name} has more cells than there are headings. Is a quote missing?", number, name
                 )
-            elif any(cells):
-                cells = (cells + [""] * len(grid.headings))[: len(grid.headings)]
-                if _has_run_on(cells[grid.file_column], folder):
-                    raise InputError(
-                        "The file in row {number} of {name} runs over several lines. Is a quote missing?", number, name
-                    )
-                if cells != grid.headings:
-                    grid.rows.append((number, cells))
+            cells = (row + [""] * len(headings))[: len(headings)]
+            if _has_run_on(cells[column], folder) and not (ROW_ID in headings and cells[headings.index(ROW_ID)]):
+                raise InputError(
+                    "The file in row {number} of {name} runs over several lines. Is a quote missing?", number, name
+                )
+            if any(cells) and cells != headings:
+                yield number, cells
     except csv.Error as error:
-        if grid is not None:
-            raise InputError("Cannot read row {number} of {name}: {error}", number + 1, name, error) from None
-    return grid
+        raise InputError("Cannot read row {number} of {name}: {error}", number + 1, name, error) from None
 
 
 def _has_run_on(file: str, folder: Path) -> bool:

@@ -1,4 +1,5 @@
 // Getting files from a chooser, a drop or the clipboard to the server.
+const ASK_FIRST_BYTES = 2 ** 18; // more than this is not sent before the server has said that it has room
 const takers = {}; // by data-takes: what to do with the files of an input
 
 actions.pick = (button) => button.previousElementSibling.click();
@@ -59,6 +60,13 @@ function uploader(memory, unsent) {
     note(0, files.length);
     place.ready = place.ready.then(async () => {
       let isFirst = true;
+      try {
+        const nbytes = files.reduce((sum, { size }) => sum + (size > given.limits.bytes ? 0 : size), 0);
+        if (nbytes > ASK_FIRST_BYTES) await call(`room?nbytes=${nbytes}`);
+      } catch (error) {
+        place.errors.push(error);
+        return note(files.length, 0);
+      }
       for (const file of files) {
         try {
           await arrived(await sendOne(file, forTray), isFirst);

@@ -10,12 +10,14 @@ const filesInBoxes = () => Object.values(tabs).flatMap((tab) => tab.boxes.flatMa
 
 function jobTab(kind, layout) {
   const empty = Object.fromEntries(layout.boxes.map((name) => [name, []]));
-  const memory = remembered(kind, { ...layout.fields, ...empty, chosen: null, sorting: null, search: {}, labelling: null });
-  const tab = { kind, ...layout, memory, listing: { jobs: [] }, shown: null, error: null, places: {}, lists: {}, looks: 0 };
+  // The table or folder that the server was opened on takes the place of the batch's uploads.
+  const opened = kind === "batch" ? given.opened : null;
+  const memory = remembered(opened ? `opened-${opened.name}` : kind, { ...layout.fields, ...empty, chosen: null, search: {}, labelling: null });
+  const tab = { kind, ...layout, memory, opened, listing: { jobs: [] }, shown: null, error: null, places: {}, lists: {}, refreshes: 0 };
   for (const name of layout.boxes) {
     tab.places[name] = uploader(memory, `unsent-${name}`);
     tab.lists[name] = follower(([files]) => call("files/list", files));
-    slots[`${kind}-${name}`] = () => boxes[name];
+    slots[`${kind}-${name}`] = () => (opened ? parts.opened : boxes[name]);
     afterDrawing.push(() => drawBox(tab, name));
   }
   bindFields(memory, `${kind}-`, Object.keys(layout.fields), () => (tab.error = null));
@@ -40,15 +42,25 @@ function jobTab(kind, layout) {
 
 const shownJob = (tab) => (tab.error || tab.starting ? null : tab.shown);
 
-function orderOf(tab, source = tab.memory) {
+function specOf(tab, source = tab.memory) {
   const names = [...tab.boxes, ...Object.keys(tab.fields)];
   return { kind: tab.kind, ...Object.fromEntries(names.map((name) => [name, source[name]])) };
 }
 
 function isOutdated(tab) {
-  const order = shownJob(tab)?.order;
-  return Boolean(order) && !same(orderOf(tab), orderOf(tab, order));
+  const spec = shownJob(tab)?.spec;
+  return Boolean(spec) && !tab.opened && !same(specOf(tab), specOf(tab, spec));
 }
+
+// An opened table says what it asks, and the fields follow whenever that has changed.
+function followOpened({ memory, fields }, spec) {
+  const asked = Object.fromEntries(Object.keys(fields).map((name) => [name, spec[name]]));
+  if (same(asked, memory.followed)) return;
+  Object.assign(memory, asked, { followed: asked });
+  memory.save();
+}
+
+const searchOf = ({ memory: { search } }, id) => (search.job === id ? search : {});
 
 function drawBox(tab, name) {
   const box = one(`#${tab.kind}-${name} .jl-box`);
@@ -101,7 +113,7 @@ async function act(tab, change) {
   } catch (error) {
     tab.error = error;
   }
-  await look(tab);
+  await refresh(tab);
   if (tab.error) reveal(`#${tab.kind}-status`);
 }
 
@@ -114,7 +126,7 @@ async function run(tab) {
   if (tab.starting) return;
   const started = (async () => {
     await Promise.all(Object.values(tab.places).map((place) => place.settled()));
-    return (await call("jobs", orderOf(tab))).id;
+    return (await call("jobs", specOf(tab))).id;
   })();
   tab.starting = started.catch(() => null);
   choose(tab, null);
@@ -126,25 +138,26 @@ async function run(tab) {
   draw();
 }
 
-// Reads the list of jobs, and now and then the results of the one on show. A long table is slow to send.
-async function look(tab) {
-  const turn = (tab.looks += 1);
+// Reads the list of jobs, and now and then the results of the one on show.
+async function refresh(tab) {
+  const turn = (tab.refreshes += 1);
   clearTimeout(tab.timer);
   try {
     const listing = await call(`jobs?kind=${tab.kind}`);
     const job = listing.jobs.find(({ id }) => id === tab.memory.chosen) ?? listing.jobs[0];
     let { shown } = tab;
-    const isDue = shown?.job.done !== job?.done && (!shown?.job.done || Date.now() > shown.at + 2000 + 10 * job?.done);
+    const isDue = shown?.job.done !== job?.done && (!shown?.job.done || Date.now() > shown.at + 2000);
     if (!job) shown = null;
     else if (shown?.job.id !== job.id || shown.job.state !== job.state || isDue || shown.isOld || shown.job.started !== job.started) {
-      const view = await call(`jobs/${job.id}?${new URLSearchParams(tab.memory.search.job === job.id ? tab.memory.search : {})}`).catch((error) => ({ html: errorHtml(error) }));
+      const view = await call(`jobs/${job.id}?${new URLSearchParams(searchOf(tab, job.id))}`).catch((error) => ({ html: errorHtml(error) }));
       shown = { ...view, job, at: Date.now() };
+      if (tab.opened && view.spec) followOpened(tab, view.spec);
     }
-    if (turn !== tab.looks) return;
+    if (turn !== tab.refreshes) return;
     Object.assign(tab, { listing, shown });
     const states = listing.jobs.map(({ state }) => state);
-    if (states.includes("running")) tab.timer = setTimeout(look, 600, tab);
-    else if (states.includes("paused")) tab.timer = setTimeout(look, 3000, tab); // which brings a new token
+    if (states.includes("running")) tab.timer = setTimeout(refresh, 600, tab);
+    else if (states.includes("paused")) tab.timer = setTimeout(refresh, 3000, tab); // which brings a new token
   } catch (error) {
     tab.error = error;
   }
@@ -152,7 +165,7 @@ async function look(tab) {
 }
 
 function onJob(change) {
-  return (button) => act(tabOf(button), () => change(tabOf(button), button.closest(".jl-job").dataset.id));
+  return (button) => act(tabOf(button), () => change(tabOf(button), button.closest("[data-id]").dataset.id));
 }
 actions.showJob = (button) => {
   const tab = tabOf(button);

@@ -4,42 +4,72 @@ const labelling = { offer: null, job: null, isBusy: false, isFlipped: false, err
 const batchId = () => shownJob(batch)?.job.id;
 const isLabelling = () => Boolean(batchId()) && batch.memory.labelling === batchId();
 
-function lookAgain() {
+function refreshBatch() {
   if (batch.shown) batch.shown.isOld = true;
-  return look(batch);
+  return refresh(batch);
 }
 
+// The server sorts and finds, and sends a page of rows.
 function search(change) {
-  const earlier = batch.memory.search.job === batchId() ? batch.memory.search : {};
-  Object.assign(batch.memory, { search: { ...earlier, ...change, job: batchId() }, sorting: null });
+  batch.memory.search = { ...searchOf(batch, batchId()), start: 0, ...change, job: batchId() };
+  if (batch.memory.search.column === undefined) delete batch.memory.search.column;
   batch.memory.save();
-  lookAgain();
+  return refreshBatch();
 }
+
+actions.sort = (button) => {
+  const { column, sign } = searchOf(batch, batchId());
+  const chosen = button.closest("th").cellIndex;
+  search({ column: chosen, sign: chosen === column ? -sign : 1 });
+};
+actions.turnPage = async (button) => {
+  await search({ start: Number(button.dataset.start) });
+  one("#batch-table .jl-table")?.scrollTo(0, 0);
+};
 
 document.addEventListener("change", ({ target }) => {
   const { searches } = target.dataset;
-  if (searches === "question") search({ question: target.value, test: "above", bound: 0.5 });
-  else if (searches && target.value) search({ [searches]: target.value });
+  if (searches === "question") search({ question: target.value, test: "above", bound: 0.5, column: undefined });
+  else if (searches && target.value) search({ [searches]: target.value, column: undefined });
 });
 actions.gallery = (button) => search({ gallery: button.ariaPressed !== "true" });
 
-// Where the browser sends no cookie, as in another site's frame, the gallery has only thumbnails.
-document.addEventListener("error", ({ target }) => target.dataset?.small && target.src !== target.dataset.small && (target.src = target.dataset.small), true);
+// Where the browser sends no cookie, as in another site's frame, a row's picture is fetched with the browser's key.
+document.addEventListener("error", async ({ target }) => {
+  const path = target.getAttribute?.("src");
+  if (!path?.startsWith("page/jobs/")) return;
+  try {
+    target.src = URL.createObjectURL(await send(path, undefined, undefined, (response) => response.blob()));
+    target.onload = () => URL.revokeObjectURL(target.src);
+  } catch {
+    target.hidden = true;
+  }
+}, true);
+
+// A mark brings only the pieces of the results that it changed.
+function replacePieces(shown, { pieces, tools }) {
+  const parse = (innerHTML) => Object.assign(document.createElement("template"), { innerHTML });
+  const whole = parse(shown.html);
+  for (const piece of pieces.map((html) => parse(html).content.firstElementChild)) {
+    one(`[data-piece="${piece.dataset.piece}"]`, whole.content)?.replaceWith(piece);
+  }
+  Object.assign(shown, { html: whole.innerHTML, tools });
+}
 
 // Keys that come while a picture is on its way are dropped, so that none is marked unseen.
 async function offer(path, body) {
   if (labelling.isBusy) return;
   Object.assign(labelling, { isBusy: true, isFlipped: false, job: batchId(), error: null });
   try {
-    labelling.offer = await call(`jobs/${labelling.job}/${path}`, body);
+    labelling.offer = await call(`jobs/${labelling.job}/${path}`, body && { ...body, search: searchOf(batch, labelling.job) });
+    if (body && batchId() === labelling.job) replacePieces(batch.shown, labelling.offer);
   } catch (error) {
     labelling.error = error;
   }
   labelling.isBusy = false;
   draw();
   one(".jl-labelling")?.focus({ preventScroll: true });
-  if (body) lookAgain();
-  else one("#batch-labelling").scrollIntoView({ block: "nearest" });
+  if (!body) one("#batch-labelling").scrollIntoView({ block: "nearest" });
 }
 
 actions.label = () => {
@@ -48,13 +78,16 @@ actions.label = () => {
   Object.assign(labelling, { offer: null, job: null });
   draw();
 };
-actions.labelRow = ({ dataset: { number } }) => {
+actions.labelRow = ({ dataset: { row } }) => {
   batch.memory.labelling = batchId();
   batch.memory.save();
-  offer(`labelling?number=${number}`);
+  offer(`labelling?row=${row}`);
 };
-actions.confirm = () => labelling.offer?.labels && offer(`marks/${labelling.offer.number}`, labelling.offer.labels);
-actions.unmark = () => labelling.offer?.last != null && offer(`marks/${labelling.offer.last}`, {});
+actions.confirm = () => {
+  const { row, digest, labels } = labelling.offer ?? {};
+  if (row) offer(...(labels ? [`marks/${row}`, { digest, labels }] : ["labelling"]));
+};
+actions.unmark = () => labelling.offer?.last && offer(`undo/${labelling.offer.last.row}`, { action: labelling.offer.last.action });
 
 function pickOption(group, option) {
   if (!group || labelling.isBusy) return;
@@ -71,7 +104,7 @@ actions.teach = async () => {
   draw();
   await call(`jobs/${batchId()}/teach`, {}).catch((error) => (labelling.error = error));
   Object.assign(labelling, { isTeaching: false, job: labelling.isFlipped ? labelling.job : null });
-  await lookAgain();
+  await refreshBatch();
   reveal(".jl-scores");
 };
 

@@ -1,5 +1,4 @@
-// Looking through results: the order of the answers, the batch's table and the timeline's moments.
-const byName = new Intl.Collator(undefined, { numeric: true });
+// Looking through results: the order of the answers, and the timeline's moments.
 
 function arrange(parent, children) {
   if (children.some((child, index) => child !== parent.children[index])) parent.append(...children);
@@ -14,29 +13,6 @@ afterDrawing.push(() => {
   const key = work.leastCertainFirst ? "sureness" : "number";
   button.ariaPressed = String(key === "sureness");
   arrange(list, [...list.children].sort((a, b) => a.dataset[key] - b.dataset[key]));
-});
-
-actions.sort = (button) => {
-  const { memory, shown } = tabs.batch;
-  const head = button.closest("th");
-  memory.sorting = { job: shown.job.id, column: head.cellIndex, sign: head.ariaSort === "ascending" ? -1 : 1 };
-  memory.save();
-  draw();
-};
-
-const sorted = new WeakMap();
-afterDrawing.push(() => {
-  const table = one("#batch-table table");
-  const { sorting } = tabs.batch.memory;
-  if (!table || sorting?.job !== tabs.batch.shown?.job.id || sorted.get(table) === sorting) return;
-  sorted.set(table, sorting);
-  const { column, sign } = sorting;
-  for (const head of table.tHead.rows[0].cells) head.ariaSort = null;
-  table.tHead.rows[0].cells[column].ariaSort = sign > 0 ? "ascending" : "descending";
-  const key = (row) => row.cells[column]?.dataset.key;
-  const order = (a, b) => sign * (column ? key(a) - key(b) : byName.compare(key(a), key(b)));
-  const rows = [...table.tBodies[0].rows];
-  arrange(table.tBodies[0], [...rows.filter(key).sort(order), ...rows.filter((row) => !key(row))]); // errors stay last
 });
 
 let moment = {};

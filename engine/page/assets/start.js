@@ -16,7 +16,7 @@ document.addEventListener("keydown", (event) => {
 
 // A reload comes back to the same tab.
 const TAB_KEY = `jevlens-tab:${location.pathname}${location.search}`;
-let tabToOpen = thisTab.get(TAB_KEY);
+let tabToOpen = thisTab.get(TAB_KEY) ?? (given.opened && openedLink === null ? "batch-tab" : null);
 afterDrawing.push(() => {
   const open = all("[role=tabpanel]").find((panel) => panel.checkVisibility())?.id;
   if (!open) return;
@@ -32,12 +32,14 @@ new MutationObserver((changes) => {
 }).observe(document.body, { childList: true, subtree: true });
 setInterval(draw, 400);
 
-function lookAtJobs() {
-  if (!document.hidden) Object.values(tabs).forEach(look);
+function refreshJobs() {
+  if (given.opened && tabs.batch.shown) tabs.batch.shown.isOld = true; // its table may have been saved meanwhile
+  if (!document.hidden) Object.values(tabs).forEach(refresh);
 }
-document.addEventListener("visibilitychange", lookAtJobs);
+document.addEventListener("visibilitychange", refreshJobs);
+if (given.opened) addEventListener("focus", refreshJobs);
 
 takeKeyFromAddress();
 forgetUnwanted();
 restoreAskTab();
-Object.values(tabs).forEach(look);
+Object.values(tabs).forEach(refresh);

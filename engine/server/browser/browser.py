@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from ...jobs.spec import File, named_apart
 from ...protocol import InputError, Message, PromptText, limits, message_of, quote
 from ...render.html import render
+from ...store.packing import pack_result, unpack_result
 from ..links import Links
 from ..quota import Payer
 from ..service import Service
-from .form import File, Form
-from .records import pack_result, unpack_result, write_record
+from .form import Form
+from .records import write_record
 from .saved import SavedResult, read_saved
-from .store import Shelf, Store, id_of
-from .uploads import Gone, Upload, find_upload, named_apart
+from .storage import BrowserFolder, Storage, id_of
+from .uploads import Gone, Upload, find_upload
 
 # A link's result and pictures are read where they lie, so that deleting the link leaves no copy.
 OF_A_LINK = re.compile(r"link-(\w+)(?:-(\d+))?")
@@ -23,9 +25,9 @@ OF_A_LINK = re.compile(r"link-(\w+)(?:-(\d+))?")
 @dataclass(frozen=True)
 class Browser:
     service: Service
-    store: Store
+    storage: Storage
     links: Links
-    shelf: Shelf
+    own: BrowserFolder
     language: str
     address: str | None
     payer: Payer
@@ -61,8 +63,8 @@ class Browser:
         result |= {"prompt": asdict(saved.result.prompt), "prefix_tokens": saved.result.prefix_tokens}
         form = saved.form.model_dump()
         result_id = result_id or id_of(form, saved.model or result)
-        self.store.reserve(len(str([form, result])))
-        write_record(self.shelf.folder("results", result_id), form=form, model=saved.model, result=result)
+        self.storage.reserve(self.own, len(str([form, result])))
+        write_record(self.own.folder("results", result_id), form=form, model=saved.model, result=result)
         return result_id
 
     def result(self, result_id: str) -> SavedResult:
@@ -71,7 +73,7 @@ class Browser:
             saved, files = read_saved(self.links.get(link[1])[0], Message("The link"))
             saved.form.pictures = [file.as_upload(f"{result_id}-{n}", file.name) for n, file in enumerate(files)]
             return saved
-        record = self.shelf.use("results", result_id)
+        record = self.own.use("results", result_id)
         if record is None:
             raise InputError("The last answers are no longer on the server. Press Ask to get them again.")
         result = record["result"] | {"prompt": PromptText(**record["result"]["prompt"])}
@@ -83,9 +85,9 @@ class Browser:
             try:
                 text, paths = self.links.get(link[1])
                 notes = read_saved(text, Message("The link"))[1][int(link[2])].messages()
-                return Upload(file.id, file.name, paths[int(link[2])], notes=notes)
+                return Upload(file.name, paths[int(link[2])], file.id, notes=notes)
             except (InputError, IndexError) as error:
                 cause = Message("{name} came with a link. {cause}", quote(file.name), message_of(error))
                 return Gone(file.id, file.name, cause)
         cause = Message("{name} is no longer on the server. Add it again, or remove it.", quote(file.name))
-        return find_upload(self.shelf, file.id) or Gone(file.id, file.name, cause)
+        return find_upload(self.own, file.id) or Gone(file.id, file.name, cause)

@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 
 from ...protocol import Cancelled, InputError, LineError, Message, ModelError, message_of
 from ...render.language import CHINESE, ENGLISH, translate
+from ..admission import visitor_of
 from ..failures import Refusal, status_of
 from ..links import ID, cause_of
 from ..quota import TOKEN, Payer
@@ -26,8 +27,9 @@ async def _browser(call: Request) -> Browser:
     key, shared = call.headers.get(KEY) or call.cookies.get(KEY, ""), call.app.state
     if not ID.fullmatch(key):
         raise Refusal(403, "Only the browser that made this can open it.")
-    address, shelf, payer = call.client and call.client.host, shared.store.shelf(key), Payer(call.headers.get(TOKEN))
-    return Browser(shared.service, shared.store, shared.links, shelf, language_of(call), address, payer)
+    address, payer = call.client and call.client.host, Payer(call.headers.get(TOKEN))
+    own = shared.storage.of_browser(key, visitor_of(address))
+    return Browser(shared.service, shared.storage, shared.links, own, language_of(call), address, payer)
 
 
 CurrentBrowser = Annotated[Browser, Depends(_browser)]
@@ -58,7 +60,7 @@ class PageRoute(APIRoute):
                 response = failure(call, error)
                 if call.app.state.service.stopping.is_set():
                     response.headers["Retry-After"] = "1"
-            response.headers["Cache-Control"] = "no-store"
+            response.headers.setdefault("Cache-Control", "no-store")
             return response
 
         return handle

@@ -53,7 +53,7 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
     """Its pictures become uploads."""
     saved, files = read_saved(read_text(upload.path, limits.UPLOAD_BYTES), quote(upload.name))
     for file in files:
-        with incoming(browser.store, browser.shelf, file_name(file.name)) as arriving:
+        with incoming(browser.storage, browser.own, file_name(file.name)) as arriving:
             arriving.write(from_base64(file.data or "", quote(file.name)))
             picture = arriving.finish(file.messages())
         picture.preview()  # which fails unless it can be read

@@ -7,18 +7,27 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
+from ...jobs.spec import File
 from ...protocol import Cancelled, InputError, Message, limits
 from .calls import CurrentBrowser, PageRoute
-from .form import File
 from .uploads import incoming
 
 router = APIRouter(route_class=PageRoute)
 
 
+@router.get("/room")
+def room(browser: CurrentBrowser, nbytes: int) -> dict[str, Any]:
+    """A browser hears an upload's refusal only once it has sent it all, so it asks first."""
+    browser.storage.check_room(browser.own, nbytes)
+    return {}
+
+
 @router.post("/upload")
 async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bool = False) -> File:
     """The body is the file. One for the tray has to be a picture or a video; a job gives any other its error."""
-    with incoming(browser.store, browser.shelf, name) as file:
+    declared = call.headers.get("content-length", "")
+    await run_in_threadpool(browser.storage.check_room, browser.own, int(declared) if declared.isdecimal() else 0)
+    with incoming(browser.storage, browser.own, name) as file:
         try:
             async for chunk in call.stream():
                 await run_in_threadpool(file.write, chunk)
@@ -29,7 +38,7 @@ async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bo
         try:
             await run_in_threadpool(stored.preview)
         except InputError:
-            browser.shelf.remove([browser.shelf.folder("uploads", stored.id)])
+            browser.storage.remove(browser.own, [browser.own.folder("uploads", stored.id)])
             raise
     return File(id=stored.id, name=stored.name)
 
@@ -51,5 +60,6 @@ def original(browser: CurrentBrowser, upload_id: str, name: str = "") -> FileRes
 @router.post("/forget")
 def forget(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
     """Uploads and results."""
-    browser.shelf.remove(browser.shelf.folder(kind, entry) for kind in ("uploads", "results") for entry in ids)
+    folders = [browser.own.folder(kind, entry) for kind in ("uploads", "results") for entry in ids]
+    browser.storage.remove(browser.own, folders)
     return {}

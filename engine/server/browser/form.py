@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from ...jobs.spec import File
 from ...protocol import InputError, MediaItem, Message, Request, View
 from ...protocol.compose import compose, compose_with_state, read_questions
 from ...protocol.documents import parse_state
@@ -15,19 +16,6 @@ from ...protocol.questions import Doubt
 STATE_IN_USE = Message("The state comes from the state editor, so the task was not used. Empty the editor to use it.")
 NO_PICTURE = Message("There is no picture, so nothing was looked at. These answers come from the text alone.")
 ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
-
-
-class File(BaseModel):
-    """An upload as the browser remembers it. The name is for saying that it is gone."""
-
-    id: str
-    name: str
-    region: tuple[int, int, int, int] | None = None
-    page: int | None = None
-
-    @property
-    def view(self) -> View:
-        return View.of(self.region, self.page)
 
 
 class Form(BaseModel):

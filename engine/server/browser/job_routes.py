@@ -4,13 +4,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
+from ...jobs.batch.job import BatchJob
+from ...jobs.batch.view import Search
+from ...jobs.spec import JobSpec, Kind
+from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, quote
+from .batch_routes import batch_html
 from .calls import CurrentBrowser, PageRoute, attachment
 from .form import doubts_in
-from .jobs.batch import BatchWork
-from .jobs.order import Kind, Order
-from .jobs.runner import Runner
-from .jobs.search import Search, batch_view
+from .runner import Runner
 
 router = APIRouter(route_class=PageRoute)
 
@@ -23,46 +25,41 @@ Running = Annotated[Runner, Depends(_runner)]
 
 
 @router.post("/jobs")
-def run(browser: CurrentBrowser, runner: Running, order: Order) -> dict[str, Any]:
-    """The same order is the same job, which goes on from where it stopped."""
-    return {"id": runner.run(browser, order)}
+def run(browser: CurrentBrowser, runner: Running, spec: JobSpec) -> dict[str, Any]:
+    return {"id": runner.run(browser, spec)}
 
 
 @router.get("/jobs")
 def listed(browser: CurrentBrowser, runner: Running, kind: Kind) -> dict[str, Any]:
     """The latest is first. The page asks again and again while one is unfinished, so its token is always new."""
     runner.heard_from(browser)
-    jobs = runner.listed(browser.shelf, kind)
+    opened = browser.service.opened if kind == "batch" else None
+    if opened:
+        opened.sync()
+    jobs = runner.listed(browser.own, kind)
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
-        "status": browser.render("jobs.status", jobs[0]) if jobs else "",
-        "html": browser.render("jobs.listed", jobs),
+        "status": browser.render("jobs.status", jobs[0], opened and opened.trouble) if jobs else "",
+        "html": "" if opened else browser.render("jobs.listed", jobs),
     }
 
 
 @router.get("/jobs/{job_id}")
 def view(browser: CurrentBrowser, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
-    job: Any = runner.job(browser.shelf, job_id)
-    summary, steps = runner.summary(browser.shelf, job_id), job.steps.read()
-    has_ended, results, tools, names = summary.state != "running", "", "", []
-    if steps and isinstance(job.work, BatchWork):
-        marked = job.marks.read()
-        results, tools = batch_view(browser, job_id, job.work, job.work.sheet(steps, marked), marked, search)
-        names = job.work.files(marked)
-    elif steps:
-        results, names = job.work.view(steps, has_ended, browser.language)
+    job, summary = runner.job(browser.own, job_id), runner.summary(browser.own, job_id)
+    has_ended, tools = summary.state != "running", ""
+    if isinstance(job, BatchJob):
+        results, tools, names = batch_html(browser, job, search)
+    else:
+        results, names = job.view(has_ended, browser.language)
     html = browser.render("jobs.view", summary, names if has_ended else [])
-    html += browser.render("ask.mendings", doubts_in(summary.order.questions)) + results
-    return {"order": summary.order, "html": html, "tools": tools}
+    html += browser.render("ask.mendings", doubts_in(summary.spec.questions)) + results
+    return {"spec": summary.spec, "html": html, "tools": tools}
 
 
 @router.get("/jobs/{job_id}/files/{name}")
 def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -> Response:
-    job: Any = runner.job(browser.shelf, job_id)
-    if isinstance(job.work, BatchWork):
-        content = job.work.file(name, job.steps.read(), job.marks.read())
-    else:
-        content = job.work.file(name, job.steps.read(), browser.language)
+    content = runner.job(browser.own, job_id).file(name, browser.language)
     if content is None:
         raise InputError("There is no file {path}.", quote(name))
     return attachment(content)
@@ -70,19 +67,18 @@ def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -
 
 @router.get("/jobs/{job_id}/frame")
 def frame(browser: CurrentBrowser, runner: Running, job_id: str, second: float = 0, step: int = 0) -> dict[str, Any]:
-    job: Any = runner.job(browser.shelf, job_id)
-    outcomes = job.steps.read() if hasattr(job.work, "frame") else None
-    return {"html": job.work.frame(outcomes, second, step, browser.language) if outcomes else ""}
+    job = runner.job(browser.own, job_id)
+    return {"html": job.frame(second, step, browser.language) if isinstance(job, TimelineJob) else ""}
 
 
 @router.post("/jobs/{job_id}/resume")
 def resume(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, Any]:
-    return {"id": runner.run(browser, runner.summary(browser.shelf, job_id).order)}
+    return {"id": runner.run(browser, runner.summary(browser.own, job_id).spec)}
 
 
 @router.post("/jobs/{job_id}/cancel")
 def cancel(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, Any]:
-    runner.cancel(browser.shelf, job_id)
+    runner.cancel(browser.own, job_id)
     return {}
 
 
@@ -91,5 +87,5 @@ def delete(
     browser: CurrentBrowser, runner: Running, job_id: str, in_use: Annotated[list[str], Body()]
 ) -> dict[str, Any]:
     """Its uploads go too, but for those that the page still shows."""
-    runner.delete(browser.shelf, job_id, in_use)
+    runner.delete(browser.own, job_id, in_use)
     return {}

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Body, Response
 
+from ...jobs.spec import File
 from ...protocol import InputError, Message
 from ...protocol.addresses import is_loopback
 from ..links import Link, cause_of, not_shared
@@ -13,7 +14,6 @@ from . import downloads
 from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
 from .calls import CurrentBrowser, PageRoute, attachment
-from .form import File
 from .saved import read_saved
 
 FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}

@@ -7,9 +7,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from ...jobs.spec import File
 from ...protocol import InputError, Message, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from .form import File, Form
+from .form import Form
 
 VERSION = 1
 PLAIN_FIELD = re.compile(r"\{[a-z]\w*(:,|:\.\df)?\}")

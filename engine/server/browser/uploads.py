@@ -4,13 +4,14 @@ import hashlib
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ...jobs.spec import NamedFile
 from ...media.images import page_count
 from ...media.reading import preview
 from ...media.sources import media_item
@@ -19,7 +20,7 @@ from ...protocol.views import with_page
 from ...render.html import data_uri
 from .records import write_record
 from .saved import SavedNote
-from .store import Shelf, Store, id_of
+from .storage import BrowserFolder, Storage, id_of
 
 PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
 
@@ -33,10 +34,8 @@ class Preview(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Upload:
+class Upload(NamedFile):
     id: str
-    name: str  # with its folders, if a folder was dropped
-    path: Path
     view: View = WHOLE
     notes: tuple[Message, ...] = ()  # about the original, if this is the copy in a link or a saved file
 
@@ -52,13 +51,10 @@ class Upload:
         """Of the whole picture or page, whatever its region."""
         return _preview(replace(self, id="", view=View(page=self.view.page)), side)
 
-    def as_asked(self, side: int) -> str:
-        """A data URI of its region."""
-        return _preview(replace(self, id=""), side).uri
-
     def thumbnail(self) -> str | None:
+        """A data URI of its region."""
         with suppress(InputError):
-            return self.as_asked(THUMBNAIL_SIDE)
+            return _preview(replace(self, id=""), THUMBNAIL_SIDE).uri
         return None
 
 
@@ -79,28 +75,28 @@ def _preview(upload: Upload, side: int) -> Preview:
     return Preview(data_uri(picture, side), picture.size, full_size, first_frame, page_count(upload.item))
 
 
-def find_upload(shelf: Shelf, upload_id: str) -> Upload | None:
-    record = shelf.use("uploads", upload_id)
+def find_upload(own: BrowserFolder, upload_id: str) -> Upload | None:
+    record = own.use("uploads", upload_id)
     if record is None:
         return None
-    path = shelf.folder("uploads", upload_id) / "content" / file_name(record["name"])
+    path = own.folder("uploads", upload_id) / "content" / file_name(record["name"])
     notes = tuple(SavedNote(**note).message() for note in record.get("notes", ()))
-    return Upload(upload_id, record["name"], path, notes=notes) if path.is_file() else None
+    return Upload(record["name"], path, upload_id, notes=notes) if path.is_file() else None
 
 
 class Incoming:
     """A file as it arrives. It becomes an upload only when it is whole."""
 
-    def __init__(self, store: Store, shelf: Shelf, name: str) -> None:
-        self._store, self._shelf, self._name = store, shelf, name.replace("\\", "/")[-1000:] or "file"
-        self._draft = shelf.folder("uploads", secrets.token_hex(16))
+    def __init__(self, storage: Storage, own: BrowserFolder, name: str) -> None:
+        self._storage, self._own, self._name = storage, own, name.replace("\\", "/")[-1000:] or "file"
+        self._draft = own.folder("uploads", secrets.token_hex(16))
         self._path = self._draft / "content" / file_name(self._name)
         self._digest, self._size = hashlib.sha256(), 0
 
     def write(self, chunk: bytes) -> None:
         self._size += len(chunk)
         limits.check_bytes(self._size, limits.UPLOAD_BYTES, quote(self._name))
-        self._store.reserve(len(chunk))
+        self._storage.reserve(self._own, len(chunk))
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab") as file:
             file.write(chunk)
@@ -109,20 +105,20 @@ class Incoming:
     def finish(self, notes: tuple[Message, ...] = ()) -> Upload:
         self.write(b"")
         upload_id = id_of(self._name, self._digest.hexdigest(), *notes)
-        folder = self._shelf.folder("uploads", upload_id)
+        folder = self._own.folder("uploads", upload_id)
         path = folder / self._path.relative_to(self._draft)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path.replace(path)
         write_record(folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes])
-        return Upload(upload_id, self._name, path, notes=notes)
+        return Upload(self._name, path, upload_id, notes=notes)
 
     def discard(self) -> None:
         shutil.rmtree(self._draft, ignore_errors=True)
 
 
 @contextmanager
-def incoming(store: Store, shelf: Shelf, name: str) -> Iterator[Incoming]:
-    file = Incoming(store, shelf, name)
+def incoming(storage: Storage, own: BrowserFolder, name: str) -> Iterator[Incoming]:
+    file = Incoming(storage, own, name)
     try:
         yield file
     finally:
@@ -133,16 +129,3 @@ def file_name(name: str) -> str:
     """The end of a stranger's name for a file, as any disk can hold it."""
     short = PurePosixPath(name).name.encode(errors="replace")[-200:].decode(errors="ignore")
     return re.sub(r'[\x00-\x1f<>:"\\|?*]', "_", short).strip(". ") or "file"
-
-
-def named_apart(uploads: Sequence[Upload]) -> list[Upload]:
-    """A second 1.jpg becomes "1 (2).jpg", as a browser would save it."""
-    given, taken, named = {upload.name for upload in uploads}, set(), []
-    for upload in uploads:
-        name, path, count = upload.name, PurePosixPath(upload.name), 1
-        while name in taken or (count > 1 and name in given):
-            count += 1
-            name = str(path.parent / f"{path.stem} ({count}){path.suffix}")
-        taken.add(name)
-        named.append(replace(upload, name=name))
-    return named

@@ -1,0 +1,235 @@
+"""The one place where a person's edits come in. An edit is whatever differs from the export that its row came from."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from ...protocol import InputError, Message, quote
+from ...protocol.files import unescaped_name
+from ...protocol.result import PLACES
+from ...protocol.views import NAMED_PAGE, split_page
+from ...render.sheet import CHECKED, CONFIDENCE, ROW_ID
+from ...store import exports, jobs
+from ...store.exports import Exported
+from ...store.jobs import AT_ONCE, Row
+from ...store.pictures import digest_without_content
+from ..sheets.cells import WHOLE_NUMBER, is_marked, is_rounded, number_in, option_names, places_in
+from ..sheets.grid import folded
+from ..sheets.mangling import has_lost_its_point, has_lost_letters, is_reformatted
+from .batch import Batch, Entry
+from .export import CsvExport, RowId, json_row
+from .foreign import models_cells, take_answers
+from .labelling import EditedRow, apply_edits
+from .sheet import Sheet
+
+
+@dataclass
+class Taken:
+    own_columns: list[str]
+    deleted: set[str] = field(default_factory=set)  # columns
+    rounded: list[str] = field(default_factory=list)  # headings of those whose answers were all saved as 0 and 1
+    warnings: list[Message] = field(default_factory=list)
+    numbers: Mapping[int, int] = field(default_factory=dict)  # of the rows in the sheet, by their ids
+
+
+def take_edits(batch: Batch, sheet: Sheet, name: str, present: Container[int]) -> Taken:
+    """All of them or none. `name` is the table's. The rows that are `present` stay even if the sheet lacks them."""
+    with batch.store.transaction():
+        return _Reader(batch, name, present).take(sheet)
+
+
+def take_json_edits(batch: Batch, sheet: Sheet, name: str, present: Container[int]) -> Taken:
+    """Its rows have no ids and no labels, so what is kept is the keys that a person added, and any changed answer."""
+    with batch.store.transaction():
+        reader = _Reader(batch, name, present)
+        for cells in sheet.rows:
+            row = reader.row_named(cells["file"])
+            (entry,) = batch.entries([row])
+            row.own, given = {}, cells.get("answers") or {}
+            ours = [json_row(batch, entry).get("answers", {})]
+            entry.taught = {}
+            ours.append(json_row(batch, entry).get("answers", {}))
+            changed = {key: one for key, one in given.items() if key in ours[0] and all(one != o[key] for o in ours)}
+            others = cells.keys() - {"file", "model", "answers", "usage", "jevlens", "error", "labels"}
+            row.own = {key: cells[key] for key in cells if key in others} | ({"answers": changed} if changed else {})
+            reader.seen[row.id] = 0
+            jobs.keep_rows(batch.store, batch.job, [row])
+        reader.follow_deletions(lambda entry: entry.reply is not None)
+    return Taken([])
+
+
+class _Reader:
+    def __init__(self, batch: Batch, name: str, present: Container[int]) -> None:
+        self._batch, self._store, self._name, self._present = batch, batch.store, name, present
+        self._rows = {row.id: row for some in jobs.rows_in_order(batch.store, batch.job, True) for row in some}
+        self._by_name = {row.name.strip(): row for row in sorted(self._rows.values(), key=lambda row: row.is_listed)}
+        self._layout = cache(lambda key: batch.store.meaning_of(key)[0])
+        self._layouts: set[int] = set()
+        self._numbers = [heading for heading, column in batch.by_heading.items() if column.question.type != "choice"]
+        self._places: dict[str, int] = defaultdict(int)  # by heading: the most that any of its answers still shows
+        self._typed_into: set[str] = set()  # headings under which some cell is not its answer, even rounded
+        self._has_marks = False
+        self.seen: dict[int, int] = {}  # by row: its number in the sheet
+
+    def take(self, sheet: Sheet) -> Taken:
+        edited, newest, rows, numbers = [], 0, iter(sheet.rows), iter(sheet.numbers)
+        while some := list(islice(rows, AT_ONCE)):
+            known = exports.read_exported(self._store, [cells.get(ROW_ID, "").lower() for cells in some])
+            for cells in some:
+                one = self._compare(cells, known.get(cells.get(ROW_ID, "").lower()))
+                self.seen[one.row.id] = next(numbers, 0)
+                newest = max(newest, one.exported.number)
+                edited += [one] if one.edits or one.exported.edits else []
+        taken = Taken([], numbers=self.seen)
+        if not self.seen:
+            return Taken(self._batch.spec.own_columns)
+        taken.rounded = self._forgive_rounding(edited)
+        self._refuse_twins(edited)
+        written = {column for layout in self._layouts for column in self._layout(layout)}
+        ours = CsvExport(self._batch).ours
+        taken.deleted = (written or set(ours)) - set(sheet.columns)
+        filled = {column for one in edited for column, cell in one.edits.items() if cell}
+        added = [title for title in sheet.columns if title[0] != "(" or title in filled]
+        own = dict.fromkeys([*self._batch.spec.own_columns, *added])
+        taken.own_columns = [column for column in own if column not in (*ours, *taken.deleted, ROW_ID)]
+
+        def was_exported(entry: Entry) -> bool:
+            """This sheet may be older than the row. That is given the benefit of the doubt if it holds any work."""
+            first = entry.row.first_export
+            return first is not None and (first <= newest or not (entry.labels or entry.row.own))
+
+        self.follow_deletions(was_exported, set(self._batch.spec.own_columns) & taken.deleted)
+        for one in edited:  # a person's own columns stay with the name of a file that was replaced
+            one.successor = one.row if one.row.is_listed else self._by_name.get(one.row.name.strip(), one.row)
+        taken.warnings = apply_edits(self._batch, edited, taken.own_columns, self._name)
+        return taken
+
+    def follow_deletions(self, was_exported: Callable[[Entry], bool], own_columns: Iterable[str] = ()) -> None:
+        """A row that a person has deleted leaves the table, until a run is given its file."""
+        changed = []
+        for row in self._rows.values():
+            is_absent = row.is_listed and row.id not in self.seen and row.id not in self._present
+            if is_absent and was_exported(self._batch.entries([row])[0]):
+                row.is_listed = False
+                self._store.query("UPDATE replies SET final_for = NULL WHERE picture = ?", row.picture)
+                changed.append(row)
+            if not row.own.keys().isdisjoint(own_columns):
+                row.own = {column: cell for column, cell in row.own.items() if column not in own_columns}
+                changed.append(row)
+        names = {row.name for row in self._rows.values() if row.is_listed}
+        for row in (self._rows[number] for number in self.seen):
+            if not row.is_listed and (row.name not in names or row.kind == "own"):
+                row.is_listed = True
+                changed.append(row)
+        self._by_name |= {row.name.strip(): row for row in self._rows.values() if row.is_listed}
+        if changed:
+            jobs.keep_rows(self._store, self._batch.job, changed)
+            self._store.count_up("revisions")
+
+    def row_named(self, name: str, digest: str | None = None, own: Any = None) -> Row:
+        """A new one if there is none, or if `digest` says that it is about another picture."""
+        row = self._by_name.get(name.strip()) if name else None
+        if row and digest in (None, row.digest):
+            return row
+        named = NAMED_PAGE.fullmatch(name)
+        path, page = (named[1], int(named[2])) if named else (name, None)
+        digest = digest or digest_without_content(name or own)
+        picture = self._batch.picture(digest, page)
+        same = jobs.rows_of_pictures(self._store, self._batch.job, [picture])
+        row = next((self._rows[one.id] for one in same if one.id not in self.seen), None)
+        if row is None:
+            path = path if os.path.lexists(self._batch.base / path) else unescaped_name(path)
+            row = Row("file" if name else "own", name, path, picture, digest, page, 2**40 + len(self._rows))
+            jobs.keep_rows(self._store, self._batch.job, [row])
+            self._store.count_up("revisions")
+            self._rows[row.id] = row
+            self._by_name.setdefault(name.strip(), row)
+        return row
+
+    def _compare(self, cells: dict[str, str], exported: Exported | None) -> EditedRow:
+        written = dict(zip(self._layout(exported.layout), exported.cells, strict=False)) if exported else {}
+        if exported and self._names_another_file(cells["file"], written["file"]):
+            exported, written = self._as_if_exported(cells, by_name=True)
+        elif exported:
+            self._layouts.update([exported.layout] if exported.number else [])
+        else:
+            exported, written = self._as_if_exported(cells, by_name=False)
+        edits = {
+            column: cell
+            for column, cell in cells.items()
+            if cell != written.get(column, "") and column not in ("file", ROW_ID)
+            if not self._is_unchanged(column, cells, written)
+        }
+        for heading in self._numbers:
+            cell = cells.get(heading, "")
+            if heading in edits and not is_rounded(cell, written.get(heading, "")):
+                self._typed_into.add(heading)
+            elif self._places[heading] < PLACES and heading not in edits and number_in(cell) is not None:
+                self._places[heading] = max(self._places[heading], places_in(cell))
+        self._has_marks |= bool(cells.get(CHECKED) and is_marked(cells[CHECKED]))
+        is_needed = edits or exported.edits
+        return EditedRow(exported, self._rows[exported.row], written, cells if is_needed else {}, edits)
+
+    def _as_if_exported(self, cells: dict[str, str], by_name: bool) -> tuple[Exported, dict[str, str]]:
+        """Nothing that it lacks is taken back, since nobody knows that it was ever there."""
+        batch, row_id = self._batch, RowId.parse(cells.get(ROW_ID, ""))
+        row = self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
+        verdicts = row_id.options(batch.by_heading) if row_id else {}
+        if not row_id:
+            (entry,) = batch.entries([row])
+            for name, heading, question, _ in entry.columns:
+                if name in entry.plain:
+                    is_plain = cells.get(heading) == option_names(question)[entry.plain[name].option]
+                    verdicts[heading] = (entry.plain if is_plain else entry.answers)[name].option
+        written = models_cells(batch, cells, verdicts)
+        if row_id and not by_name:
+            take_answers(batch, row, written, row_id)
+        return Exported("", 0, row.id, row.picture, 0, (), {}), written
+
+    def _names_another_file(self, name: str, written: str) -> bool:
+        """Then the person means that file. Any other change to a name is the spreadsheet's."""
+        if not name or is_reformatted(name, written) or has_lost_letters(name, written):
+            return False
+        return name in self._by_name or os.path.lexists(self._batch.base / split_page(name)[0])
+
+    def _is_unchanged(self, column: str, cells: Mapping[str, str], written: Mapping[str, str]) -> bool:
+        """A whole number in place of an answer may be a label, which only its whole column can tell."""
+        cell, before = cells[column], written.get(column, "")
+        if column in self._numbers and number_in(before) is not None and _is_whole(cell):
+            confidence, was = cells.get(column + CONFIDENCE, ""), written.get(column + CONFIDENCE, "")
+            return has_lost_its_point(cell, before) and (len(cell) > 2 or has_lost_its_point(confidence, was))
+        if column in self._batch.spec.own_columns:
+            return cell == before.strip() or has_lost_letters(cell, before)
+        if is_rounded(cell, before) and (column in self._numbers or column.endswith(CONFIDENCE)):
+            return True
+        return is_reformatted(cell, before) or has_lost_letters(cell, before) or has_lost_its_point(cell, before)
+
+    def _forgive_rounding(self, edited: Iterable[EditedRow]) -> list[str]:
+        """Returns the headings under which every answer was rounded to a whole number."""
+        rounded = set()
+        for one, heading in ((one, heading) for one in edited for heading in self._numbers if heading in one.edits):
+            places, confidence = self._places[heading], one.cells.get(heading + CONFIDENCE, "")
+            if places < PLACES and is_rounded(one.edits[heading], one.written.get(heading, ""), places or None):
+                is_whole_column = not places and not self._has_marks and heading not in self._typed_into
+                was = number_in(one.written.get(heading + CONFIDENCE, "")) or 1
+                if places or is_whole_column or (confidence.isdecimal() and was < 0.999):
+                    del one.edits[heading]
+                    rounded |= {heading} if is_whole_column else set()
+        return sorted(rounded)
+
+    def _refuse_twins(self, edited: Iterable[EditedRow]) -> None:
+        by_row: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
+        for one in edited:
+            earlier = by_row[one.row.id, one.exported.picture]
+            if any(earlier.setdefault(column, cell) != cell for column, cell in one.edits.items()):
+                raise InputError(
+                    "{name} has two different rows for {file}. Delete one.", self._name, quote(one.row.name)
+                )
+
+
+def _is_whole(cell: str) -> bool:
+    return cell.isdecimal() or bool(WHOLE_NUMBER.fullmatch(folded(cell)) and float(cell.replace(",", ".")) < 10)

@@ -1,0 +1,155 @@
+"""Tables of earlier releases: `OUT.job.json` in versions 1 and 2, and the `OUT.job.rows` of version 2."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...protocol import Answer, InputError, View, parse_question, quote
+from ...protocol.files import parse_json, read_text, unescaped_name
+from ...protocol.syntax import as_line, parse_line
+from ...protocol.views import NAMED_PAGE
+from ...render.sheet import CONFIDENCE, ROW_ID
+from ...runtime.lessons import TAUGHT
+from ...store import answers, exports, jobs, pictures
+from ...store.answers import Reply, StoredAnswer
+from ...store.exports import Exported
+from ...store.jobs import Row
+from ...store.pictures import FileFacts, digest_without_content
+from ..asking import Asked
+from ..sheets.cells import is_rounded
+from ..sheets.grid import folded
+from .batch import Batch, short_name
+from .changes import REPLACED
+from .files import Files
+from .foreign import answer_in, models_cells, without_notes
+from .sheet import Sheet
+from .spec import BatchSpec, Mismatch
+
+WAS_REPLACED = "The file was replaced, so this row was asked again. Its edited cells are about the earlier file."
+
+
+class ReleasedTable:
+    """Reading it changes nothing on the disk."""
+
+    def __init__(self, output: Path) -> None:
+        self._record, self._rows = (output.with_name(f"{output.name}.job.{end}") for end in ("json", "rows"))
+
+    def exists(self) -> bool:
+        return self._record.is_file()
+
+    def remove(self) -> None:
+        """Once the store has all that they held."""
+        for path in (self._record, self._rows):
+            path.unlink(missing_ok=True)
+
+    def spec(self, columns: list[str]) -> BatchSpec:
+        name = quote(self._record.name)
+        match parse_json(read_text(self._record), name):
+            case {
+                "version": 1 | 2,
+                "asked": {"list of questions": list(listed), **asked},
+                "model": dict(model),
+                "lists": dict(lists),
+                "home": str(home),
+            }:
+                self._lessons: dict[str, str] = model.pop("lessons", {})
+            case _:
+                raise Mismatch("{name} is damaged, or from a newer release", name)
+        questions = {name: parse_question(question, name) for name, question in listed}
+        view = View.of(asked.get("region"), tiles=asked.get("tiling") != "off")
+        spec = BatchSpec.of(Asked(asked["task"], questions, asked["debias"], view), home=home, lists=lists)  # type: ignore[arg-type]
+        headed = [title for title in columns if lists and title + CONFIDENCE in columns]
+        return spec.with_model(model).changed(own_questions={title: parse_line(title, 1) for title in headed})
+
+    def take_rows(self, batch: Batch, sheet: Sheet, as_json: bool) -> Iterator[dict[str, Any]]:
+        """Stores each row as the model wrote it, and gives the sheet's rows with ids, so that their edits come in."""
+        journal = {line["file"].strip(): line for line in self._lines()}
+        files, known = Files(batch.store, batch.base), dict[str, FileFacts]()
+        for position, cells in enumerate(sheet.rows):
+            line = journal.get(cells["file"].strip()) or {"file": cells["file"], "is_request": bool(batch.spec.lists)}
+            if cells["file"] and "row" not in line:
+                journal[cells["file"].strip()] = line
+                line["cells"] = line.get("cells") or (_flat(cells) if as_json else models_cells(batch, cells, {}))
+                line["row"] = row = self._row(batch, line, position, as_json)
+                known |= {files.key(row.path): FileFacts("")} if "digest" in line else {}
+            yield cells if as_json or not cells["file"] else cells | {ROW_ID: self._export(batch, line, cells)}
+        pictures.keep_files(batch.store, known)
+
+    def _lines(self) -> Iterator[dict[str, Any]]:
+        with suppress(FileNotFoundError), self._rows.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):  # a kill may have cut the last one short
+                    yield json.loads(line)
+
+    def _row(self, batch: Batch, line: dict[str, Any], position: int, as_json: bool) -> Row:
+        name, cells, named = line["file"], line["cells"], NAMED_PAGE.fullmatch(line["file"])
+        path, page = (named[1], int(named[2])) if named else (name, None)
+        digest = line.get("digest", "").partition("#")[0] or digest_without_content(name)
+        path = path if os.path.lexists(batch.base / path) else unescaped_name(path)
+        is_request = line.get("is_request") and not (page or os.path.lexists(batch.base / path))
+        row = Row("request" if is_request else "file", name, path, batch.picture(digest, page), digest, page, position)
+        found, details, warnings = self._from_json(batch, row, cells) if as_json else self._from_csv(batch, cells)
+        if WAS_REPLACED in cells.get("warnings", ""):
+            row.note = REPLACED
+        jobs.keep_rows(batch.store, batch.job, [row])
+        if is_request and found and not as_json:  # for the case that it has questions of its own
+            columns = [column for column in batch.by_heading.values() if column.key in found]
+            details["questions"] = {column.name: column.question.to_dict() for column in columns}
+        if found or "answers" in details or cells.get("error"):
+            final_for = batch.questions_key if line.get("is_hopeless") else None
+            reply = Reply(short_name(row), details, list(filter(None, warnings)), cells.get("error") or None, final_for)
+            answers.keep_answers(batch.store, batch.spec.setup, row.picture, found, reply)
+        return row
+
+    def _from_csv(self, batch: Batch, cells: dict[str, str]) -> tuple[dict[int, StoredAnswer], dict, list[str]]:
+        found, warnings = {}, cells.get("warnings", "")
+        for column in batch.by_heading.values():
+            answer = answer_in(cells, column)
+            lesson = self._lessons.get(as_line(column.question), "") if TAUGHT in warnings else ""
+            if answer:
+                found[column.key] = answer._replace(origin=answer.origin or lesson)
+        return found, {}, [without_notes(warnings, batch, WAS_REPLACED, TAUGHT)]
+
+    def _from_json(self, batch: Batch, row: Row, cells: dict[str, Any]) -> tuple[dict[int, StoredAnswer], dict, list]:
+        found, details = {}, dict(cells.get("jevlens", {}))
+        warnings, shifts, taught = (details.pop(key, {}) for key in ("warnings", "order_shift", "taught"))
+        given = {key.removeprefix("answers/"): one for key, one in cells.items() if key.startswith("answers/")}
+        for name, _, question, key in batch.columns:
+            with suppress(
+                LookupError, TypeError, InputError, ValueError
+            ):  # a request's own question may have this name
+                one = given[name]
+                if question.type == "noul":
+                    odds = [one["noul"], 1 - one["noul"]]
+                else:
+                    odds = [one["probabilities"][option.name] for option in question.options]
+                lesson = self._lessons.get(as_line(question), "") if name in taught else ""
+                found[key] = StoredAnswer.of(Answer.of(question, odds, shifts.get(name)))._replace(origin=lesson)
+        kept = {"model": cells.get("model"), "usage": cells.get("usage"), "jevlens": details}
+        if row.kind == "request" and given:
+            kept["answers"] = given
+        return found, kept, [warning for warning in warnings if warning != TAUGHT]
+
+    def _export(self, batch: Batch, line: dict[str, Any], cells: dict[str, str]) -> str:
+        """Where the sheet still shows an earlier cell of the model's, that is what it was exported with."""
+        row, written = line["row"], line["cells"] | {"file": cells["file"]}
+        earlier, confidences = line.get("earlier", {}), [title for title in cells if title.endswith(CONFIDENCE)]
+        is_stale = any(_is_same(cells[title], earlier.get(title)) for title in confidences)
+        for older in (earlier if is_stale else {}, line.get("was", {})):
+            written |= {column: cell for column, cell in older.items() if _is_same(cells.get(column, ""), cell)}
+        picture = batch.picture(digest_without_content("before", row.name), None) if row.note else row.picture
+        layout, row_id = batch.store.keep_key(list(written)), f"released {row.id}"
+        exports.keep_exported(batch.store, [Exported(row_id, 0, row.id, picture, layout, list(written.values()), {})])
+        return row_id
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    """As the journal has a row of JSON."""
+    return row | {f"answers/{name}": answer for name, answer in row.get("answers", {}).items()}
+
+
+def _is_same(cell: str, written: str | None) -> bool:
+    return written is not None and (folded(cell) == folded(written) or is_rounded(cell, written))

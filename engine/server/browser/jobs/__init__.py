@@ -1,1 +1,0 @@
-"""Jobs that live on the server: batches, timelines and evaluations."""

@@ -1,0 +1,109 @@
+"""What the model said of a picture. A `setup` stands for the model, the task, the rotations and the tiles."""
+
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..protocol import Answer, Question
+from ..protocol.result import PictureFeatures
+from .database import AMONG, Database
+from .packing import pack_message, unpack_message
+
+PROVISIONAL = "provisional"
+
+
+class StoredAnswer(NamedTuple):
+    """The first three are all that a CSV holds, and so all that is known of an answer that came from one."""
+
+    option: int
+    confidence: float
+    value: float  # P(yes), or the expected level
+    odds: bytes | None = None
+    temperature: float = 1
+    order_shift: float | None = None
+    origin: str = ""  # of one that is not the plain model's own: the digest of a lesson, or PROVISIONAL
+
+    @classmethod
+    def of(cls, answer: Answer) -> "StoredAnswer":
+        return cls.of_odds(answer.question, answer.probabilities, answer.temperature, answer.order_shift)
+
+    @classmethod
+    def of_odds(cls, question: Question, odds: Sequence[float], *more: Any) -> "StoredAnswer":
+        value = odds[0] if question.type == "noul" else sum(level * p for level, p in enumerate(odds))
+        return cls(odds.index(max(odds)), max(odds), value, array("d", odds).tobytes(), *more)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a lesson can be fitted on it, or applied to it."""
+        return self.odds is not None and not self.origin
+
+    @property
+    def probabilities(self) -> Sequence[float]:
+        return array("d", self.odds or b"")
+
+    def as_answer(self, question: Question) -> Answer:
+        """Where only the likeliest option's probability is known, the others share the rest."""
+        count = len(question.options)
+        guessed = [self.confidence if i == self.option else (1 - self.confidence) / (count - 1) for i in range(count)]
+        return Answer.of(question, tuple(self.probabilities or guessed), self.order_shift, temperature=self.temperature)
+
+
+class Reply(NamedTuple):
+    """What came with a picture's answers, or in their place."""
+
+    name: str  # as its warnings and its error spell the file
+    details: Mapping[str, Any] = {}  # the other keys of the result's JSON
+    warnings: Sequence[str] = ()
+    error: str | None = None
+    final_for: int | None = None  # the error would come again with these questions; any other is tried again
+
+
+def keep_answers(store: Database, setup: int, picture: int, answers: Mapping[int, StoredAnswer], reply: Reply) -> None:
+    rows = [(picture, setup, question, *answer) for question, answer in answers.items()]
+    store.for_each("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    packed = reply.details, list(map(pack_message, reply.warnings)), reply.error and pack_message(reply.error)
+    values = picture, setup, reply.name, *map(json.dumps, packed), reply.final_for
+    store.query("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+
+def keep_features(store: Database, setup: int, picture: int, features: PictureFeatures | None) -> None:
+    """None says that the model gives none for it."""
+    mean, pixels = (np.asarray(features.mean, "<f4").tobytes(), features.digest) if features else (None, None)
+    store.query("REPLACE INTO features VALUES (?, ?, ?, ?)", picture, setup, mean, pixels)
+
+
+def read_answers(store: Database, setup: int, pictures: Sequence[int]) -> dict[int, dict[int, StoredAnswer]]:
+    """By picture, and then by question."""
+    found: dict[int, dict[int, StoredAnswer]] = defaultdict(dict)
+    for row in _about(store, "answers", setup, pictures):
+        found[row[0]][row[2]] = StoredAnswer._make(row[3:])
+    return found
+
+
+def read_replies(store: Database, setup: int, pictures: Sequence[int]) -> dict[int, Reply]:
+    found = {}
+    for picture, _, name, details, warnings, error, final_for in _about(store, "replies", setup, pictures):
+        notes = list(map(unpack_message, json.loads(warnings)))
+        found[picture] = Reply(name, json.loads(details), notes, unpack_message(json.loads(error)), final_for)
+    return found
+
+
+def read_features(store: Database, setup: int, pictures: Sequence[int]) -> dict[int, PictureFeatures | None]:
+    return {
+        picture: mean and PictureFeatures(np.frombuffer(mean, "<f4"), pixels)
+        for picture, _, mean, pixels in _about(store, "features", setup, pictures)
+    }
+
+
+def move_answers(store: Database, column: str, old: int, new: int) -> None:
+    """To another `setup` or `picture`, once it is known to be the same one."""
+    for table in ("answers", "replies", "features"):
+        store.query(f"UPDATE OR IGNORE {table} SET {column} = ? WHERE {column} = ?", new, old)
+
+
+def _about(store: Database, table: str, setup: int, pictures: Sequence[int]) -> list[Any]:
+    return store.query(f"SELECT * FROM {table} WHERE picture {AMONG} AND setup = ?", json.dumps(pictures), setup)

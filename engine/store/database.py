@@ -1,0 +1,155 @@
+"""The schema, and one connection to it that threads share."""
+
+import hashlib
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..protocol import InputError, quote
+from ..protocol.files import writing_to
+
+VERSION = 1
+# `setup`, `question`, `subject` and `layout` are numbers from `key_of`, and `keys` says what each stands for.
+SCHEMA = """
+CREATE TABLE keys (key INTEGER PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE files (key BLOB PRIMARY KEY, stamp TEXT, digest TEXT, pages INTEGER, is_document INTEGER) WITHOUT ROWID;
+CREATE TABLE pictures (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL, page INTEGER NOT NULL, region TEXT NOT NULL,
+    is_sampled INTEGER NOT NULL DEFAULT 0, changed INTEGER NOT NULL DEFAULT 0, UNIQUE (digest, page, region)
+);
+CREATE INDEX pictures_by_change ON pictures (changed);
+CREATE TABLE answers (
+    picture INTEGER REFERENCES pictures ON DELETE CASCADE, setup INTEGER, question INTEGER,
+    option INTEGER, confidence REAL, value REAL, odds BLOB, temperature REAL, order_shift REAL, origin TEXT,
+    PRIMARY KEY (picture, setup, question)
+) WITHOUT ROWID;
+CREATE TABLE replies (
+    picture INTEGER REFERENCES pictures ON DELETE CASCADE, setup INTEGER,
+    name TEXT, details TEXT, warnings TEXT, error TEXT, final_for INTEGER, PRIMARY KEY (picture, setup)
+);
+CREATE TABLE features (
+    picture INTEGER REFERENCES pictures ON DELETE CASCADE, setup INTEGER, mean BLOB, pixels TEXT,
+    PRIMARY KEY (picture, setup)
+);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY, picture INTEGER REFERENCES pictures, question INTEGER, option INTEGER, text TEXT, mark TEXT,
+    action INTEGER, given TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, is_undone INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX labels_by_picture ON labels (picture);
+CREATE TABLE lessons (subject INTEGER PRIMARY KEY, lesson TEXT, verdict TEXT);
+CREATE TABLE jobs (id TEXT PRIMARY KEY, spec TEXT, progress TEXT, batch TEXT, exported TEXT, used REAL);
+CREATE TABLE rows (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT REFERENCES jobs ON DELETE CASCADE, position INTEGER, kind TEXT,
+    name TEXT, path BLOB, picture INTEGER REFERENCES pictures, is_listed INTEGER, own TEXT, note TEXT,
+    first_export INTEGER
+);
+CREATE INDEX rows_in_order ON rows (job, position);
+CREATE INDEX rows_by_picture ON rows (picture);
+CREATE TABLE exports (
+    id TEXT PRIMARY KEY, number INTEGER, row INTEGER, picture INTEGER, layout INTEGER, cells TEXT, edits TEXT
+);
+CREATE TABLE outcomes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT REFERENCES jobs ON DELETE CASCADE, number INTEGER, outcome TEXT
+);
+CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+"""
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list, of any length
+
+
+class StoreError(InputError):
+    """The store's file is damaged, locked or on a disk that is full."""
+
+
+def key_of(*value: Any) -> int:
+    """The same in every store, so that it can travel in a table."""
+    return int.from_bytes(hashlib.sha256(json.dumps(value).encode()).digest()[:6])
+
+
+class Database:
+    """With no path it is temporary. The journal is SQLite's plain one, since WAL fails on a network share."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path, self._lock = path, threading.RLock()
+        self._connect()
+
+    def query(self, sql: str, *values: Any) -> list[Any]:
+        with self._using():
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """The first column of the first row, or None."""
+        return next((row[0] for row in self.query(sql, *values)), None)
+
+    def for_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One inside another is part of it."""
+        with self._using():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    def counter(self, name: str) -> int:
+        return self.value("SELECT value FROM counters WHERE name = ?", name) or 0
+
+    def count_up(self, name: str) -> int:
+        upsert = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value"
+        return self.value(upsert, name)
+
+    def keep_key(self, *value: Any) -> int:
+        self.query("INSERT OR IGNORE INTO keys VALUES (?, ?)", key_of(*value), json.dumps(value))
+        return key_of(*value)
+
+    def meaning_of(self, key: int) -> list[Any]:
+        return json.loads(self.value("SELECT value FROM keys WHERE key = ?", key))
+
+    def copy_from(self, path: Path) -> None:
+        with closing(Database(path)) as other, self._using():
+            other._connection.backup(self._connection)
+
+    def move_to(self, path: Path) -> None:
+        """A temporary one becomes this file, whole or not at all."""
+        draft = path.with_name(f".{path.name[:100]}.draft")
+        with writing_to(path), self._using():
+            for leftover in (draft, path.with_name(f"{path.name}-journal")):
+                leftover.unlink(missing_ok=True)
+            with closing(sqlite3.connect(draft)) as copy:
+                self._connection.backup(copy)
+            draft.replace(path)
+            self.close()
+            self.path = path
+            self._connect()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _connect(self) -> None:
+        with self._using():
+            self._connection = sqlite3.connect(self.path or "", 60, isolation_level=None, check_same_thread=False)
+            self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            if not self.value("PRAGMA user_version"):
+                self.query("PRAGMA auto_vacuum = FULL")  # so that deleting a job gives its room back
+                tables = SCHEMA.replace("TABLE ", "TABLE IF NOT EXISTS ").replace("INDEX ", "INDEX IF NOT EXISTS ")
+                self._connection.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {VERSION}; COMMIT")
+            if self.value("PRAGMA user_version") > VERSION:
+                raise StoreError("This was stored by a newer release. Upgrade JevLens.")
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            name = quote(self.path.name if self.path else "")
+            raise StoreError("Cannot use the store {name}: {cause}.", name, error) from error

@@ -1,0 +1,75 @@
+"""What a person said of a picture, and the lessons learned from that. No label is ever deleted: the newest counts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .database import AMONG, Database
+from .packing import pack_message, unpack_message
+from .pictures import touch
+
+
+class Label(NamedTuple):
+    option: int
+    text: str = ""  # as it was typed into a table
+    mark: str = ""  # what stood under "checked" when it was given
+
+
+def read_labels(store: Database, pictures: Sequence[int]) -> dict[int, dict[int, Label]]:
+    """By picture, and then by question."""
+    found: dict[int, dict[int, Label]] = defaultdict(dict)
+    sql = (
+        f"SELECT picture, question, option, text, mark FROM labels WHERE picture {AMONG} AND NOT is_undone ORDER BY id"
+    )
+    for picture, question, option, text, mark in store.query(sql, json.dumps(pictures)):
+        found[picture].pop(question, None)
+        if option is not None:
+            found[picture][question] = Label(option, text, mark)
+    return found
+
+
+def give_labels(store: Database, picture: int, labels: Mapping[int, Label | None]) -> None:
+    """By question, as one step for undo. None takes a label back. Giving the same again changes nothing."""
+    with store.transaction():
+        before = read_labels(store, [picture])[picture]
+        new = {question: label for question, label in labels.items() if label != before.get(question)}
+        if new:
+            action = store.count_up("actions")
+            rows = [(picture, question, *(label or (None, "", "")), action) for question, label in new.items()]
+            sql = "INSERT INTO labels (picture, question, option, text, mark, action) VALUES (?, ?, ?, ?, ?, ?)"
+            store.for_each(sql, rows)
+            touch(store, [picture])
+
+
+def last_action(store: Database, job: str, questions: Collection[int]) -> tuple[int, int] | None:
+    """The newest that is not undone, among a job's pictures and questions, and a row that has its picture."""
+    sql = f"""SELECT action, rows.id FROM labels CROSS JOIN rows INDEXED BY rows_by_picture USING (picture)
+        WHERE NOT is_undone AND question {AMONG} AND job = ? AND is_listed ORDER BY labels.id DESC LIMIT 1"""
+    return next(iter(store.query(sql, json.dumps([*questions]), job)), None)
+
+
+def undo(store: Database, picture: int, action: int, questions: Collection[int]) -> None:
+    with store.transaction():
+        sql = f"UPDATE labels SET is_undone = 1 WHERE picture = ? AND action = ? AND question {AMONG}"
+        store.query(sql, picture, action, json.dumps([*questions]))
+        touch(store, [picture])
+
+
+def labelled_pictures(store: Database, questions: Collection[int], region: str) -> list[int]:
+    sql = f"SELECT id FROM pictures WHERE id IN (SELECT picture FROM labels WHERE question {AMONG}) AND region = ?"
+    return [picture for (picture,) in store.query(f"{sql} ORDER BY id", json.dumps([*questions]), region)]
+
+
+def read_lesson(store: Database, subject: int) -> tuple[Any, str | None]:
+    """Its JSON and the verdict of the last teaching. Either may be None."""
+    found = store.query("SELECT lesson, verdict FROM lessons WHERE subject = ?", subject)
+    lesson, verdict = map(json.loads, found[0]) if found else (None, None)
+    return lesson, unpack_message(verdict)
+
+
+def keep_lesson(store: Database, subject: int, lesson: Any, verdict: str | None) -> None:
+    with store.transaction():
+        packed = json.dumps(lesson), json.dumps(verdict and pack_message(verdict))
+        store.query("REPLACE INTO lessons VALUES (?, ?, ?)", subject, *packed)
+        store.count_up("revisions")

@@ -1,0 +1,60 @@
+"""Pictures by their content, and what is remembered of each file so that it need not be read again."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from .database import AMONG, Database
+
+NO_CONTENT = "n"  # starts the digest of what has no bytes: a file that is gone or unreadable, or a request
+
+
+class FileFacts(NamedTuple):
+    stamp: str | None  # its size, times and inode: while they stay, so does the rest
+    digest: str | None = None
+    pages: int = 0
+    is_document: bool = False
+
+
+def digest_without_content(*what: object) -> str:
+    return NO_CONTENT + hashlib.sha256(repr(what).encode()).hexdigest()[:31]
+
+
+def picture_id(store: Database, digest: str, page: int | None, region: str) -> int:
+    add = "INSERT INTO pictures (digest, page, region) VALUES (?, ?, ?) RETURNING id"
+    return known_picture(store, digest, page, region) or store.value(add, digest, page or 0, region)
+
+
+def known_picture(store: Database, digest: str, page: int | None, region: str) -> int | None:
+    return store.value("SELECT id FROM pictures WHERE (digest, page, region) = (?, ?, ?)", digest, page or 0, region)
+
+
+def touch(store: Database, pictures: Iterable[int]) -> None:
+    """Whoever holds their answers or labels in memory then reads them again."""
+    store.query(f"UPDATE pictures SET changed = ? WHERE id {AMONG}", store.count_up("changes"), json.dumps([*pictures]))
+
+
+def changed_since(store: Database, count: int) -> list[int]:
+    return [picture for (picture,) in store.query("SELECT id FROM pictures WHERE changed > ?", count)]
+
+
+def add_to_sample(store: Database, pictures: Iterable[int]) -> None:
+    store.query(f"UPDATE pictures SET is_sampled = 1 WHERE id {AMONG}", json.dumps([*pictures]))
+
+
+def forget_unused(store: Database) -> None:
+    """Those that no job has, with their answers. One with a label stays, since teaching needs its features."""
+    store.query("DELETE FROM pictures WHERE id NOT IN (SELECT picture FROM rows UNION SELECT picture FROM labels)")
+    store.query("DELETE FROM files WHERE digest NOT IN (SELECT digest FROM pictures)")
+
+
+def read_files(store: Database) -> dict[str, FileFacts]:
+    return {os.fsdecode(key): FileFacts(*facts) for key, *facts in store.query("SELECT * FROM files")}
+
+
+def keep_files(store: Database, files: Mapping[str, FileFacts]) -> None:
+    store.for_each(
+        "REPLACE INTO files VALUES (?, ?, ?, ?, ?)", [(os.fsencode(key), *one) for key, one in files.items()]
+    )
