@@ -8,6 +8,7 @@ import pytest
 from gradio import networking
 
 from engine import ModelError, notebook
+from engine.page import launch
 
 
 @pytest.fixture(autouse=True)
@@ -30,16 +31,15 @@ def test_other_arguments_free_the_model_though_a_variable_and_the_page_hold_it(t
     ("variable", "host"), [("KAGGLE_KERNEL_RUN_TYPE", "x.gradio.live"), ("COLAB_RELEASE_TAG", "proxy")]
 )
 def test_the_page_answers_by_the_platforms_own_name_while_it_starts(tiny_folder, monkeypatch, variable, host):
-    ports, statuses = [], []
+    def start_and_fetch(page, **options):
+        start_server(page, **options)
+        statuses.append(httpx.get(f"http://127.0.0.1:{page.server_port}", headers={"Host": host}).status_code)
 
-    def reachable(url):
-        ports.append(httpx.URL(url).port)
-        statuses.append(httpx.get(f"http://127.0.0.1:{ports[0]}", headers={"Host": host}).status_code)
-        return True
-
+    statuses, start_server = [], launch.start_server
     monkeypatch.setenv(variable, "any")
     monkeypatch.setattr(networking, "setup_tunnel", tunnel := mock.Mock(return_value=f"https://{host}"))
-    monkeypatch.setattr(networking, "url_ok", reachable)
+    monkeypatch.setattr(networking, "url_ok", lambda url: True)
+    monkeypatch.setattr(launch, "start_server", start_and_fetch)
     notebook.load(tiny_folder)
     notebook.show()
-    assert (statuses[-1], tunnel.called) == (200, "KAGGLE" in variable)
+    assert (statuses, tunnel.called) == ([200], "KAGGLE" in variable)
