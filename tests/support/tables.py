@@ -6,14 +6,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.command import updating
+from engine.media.sources import open_source
 from engine.protocol import Answer, Result
 from engine.protocol.compose import read_questions
 from engine.protocol.result import PictureFeatures
 
 from .batches import rows_of
+from .pictures import saved
 
 IDENTITY = {"model": "m", "checkpoint": "c", "rounding of the weights": "full", "image budget": 1, "calibration": {}}
 DETAILS = dict(warnings=(), tokens_computed=0, media_encoded=0, reused=dict(media=0, prefix=False, answers=0))
@@ -31,15 +34,40 @@ class ByContent:
 
     def decide(self, request):
         (item,) = request.items.values()
-        answers, content = {}, item.source.read_bytes()
+        with open_source(item.source, item.name) as file:
+            answers, content = {}, file.read()
         for name, question in request.questions.items():
             self.asked.append((item.source.name, question.instructions))
-            digest = hashlib.sha256(content + question.instructions.encode()).digest()
-            answers[name] = Answer.from_logits(question, [[byte / 50 for byte in digest[: len(question.options)]]], 1)
-        digest = hashlib.sha256(content).digest()
-        features = PictureFeatures(np.frombuffer(digest, np.uint8).astype(np.float32), digest.hex()[:16])
+            answers[name] = answer_to(question, content)
         usage = dict(input_tokens=0, output_tokens=0)
-        return Result(model="m", answers=answers, usage=usage, jevlens=DETAILS, features=features)
+        return Result(model="m", answers=answers, usage=usage, jevlens=DETAILS, features=features_of(content))
+
+    # The rest is what a server needs of an engine.
+    is_hired_by_the_call = False
+
+    def plan(self, request):
+        return request
+
+    def answer(self, request, caller):
+        return self.decide(request)
+
+
+def answer_to(question, content):
+    digest = hashlib.sha256(content + question.instructions.encode()).digest()
+    return Answer.from_logits(question, [[byte / 50 for byte in digest[: len(question.options)]]], 1)
+
+
+def features_of(content):
+    """They show whether it is one of the red pictures, which the answers do not."""
+    digest = hashlib.sha256(content).digest()
+    mean = np.frombuffer(digest[:8], np.uint8) / 255 + 4 * content.endswith(b"red")
+    return PictureFeatures(mean.astype(np.float32), digest.hex()[:16])
+
+
+def picture(number):
+    """A PNG. Those with even numbers are red, and say so after their end."""
+    colour = (200, number % 256, number // 256) if number % 2 == 0 else (number // 256, number % 256, 200)
+    return saved(Image.new("RGB", (8, 8), colour), "PNG") + (b"" if number % 2 else b"red")
 
 
 def run(questions, output="out.csv", given=("in",), model=None, between=lambda: None, task="", **options):
@@ -60,6 +88,12 @@ def files(**contents):
     Path("in").mkdir(exist_ok=True)
     for name, content in contents.items():
         Path("in", f"{name}.png").write_text(content)
+
+
+def photos(*numbers):
+    Path("in").mkdir(exist_ok=True)
+    for number in numbers:
+        Path("in", f"{number}.png").write_bytes(picture(number))
 
 
 def save(rows, path="out.csv", encoding="utf-8-sig", delimiter=","):
