@@ -13,7 +13,8 @@ from ..protocol.result import PictureFeatures
 from .database import AMONG, Database
 from .packing import pack_message, unpack_message
 
-PROVISIONAL = "provisional"
+PROVISIONAL = "provisional"  # read roughly from a table, and to be asked again
+TYPED_OVER = "typed over"  # only its confidence is left, which is enough while the label stays
 
 
 class StoredAnswer(NamedTuple):
@@ -25,7 +26,7 @@ class StoredAnswer(NamedTuple):
     odds: bytes | None = None
     temperature: float = 1
     order_shift: float | None = None
-    origin: str = ""  # of one that is not the plain model's own: the digest of a lesson, or PROVISIONAL
+    origin: str = ""  # of one that is not the plain model's own: one of the two above, or a lesson's digest
 
     @classmethod
     def of(cls, answer: Answer) -> "StoredAnswer":
@@ -40,6 +41,10 @@ class StoredAnswer(NamedTuple):
     def is_whole(self) -> bool:
         """Whether a lesson can be fitted on it, or applied to it."""
         return self.odds is not None and not self.origin
+
+    @property
+    def was_taught(self) -> bool:
+        return self.origin not in ("", PROVISIONAL, TYPED_OVER)
 
     @property
     def probabilities(self) -> Sequence[float]:

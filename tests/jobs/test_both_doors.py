@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from contextlib import suppress
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -93,7 +93,7 @@ class BothDoors(RuleBasedStateMachine):
         for _ in range(3):
             self.add()
         steps = iter([lambda: Path("in").rename("away") if unplugs else self.swap(-one, -other)])
-        with pytest.raises(InputError, match="went away") if unplugs else suppress():
+        with pytest.raises(InputError, match="went away") if unplugs else nullcontext():
             run(QUESTIONS, between=lambda: next(steps, bool)())
         if unplugs:
             Path("away").rename("in")

@@ -113,7 +113,7 @@ def _json(reply):
 
 
 def killed(kind, count, function, *arguments):
-    """Calls it in a process that is killed before that many of a kind of step: a "query" or a "file" renamed or removed.
+    """Calls it in a process that is killed before step `count` of a kind: "query", or "file" renamed or removed.
 
     Returns whether it came to that.
     """

@@ -10,6 +10,8 @@ from PIL import Image
 
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.command import updating
+from engine.jobs.batch.export import json_row
+from engine.jobs.batch.table import copy_of
 from engine.media.sources import open_source
 from engine.protocol import Answer, Result
 from engine.protocol.compose import read_questions
@@ -82,6 +84,13 @@ def run(questions, output="out.csv", given=("in",), model=None, between=lambda: 
 def answers_in(path):
     """Its rows without their ids."""
     return [{column: cell for column, cell in row.items() if column != "jevlens id"} for row in rows_of(path)]
+
+
+def labels_in(path="out.csv"):
+    """By the files' stems, and then by the questions' names. Nothing on the disk changes."""
+    batch = copy_of(Path(path)).batch
+    rows = [json_row(batch, entry) for some in batch.all_entries() for entry in some]
+    return {Path(row["file"]).stem: row["labels"] for row in rows if "labels" in row}
 
 
 def files(**contents):

@@ -12,7 +12,7 @@ from ...protocol.result import PictureFeatures
 from ...render.sheet import CHECKED, headings
 from ...runtime.lessons import TAUGHT, Lesson, Lessons, head_inputs, plain_answer
 from ...store import answers, jobs, labels, pictures
-from ...store.answers import PROVISIONAL, Reply, StoredAnswer
+from ...store.answers import PROVISIONAL, TYPED_OVER, Reply, StoredAnswer
 from ...store.database import Database, key_of
 from ...store.jobs import Row
 from ...store.labels import Label
@@ -183,7 +183,7 @@ class Batch:
         found = [_renamed(warning, entry.reply.name, short_name(entry.row)) for warning in entry.reply.warnings]
         if entry.plain and entry.row.kind == "file":
             found += self.doubts
-        if entry.taught or any(answer.origin not in ("", PROVISIONAL) for answer in entry.plain.values()):
+        if entry.taught or any(answer.was_taught for answer in entry.plain.values()):
             found.append(TAUGHT)
         return list(dict.fromkeys(found))
 
@@ -233,6 +233,8 @@ class Batch:
             return is_labelled and not (answer and answer.is_whole and has_features)
         if answer is None or answer.origin == PROVISIONAL:
             return True
+        if answer.origin == TYPED_OVER:
+            return not (is_labelled and entry.labels[column.name].text)
         if column.key not in self.lessons or is_labelled or (answer.is_whole and has_features):
             return False
         return answer.origin != self.lessons[column.key].digest

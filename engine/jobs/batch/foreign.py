@@ -10,7 +10,7 @@ from ...protocol.syntax import parse_line
 from ...render.language import CHINESE, ENGLISH, translate
 from ...render.sheet import CONFIDENCE, LEVEL, ROW_ID, unseen_note
 from ...store import answers
-from ...store.answers import PROVISIONAL, Reply, StoredAnswer
+from ...store.answers import PROVISIONAL, TYPED_OVER, Reply, StoredAnswer
 from ...store.jobs import Row
 from ..asking import Asked
 from ..sheets.cells import NotALabel, number_in, option_at, option_in, option_names, places_in
@@ -66,12 +66,14 @@ def answer_in(written: Cells, column: Column, option: int | None = None) -> Stor
         option = named if isinstance(named, int) else value and option_at(value, question)  # type: ignore[assignment]
     if option is None or not confidence:
         return None
-    is_sound = (sure is not None and sure <= 1) or confidence == "1"
+    origin = "" if (sure is not None and sure <= 1) or confidence == "1" else PROVISIONAL
     if question.type == "choice":
         value = option
-    elif value is None or value > top or (question.type == "score" and value == option):
-        value, is_sound = abs(option - 0.999999) if question.type == "noul" else option, False
-    return StoredAnswer(option, min(sure or 1, 1), value, origin="" if is_sound else PROVISIONAL)
+    elif question.type == "score" and (value is None or value > top or value == option):
+        value, origin = option, origin or TYPED_OVER
+    elif value is None or value > top:
+        value, origin = abs(option - 0.999999), PROVISIONAL
+    return StoredAnswer(option, min(sure or 1, 1), value, origin=origin)
 
 
 def take_answers(batch: Batch, row: Row, written: Cells, row_id: RowId) -> None:

@@ -7,22 +7,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...protocol import Answer, InputError, View, parse_question, quote
+from ...protocol import Answer, InputError, Message, View, parse_question, quote
 from ...protocol.files import parse_json, read_text, unescaped_name
 from ...protocol.syntax import as_line, parse_line
 from ...protocol.views import NAMED_PAGE
-from ...render.sheet import CONFIDENCE, ROW_ID
+from ...render.sheet import CHECKED, CONFIDENCE, ROW_ID
 from ...runtime.lessons import TAUGHT
 from ...store import answers, exports, jobs, pictures
-from ...store.answers import Reply, StoredAnswer
+from ...store.answers import TYPED_OVER, Reply, StoredAnswer
 from ...store.exports import Exported
 from ...store.jobs import Row
 from ...store.pictures import FileFacts, digest_without_content
 from ..asking import Asked
-from ..sheets.cells import is_rounded
+from ..sheets.cells import is_marked, is_rounded, number_in
 from ..sheets.grid import folded
 from .batch import Batch, short_name
-from .changes import REPLACED
 from .files import Files
 from .foreign import answer_in, models_cells, without_notes
 from .sheet import Sheet
@@ -75,7 +74,9 @@ class ReleasedTable:
                 line["cells"] = line.get("cells") or (_flat(cells) if as_json else models_cells(batch, cells, {}))
                 line["row"] = row = self._row(batch, line, position, as_json)
                 known |= {files.key(row.path): FileFacts("")} if "digest" in line else {}
-            yield cells if as_json or not cells["file"] else cells | {ROW_ID: self._export(batch, line, cells)}
+            if cells["file"] and not as_json:
+                cells = _without_earlier_labels(batch, line, cells) | {ROW_ID: self._export(batch, line, cells)}
+            yield cells
         pictures.keep_files(batch.store, known)
 
     def _lines(self) -> Iterator[dict[str, Any]]:
@@ -92,8 +93,6 @@ class ReleasedTable:
         is_request = line.get("is_request") and not (page or os.path.lexists(batch.base / path))
         row = Row("request" if is_request else "file", name, path, batch.picture(digest, page), digest, page, position)
         found, details, warnings = self._from_json(batch, row, cells) if as_json else self._from_csv(batch, cells)
-        if WAS_REPLACED in cells.get("warnings", ""):
-            row.note = REPLACED
         jobs.keep_rows(batch.store, batch.job, [row])
         if is_request and found and not as_json:  # for the case that it has questions of its own
             columns = [column for column in batch.by_heading.values() if column.key in found]
@@ -101,6 +100,8 @@ class ReleasedTable:
         if found or "answers" in details or cells.get("error"):
             final_for = batch.questions_key if line.get("is_hopeless") else None
             reply = Reply(short_name(row), details, list(filter(None, warnings)), cells.get("error") or None, final_for)
+            of_a_copy = answers.read_answers(batch.store, batch.spec.setup, [row.picture])[row.picture]
+            found |= {key: answer for key, answer in of_a_copy.items() if not answer.origin}
             answers.keep_answers(batch.store, batch.spec.setup, row.picture, found, reply)
         return row
 
@@ -111,6 +112,8 @@ class ReleasedTable:
             lesson = self._lessons.get(as_line(column.question), "") if TAUGHT in warnings else ""
             if answer:
                 found[column.key] = answer._replace(origin=answer.origin or lesson)
+            elif confidence := number_in(cells.get(column.heading + CONFIDENCE, "")):
+                found[column.key] = StoredAnswer(0, confidence, confidence, origin=TYPED_OVER)
         return found, {}, [without_notes(warnings, batch, WAS_REPLACED, TAUGHT)]
 
     def _from_json(self, batch: Batch, row: Row, cells: dict[str, Any]) -> tuple[dict[int, StoredAnswer], dict, list]:
@@ -118,9 +121,7 @@ class ReleasedTable:
         warnings, shifts, taught = (details.pop(key, {}) for key in ("warnings", "order_shift", "taught"))
         given = {key.removeprefix("answers/"): one for key, one in cells.items() if key.startswith("answers/")}
         for name, _, question, key in batch.columns:
-            with suppress(
-                LookupError, TypeError, InputError, ValueError
-            ):  # a request's own question may have this name
+            with suppress(LookupError, TypeError, InputError, ValueError):  # a request's own may have this name
                 one = given[name]
                 if question.type == "noul":
                     odds = [one["noul"], 1 - one["noul"]]
@@ -140,10 +141,22 @@ class ReleasedTable:
         is_stale = any(_is_same(cells[title], earlier.get(title)) for title in confidences)
         for older in (earlier if is_stale else {}, line.get("was", {})):
             written |= {column: cell for column, cell in older.items() if _is_same(cells.get(column, ""), cell)}
-        picture = batch.picture(digest_without_content("before", row.name), None) if row.note else row.picture
         layout, row_id = batch.store.keep_key(list(written)), f"released {row.id}"
-        exports.keep_exported(batch.store, [Exported(row_id, 0, row.id, picture, layout, list(written.values()), {})])
+        exports.keep_exported(batch.store, [Exported(row_id, 0, row.id, row.picture, layout, [*written.values()], {})])
         return row_id
+
+
+def _without_earlier_labels(batch: Batch, line: dict[str, Any], cells: dict[str, str]) -> dict[str, str]:
+    """Those of a file that was replaced since. Its digest was not kept, so they go into the row's note."""
+    if WAS_REPLACED not in cells.get("warnings", "") or is_marked(cells.get(CHECKED, "")):
+        return cells
+    written, row = line["cells"], line["row"]
+    typed = [one for one in batch.by_heading if cells.get(one) and not _is_same(cells[one], written.get(one))]
+    if typed:
+        labels = ", ".join(f"{quote(heading, 200)}: {cells[heading]}" for heading in typed)
+        row.note = Message("The file was replaced. You had written this of the earlier picture: {labels}.", labels)
+        jobs.keep_rows(batch.store, batch.job, [row])
+    return cells | {heading: written.get(heading, "") for heading in typed}
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from ...protocol import InputError, Message, message_of, quote
 from ...protocol.files import writing_to
-from ...render.sheet import CONFIDENCE, LEVEL, csv_line
+from ...render.sheet import CONFIDENCE, LEVEL, ROW_ID, csv_line
 from ...render.words import one_of_each
 from ...store import exports, jobs
 from ...store.database import Database
@@ -28,6 +28,7 @@ from .foreign import spec_in
 from .released import ReleasedTable
 from .sheet import Sheet, is_json, read_sheet
 from .spec import BatchSpec, Mismatch
+from .swapping import swap_in
 
 JOB = "table"  # the one job in its store
 PAUSE_SECONDS, PAUSE_FACTOR = 1, 20  # between exports during a run: at least so long, and so many times what one takes
@@ -88,13 +89,13 @@ class Table:
         if is_stored and as_copy:
             self.store.copy_from(self._store_path)
         self._seen = jobs.read_job(self.store, JOB, "exported")  # the digest of the file whose edits are in
-        if self._released.exists() and not self.is_new and self._seen is None:
+        if self._needs_migration():
             self._migrate()
         elif jobs.read_job(self.store, JOB, "batch") is None and not self.is_new:
             self._take_over()
         else:
             self.batch = Batch.read(self.store, JOB, path.resolve().parent)
-            if self._aside.exists():
+            if _digest_of(self._aside) not in (None, self._seen):
                 self._take(self._aside)
             self.take_edits()
 
@@ -150,13 +151,13 @@ class Table:
             afresh = exports.edited_ids(self.store)
             try:
                 written = self._write_draft(afresh)
-                if written == self._seen or self._swap():
+                if written == self._seen or self._swap(written):
+                    self._aside.unlink(missing_ok=True)
                     with self.store.transaction():
                         exports.forget_edits(self.store, afresh)
                         if written != jobs.read_job(self.store, JOB, "exported"):
                             jobs.keep_job(self.store, JOB, "exported", written)
                     self._seen = written
-                    self._aside.unlink(missing_ok=True)
                     return self._released.remove()
             finally:
                 self._draft.unlink(missing_ok=True)
@@ -189,18 +190,11 @@ class Table:
             yield encoded("".join(csv_line(cells) for _, cells in rows))
         edited -= not_written
 
-    def _swap(self) -> bool:
-        """Whatever is there is first moved aside and looked at, so that a save at any moment is kept."""
+    def _swap(self, written: str | None) -> bool:
+        """What the draft replaces is looked at afterwards, so that a save at any moment is kept."""
         with suppress(FileNotFoundError):
             shutil.copymode(self._target, self._draft)
-            self._target.replace(self._aside)
-        try:
-            os.link(self._draft, self._target)  # which, unlike a rename, refuses to overwrite
-            is_placed = True
-        except OSError:  # a save came first, or this disk has no links
-            is_placed = not self._target.exists()
-            if is_placed:
-                self._draft.rename(self._target)
+        is_placed = swap_in(self._draft, self._target, self._aside)
         if _digest_of(self._aside) in (None, self._seen):
             return is_placed
         time.sleep(SETTLE_SECONDS)
@@ -211,7 +205,7 @@ class Table:
                 self._aside.replace(self._target)
             raise
         self._aside.unlink()
-        self._seen = _digest_of(self._draft if self._draft.exists() else self._target) if is_placed else None
+        self._seen = written if is_placed else None
         return False
 
     def _take(self, path: Path, sheet: Sheet | None = None) -> None:
@@ -227,6 +221,12 @@ class Table:
         for warning in one_of_each([*self.taken.warnings, *rounded]) if not self._is_copy else ():
             log.warning("Warning: %s", warning)
 
+    def _needs_migration(self) -> bool:
+        """Also if one was killed, and an earlier release or a person has changed the table since."""
+        if self.is_new or not self._released.exists() or self._seen == _digest_of(self._target):
+            return False
+        return self._seen is None or ROW_ID not in read_sheet(self.path, as_json=is_json(self.path)).columns
+
     def _migrate(self) -> None:
         as_json, self._seen = is_json(self.path), _digest_of(self._target)
         spec = self._released.spec([])
@@ -237,6 +237,7 @@ class Table:
             self._begin(self._released.spec(sheet.columns))
             rows = list(self._released.take_rows(self.batch, sheet, as_json))
             self._take(self.path, sheet._replace(rows=rows))
+            jobs.keep_job(self.store, JOB, "exported", self._seen)
 
     def _take_over(self) -> None:
         """A CSV from the page, or one that was copied without its store."""
