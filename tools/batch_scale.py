@@ -18,7 +18,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tests.support.doors import Page
 from tests.support.tables import ByContent, picture, run
 
 QUESTIONS = [*(f"Statement {number}" for number in range(11)), "Which? [a | b | c]", "How? [low < mid < high]"]
@@ -35,6 +34,8 @@ def batch() -> str:
 
 
 def page() -> str:
+    from tests.support.doors import Page  # here, since a server imports torch and a batch does not
+
     start = time.perf_counter()
     opened = Page("data", "out.csv")
     started = time.perf_counter() - start
@@ -48,7 +49,7 @@ def page() -> str:
     medians = {name: statistics.median(timed(action) for _ in range(REPEATS)) for name, action in actions.items()}
     assert re.search(rf"Checked rows: {REPEATS}\b", opened.text())
     times = ", ".join(f"{name} {1000 * seconds:.0f} ms" for name, seconds in medians.items())
-    return f"{times}; started in {started:.1f} s, peak {peak_megabytes():.0f} MB"
+    return f"{times}; started in {started:.1f} s"
 
 
 def timed(action: Callable[[], Any]) -> float:

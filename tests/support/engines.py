@@ -3,14 +3,12 @@
 import numpy as np
 from PIL import Image
 
-from engine import Engine
-
 
 def fresh(engine):
     """The same weights, as if just loaded."""
     if engine._label_share is None:
         engine.ask(questions=["Measure the share on the labels once, for all tests"])
-    twin = Engine(engine.info, engine.planner, engine.runner.backend)
+    twin = type(engine)(engine.info, engine.planner, engine.runner.backend)
     twin._label_share, twin.warnings = engine._label_share, engine.warnings
     twin.runner.batch_tokens = max(twin.runner.batch_tokens, 1024)  # as on a GPU, 13 questions are then one batch
     return twin
