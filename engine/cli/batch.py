@@ -139,9 +139,8 @@ def _fill(table: "Table", run: "BatchRun", model: _Model, is_sample: bool) -> No
     done = f"{answered:,} answered, {failed:,} with an error, {run.done_before:,} done before"
     print(f"{table.path}: {done}", file=sys.stderr)
     if is_sample and run.passed_over and answered + failed:
-        start, asked = (
-            (times[1], answered + failed - 1) if times[2:] else (times[0], answered + failed)
-        )  # the first is slower
+        is_warm = len(times) > 2  # the first row is slower, so it counts only if it is alone
+        start, asked = times[is_warm], answered + failed - is_warm
         each = (times[-1] - start) / asked
         left = timedelta(seconds=round(each * run.passed_over * (answered + failed) / max(1, run.sampled)))
         print(f"The other {run.passed_over:,} files will take about {left}, at {each:.2g} s a row.", file=sys.stderr)

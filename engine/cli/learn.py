@@ -60,9 +60,8 @@ def learn(
     check_outputs([(output, LESSONS)], [labels, questions])
     cases, batch = job.labels.cases, job.labels.batch
     identity = batch.spec.model if batch else {}
-    results: dict[int, Any] = (
-        kept_results(job.labels) if batch and (batch.spec.tiles == view.tiles or view.tiles) else {}
-    )
+    has_same_tiles = batch and (view.tiles or not batch.spec.tiles)
+    results: dict[int, Any] = kept_results(job.labels) if has_same_tiles else {}
     if len(results) < len(cases) or isinstance(source, Client) or may_differ(source, identity):
         model = open_model(source)
         if not identity or not identity.items() <= model.identity().items():

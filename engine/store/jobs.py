@@ -11,6 +11,7 @@ from .database import AMONG, Database
 from .packing import pack_message, unpack_message
 
 Part = Literal["spec", "progress", "batch", "exported"]
+RowKind = Literal["file", "request", "request with questions", "own"]  # the last is one that a person added
 AT_ONCE = 500  # rows, so that no job is in memory whole, or holds the store for long
 ROWS = """SELECT kind, name, path, picture, digest, page, position, is_listed, own, note, first_export, is_sampled,
     rows.id FROM rows JOIN pictures ON pictures.id = picture"""
@@ -18,9 +19,7 @@ ROWS = """SELECT kind, name, path, picture, digest, page, position, is_listed, o
 
 @dataclass(slots=True)
 class Row:
-    kind: Literal[
-        "file", "request", "request with questions", "own"
-    ]  # the last is a row that a person added, with no file
+    kind: RowKind
     name: str
     path: str  # of its file, from the batch's base
     picture: int
@@ -81,16 +80,8 @@ def keep_rows(store: Database, job: str, rows: Iterable[Row]) -> None:
     """A new one gets its id."""
     with store.transaction():
         for row in rows:
-            fixed = (
-                row.id or None,
-                job,
-                row.position,
-                row.kind,
-                row.name,
-                os.fsencode(row.path),
-                row.picture,
-                row.is_listed,
-            )
+            path = os.fsencode(row.path)
+            fixed = row.id or None, job, row.position, row.kind, row.name, path, row.picture, row.is_listed
             packed = json.dumps(row.own) if row.own else None, row.note and json.dumps(pack_message(row.note))
             sql = "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
             row.id = store.value(sql, *fixed, *packed, row.first_export)

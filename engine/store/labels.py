@@ -19,9 +19,8 @@ class Label(NamedTuple):
 def read_labels(store: Database, pictures: Sequence[int]) -> dict[int, dict[int, Label]]:
     """By picture, and then by question."""
     found: dict[int, dict[int, Label]] = defaultdict(dict)
-    sql = (
-        f"SELECT picture, question, option, text, mark FROM labels WHERE picture {AMONG} AND NOT is_undone ORDER BY id"
-    )
+    sql = f"""SELECT picture, question, option, text, mark FROM labels
+        WHERE picture {AMONG} AND NOT is_undone ORDER BY id"""
     for picture, question, option, text, mark in store.query(sql, json.dumps(pictures)):
         found[picture].pop(question, None)
         if option is not None:

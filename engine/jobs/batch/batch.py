@@ -141,16 +141,10 @@ class Batch:
     def entries(self, rows: Sequence[Row]) -> list[Entry]:
         about = self.store, self.spec.setup, [row.picture for row in rows]
         known, replies = answers.read_answers(*about), answers.read_replies(*about)
-        features, given = (
-            answers.read_features(*about) if self.lessons else {},
-            labels.read_labels(self.store, about[2]),
-        )
-        return [
-            self._entry(
-                row, known[row.picture], given[row.picture], replies.get(row.picture), features.get(row.picture)
-            )
-            for row in rows
-        ]
+        features = answers.read_features(*about) if self.lessons else {}
+        given = labels.read_labels(self.store, [row.picture for row in rows])
+        pairs = ((row, row.picture) for row in rows)
+        return [self._entry(row, known[one], given[one], replies.get(one), features.get(one)) for row, one in pairs]
 
     def _entry(
         self,

@@ -51,9 +51,8 @@ def updating(
     with locked(output), refusing(output), closing(Table(output)) as table:
         spec = table.spec_for(asked)
         base = (output.resolve().parent / spec.home).resolve()
-        names = (
-            list(given) if base == Path.cwd().resolve() else list(map(os.path.abspath, given))
-        )  # links keep their names
+        is_at_home = base == Path.cwd().resolve()
+        names = list(given if is_at_home else map(os.path.abspath, given))  # not resolved, so links keep their names
         files = Files(table.store, base)
         inputs = Inputs.gather(names, base, pages, files.is_media)
         spec = _checked(spec, inputs, given).changed(folders=list(inputs.folders), pages=pages)

@@ -80,11 +80,8 @@ class BatchJob:
                 for _ in self._run(to_teach=True).steps(partial(answer_each, model)):
                     pass
         about = self.store, batch.spec.setup, pictures
-        known, features, given = (
-            answers.read_answers(*about),
-            answers.read_features(*about),
-            labels.read_labels(self.store, pictures),
-        )
+        known, features = answers.read_answers(*about), answers.read_features(*about)
+        given = labels.read_labels(self.store, pictures)
         if not any(given.values()):
             raise InputError("There are no labels yet. Press Label first.")
         outcomes = teach(

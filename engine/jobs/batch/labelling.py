@@ -125,9 +125,7 @@ class _RowEditor:
         if not isinstance(option, NotALabel):
             own.pop(heading, None)
             return Label(option, names[option] if looks_like_a_date(cell) else cell, self._mark)
-        was_shown = self._was_marked or not isinstance(
-            option_in(self._before.get(heading, ""), column.question), NotALabel
-        )
+        was_shown = self._was_marked or isinstance(option_in(self._before.get(heading, ""), column.question), int)
         is_labelled = column.key in self._had
         if cell and (option is NotALabel.UNKNOWN or set(cell) == {"?"}):
             self._warnings.append(not_a_label(quote(self._row.name), cell, column))
@@ -153,10 +151,8 @@ class _RowEditor:
                 quote(self._row.name),
             )
         if isinstance(option, NotALabel) and value is not None and question.type != "choice":
-            level = (
-                option_in(self._one.written.get(heading + LEVEL, ""), question) if question.type == "score" else None
-            )
-            option = level if isinstance(level, int) else option_at(value, question)
+            level = option_in(self._one.written.get(heading + LEVEL, ""), question)
+            option = level if question.type == "score" and isinstance(level, int) else option_at(value, question)
         if isinstance(option, NotALabel):
             return UNCHANGED
         return Label(option, had.text if had and had.option == option else "", self._mark)

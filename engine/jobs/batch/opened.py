@@ -164,8 +164,7 @@ class OpenedBatch(BatchJob):
 
     def _is_inside(self, path: Path) -> bool:
         batch = self.view.batch
-        folders = [batch.base / folder for folder in batch.spec.folders] or [
-            self._table.path.parent if self._table else batch.base
-        ]
+        home = self._table.path.parent if self._table else batch.base
+        folders = [batch.base / folder for folder in batch.spec.folders] or [home]
         real = path.resolve()
         return any(real.is_relative_to(folder.resolve()) for folder in folders)

@@ -111,10 +111,8 @@ class BatchRun:
         before, self._inputs = self._inputs, gather(self._files)
         for folder in before.folders:
             start = os.path.join(self._files.whole(folder), "")  # noqa: PTH118
-            had, has = (
-                any(self._files.whole(f).startswith(start) for f in one.files) for one in (before, self._inputs)
-            )
-            if had and not has:
+            had = any(self._files.whole(file).startswith(start) for file in before.files)
+            if had and not any(self._files.whole(file).startswith(start) for file in self._inputs.files):
                 raise InputError(
                     "The files in {folder} went away during the run. "
                     "The rows so far are kept: run this again to go on.",

@@ -180,18 +180,16 @@ class Runner:
         limits.check_count(len(spec.files), limits.PAGE_FILES, Message("The job"), Message("files"), advice)
         browser.uploads(spec.uploads)
         self._storage.reserve(own, STEP_BYTES + 2 * len(spec.model_dump_json()))
-        place, store = (
-            Place(own.root, id_of(spec.model_dump(), progress["model"], progress["debias"])),
-            self._storage.store(own),
-        )
+        place = Place(own.root, id_of(spec.model_dump(), progress["model"], progress["debias"]))
+        store = self._storage.store(own)
         with store.transaction():
             job = self._make(place, spec, progress)
             if isinstance(job, EvaluationJob) and job.lesson_digests():  # other lessons give other figures
                 place = place._replace(id=id_of(place.id, job.lesson_digests()))
             jobs.keep_job(store, place.id, "spec", spec.model_dump())
-            return place, job.create(spec, progress["model"], progress["debias"]) if isinstance(
-                job, BatchJob
-            ) else job.total
+            if isinstance(job, BatchJob):
+                return place, job.create(spec, progress["model"], progress["debias"])
+            return place, job.total
 
     def _job(self, place: Place) -> Job:
         if self._opened and not place.root:
@@ -199,9 +197,8 @@ class Runner:
         with self._lock:
             job = self._jobs.get(place)
         if job is None:
-            job = self._make(
-                place, JobSpec(**jobs.read_job(self._store(place), place.id, "spec")), self._progress(place)
-            )
+            spec = JobSpec(**jobs.read_job(self._store(place), place.id, "spec"))
+            job = self._make(place, spec, self._progress(place))
             with self._lock:
                 job = self._jobs.setdefault(place, job)
         return job
