@@ -108,7 +108,7 @@ def test_a_jpeg_without_its_end_marker_is_read_and_one_that_lacks_more_is_not():
 )
 def test_a_recorders_video_is_red_for_a_second_and_then_blue(tmp_path, form):
     reported.write_video(path := tmp_path / "recording", *form)
-    assert Inputs.gather([str(tmp_path)], ASKED).files == [str(path)]
+    assert Inputs.gather([str(tmp_path)], tmp_path).files == [str(path)]
     assert media_item(path).kind == "video"
     seen = Timeline.of(path, ASKED, 1).movie.frames_at([0.1, 0.7, 1.3, 1.9], 10**6)
     assert [is_disc(frame, colour) for frame, colour in zip(seen, [RED, RED, BLUE, BLUE], strict=True)] == [True] * 4
@@ -145,7 +145,7 @@ def test_thumbnails_and_bins_are_left_out_and_linked_folders_are_followed_once(t
         "photos/twice": "more",
     }.items():
         (tmp_path / link).symlink_to(target)
-    files = Inputs.gather([str(tmp_path / "photos")], ASKED).files
+    files = Inputs.gather([str(tmp_path / "photos")], tmp_path).files
     assert [os.path.relpath(file, tmp_path / "photos") for file in files] == [
         "disc.jpg",
         "own.png",
