@@ -2,19 +2,25 @@
 
 import os
 import re
+import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 SEGMENT, CLUSTER, BLOCK_GROUP, VOID = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75", b"\xa0", b"\xec"
 BLOCKS = (b"\xa1", b"\xa3")
 LONGEST_ELEMENT_HEADER = 13  # an id, a size, and the first byte of the content
 
-FLV_HEADER, TAG_HEADER, TAG_TRAILER = 13, 11, 4  # in bytes
+TAG_HEADER, TAG_TRAILER = 11, 4  # in bytes
 TAG_KINDS = (8, 9, 15, 18)  # sound, picture, and two of notes
 
 AVI_HEADER_BYTES, UNKNOWN_RIFF_SIZE = 2**17, 2**32 - 1
 EMPTY_FIRST_FRAME = re.compile(rb"vids(?i:[hx]26[45]|avc1|hevc).*?movi\d\ddc....(\0{16})", re.DOTALL)
 DELIMITER = b"\0\0\0\x01\x09\xf0"  # a unit of H.264 that says nothing
+
+ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+ASF_HEADER, ASF_OBJECT_HEADER, ASF_DATA_HEADER = 30, 24, 50  # in bytes
+ASF_LIVE, ASF_PACKET_START = 1, b"\x82"
 
 
 @dataclass
@@ -22,11 +28,22 @@ class Faults:
     is_cut_short: bool = False
     damaged_at: list[int] = field(default_factory=list)  # in bytes
     patches: dict[int, bytes] = field(default_factory=dict)  # what FFmpeg should read at some places, to get past
+    declared_seconds: float | None = None  # if FFmpeg will not tell
 
 
 def faults_in(file: BinaryIO, container: str | None) -> Faults:
-    find = {"matroska": _in_matroska, "flv": _in_flv, "avi": _in_avi}.get(container or "")
-    return find(file, file.seek(0, os.SEEK_END)) if find else Faults()
+    finders = {"matroska": _in_matroska, "flv": _in_flv, "avi": _in_avi, "asf": _in_asf, "mov": _in_mov}
+    return finders[container](file, file.seek(0, os.SEEK_END)) if container in finders else Faults()
+
+
+def matroska_end(file: BinaryIO, start: int) -> int:
+    """Of the recording that begins at `start`, as its header declares. A live recorder's is far beyond the file."""
+    end, file_end = start, file.seek(0, os.SEEK_END)
+    for _ in ("header", "segment"):
+        size = _read(file, min(end, file_end) + len(SEGMENT), 8).ljust(8, b"\xff")
+        length = _length(size[0])
+        end += len(SEGMENT) + length + (int.from_bytes(size[:length]) & (1 << 7 * length) - 1)
+    return end
 
 
 def _in_matroska(file: BinaryIO, file_end: int) -> Faults:
@@ -62,17 +79,11 @@ def _in_flv(file: BinaryIO, file_end: int) -> Faults:
     """Walks from tag to tag, as far as one whose header makes no sense."""
     faults, at = Faults(), int.from_bytes(_read(file, 5, 4)) + TAG_TRAILER
     while at < file_end:
-        header = _read(file, at, FLV_HEADER + TAG_HEADER)
-        if header.startswith(b"FLV\x01"):
-            # A second recording follows. Its header and its first tag, of notes, become one tag of no known kind.
-            size = FLV_HEADER + int.from_bytes(header[FLV_HEADER + 1 : FLV_HEADER + 4])
-            faults.patches[at] = size.to_bytes(4) + bytes(TAG_HEADER - 4)
-            faults.patches[at + TAG_HEADER + size] = (TAG_HEADER + size).to_bytes(TAG_TRAILER)
-        elif header[0] & 31 in TAG_KINDS:
-            size = int.from_bytes(header[1:4])
-        else:
+        header = _read(file, at, TAG_HEADER)
+        if header[0] & 31 not in TAG_KINDS:
             faults.damaged_at.append(at)
             break
+        size = int.from_bytes(header[1:4])
         faults.is_cut_short = at + TAG_HEADER + size > file_end
         at += TAG_HEADER + size + TAG_TRAILER
     return faults
@@ -90,6 +101,53 @@ def _in_avi(file: BinaryIO, file_end: int) -> Faults:
         faults.damaged_at.append(found.start(1))
         faults.patches[found.start(1)] = DELIMITER
     return faults
+
+
+def _in_asf(file: BinaryIO, file_end: int) -> Faults:
+    """The header is followed by the frames, and those by an index that is not needed."""
+    frames_at, at = min(_little(file, 16), file_end), ASF_HEADER
+    while at < frames_at and _read(file, at, 16) != ASF_PROPERTIES:
+        at += max(ASF_OBJECT_HEADER, _little(file, at + 16))
+    if at >= frames_at:
+        return Faults()
+    play_time, buffering_time, flags, packet_size = struct.unpack("<Q8xQII", _read(file, at + 64, 32).ljust(32))
+    if flags & ASF_LIVE:  # it declares no length, but its packets are all of one size
+        at = frames_at + ASF_DATA_HEADER
+        while packet_size and _read(file, at, 1) == ASF_PACKET_START:
+            at += packet_size
+        return Faults(is_cut_short=at > file_end)
+    if frames_at + _little(file, frames_at + 16) <= file_end:
+        return Faults()
+    return Faults(is_cut_short=True, declared_seconds=play_time / 10**7 - buffering_time / 1000)
+
+
+def _in_mov(file: BinaryIO, file_end: int) -> Faults:
+    """FFmpeg takes a fragmented one that ends within a fragment's index, or between its frames, for whole."""
+    return Faults(any(box.kind in (b"moof", b"mdat") and box.end > file_end for box in boxes(file, 0)))
+
+
+class Box(NamedTuple):
+    kind: bytes
+    start: int
+    end: int
+
+
+def boxes(file: BinaryIO, at: int) -> Iterator[Box]:
+    """Of an MP4 or MOV, as far as one whose header makes no sense or gives no size."""
+    file_end = file.seek(0, os.SEEK_END)
+    while at + 8 <= file_end:
+        header = _read(file, at, 16)
+        size, kind = int.from_bytes(header[:4]), header[4:8]
+        if size == 1:
+            size = int.from_bytes(header[8:])
+        if size < 8:
+            return
+        yield Box(kind, at, at + size)
+        at += size
+
+
+def _little(file: BinaryIO, at: int) -> int:
+    return int.from_bytes(_read(file, at, 8), "little")
 
 
 def _read(file: BinaryIO, at: int, count: int) -> bytes:

@@ -18,7 +18,7 @@ from .containers import video_container
 from .faults import faults_in
 from .parts import WHOLE_FILE, Part
 from .sources import head_of, open_source
-from .streams import packets_of, video_stream, video_streams
+from .streams import excerpt, packets_of, video_stream, video_streams
 from .units import length_bytes, nal_units
 
 USUAL_RATE = 25
@@ -45,7 +45,7 @@ class PacketIndex:
     first_damage: int | None  # its time
     is_cut_short: bool
     declared_seconds: float | None
-    patches: Mapping[int, bytes]  # with which the file is to be read
+    patches: Mapping[int, bytes]  # with which the part is to be read
     part: Part
     next_stream: int | None  # another of the same bytes, which begins where this one ends
 
@@ -56,12 +56,13 @@ class PacketIndex:
     @classmethod
     def scan(cls, source: Path | bytes, name: str, part: Part = WHOLE_FILE) -> "PacketIndex":
         with open_source(source, name) as file:
-            container = video_container(head_of(file))
-            faults = faults_in(file, container)
+            recording = excerpt(file, part)
+            container = video_container(head_of(recording))
+            faults = faults_in(recording, container)
         with video_stream(source, name, faults.patches, part) as stream:
             if stream.width and stream.height:  # a recording that starts between keyframes may not have said yet
                 limits.check_pixels((stream.width, stream.height), name)
-            tick, declared = stream.time_base, _declared_seconds(stream, container)
+            tick, declared = stream.time_base, faults.declared_seconds or _declared_seconds(stream, container)
             usual_length = max(1, round(1 / ((stream.average_rate or USUAL_RATE) * tick)))
             may_reorder = bool(stream.codec_context.has_b_frames)
             read = _Packets.of(stream, video_streams(stream.container) if container in RUNNING_CLOCKS else [stream])

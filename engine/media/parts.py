@@ -8,6 +8,22 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
+from .containers import MOVIE_BOXES, video_container
+from .faults import boxes, matroska_end
+
+# How a recording starts, in enough bytes that no frame has them by chance. Each pattern begins with plain bytes,
+# which are found fast, and comes with how far into the recording those are.
+STARTS = {
+    "mov": (rb"ftyp(?<=\0\0\0.ftyp)[ -~]{4}", 4),
+    "matroska": (rb"\x1a\x45\xdf\xa3.{1,40}\x42\x82.{1,8}(matroska|webm)", 0),
+    "asf": (rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11\xa6\xd9\0\xaa\0\x62\xce\x6c", 0),
+    "avi": (rb"RIFF....AVI LIST", 0),
+    "mxf": (rb"\x06\x0e\x2b\x34\x02\x05\x01\x01\x0d\x01\x02\x01\x01\x02", 0),
+    "flv": (rb"FLV\x01.\0\0\0\x09\0\0\0\0", 0),
+}
+START_BYTES, SEARCHED_BYTES = 64, 2**16
+OUTER_BOXES = (*MOVIE_BOXES, b"uuid", b"meta")  # but for fragments, which hold no attachments and are all searched
+
 PROGRAMME_LIST, PROGRAMME_MAP = 0, 2  # a transport stream's tables, the PAT and the PMT
 TABLE_START = re.compile(rb"\0[\0\x02]\xb0")  # of one that is short enough for a single packet
 PACKET_BYTES, BEFORE_TABLE, CHECKSUM_BYTES = 188, 5, 4
@@ -30,27 +46,56 @@ WHOLE_FILE = Part()
 
 
 def parts_of(file: BinaryIO, container: str | None) -> list[Part]:
-    find = {"mpegts": _later_streams, "mov": _later_movies}.get(container or "")
-    edges = [0, *(find(file) if find else ()), None]
-    return [Part(start or 0, end) for start, end in pairwise(edges)]
+    later = _later_streams(file) if container == "mpegts" else _later_recordings(file, container)
+    return [Part(start or 0, end) for start, end in pairwise([0, *later, None])]
 
 
-def _later_movies(file: BinaryIO) -> Iterator[int]:
-    """Walks from box to box. A movie has one header, so a file type that comes after it begins another movie."""
-    at, file_end, has_header = 0, file.seek(0, os.SEEK_END), False
-    while at + 8 <= file_end:
-        file.seek(at)
-        box = file.read(16)
-        size, kind = int.from_bytes(box[:4]), box[4:8]
-        if size == 1:
-            size = int.from_bytes(box[8:])
-        if size < 8:
-            return
-        if kind == b"ftyp" and has_header:
-            has_header = False
-            yield at
-        has_header |= kind == b"moov"
-        at += size
+def _later_recordings(file: BinaryIO, container: str | None) -> Iterator[int]:
+    """They are searched for, since the sizes in one that was cut short lead past the start of the next."""
+    start = 0
+    while container in STARTS and (found := _next_start(file, _own_until(file, start, container))):
+        start, container = found
+        yield start
+
+
+def _own_until(file: BinaryIO, start: int, container: str) -> int:
+    """How far the bytes surely belong to this recording. A video that is attached to it is no part of its own."""
+    if container == "mov":
+        return _movie_until(file, start)
+    if container == "matroska":
+        end, file_end = matroska_end(file, start), file.seek(0, os.SEEK_END)
+        file.seek(min(end, file_end))
+        if end == file_end or video_container(file.read(START_BYTES)) in STARTS:
+            return end
+    return start + 1
+
+
+def _movie_until(file: BinaryIO, start: int) -> int:
+    """A box is known to be whole only once another follows it, or the file ends with it."""
+    until, has_header, file_end = start + 1, False, file.seek(0, os.SEEK_END)
+    for box in boxes(file, start):
+        if box.kind == b"ftyp" and box.start > start:
+            return box.start
+        if box.kind not in OUTER_BOXES or (box.kind == b"moov" and has_header):
+            break
+        has_header |= box.kind == b"moov"
+        until = file_end if box.end == file_end else box.start + 1
+    return until
+
+
+def _next_start(file: BinaryIO, at: int) -> tuple[int, str] | None:
+    """Its place and its container."""
+    for chunk_at in range(at, file.seek(0, os.SEEK_END), SEARCHED_BYTES):
+        file.seek(chunk_at)
+        chunk = file.read(SEARCHED_BYTES + START_BYTES)
+        starts = [
+            (chunk_at + found.start() - depth, container)
+            for container, (pattern, depth) in STARTS.items()
+            if (found := re.search(pattern, chunk, re.DOTALL))
+        ]
+        if starts:
+            return min(starts)
+    return None
 
 
 def _later_streams(file: BinaryIO) -> Iterator[int]:

@@ -22,17 +22,18 @@ def video_stream(
 ) -> Iterator[Any]:
     """The part's video stream. FFmpeg gets an open file and a fixed demuxer, and is allowed to open nothing else.
 
-    It reads `patches` in place of the file's own bytes at those places."""
+    It reads `patches` in place of the part's own bytes at those places."""
 
     def refuse(*_: object) -> None:
         raise unreadable(name, Message("it refers to another file, and those are not opened"))
 
     with open_source(source, name) as file:
-        container = video_container(head_of(file))
+        head = head_of(excerpt(file, part))
+        container = video_container(head)
         if container is None:
-            raise not_a_video(name, head_of(file))
+            raise not_a_video(name, head)
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
-        read: Any = _Excerpt(file, part, patches or {}) if patches or part != WHOLE_FILE else file
+        read = excerpt(file, part, patches)
         try:
             with av.open(read, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:
                 streams = video_streams(movie)[part.stream :]
@@ -59,6 +60,10 @@ def packets_of(*streams: Any) -> Iterator[Any]:
             return  # PyAV's mark of the end, after which it fails if a damaged file has seemed to gain a stream
 
 
+def excerpt(file: BinaryIO, part: Part, patches: Mapping[int, bytes] | None = None) -> Any:
+    return _Excerpt(file, part, patches or {}) if patches or part != WHOLE_FILE else file
+
+
 class _Excerpt:
     """A part of a file as if it were the whole, with some bytes replaced."""
 
@@ -78,7 +83,7 @@ class _Excerpt:
 
     def read(self, count: int) -> bytes:
         count = max(0, min(count, self._end - self._file.tell()))
-        start, data = self._file.tell(), bytearray(self._file.read(count))
+        start, data = self.tell(), bytearray(self._file.read(count))
         for at in self._places[bisect_left(self._places, start) : bisect_left(self._places, start + len(data))]:
             data[at - start] = self._bytes[at]
         return bytes(data)

@@ -11,10 +11,24 @@ from engine.media.decoded import Budget
 from engine.media.reading import read_media
 from engine.media.scrub import scrubbed
 from engine.media.sources import media_item
-from tests.support.recordings import BLUE, GREEN, RED, colour_of, one_lost_frame, recording, roundness, scene
+from tests.support.recordings import (
+    BLUE,
+    GREEN,
+    RED,
+    colour_of,
+    frame_places,
+    one_lost_frame,
+    recording,
+    roundness,
+    scene,
+)
 
 OTHER_ID = {"muxer": {"mpegts_start_pid": "512"}}
 FRAGMENTS = {"container": "mp4", "muxer": {"movflags": "frag_keyframe+empty_moov"}}
+MKV, WMV = {"container": "matroska"}, {"container": "asf", "codec": "wmv2"}
+LIVE_WEBM = {"container": "webm", "codec": "libvpx", "piped": True}
+AVI, FLV = {"container": "avi", "codec": "mpeg4"}, {"container": "flv"}
+MXF = {"container": "mxf", "codec": "mpeg2video", "fps": 25}
 JOINS = {
     "another id": ({}, OTHER_ID),
     "another id on a running clock": ({}, OTHER_ID | {"start": 2, "bf": "2"}),
@@ -24,6 +38,14 @@ JOINS = {
     "MTS": ({"muxer": {"mpegts_m2ts_mode": "1"}}, {"muxer": {"mpegts_m2ts_mode": "1"}, "codec": "libx265"}),
     "fragmented MP4": (FRAGMENTS, FRAGMENTS),
     "plain MP4": ({"container": "mp4"}, {"container": "mp4", "codec": "libx265"}),
+    "MKV of another shape": (MKV, MKV | {"size": (240, 320)}),
+    "MKV of another codec": (MKV, MKV | {"codec": "mpeg4"}),
+    "live WebM": (LIVE_WEBM, LIVE_WEBM | {"codec": "libvpx-vp9"}),
+    "WMV": (WMV, WMV),
+    "AVI": (AVI, AVI | {"codec": "mjpeg"}),
+    "FLV": (FLV, FLV | {"codec": "flv"}),
+    "MXF": (MXF, MXF),
+    "MP4 and MKV": ({"container": "mp4"}, MKV),
 }
 
 
@@ -52,8 +74,33 @@ def test_a_join_is_found_in_mid_packet_and_across_chunks(monkeypatch):
     assert colours(read(part(RED)[:-100] + part(BLUE, **OTHER_ID)))[::2] == [RED, RED, BLUE, BLUE]
 
 
-def test_damage_in_a_later_part_is_told_at_its_time_in_the_whole():
-    (note,) = read(part(RED, "mp4") + one_lost_frame(23)).notes
+@pytest.mark.parametrize("kind", [FRAGMENTS, MKV, LIVE_WEBM, WMV, AVI, FLV], ids=lambda kind: kind["container"])
+def test_a_whole_recording_is_read_after_one_that_was_cut_short(monkeypatch, kind):
+    monkeypatch.setattr(parts, "SEARCHED_BYTES", 50)
+    first, second = part(RED, size=(96, 64), **kind), part(BLUE, size=(96, 64), **kind)
+    for cut in range(100, frame_places(first)[-1][0], len(first) // 11):
+        video = read(first[:cut] + second)
+        assert (colours(video)[-4:], bool(video.notes)) == ([BLUE] * 4, True)
+
+
+def test_a_cut_is_found_even_where_its_sizes_lead_to_a_box_of_the_next_movie():
+    first, second = part(RED, **FRAGMENTS), part(BLUE, **FRAGMENTS)
+    fragments_end = first.rindex(b"mfra") - 4
+    for kind in (b"moov", b"trak", b"moof", b"mdat"):
+        assert colours(read(first[: fragments_end - second.index(kind) + 4] + second))[-4:] == [BLUE] * 4
+
+
+def test_a_video_that_is_attached_to_another_is_no_part_of_it():
+    attached = part(BLUE, **MKV)
+    mp4 = part(RED, "mp4") + (8 + len(attached)).to_bytes(4) + b"uuid" + attached
+    mkv = part(RED, **MKV, setup=lambda video: video.container.add_attachment("a.mkv", "video/x-matroska", attached))
+    for video in (read(mp4), read(mkv)):
+        assert (colours(video), video.notes) == ([RED] * 4, ())
+
+
+@pytest.mark.parametrize("container", ["mp4", "matroska"])
+def test_damage_in_a_later_part_is_told_at_its_time_in_the_whole(container):
+    (note,) = read(part(RED, container) + one_lost_frame(23, container)).notes
     assert "the first at about 4.3 s" in note
 
 

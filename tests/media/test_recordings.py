@@ -241,6 +241,18 @@ def test_a_file_that_was_cut_short_says_so(container, codec, frame, piped):
     assert [note.startswith(said) for note in video.notes] == [True]
 
 
+@pytest.mark.parametrize("piped", [False, True], ids=["with its length", "from a live recorder"])
+@pytest.mark.parametrize("share", [0.4, 0.6, 0.8])
+def test_a_wmv_that_was_cut_short_says_so(share, piped):
+    data = in_format("WMV", PAIRS, piped=piped)
+    said = "it was cut short, and ends after" if piped else "s of the 6.0 s of it are in the file"
+    assert (said in read(data[: int(share * len(data))]).notes[0], read(data).notes) == (True, ())
+
+
+def test_a_wmv_that_lacks_only_its_index_is_whole():
+    assert read(in_format("WMV", PAIRS)[:-20]).notes == ()
+
+
 def test_an_avi_that_was_cut_between_frames_says_so():
     data = recording(PAIRS, "avi", "mjpeg")
     assert read(data[: frame_places(data)[55][0] - 8]).notes == ("it was cut short, and ends after 5.5 s.",)
