@@ -12,7 +12,7 @@ from ..protocol import InputError, MediaItem, Message, limits, plural, unreadabl
 from . import colour
 from .raw import may_be_raw, open_raw
 from .signs import JPEG_2000_SIGNS, JPEG_XL_SIGNS, RAW_SIGNS, TIFF_SIGNS
-from .sources import damaged, head_of, open_source, wrong_kind
+from .sources import check_pdf_start, damaged, head_of, open_source, wrong_kind
 
 pillow_heif.register_heif_opener()
 # Pillow's own guard would refuse a 200-megapixel phone photo. Beyond our limit it warns, and `opened` refuses.
@@ -93,6 +93,7 @@ def _from_file(file: BinaryIO, name: str) -> Image.Image:
             raise unreadable(name, UNREAD_JPEG_2000) from None
         raw = open_raw(file, name) if head.startswith(TIFF_SIGNS) else None
         if raw is None:
+            check_pdf_start(file, name)
             raise wrong_kind(name, head, WANTED) from None
         return raw
     return (open_raw(file, name) if may_be_raw(image) else None) or image

@@ -12,7 +12,7 @@ from ..protocol import MediaItem, Message, Region, limits, unreadable
 from .decoded import Media
 from .opening import check_page
 from .regions import crop_of
-from .sources import open_source
+from .sources import check_pdf_start, open_source
 
 PIXELS_A_POINT = 2  # 144 dpi: the size of a page for regions, whatever size it is drawn at
 MOST_ZOOM = 4
@@ -35,7 +35,7 @@ def page_size(item: MediaItem) -> tuple[int, int]:
 
 def read_page(item: MediaItem, pixels: int | None) -> Media:
     """Drawn at about `pixels`, so that a small region is sharp and a huge page costs no more than any other."""
-    from . import pdf_fonts, pdf_standins  # here, since they import pdfium
+    from . import pdf_fonts, pdf_forms, pdf_standins  # here, since they import pdfium
 
     with _document(item) as document:
         size, count, index = _size(document, item), len(document), (item.view.page or 1) - 1
@@ -43,9 +43,10 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
         zoom = _zoom(region, pixels)
         drawn = Region(*(round(number * zoom) for number in region))
         limits.check_pixels(drawn.size, item.name)
-        picture = _draw(document, index, (round(size[0] * zoom), round(size[1] * zoom)), drawn)
+        with pdf_forms.page_with_fields(document, index) as (page, form, values):
+            picture = _draw(page, form, (round(size[0] * zoom), round(size[1] * zoom)), drawn)
         notes += pdf_standins.standin_notes(document, index, item.name)
-        lacks_font = pdf_fonts.missing_font(document, index) is not None
+        lacks_font = pdf_fonts.lacks_font(document, index, values)
     if lacks_font:
         with _document(item) as undrawn:  # drawing a field adds fonts of pdfium's choice, whose names tell nothing
             notes.append(pdf_fonts.missing_font_note(pdf_fonts.missing_font(undrawn, index), item.name))
@@ -59,17 +60,12 @@ def _zoom(region: Region, pixels: int | None) -> float:
     return max(min(most, math.sqrt(wanted / math.prod(region.size))), 3 / min(region.size))
 
 
-def _draw(document: Any, index: int, size: tuple[int, int], part: Region) -> Image.Image:
+def _draw(page: Any, form: Any, size: tuple[int, int], part: Region) -> Image.Image:
     """A part of the page, which is scaled to `size`."""
     import pypdfium2
     import pypdfium2.raw as pdfium
 
-    from .pdf_forms import page_with_fields
-
-    with (
-        page_with_fields(document, index) as (page, form),
-        closing(pypdfium2.PdfBitmap.new_native(*part.size, pdfium.FPDFBitmap_BGR)) as bitmap,
-    ):
+    with closing(pypdfium2.PdfBitmap.new_native(*part.size, pdfium.FPDFBitmap_BGR)) as bitmap:
         bitmap.fill_rect((255, 255, 255, 255), 0, 0, *part.size)
         placing = bitmap, page, -part.x, -part.y, *size, 0, pdfium.FPDF_ANNOT
         pdfium.FPDF_RenderPageBitmap(*placing)
@@ -100,4 +96,5 @@ def _document(item: MediaItem) -> Iterator[Any]:
                 raise unreadable(
                     item.name, Message("it is an encrypted PDF; save a copy without its password")
                 ) from None
+            check_pdf_start(file, item.name)
             raise unreadable(item.name, Message("it is a PDF that is damaged or cut short")) from None

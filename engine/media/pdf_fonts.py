@@ -2,6 +2,7 @@
 
 import ctypes
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -12,6 +13,25 @@ from ..protocol import Message, quote
 
 UNSEEN_MODES = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
 BLANK_CATEGORIES = ("Zs", "Zl", "Zp", "Cc", "Cf")
+
+
+def lacks_font(document: Any, index: int, values: str) -> bool:
+    """`values` is the text that pdfium had to draw in fields. It leaves out a character for which it finds no font."""
+    wanted = set(_letters("".join(letter for letter in values if not letter.isascii())))
+    printed = _letters_on(document, index) if wanted else Counter()
+    if missing_font(document, index) is not None:  # from here on, the fields' text is the page's too
+        return True
+    return bool(wanted and wanted.difference(_letters_on(document, index) - printed))
+
+
+def _letters_on(document: Any, index: int) -> Counter[str]:
+    with closing(document[index]) as page, closing(page.get_textpage()) as characters:
+        return _letters(characters.get_text_range())
+
+
+def _letters(text: str) -> Counter[str]:
+    """Taken apart, since pdfium gives a ligature back as its letters."""
+    return Counter(letter for letter in unicodedata.normalize("NFKD", text) if not _is_blank(ord(letter)))
 
 
 def missing_font(document: Any, index: int) -> str | None:

@@ -11,12 +11,13 @@ import pypdfium2.raw as pdfium
 
 TICKED = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
 WRITTEN = (pdfium.FPDF_FORMFIELD_TEXTFIELD, pdfium.FPDF_FORMFIELD_COMBOBOX)
+UNSEEN = pdfium.FPDF_ANNOT_FLAG_INVISIBLE | pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 SHOWS_CONTENT = re.compile(r"T[jJ]|Do|[)>]\s*['\"]")  # the operators that show text or another drawing
 
 
 @contextmanager
-def page_with_fields(document: Any, index: int) -> Iterator[tuple[Any, Any]]:
-    """The page, and the form environment that draws its fields.
+def page_with_fields(document: Any, index: int) -> Iterator[tuple[Any, Any, str]]:
+    """The page, the form environment that draws its fields, and the text that the file leaves to it to draw.
 
     No script can run, since the environment is given no JavaScript platform. pypdfium2's `init_forms` may give it
     one, and also passes over the fields of a document that lost its list of them in a merge.
@@ -27,13 +28,15 @@ def page_with_fields(document: Any, index: int) -> Iterator[tuple[Any, Any]]:
         raise pypdfium2.PdfiumError("The form cannot be set up.")
     try:
         with closing(document[index]) as page:
+            values = ""
             for number in range(pdfium.FPDFPage_GetAnnotCount(page)):
                 annotation = pdfium.FPDFPage_GetAnnot(page, number)
                 _show_value(form, annotation)
+                values += _text_to_draw(form, annotation)
                 pdfium.FPDFPage_CloseAnnot(annotation)
             pdfium.FORM_OnAfterLoadPage(page, form)  # this makes the appearances that are missing
             try:
-                yield page, form
+                yield page, form, values
             finally:
                 pdfium.FORM_OnBeforeClosePage(page, form)
     finally:
@@ -44,9 +47,8 @@ def _show_value(form: Any, field: Any) -> None:
     """Programs that fill in forms often set a field's value and leave its appearance as it was. Mended in memory."""
     kind = pdfium.FPDFAnnot_GetFormFieldType(form, field)
     if kind in WRITTEN and _text(pdfium.FPDFAnnot_GetFormFieldValue, form, field):
-        appearance = pdfium.FPDF_ANNOT_APPEARANCEMODE_NORMAL
-        if not SHOWS_CONTENT.search(_text(pdfium.FPDFAnnot_GetAP, field, appearance)):
-            pdfium.FPDFAnnot_SetAP(field, appearance, None)
+        if not _shows_content(field):
+            pdfium.FPDFAnnot_SetAP(field, pdfium.FPDF_ANNOT_APPEARANCEMODE_NORMAL, None)
     elif kind in TICKED:
         state, value = (_text(pdfium.FPDFAnnot_GetStringValue, field, key) for key in (b"AS", b"V"))
         if (state or value) in ("", "Off"):
@@ -55,6 +57,24 @@ def _show_value(form: Any, field: Any) -> None:
             _set_state(field, "Yes")  # what pdfium calls the tick that it makes
         elif not state:
             _set_state(field, value)
+
+
+def _shows_content(field: Any) -> bool:
+    return bool(SHOWS_CONTENT.search(_text(pdfium.FPDFAnnot_GetAP, field, pdfium.FPDF_ANNOT_APPEARANCEMODE_NORMAL)))
+
+
+def _text_to_draw(form: Any, field: Any) -> str:
+    """What a field should show, if it has no appearance that does."""
+    if pdfium.FPDFAnnot_GetFormFieldType(form, field) not in WRITTEN or _shows_content(field):
+        return ""
+    is_password = pdfium.FPDFAnnot_GetFormFieldFlags(form, field) & pdfium.FPDF_FORMFLAG_TEXT_PASSWORD
+    pdfium.FPDFAnnot_GetRect(field, box := pdfium.FS_RECTF())
+    if is_password or pdfium.FPDFAnnot_GetFlags(field) & UNSEEN or box.left == box.right or box.top == box.bottom:
+        return ""
+    for option in range(pdfium.FPDFAnnot_GetOptionCount(form, field)):
+        if pdfium.FPDFAnnot_IsOptionSelected(form, field, option):
+            return _text(pdfium.FPDFAnnot_GetOptionLabel, form, field, option)
+    return _text(pdfium.FPDFAnnot_GetFormFieldValue, form, field)
 
 
 def _set_state(field: Any, state: str) -> None:

@@ -18,9 +18,12 @@ from ..protocol.views import split_page
 from .browsers import is_live, screenshot
 from .containers import VIDEO_SUFFIX, recorders_container, video_container
 from .given import array_picture, file_content
-from .signs import HEAD_BYTES, PICTURE_SIGNS, PICTURE_SUFFIX, RAW_SIGNS, has_pdf_header
+from .signs import HEAD_BYTES, PDF_HEADER, PICTURE_SIGNS, PICTURE_SUFFIX, RAW_SIGNS, has_pdf_header
 
 Given = Any  # a path, bytes, an open file, a PIL image, a numpy array, or a browser's page or element
+
+MOST_BYTES_BEFORE_PDF = 1024  # that pdfium passes over, as viewers do
+SEARCHED_FOR_PDF_BYTES = 2**20
 
 OTHER_FILES = {
     b"<svg": Message("an SVG drawing"),
@@ -118,6 +121,18 @@ def wrong_kind(name: str, head: bytes, wanted: Message) -> InputError:
     if found:
         return unreadable(name, Message("it is {found}, not {wanted}", found[0], wanted))
     return unreadable(name, Message("it is damaged, or not {wanted}", wanted))
+
+
+def check_pdf_start(file: BinaryIO, name: str) -> None:
+    """For a file that could not be opened."""
+    file.seek(0)
+    header = PDF_HEADER.search(file.read(SEARCHED_FOR_PDF_BYTES))
+    if header and header.start() > MOST_BYTES_BEFORE_PDF:
+        cause = Message(
+            "a PDF starts in it only after {count:,} bytes of something else; remove all that comes before its header",
+            header.start(),
+        )
+        raise unreadable(name, cause) from None
 
 
 def not_a_video(name: str, head: bytes) -> InputError:

@@ -14,7 +14,7 @@ from engine.media.images import read_picture
 from engine.media.reading import preview
 from engine.media.scrub import scrubbed
 from engine.media.sources import media_item
-from engine.protocol import View
+from engine.protocol import InputError, View
 from tests.support import documents
 from tests.support.batches import rows_of
 from tests.support.documents import BLUE, BOX, GREEN, RED, WHITE, form_with, pdf, stream, words
@@ -160,6 +160,27 @@ def test_a_value_in_a_script_that_its_field_lacks_is_drawn_or_warned_of():
     assert (ink_in(field_of(data)) > 0) != ("is missing" in notes(data))
 
 
+def filled_with(value, field="/FT /Tx /V {}", drawings=()):
+    return form_with(field.format(f"<FEFF{value.encode('utf-16-be').hex()}>") + " /DA (/F1 20 Tf 0 g)", BOX, drawings)
+
+
+@pytest.mark.parametrize("field", ["/FT /Tx /V {}", "/FT /Ch /Ff 131072 /Opt [[(a) {}]] /V (a)"], ids=["text", "list"])
+@pytest.mark.parametrize("value", ["ሰላም", "Name: ཀཁག"])
+def test_a_value_whose_letters_are_left_out_is_warned_of(value, field):
+    assert notes(filled_with(value, field)).startswith("A value in the form of it is missing or wrong")
+
+
+def test_a_value_that_is_drawn_or_is_not_meant_to_be_gets_no_warning():
+    for data in [
+        filled_with("Zoë “½ µ”\u00a0€\r\n"),
+        filled_with("ሰላም", "/FT /Tx /Ff 8192 /V {}"),
+        filled_with("ሰላም").replace(b"/F 4", b"/F 2"),
+        filled_with("ሰላም", "/FT /Tx /V {} /AP << /N 7 0 R >>", [words("Selam", 4, 15)]),
+        filled_with("ሰላም", "/FT /Ch /Ff 131072 /Opt [[{0} (Selam)]] /V {0}"),
+    ]:
+        assert notes(data) == ""
+
+
 def standard_fonts():
     latin = bytes([9, 10, *range(32, 127), *range(145, 153), 128, *range(160, 256)])
     styles = [
@@ -241,6 +262,12 @@ def test_junk_before_the_header_is_passed_over_whatever_the_file_is_called(tmp_p
     documents.put(tmp_path, "notes.txt", b"A PDF starts with %PDF-1.7\nand goes on.")
     assert media_in(str(tmp_path)) == paths
     assert [has_colour(load_image(path), RED) for path in paths] == [True] * 3
+
+
+@pytest.mark.parametrize("count", [1025, 2040, 2046, 100_000])
+def test_more_junk_than_viewers_allow_is_named_as_the_cause(tmp_path, count):
+    with pytest.raises(InputError, match=f"a PDF starts in it only after {count:,} bytes of something else"):
+        load_image(documents.junk_before_header(tmp_path, count=count))
 
 
 @pytest.mark.parametrize(
