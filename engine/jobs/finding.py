@@ -13,6 +13,11 @@ from ..protocol.files import unescaped_name
 from ..protocol.syntax import as_line, parse_line
 from ..protocol.views import split_page, with_page
 from ..render.sheet import CHECKED, CONFIDENCE, LEVEL, has_unseen_note, headings
+from ..render.words import one_of_each
+from ..store import jobs
+from ..store.pictures import NO_CONTENT
+from .batch.batch import Batch
+from .batch.files import Files
 from .batch.sheet import is_json, read_sheet
 from .batch.table import copy_of
 from .sheets.cells import NotALabel, is_marked, number_in, option_at, option_in
@@ -45,6 +50,7 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         if readings[-1] is None and row[name]:
             log.warning("Warning: %s is left out, since %s is no answer.", quote(row["file"], 200), quote(row[name]))
     found = [files[place] for place in chosen.best_first(readings)]
+    found = _still_there(found, table.batch) if table else found
     if not found:
         log.warning("No file matches.")
         place = chosen.nearest(readings)
@@ -53,6 +59,22 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
     if table and table.batch.base != Path.cwd().resolve():
         found = [os.path.normpath(table.batch.base / file) for file in found]
     return list(map(_spelled_as_on_disk, found))
+
+
+def _still_there(names: list[str], batch: Batch) -> list[str]:
+    """Without those that are now another picture. One that is gone stays, since its disk may only be unplugged."""
+    files, wanted, changed, warnings = Files(batch.store, batch.base), set(names), set(), []
+    rows = (row for some in jobs.rows_in_order(batch.store, batch.job) for row in some if row.name in wanted)
+    for row in (row for row in rows if not row.digest.startswith(NO_CONTENT)):
+        digest = files.digest(row.path)
+        if digest is None:
+            warnings.append(f"{quote(row.name, 200)} is gone.")
+        elif digest != row.digest:
+            changed.add(row.name)
+            warnings.append(f"{quote(row.name, 200)} has changed, and is left out. Run the batch again.")
+    for warning in one_of_each(warnings):
+        log.warning("Warning: %s", warning)
+    return [name for name in names if name not in changed]
 
 
 def _spelled_as_on_disk(name: str) -> str:

@@ -152,4 +152,6 @@ class Database:
                 yield
         except sqlite3.Error as error:
             name = quote(self.path.name if self.path else "")
+            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_DBMOVED:
+                raise StoreError("The store {name} was removed or replaced. Start JevLens again.", name) from error
             raise StoreError("Cannot use the store {name}: {cause}.", name, error) from error

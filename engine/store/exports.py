@@ -1,6 +1,7 @@
 """Each row as it was written into a table, under the id that it had there. An edit is whatever differs from that."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,14 @@ def keep_exported(store: Database, rows: Sequence[Exported]) -> None:
 def read_exported(store: Database, ids: Sequence[str]) -> dict[str, Exported]:
     found = store.query(f"SELECT * FROM exports WHERE id {AMONG}", json.dumps(ids))
     return {row[0]: Exported._make([*row[:5], json.loads(row[5]), json.loads(row[6] or "{}")]) for row in found}
+
+
+def ids_by_name(store: Database) -> dict[str, list[str]]:
+    """A row's first cell is its file's name."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for name, exported in store.query("SELECT json_extract(cells, '$[0]'), id FROM exports ORDER BY number"):
+        found[name].append(exported)
+    return found
 
 
 def rows_of(store: Database, ids: Sequence[str]) -> dict[str, int]:

@@ -64,6 +64,38 @@ def test_a_sheet_that_stayed_open_labels_the_pictures_that_it_showed():
     assert {row["file"]: row["A"] for row in rows_of("out.csv")}["in/0.png"] == stale[1]["A"]
 
 
+def test_a_sheet_without_its_ids_is_matched_by_its_confidences_or_with_a_warning(caplog):
+    def without(ending):
+        return [{column: cell for column, cell in row.items() if not column.endswith(ending)} for row in stale]
+
+    run(["A", AGE])
+    stale = rows_of("out.csv")
+    swap(0, 1)
+    run(["A", AGE])
+    stale[0]["A"] = "yes"
+    save(without("id"))
+    assert (run(["A", AGE]), labels_in(), "Warning" in caplog.text) == ([], {"1": {"q1": "yes"}}, False)
+    save(without(("id", "(confidence)")))
+    run(["A", AGE])
+    assert "several pictures have had that name" in caplog.text
+
+
+def test_find_leaves_out_a_file_that_has_changed_and_warns_of_one_that_is_gone(caplog):
+    run(["A"])
+    swap(0, 1)
+    Path("in/2.png").unlink()
+    assert sorted(find(Path("out.csv"), "A", 0, None, None)) == ["in/2.png", "in/3.png"]
+    assert ("has changed" in caplog.text, '"in/2.png" is gone' in caplog.text) == (True, True)
+
+
+def test_the_index_that_pandas_writes_is_no_question(jevlens):
+    run(["A"])
+    save([{"": number} | row | {"checked": "x"} for number, row in enumerate(rows_of("out.csv"))])
+    for _ in range(2):
+        assert json.loads(jevlens("eval", "out.csv", "--json").out)["n"] == 4
+        run(["A"])
+
+
 @pytest.mark.parametrize("can_exchange", [True, False])
 @pytest.mark.parametrize("by_renaming", [True, False])
 def test_a_save_just_before_the_table_is_replaced_is_kept(monkeypatch, can_exchange, by_renaming):

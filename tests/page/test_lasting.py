@@ -167,9 +167,7 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
     expect(verdicts(page)).to_have_count(0)
 
     page.get_by_role("button", name="Clear").click()
-    waiting(
-        page, lambda: sorted(path.parent.name for path in server.data.glob("browsers/*/*/*")) == ["jobs", "uploads"]
-    )
+    waiting(page, lambda: [path.parent.name for path in server.data.glob("browsers/*/[ru]*/*")] == ["uploads"])
     page.reload()
     expect(page.locator("#tray .jl-drop")).to_be_visible()
     expect(page.get_by_label("Questions").first).to_have_value("")

@@ -1,6 +1,7 @@
 """On the page, a label and a lesson belong to a picture and a question, and not to a job."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,18 @@ def test_a_correction_in_an_older_job_shows_in_every_other(page):
     for other in ({"task": "Another"}, {"region": "0,0,4,4"}):
         page.run([RED], files, **other)
         assert page.labels() == {}
+
+
+def test_a_picture_that_was_shown_before_a_newer_label_does_not_overrule_it(page):
+    page.run([RED, "Other"], page.photos(0))
+    stale = page.offer()
+    flipped = 1 - stale["labels"]["q1"]
+    page.mark(q1=flipped)
+    labels, again = page.labels(), page.mark(offer=stale, q2=1)
+    assert (page.labels(), again["labels"]["q1"], "labelled elsewhere" in again["html"]) == (labels, flipped, True)
+    for _ in range(2):  # as when a reply is lost, and the call is sent again
+        assert "labelled elsewhere" not in page.mark(offer=again, q1=1 - flipped)["html"]
+    assert page.labels() != labels
 
 
 def test_labels_outlast_their_job(page):
@@ -152,6 +165,36 @@ def test_an_opened_folder_keeps_its_labels_elsewhere_and_reads_nothing_outside(p
     again = Page("data", "in")
     assert (list(again.rows()), again.labels(), again.model.asked) == (["0.png", "1.png"], {"0.png": {"q1": "no"}}, [])
     assert sorted(path.name for path in Path("in").iterdir()) == ["0.png", "1.png", "link.png"]
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_an_opened_folder_that_is_moved_or_copied_keeps_its_labels(page, carry):
+    photos(0, 1, 2)
+    opened = Page("data", "in")
+    opened.run([RED])
+    opened.mark("0.png", q1=1)
+    opened.close()
+    carry("in", "holiday")
+    assert Page("data", "holiday").labels() == {"0.png": {"q1": "no"}}
+    assert len(list(Path("data/folders").iterdir())) == 1 + Path("in").exists()
+    Path("other").mkdir()
+    Path("other/0.png").write_bytes(picture(9))
+    assert Page("data", "other").get("/jobs/table")["spec"]["questions"] == ""
+
+
+def test_an_opened_table_is_written_again_after_a_stale_save_and_says_when_its_store_is_gone(page):
+    photos(0)
+    run([RED])
+    opened, stale = Page("data", "out.csv"), Path("out.csv").read_bytes()
+    opened.mark("in/0.png", q1=1)
+    opened.opened.sync(quiet_for=0)
+    marked = Path("out.csv").read_bytes()
+    Path("out.csv").write_bytes(stale)
+    opened.get("/jobs", kind="batch")
+    assert Path("out.csv").read_bytes() == marked != stale
+    Path("out.csv.jevlens").unlink()
+    with pytest.raises(AssertionError, match="was removed or replaced"):
+        opened.mark("in/0.png", q1=0)
 
 
 def test_a_row_typed_into_an_opened_table_shows_no_file_from_outside(page):

@@ -79,10 +79,10 @@ class Page:
     def offer(self, name=None):
         return self.get(f"/jobs/{self.job}/labelling", **({"row": self.row_ids()[name]} if name else {}))
 
-    def mark(self, name=None, **options):
+    def mark(self, name=None, offer=None, **options):
         """Confirms the row of that name, or the one that is offered, with some options changed."""
-        offer = self.offer(name)
-        content = {"digest": offer["digest"], "labels": offer["labels"] | options, "search": {}}
+        offer = offer or self.offer(name)
+        content = {"digest": offer["digest"], "labels": offer["labels"] | options, "seen": offer["seen"], "search": {}}
         return self.post(f"/jobs/{self.job}/marks/{offer['row']}", content)
 
     def undo(self):

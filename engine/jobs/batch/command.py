@@ -117,6 +117,6 @@ def _tell(changes: Changes, unseen: int) -> None:
         log.info("Files moved: %d, replaced: %d, gone: %d", changes.moved, changes.replaced, changes.dropped)
     if unseen:
         log.warning(
-            'Warning: %d checked rows get new answers. Those are no labels until you empty the row\'s "warnings".',
+            'Warning: Checked rows that get new answers: %d. Those are no labels until you empty a row\'s "warnings".',
             unseen,
         )

@@ -33,6 +33,7 @@ class Taken:
     deleted: set[str] = field(default_factory=set)  # columns
     rounded: list[str] = field(default_factory=list)  # headings of those whose answers were all saved as 0 and 1
     warnings: list[Message] = field(default_factory=list)
+    is_stale: bool = False  # a later export has replaced the one that it came from
     numbers: Mapping[int, int] = field(default_factory=dict)  # of the rows in the sheet, by their ids
 
 
@@ -73,6 +74,8 @@ class _Reader:
         self._places: dict[str, int] = defaultdict(int)  # by heading: the most that any of its answers still shows
         self._typed_into: set[str] = set()  # headings under which some cell is not its answer, even rounded
         self._has_marks = False
+        self._doubts: list[Message] = []
+        self._ids_by_name = cache(lambda: exports.ids_by_name(batch.store))
         self.seen: dict[int, int] = {}  # by row: its number in the sheet
 
     def take(self, sheet: Sheet) -> Taken:
@@ -84,7 +87,7 @@ class _Reader:
                 self.seen[one.row.id] = next(numbers, 0)
                 newest = max(newest, one.exported.number)
                 edited += [one] if one.edits or one.exported.edits else []
-        taken = Taken([], numbers=self.seen)
+        taken = Taken([], numbers=self.seen, is_stale=newest < self._store.counter("exports"))
         if not self.seen:
             return Taken(self._batch.spec.own_columns)
         taken.rounded = self._forgive_rounding(edited)
@@ -105,7 +108,7 @@ class _Reader:
         self.follow_deletions(was_exported, set(self._batch.spec.own_columns) & taken.deleted)
         for one in edited:  # a person's own columns stay with the name of a file that was replaced
             one.successor = one.row if one.row.is_listed else self._by_name.get(one.row.name.strip(), one.row)
-        taken.warnings = apply_edits(self._batch, edited, taken.own_columns, self._name)
+        taken.warnings = [*self._doubts, *apply_edits(self._batch, edited, taken.own_columns, self._name)]
         return taken
 
     def follow_deletions(self, was_exported: Callable[[Entry], bool], own_columns: Iterable[str] = ()) -> None:
@@ -177,7 +180,8 @@ class _Reader:
     def _as_if_exported(self, cells: dict[str, str], by_name: bool) -> tuple[Exported, dict[str, str]]:
         """Nothing that it lacks is taken back, since nobody knows that it was ever there."""
         batch, row_id = self._batch, RowId.parse(cells.get(ROW_ID, ""))
-        row = self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
+        row = None if row_id or by_name else self._row_by_answers(cells)
+        row = row or self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
         verdicts = row_id.options(batch.by_heading) if row_id else {}
         if not row_id:
             (entry,) = batch.entries([row])
@@ -189,6 +193,24 @@ class _Reader:
         if row_id and not by_name:
             take_answers(batch, row, written, row_id)
         return Exported("", 0, row.id, row.picture, 0, (), {}), written
+
+    def _row_by_answers(self, cells: dict[str, str]) -> Row | None:
+        """Without its id, its confidences tell apart the pictures that have had its name."""
+        found = exports.read_exported(self._store, self._ids_by_name().get(cells["file"], [])).values()
+        shown = [column for column, cell in cells.items() if cell and column.endswith(CONFIDENCE)]
+        alike = {}
+        for exported in found if shown or ROW_ID not in cells else ():
+            written = dict(zip(self._layout(exported.layout), exported.cells, strict=False))
+            if all(self._is_unchanged(column, cells, written) for column in shown):
+                alike[exported.picture] = self._rows[exported.row]
+        if len(alike) > 1:
+            doubt = Message(
+                'The row of {file} has no "jevlens id", and several pictures have had that name. '
+                "It was taken to be about the present one.",
+                quote(cells["file"]),
+            )
+            self._doubts.append(doubt)
+        return next(iter(alike.values())) if len(alike) == 1 else None
 
     def _names_another_file(self, name: str, written: str) -> bool:
         """Then the person means that file. Any other change to a name is the spreadsheet's."""

@@ -1,5 +1,6 @@
 """The table or folder that `jevlens open` was given, as a batch behind the page."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -14,10 +15,10 @@ from ...protocol.syntax import as_line
 from ...protocol.views import with_page
 from ...runtime.lessons import Lessons
 from ...store import jobs
-from ...store.database import Database, key_of
 from ...store.jobs import Row
 from ..spec import JobSpec
 from .files import Files
+from .folder_stores import store_of
 from .inputs import Inputs
 from .job import BatchJob, asked_in
 from .run import BatchRun
@@ -25,6 +26,8 @@ from .spec import BatchSpec
 from .table import JOB, Locked, Table, locked, refusing
 
 QUIET_SECONDS, ROWS_A_SECOND = 0.5, 5000  # after the last mark, before a table is exported
+
+log = logging.getLogger("jevlens")
 
 
 class OpenedBatch(BatchJob):
@@ -37,8 +40,8 @@ class OpenedBatch(BatchJob):
         self._stamp: Any = None
         self._present: Sequence[int] = ()  # the rows whose files were there at the last look
         if path.is_dir():
-            (home := data_folder / "folders").mkdir(0o700, parents=True, exist_ok=True)
-            store = Database(home / f"{key_of(str(path.resolve())):012x}.jevlens")
+            store = store_of(path.resolve(), data_folder)
+            log.info("The answers and labels of %s are kept in %s", quote(self.name), store.path)
         elif path.is_file() and path.name.lower().endswith((".csv", *JSON_LINES)):
             with refusing(path):
                 self._table = Table(path)
@@ -102,8 +105,8 @@ class OpenedBatch(BatchJob):
     def _sync(self, table: Table, with_export: bool) -> None:
         self._stamp, changed_at = self._stamp_now(), self._changed_at
         table.read_again()
-        table.take_edits()
-        if with_export:
+        is_saved = table.take_edits()
+        if with_export or (is_saved and table.taken.is_stale):
             table.export()
             self._changed_at = None if changed_at == self._changed_at else self._changed_at
         self.trouble = ""

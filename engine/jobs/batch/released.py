@@ -136,7 +136,7 @@ class ReleasedTable:
 
     def _export(self, batch: Batch, line: dict[str, Any], cells: dict[str, str]) -> str:
         """Where the sheet still shows an earlier cell of the model's, that is what it was exported with."""
-        row, written = line["row"], line["cells"] | {"file": cells["file"]}
+        row, written = line["row"], {"file": ""} | line["cells"] | {"file": cells["file"]}
         earlier, confidences = line.get("earlier", {}), [title for title in cells if title.endswith(CONFIDENCE)]
         is_stale = any(_is_same(cells[title], earlier.get(title)) for title in confidences)
         for older in (earlier if is_stale else {}, line.get("was", {})):

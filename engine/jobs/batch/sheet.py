@@ -1,6 +1,7 @@
 """A table as a person left it, with its columns under the names that we gave them."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from ...protocol.files import JSON_LINES, writing_to
 from ...render.sheet import BOM, CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS
 from ..sheets.grid import folded, stream_grid
 from ..sheets.mangling import has_lost_letters
+
+UNNAMED = re.compile(r"^\(\d+\)$")  # what a column with no heading is called, such as the index that pandas writes
 
 
 class Sheet(NamedTuple):

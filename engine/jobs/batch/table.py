@@ -26,7 +26,7 @@ from .edits import Taken, take_edits, take_json_edits
 from .export import CsvExport, encoded, is_shown, json_lines
 from .foreign import spec_in
 from .released import ReleasedTable
-from .sheet import Sheet, is_json, read_sheet
+from .sheet import UNNAMED, Sheet, is_json, read_sheet
 from .spec import BatchSpec, Mismatch
 from .swapping import swap_in
 
@@ -125,11 +125,14 @@ class Table:
         self.batch = Batch.read(self.store, JOB, self._target.parent)
         self._seen = jobs.read_job(self.store, JOB, "exported")
 
-    def take_edits(self) -> None:
+    def take_edits(self) -> bool:
+        """Returns whether it has been saved since they were last taken."""
         digest = _digest_of(self._target)
-        if digest and digest != self._seen:
+        is_saved = digest not in (None, self._seen)
+        if is_saved:
             self._take(self.path)
         self._seen = digest
+        return is_saved
 
     def export_now_and_then(self) -> None:
         """A table that cannot be read or written just now does not stop a run. Its last export says so."""
@@ -267,7 +270,7 @@ class Table:
             (self.taken.numbers.get(entry.row.id) or number, list(compress(export.cells(entry), is_kept)))
             for number, entry in enumerate(entries, 2)
         )
-        return Grid(list(compress(export.columns, is_kept)), 0, rows)
+        return Grid([UNNAMED.sub("", column) for column in compress(export.columns, is_kept)], 0, rows)
 
 
 def copy_of(path: Path) -> Table | None:

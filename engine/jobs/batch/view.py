@@ -138,12 +138,18 @@ class BatchView:
         rows = jobs.rows_of_pictures(self.batch.store, self.batch.job, [entry.row.picture])
         return self.batch.entries([row for row in rows if row.is_listed][:PAGE_ROWS])
 
-    def mark(self, row_id: int, digest: str, options: Mapping[str, int]) -> None:
-        """`options` has one for every question that is answered, about the picture with this digest."""
+    def mark(self, row_id: int, digest: str, options: Mapping[str, int], seen: Mapping[str, int]) -> bool:
+        """`options` has one for every question that is answered, about the picture with this digest.
+
+        `seen` are the labels that it had when it was shown. Returns False, and marks nothing, if that would overrule
+        a newer one.
+        """
         entry, store = self.entry(row_id), self.batch.store
         row, columns = entry.row, [column for column in entry.columns if column.name in options]
         if digest != row.digest or not all(0 <= options[one.name] < len(one.question.options) for one in columns):
             raise InputError(NO_ROW)
+        if any(label.option not in (seen.get(name), options.get(name)) for name, label in entry.labels.items()):
+            return False
         given = {}
         for name, heading, _, key in columns:
             had = entry.labels.get(name)
@@ -161,6 +167,7 @@ class BatchView:
             joining = self._is_checked & ~self._is_sampled & (self._chance < self._sampled_up_to())
             pictures.add_to_sample(store, self._pictures[joining].tolist())
             self._is_sampled |= joining
+        return True
 
     def last_mark(self) -> tuple[int, int] | None:
         """Its number, and its row."""

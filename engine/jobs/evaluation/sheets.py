@@ -106,7 +106,7 @@ def read_sheet(path: Path, find: Find, task: str, given: Mapping[str, Question])
     if marked and len(marked) < total:
         warnings.append(
             Message(
-                "Only the {count:,} checked rows of {total:,} count. "
+                "Only the checked rows count, {count:,} of {total:,}, and not what is typed in the others. "
                 "If they were not picked at random, their accuracy is not the folder's.",
                 len(marked),
                 total,

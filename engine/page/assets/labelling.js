@@ -84,8 +84,8 @@ actions.labelRow = ({ dataset: { row } }) => {
   offer(`labelling?row=${row}`);
 };
 actions.confirm = () => {
-  const { row, digest, labels } = labelling.offer ?? {};
-  if (row) offer(...(labels ? [`marks/${row}`, { digest, labels }] : ["labelling"]));
+  const { row, digest, labels, seen } = labelling.offer ?? {};
+  if (row) offer(...(labels ? [`marks/${row}`, { digest, labels, seen }] : ["labelling"]));
 };
 actions.unmark = () => labelling.offer?.last && offer(`undo/${labelling.offer.last.row}`, { action: labelling.offer.last.action });
 

@@ -11,7 +11,7 @@ from ...jobs.batch.job import BatchJob
 from ...jobs.batch.view import FEWEST_SAMPLED, PAGE_ROWS, BatchView, Search
 from ...jobs.sheets.cells import option_names
 from ...media.reading import preview
-from ...protocol import InputError, as_entry, message_of
+from ...protocol import InputError, Message, as_entry, message_of
 from ...render.html import data_uri
 from ...render.words import one_of_each
 from ..admission import Ticket
@@ -22,6 +22,7 @@ from .runner import NO_JOB, Runner
 
 LARGE_SIDE, GALLERY_SIDE, THUMBNAIL_SIDE = 1200, 360, 96
 MARK_BYTES = 1024
+NEWER_LABELS = Message("Nothing was saved, since this picture was labelled elsewhere meanwhile. Here are those labels.")
 
 router = APIRouter(route_class=PageRoute)
 
@@ -75,15 +76,17 @@ def mark(
     row: int,
     digest: Annotated[str, Body()],
     labels: dict[str, int],
+    seen: dict[str, int],
     search: Search,
 ) -> dict[str, Any]:
     """`labels` has an option's number for each question, about the picture with this digest."""
     if job.store.path and job.store.path.is_relative_to(browser.own.root):
         browser.storage.reserve(browser.own, MARK_BYTES)
     with job.current() as view:
-        view.mark(row, digest, labels)
+        is_marked = view.mark(row, digest, labels, seen)
         job.note_change()
-        return _offer(browser, job, view) | _changes(browser, job, view, view.with_copies(view.entry(row)), search)
+        offer = _offer(browser, job, view) if is_marked else _offer(browser, job, view, view.entry(row), NEWER_LABELS)
+        return offer | _changes(browser, job, view, view.with_copies(view.entry(row)), search)
 
 
 @router.post("/jobs/{job_id}/undo/{row}")
@@ -141,7 +144,9 @@ def _changes(
     return {"pieces": pieces, "tools": _tools(browser, view, search)}
 
 
-def _offer(browser: Browser, job: BatchJob, view: BatchView, entry: Entry | None = None) -> dict[str, Any]:
+def _offer(
+    browser: Browser, job: BatchJob, view: BatchView, entry: Entry | None = None, remark: str = ""
+) -> dict[str, Any]:
     entry, counts, last = entry or view.next_to_label(), view.counts(), view.last_mark()
     shown = problem = None
     try:
@@ -154,6 +159,7 @@ def _offer(browser: Browser, job: BatchJob, view: BatchView, entry: Entry | None
         "row": entry and entry.row.id,
         "digest": entry and entry.row.digest,
         "labels": None if problem else labels,
+        "seen": entry and {name: label.option for name, label in entry.labels.items()},
         "last": last and {"action": last[0], "row": last[1]},
-        "html": browser.render("batch.labelling", entry, shown, problem, counts, last is not None),
+        "html": browser.render("batch.labelling", entry, shown, problem or remark, counts, last is not None),
     }
