@@ -177,7 +177,7 @@ def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevle
         assert jevlens("batch", "in", *ASK, "-o", f"{name}.csv", *more).code == 0
         spans = jevlens("timeline", "clip.mp4", *ASK, "-o", f"{name}-time.csv", *more).out
         assert remote[0].cache_use()["prefixes"]["bytes"] == 0
-        files = [(tmp_path / f"{name}{end}").read_bytes() for end in (".csv", ".csv.job.json", "-time.csv")]
+        files = [(tmp_path / f"{name}{end}").read_bytes() for end in (".csv", "-time.csv")]
         outputs.append([*files, spans, json.loads(jevlens("eval", "labels.csv", "--json", *more).out)])
     assert outputs[0] == outputs[1]
 
@@ -189,8 +189,8 @@ def test_a_batch_stops_when_the_server_goes_and_resumes_on_the_same_model_only(j
     command = "batch", "in", *ASK, "-o", "out.csv", "--server", f"127.0.0.1:{port}"
 
     def stop_in_the_third_file():
-        allowed.release(6)
-        until(lambda: len(steps) == 7)
+        allowed.release(8)
+        until(lambda: len(steps) == 9)
         assert [priority for priority, _ in tiny.scheduler._queues] == [Priority.JOB]
         server.service.stopping.set()
 

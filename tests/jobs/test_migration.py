@@ -111,6 +111,21 @@ def migrate(identity):
     run([], model=ByContent(identity), task=TASK)
 
 
+def test_a_store_of_version_1_gives_back_its_whole_table_and_its_undo():
+    shutil.copytree(SAMPLES / "store-v1", ".", dirs_exist_ok=True)
+    whole = Path("out.csv").read_bytes()
+    Path("out.csv").unlink()
+    assert (run([], task=TASK), Path("out.csv").read_bytes()) == ([], whole)
+    assert (len(labels_in()), TAUGHT in rows_of("out.csv")[-1]["warnings"], "第一".encode() in whole) == (
+        24,
+        True,
+        True,
+    )
+    page = Page("data", "out.csv")
+    page.undo()
+    assert page.labels()["in/1.png"] == {"q1": "no", "q2": "a"}
+
+
 def jobs_by_region(page, kind="batch"):
     ids = [job["id"] for job in page.get("/jobs", kind=kind)["jobs"]]
     return {page.get(f"/jobs/{job}")["spec"]["region"]: job for job in ids}
