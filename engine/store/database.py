@@ -13,6 +13,7 @@ from ..protocol import InputError, quote
 from ..protocol.files import writing_to
 
 VERSION = 1
+CACHE_KILOBYTES = 32_000  # at most, which holds the indexes of 100,000 rows
 # `setup`, `question`, `subject` and `layout` are numbers from `key_of`, and `keys` says what each stands for.
 SCHEMA = """
 CREATE TABLE keys (key INTEGER PRIMARY KEY, value TEXT NOT NULL);
@@ -138,6 +139,7 @@ class Database:
         with self._using():
             self._connection = sqlite3.connect(self.path or "", 60, isolation_level=None, check_same_thread=False)
             self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            self.query(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
             if not self.value("PRAGMA user_version"):
                 self.query("PRAGMA auto_vacuum = FULL")  # so that deleting a job gives its room back
                 tables = SCHEMA.replace("TABLE ", "TABLE IF NOT EXISTS ").replace("INDEX ", "INDEX IF NOT EXISTS ")
