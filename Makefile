@@ -16,12 +16,16 @@ test-fast: $(VENV)/test.installed
 messages: $(VENV)/test.installed
 	$(BIN)/python tools/catalogue.py
 
-check: $(VENV)/test.installed
+check: $(VENV)/test.installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy spaces/app.py  # apart, because mypy refuses two files of one name
 	$(BIN)/lint-imports
+	npm run --silent check
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "JevLens needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'

@@ -81,7 +81,10 @@ def ask(
     else:
         print_table(result_table(result))
     if explain:
-        write_text(explain, render("document.maps", ENGLISH, task.strip() or "JevLens", result, previews(asked)))
+        has_video = any(item.kind == "video" for state in asked.states for item in state.media.values())
+        write_text(
+            explain, render("document.maps", ENGLISH, task.strip() or "JevLens", result, previews(asked), has_video)
+        )
 
 
 def _request(media: list[MediaItem], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:

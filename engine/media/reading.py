@@ -78,7 +78,7 @@ def _from_video(item: MediaItem, movie: Movie | Animation, budget: Budget) -> Me
     if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
         sparse = Message(
             "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
-            "Trim it, or raise max_image_tokens.",
+            "Trim it, or raise the image budget.",
             len(times),
             movie.name,
             times[1],

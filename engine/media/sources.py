@@ -144,4 +144,4 @@ def not_a_video(name: str, head: bytes) -> InputError:
 
 
 def damaged(name: str, cause: str) -> InputError:
-    return unreadable(name, Message("it is damaged or cut short ({cause})", cause))
+    return unreadable(name, Message("it is damaged or cut short ({in_english})", cause))

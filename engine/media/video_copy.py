@@ -45,7 +45,7 @@ def write_clean_video(
                 movie, Path(folder, "draft.mp4"), pixels, _instants_kept(movie, pixels, frame_counts)
             )
         except av.FFmpegError as error:
-            raise InputError("No copy of {name} can be encoded: {cause}.", movie.name, error.strerror) from None
+            raise InputError("No copy of {name} can be encoded: {in_english}.", movie.name, error.strerror) from None
         return _rewritten(draft, movie.name, target), [*movie.notes, *found]  # the encoder leaves a note of its own
 
 

@@ -4,22 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from jinja2.utils import htmlsafe_json_dumps
 
 from ..media.folders import APPLE_COPIES, NOT_THEIRS
 from ..protocol import Message, limits
 from ..render.html import STYLE, render
 from ..render.language import CHINESE, ENGLISH, translate
-from ..render.words import MAP_CAUTION
+from ..render.words import MAP_CAUTION, VIDEO_MAP
 from ..server.service import Service
 from .examples import EXAMPLES
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
+FILES = {path.name: path for path in (STYLE, ASSETS / "page.css", *sorted(ASSETS.glob("*.js")))}  # served as they are
 LIVE_FRAMES = 3  # at a time, where each is one of a visitor's few GPU calls
-# They share one scope. While it loads, each may use only the earlier ones.
-BASICS = ("login", "memory", "slots", "calls", "files", "forgetting")
-SCRIPTS = (*BASICS, "ask", "tray", "looking", "camera", "sharing", "jobs", "results", "labelling", "start")
 # What the scripts say. They fill the names in braces.
 WORDS = {
     "away": Message("The server cannot be reached. Nothing is lost, and the page keeps trying."),
@@ -54,7 +51,16 @@ WORDS = {
     "tiles": Message("the tiles"),
     "budget": Message("the image budget"),
     "badRegion": Message("A region is four whole numbers: x, y, width and height."),
+    "regionNumbers": Message("x, y, width, height"),
     "mapNote": MAP_CAUTION,
+    "videoMap": VIDEO_MAP,
+    "addedAgain": Message("{name} is now there twice. Give each its own region or page.", "{name}"),
+    "taskCleared": Message(
+        "The example's task was emptied, since this is another picture. Its questions are still there."
+    ),
+    "converting": Message("This browser cannot play the file as it is, so the server makes a copy…"),
+    "converted": Message("This is a small copy without sound. The model reads the original."),
+    "unplayable": Message("This browser cannot play the video. The model can still read it."),
     "noMap": Message("The pictures have changed. Ask again to see where the model looked."),
     "model": Message("the model"),
     "comma": Message(", "),
@@ -77,9 +83,9 @@ def appearance() -> dict[str, Any]:
     }
 
 
-def script(service: Service) -> str:
+def head(service: Service) -> str:
+    """What the scripts are given, as HTML."""
     given = {
-        "style": "".join(path.read_text(encoding="utf-8") for path in (STYLE, ASSETS / "page.css")),
         "debias": service.options.debias > 1,
         "notTheirs": NOT_THEIRS.pattern,
         "appleCopies": APPLE_COPIES,
@@ -88,8 +94,7 @@ def script(service: Service) -> str:
         "en": _in_language(service, ENGLISH),
         "zh": _in_language(service, CHINESE),
     }
-    code = "".join((ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
-    return f'(() => {{\n"use strict";\nconst given = {htmlsafe_json_dumps(given)};\n{code}}})();'
+    return render("page.head", ENGLISH, given, [name for name in FILES if name.endswith(".js")])
 
 
 def _in_language(service: Service, language: str) -> dict[str, Any]:
@@ -101,7 +106,7 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
         "waiting": render("ask.waiting", language, service.engine.warnings),
         "login": render("login.form", language, not options.auth, True),
     }
-    for name in ("tray_buttons", "hint", "sharing", "undo", "labels_hint"):
+    for name in ("tray_buttons", "hint", "sharing", "undo", "ask_your_own", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
     parts["opened"] = render("batch.opened", language, service.opened.name) if service.opened else ""

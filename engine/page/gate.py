@@ -3,29 +3,36 @@
 import re
 from collections.abc import Callable
 
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..protocol import Cancelled, InputError, limits
 from ..render.html import render
+from ..render.language import ENGLISH
 from ..server.app import REQUEST_ID, create_api, is_api_path, request_id_of
 from ..server.body import receive_body
+from ..server.browser import previews
 from ..server.browser.app import PREFIX
 from ..server.browser.calls import failure, language_of
 from ..server.failures import Refusal, response_to
 from ..server.login import Logins
 from ..server.options import check_origin
 from ..server.service import Service
-from .appearance import ASSETS, script
+from .appearance import FILES, head
 from .examples import EXAMPLES
-from .gradio_internals import spend_quota_of, with_script
+from .gradio_internals import spend_quota_of, with_additions
 
 # The page has no Gradio events, so it needs only Gradio's files. Others of its routes fetch addresses or run ffmpeg.
 GRADIO_FILES = re.compile(r"/(theme\.css|favicon\.ico|manifest\.json|robots\.txt|(assets|static|svelte)/.*)")
 GRADIO_FACTS = re.compile(r"/(config|gradio_api/(info|app_id))")
 STARTED = "/gradio_api/startup-events"
-PICTURES = {f"{PREFIX}/examples/{example.picture.name}": example.picture for example in EXAMPLES}
+# These are the same for everyone, and need no login.
+OUR_FILES = {f"{PREFIX}/examples/{example.picture.name}": example.picture for example in EXAMPLES}
+OUR_FILES |= {f"{PREFIX}/assets/{name}": path for name, path in FILES.items()}
+TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows's registry may give others, which browsers refuse
 CALL_BYTES = 8 * limits.TEXT_BYTES  # JSON may write a character as six
 FORM_BYTES = 2**20
 
@@ -33,10 +40,10 @@ FORM_BYTES = 2**20
 class Gate:
     """`host_names` gives the names, other than loopback's, by which visitors may come. A share link adds its own."""
 
-    def __init__(self, app: ASGIApp, service: Service, page_api: ASGIApp, host_names: Callable[[], set[str]]) -> None:
+    def __init__(self, app: ASGIApp, service: Service, page_api: Starlette, host_names: Callable[[], set[str]]) -> None:
         self._gradio, self._api, self._page_api = app, create_api(service), page_api
         self._service, self._options, self._names = service, service.options, host_names
-        self._logins, self._page = Logins(), with_script(app, script(service)) if service.options.ui else app
+        self._logins, self._head = Logins(), head(service) if service.options.ui else ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._gradio
@@ -57,35 +64,40 @@ class Gate:
         if is_api_path(path):
             spend_quota_of(request)
             return self._api, request.receive
-        if ui and path.startswith(f"{PREFIX}/") and path not in PICTURES:
+        if ui and path.startswith(f"{PREFIX}/") and path not in OUR_FILES:
             self._check_login(request)
             spend_quota_of(request)
             return self._page_api, request.receive if path == f"{PREFIX}/upload" else await _bounded(request)
         if ui and request.method == "POST" and path.rstrip("/") == "/login":
             return await self._log_in(request), request.receive
         if request.method in ("GET", "HEAD") and (ui or path in ("/", STARTED)):
-            return self._read(request), request.receive
+            return await self._read(request), request.receive
         raise Refusal(404, "There is no such route.")
 
-    def _read(self, request: Request) -> ASGIApp:
+    async def _read(self, request: Request) -> ASGIApp:
         path = request.scope["path"]
         if path == "/":
             if not self._options.ui:
                 return RedirectResponse("openapi.json")
             if self._admits(request):
-                return self._page
-            login_script = (ASSETS / "login.js").read_text(encoding="utf-8")
-            return HTMLResponse(render("login.page", language_of(request), not self._options.auth, login_script))
+                return await self._page(request)
+            return HTMLResponse(render("login.page", language_of(request), not self._options.auth))
         if path == "/logout":
             self._logins.end(request)
             return RedirectResponse("./")
-        if path in PICTURES:
-            return FileResponse(PICTURES[path])
+        if path in OUR_FILES:
+            file = OUR_FILES[path]
+            return FileResponse(file, media_type=TYPES.get(file.suffix), headers={"Cache-Control": "no-cache"})
         if GRADIO_FACTS.fullmatch(path):
             self._check_login(request)
         elif path != STARTED and not GRADIO_FILES.fullmatch(path):
             raise Refusal(404, "There is no such route.")
         return self._gradio
+
+    async def _page(self, request: Request) -> ASGIApp:
+        links = self._page_api.state.links
+        preview = await run_in_threadpool(previews.tags, request, links, self._options.root, self._names())
+        return with_additions(self._gradio, preview + self._head, render("page.tail", ENGLISH))
 
     def _admits(self, request: Request) -> bool:
         return not self._options.locked or self._logins.admits(request)

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Gradio works out its own address from the headers, which a proxy may have changed. Only the browser knows it.
 OWN_ADDRESS = 'gradio_config.root = new URL(".", location).href.slice(0, -1);'
+OWN_PREVIEW = re.compile(r'<meta\s+(property="og|name="twitter):[^>]*>')  # which advertises Gradio
 
 
 def spend_quota_of(call: Any) -> None:
@@ -25,8 +26,8 @@ def serving_port() -> int | None:
     return page and page.server.config.port
 
 
-def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
-    """Gradio's page with our script, which runs before Gradio's own, and with relative addresses."""
+def with_additions(gradio: ASGIApp, head: str, tail: str) -> ASGIApp:
+    """Gradio's page with our HTML at the end of its head and of its body, and with relative addresses."""
 
     async def page(scope: Scope, receive: Receive, send: Send) -> None:
         sent: list[Message] = []
@@ -38,9 +39,11 @@ def with_script(gradio: ASGIApp, script: str) -> ASGIApp:
         await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
         html = b"".join(message.get("body", b"") for message in sent).decode()
         html = re.sub(r'const root = "[^"]*";', "const root = gradio_config.root;", html)
-        start, end, rest = re.sub(r'\b(href|src)="/(?!/)', r'\1="./', html).rpartition("</body>")
+        html = re.sub(r'\b(href|src)="/(?!/)', r'\1="./', OWN_PREVIEW.sub("", html))
+        start, end, rest = html.rpartition("</body>")
         configured = start.index("</script>", start.index("window.gradio_config ="))
-        html = f"{start[:configured]};{OWN_ADDRESS}{start[configured:]}<script>{script}</script>{end}{rest}"
+        after = start[configured:].replace("</head>", f"{head}</head>", 1)
+        html = f"{start[:configured]};{OWN_ADDRESS}{after}{tail}{end}{rest}"
         await HTMLResponse(html, sent[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
 
     return page

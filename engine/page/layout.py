@@ -30,6 +30,7 @@ def build_page(options: ServerOptions) -> gr.Blocks:
 
 def _ask_tab() -> None:
     _slot("examples")
+    _slot("link-title")
     with gr.Row(elem_id="columns"):
         with gr.Column(scale=3, min_width=300):
             for name in ("tray-note", "tray", "map-note", "tray-buttons", "camera"):

@@ -18,7 +18,7 @@ from .tiling import tiles_within, wants_tiles
 # Rounding to whole tokens loses less of a picture's area than this.
 NOTICEABLY_SCALED = 0.9
 TOKENS, AT_LEAST = Message("tokens"), Message("or more tokens")
-TOO_LONG = Message("Send less text or fewer pictures, or lower max_image_tokens.")
+TOO_LONG = Message("Send less text or fewer pictures, or lower the image budget.")
 TOO_MANY = Message("Ask less at once.")
 
 
@@ -67,7 +67,7 @@ class Planner:
             return media
         note = Message(
             "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
-            "Crop it, or raise max_image_tokens.",
+            "Crop it, or raise the image budget.",
             media.name,
             "{}x{}".format(*media.full_size),
             "{}x{}".format(*seen),

@@ -165,4 +165,4 @@ def from_base64(text: str, name: str) -> bytes:
     try:
         return binascii.a2b_base64("".join(text.split()), strict_mode=True)
     except ValueError as error:
-        raise InputError("The data of {name} is not base64: {cause}.", name, str(error).lower()) from None
+        raise InputError("The data of {name} is not base64: {in_english}.", name, str(error).lower()) from None

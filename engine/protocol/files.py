@@ -133,7 +133,7 @@ def parse_json(text: str, name: str) -> Any:
         return json.loads(text, object_pairs_hook=lambda pairs: _mapping(pairs, name), parse_float=Written)
     except json.JSONDecodeError as error:
         where = _place(error.lineno, error.colno)
-        raise InputError("{name} is not valid JSON at {where}: {msg}.", name, where, error.msg.lower()) from None
+        raise InputError("{name} is not valid JSON at {where}: {in_english}.", name, where, error.msg.lower()) from None
     except RecursionError:
         raise limits.too_deep(name) from None
     except InputError:

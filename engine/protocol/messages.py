@@ -10,6 +10,7 @@ class Message(str):
 
     The values fill the template's names in order, as in `Message("Row {number} of {file}", 3, "a.csv")`.
     One that is itself a message, or an error with one, is translated in turn. Any other stays as it is.
+    A translation leaves out a value named `in_english`, which is what a library said.
     """
 
     template: str

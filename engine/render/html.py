@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from ..protocol import Message, Result, message_of
+from ..protocol import Message, Result, joined, message_of
 from . import words
 from .language import ENGLISH, translate
 from .maps import heat_uri
@@ -46,7 +46,7 @@ def _environment(language: str) -> jinja2.Environment:
     )
     new_id = partial(secrets.token_hex, 4)
     environment.globals.update(_=Message, language=language, translate=translate, words=words, new_id=new_id)
-    environment.globals.update(heat_uri=heat_uri, data_uri=data_uri, message_of=message_of)
+    environment.globals.update(heat_uri=heat_uri, data_uri=data_uri, message_of=message_of, joined=joined)
     return environment
 
 

@@ -12,6 +12,7 @@ OPTIONS_SHOWN = 8
 MAP_CAUTION = Message(
     "A map shows where the model looked. It is no detection: there is a peak even when the thing is absent."
 )
+VIDEO_MAP = Message("For a video it is the average over all frames, drawn on the first.")
 
 
 def title(name: str, answer: Answer) -> str:
@@ -60,6 +61,11 @@ def percent(probability: float) -> str:
     if probability < 0.005:
         return "<1%"
     return ">99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def shortened(text: str, most: int) -> str:
+    """In the middle, since names and questions that are alike differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) + 1 :]}"
 
 
 def number(second: float) -> str:

@@ -17,7 +17,7 @@ from ..prompt.plan import Branch, Prompt
 from ..protocol import Message, ModelError
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
-from .scheduler import Progress
+from .scheduler import Progress, Stage
 
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
 # A CPU multiplies no faster in larger batches, whose activations fall out of its caches, and others wait for less.
@@ -120,6 +120,15 @@ class Computation:
         if left > self._batch_tokens or self._unencoded():
             return Progress.MORE
         return Progress.NEARLY_DONE
+
+    def stage(self) -> Stage:
+        """Encoding the pictures counts as much as running the prefix."""
+        prefix, done = len(self._prompt.tokens), self._length(self._prompt.key)
+        left = (
+            prefix - done + sum(len(branch.tokens) for branch in self._waiting) + (prefix if self._unencoded() else 0)
+        )
+        whole = self._work.tokens + (prefix if self._prompt.media else 0)
+        return Stage(1 - left / whole, done == prefix)
 
     def _next_step(self) -> Callable[[], None] | None:
         goal, prompt = self._work.goal, self._prompt
@@ -247,7 +256,7 @@ class Computation:
         hardware.release_memory()
         if self._batch_tokens <= SMALLEST_BATCH:
             raise ModelError(
-                "Out of memory on {device}, even in the smallest batches. Lower max_image_tokens (now {tokens}), "
+                "Out of memory on {device}, even in the smallest batches. Lower the image budget (now {tokens}), "
                 "send fewer pictures or less text, or load a smaller model.",
                 hardware.device_name,
                 hardware.image_tokens,

@@ -160,7 +160,13 @@ class Engine(Lens):
 
     def _take_turns(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
         computation = Computation(self.runner, work)
-        self.scheduler.run(Task(computation.step, caller, priority, work.tokens))
+
+        def step() -> Progress:
+            if caller.hear:
+                caller.hear(computation.stage())
+            return computation.step()
+
+        self.scheduler.run(Task(step, caller, priority, work.tokens))
         return computation.outcome
 
     def _in_one_call(self, plan: Plan, caller: Caller, priority: Priority) -> Result:

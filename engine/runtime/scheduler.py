@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
+from typing import NamedTuple
 
 from ..protocol import Cancelled
 
@@ -25,10 +26,18 @@ class Progress(Enum):
     DONE = auto()
 
 
+class Stage(NamedTuple):
+    """How far a request has come, as its next step begins."""
+
+    share: float  # of its work, by tokens
+    is_answering: bool  # or still reading the pictures and the task
+
+
 @dataclass(frozen=True)
 class Caller:
     visitor: str = ""
     has_left: Callable[[], bool] = bool
+    hear: Callable[[Stage], object] | None = None
 
 
 @dataclass(eq=False)

@@ -2,11 +2,13 @@
 
 import ipaddress
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..protocol import limits
+from ..runtime.scheduler import Stage
 from .failures import Refusal
 
 
@@ -17,6 +19,11 @@ class Ticket:
     visitor: str
     nbytes: int = 0
     has_left: bool = False
+    since: float = field(default_factory=time.monotonic)
+    stage: Stage | None = None  # until its first turn
+
+    def reach(self, stage: Stage) -> None:
+        self.stage = stage
 
 
 class Admission:

@@ -79,7 +79,8 @@ class VisitorsModel:
     def decide(self, request: Plan) -> Result:
         try:
             self.check_is_there()
-            return self.service.engine.answer(request, Caller(self.ticket.visitor, self._has_left))
+            caller = Caller(self.ticket.visitor, self._has_left, self.ticket.reach)
+            return self.service.engine.answer(request, caller)
         except Cancelled:
             if self.service.stopping.is_set():
                 raise ModelUnavailable("The server is stopping.") from None

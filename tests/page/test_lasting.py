@@ -166,7 +166,9 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
         expect(page.locator(place)).to_contain_text('"0.png" is no longer on the server')
     expect(verdicts(page)).to_have_count(0)
 
-    page.get_by_role("button", name="Clear").click()
+    for _ in range(2):  # the second takes what Undo had set aside
+        page.get_by_role("button", name="Clear").click()
+        expect(page.locator("#tray .jl-drop")).to_be_visible()
     waiting(page, lambda: [path.parent.name for path in server.data.glob("browsers/*/[ru]*/*")] == ["uploads"])
     page.reload()
     expect(page.locator("#tray .jl-drop")).to_be_visible()

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.engines import probabilities
-from tests.support.pages import ask, bars, choose, fill_tab, share, unfold, verdicts
+from tests.support.pages import ask, bars, choose, fill_tab, share, swipe, unfold, verdicts
 from tests.support.pictures import document
 from tests.support.places import PHOTO
 from tests.support.servers import served
@@ -55,6 +55,8 @@ def test_a_region_of_a_pdfs_page_and_its_map_are_the_same_in_a_link(url, visit, 
     expect(page.locator("#curl")).to_contain_text('"page": 2')
 
     other = visit(share(page))
+    expect(other.locator(".jl-about")).to_contain_text("region")
+    other.get_by_role("button", name="Ask your own").click()
     assert (bars(other), region_of(other)) == (bars(page), region)
     assert other.locator("#tray .jl-heat").evaluate("layer => layer.outerHTML") == heat
     expect(other.locator("#tray figcaption")).to_contain_text("report (page 2).png")
@@ -85,16 +87,8 @@ def test_a_mistyped_region_stays_and_is_not_asked_about_and_the_keys_ask_about_t
 def test_a_finger_drags_a_region_and_the_page_shows_what_the_model_gets(url, visit):
     page = visit(url, has_touch=True, viewport={"width": 400, "height": 900})
     choose(page, PHOTO)
-    expect(page.locator("#tray .jl-area")).to_be_visible()
-    protocol = page.context.new_cdp_session(page)
-    for step, places in [
-        ("touchStart", [(0.1, 0.3)]),
-        ("touchMove", [(0.3, 0.5)]),
-        ("touchMove", [(0.7, 0.9)]),
-        ("touchEnd", []),
-    ]:
-        points = [dict(zip("xy", corner(page, *place), strict=True)) for place in places]
-        protocol.send("Input.dispatchTouchEvent", {"type": step, "touchPoints": points})
+    page.get_by_role("button", name="Draw a region").tap()
+    swipe(page, page.locator("#tray .jl-area"), (0.1, 0.3), (0.7, 0.9))
     width = region_of(page)[2]
     unfold(page, "What the model gets")
     expect(page.locator("#seen img")).to_have_attribute("width", str(round(width / 32) * 32))

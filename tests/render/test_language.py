@@ -33,7 +33,7 @@ def test_every_message_has_chinese_with_the_same_values():
 
     chinese = catalogue(CHINESE)
     assert [text for text in chinese if not re.search("[\u3000-\uffef]", chinese[text])] == [], MEND
-    assert [text for text in chinese if fields(text) != fields(chinese[text])] == []
+    assert [text for text in chinese if fields(text) - {"{in_english}"} != fields(chinese[text])] == []
 
 
 def unseen_by_babel(source):

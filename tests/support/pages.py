@@ -4,6 +4,9 @@ from playwright.sync_api import expect
 
 from .servers import until
 
+LAPTOP = {"viewport": {"width": 1366, "height": 768}}
+PHONE = {"viewport": {"width": 390, "height": 720}, "has_touch": True, "is_mobile": True}
+
 
 def choose(page, *paths, button="Choose…"):
     with page.expect_file_chooser() as chooser:
@@ -59,6 +62,20 @@ def drop(page, target, *paths):
         protocol.send(
             "Input.dispatchDragEvent", {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged}
         )
+
+
+def swipe(page, target, start, end):
+    """With a finger, between two places that are given as shares of the target's width and height."""
+    target.scroll_into_view_if_needed()
+    box, protocol = target.bounding_box(), page.context.new_cdp_session(page)
+    for step in range(9):
+        x, y = (first + (last - first) * step / 8 for first, last in zip(start, end, strict=True))
+        points = [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}]
+        protocol.send(
+            "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
+        )
+    page.wait_for_timeout(150)  # at rest, or the page would glide on
+    protocol.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
 def waiting(page, condition):

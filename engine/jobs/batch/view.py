@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -26,6 +27,7 @@ NO_ROW = Message("That row is no longer in this job.")
 
 class Search(BaseModel):
     question: str = ""  # its name, or nothing for every row
+    name: str = Field(default="", max_length=500)  # a part of the file's
     test: str = Field(default="above", pattern=r"^(above|below|\d{1,3})$")  # or an option's number
     bound: float = 0.5
     gallery: bool = False
@@ -88,6 +90,8 @@ class BatchView:
             number = names.index(search.question)
             chosen = Filter.typed(self.batch.columns[number].question, search.test, search.bound)
             keys = -chosen.merits(*self._readings[:, number])
+        if part := _searchable(search.name.strip()):
+            keys = np.where(self._named(part), keys, np.nan)
         if search.column is not None and search.column < len(names) + 2:
             order = np.nan_to_num(search.sign * self._sort_keys(search.column), nan=np.inf)  # errors stay last
             keys = np.where(np.isnan(keys), np.nan, order)
@@ -177,6 +181,9 @@ class BatchView:
         labels.undo(self.batch.store, self.entry(row).row.picture, action, [one.key for one in self.batch.columns])
         self.refresh()
 
+    def _named(self, part: str) -> np.ndarray:
+        return np.fromiter((part in name for name in self._names), bool, len(self._names))
+
     def _sampled_up_to(self) -> float:
         """The start of the random order counts as a sample as far as it is checked, whyever each was offered."""
         return np.where(self._is_open, self._chance, np.inf).min(initial=np.inf)
@@ -194,11 +201,12 @@ class BatchView:
     def _build(self) -> None:
         self.batch = batch = self._read_batch()
         some = jobs.rows_in_order(batch.store, batch.job)
-        named = [(row.id, _natural(row.name)) for rows in some for row in rows if row.kind != "own"]
+        named = [(row.id, _searchable(row.name)) for rows in some for row in rows if row.kind != "own"]
         count, questions = len(named), len(batch.columns)
         self._ids = np.array([row for row, _ in named], int)
         self._places = {row: place for place, (row, _) in enumerate(named)}
-        self._name_ranks = np.argsort(sorted(range(count), key=lambda place: named[place][1])).astype(float)
+        self._names = [name for _, name in named]
+        self._name_ranks = np.argsort(sorted(range(count), key=lambda place: _natural(named[place][1]))).astype(float)
         self._readings = np.full((3, questions, count), np.nan)  # option, confidence and value; a label is certain
         self._is_right = np.full((questions, count), -1, np.int8)  # the plain model's answer, where there is a label
         self._pictures, (self._chance, self._sureness) = np.zeros(count, int), np.full((2, count), np.nan)
@@ -229,6 +237,10 @@ class BatchView:
             self._is_open[place] = bool(answers) and not entry.is_checked and not row.digest.startswith(NO_CONTENT)
 
 
+def _searchable(name: str) -> str:
+    return normalize("NFKC", name).casefold()
+
+
 def _natural(name: str) -> str:
     """So that 2 comes before 10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

@@ -84,7 +84,7 @@ def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
     except CalamineError as error:
-        raise InputError("Cannot read the workbook {name}: {error}.", name, error) from None
+        raise InputError("Cannot read the workbook {name}: {in_english}.", name, error) from None
     return [(list(map(_text, row)) for row in sheet) for sheet in sheets]
 
 
@@ -132,7 +132,7 @@ def _below(
             if any(cells) and cells != headings:
                 yield number, cells
     except csv.Error as error:
-        raise InputError("Cannot read row {number} of {name}: {error}", number + 1, name, error) from None
+        raise InputError("Cannot read row {number} of {name}: {in_english}", number + 1, name, error) from None
 
 
 def _has_run_on(file: str, folder: Path) -> bool:

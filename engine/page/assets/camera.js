@@ -1,76 +1,109 @@
 // The camera: one photograph, or Live, which takes a frame only when the last one has been answered.
-const camera = { isOpen: false, stream: null };
-const liveSwitch = () => one("#live input");
+import { call } from "./calls.js";
+import { action } from "./controls.js";
+import { isShown, make, onChange, one, oneOf } from "./dom.js";
+import { afterDrawing, draw, slot } from "./drawing.js";
+import { parts, words } from "./given.js";
+import { addPictures } from "./tray.js";
+import { asError, pause } from "./values.js";
+import { asking, begin, presentInputs, stop, tray } from "./work.js";
 
-function frameOfCamera() {
-  const video = one("#camera video");
-  const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
-  canvas.getContext("2d").drawImage(video, 0, 0);
+const WANTED = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } };
+
+let isOpen = false;
+/** @type {MediaStream | null} */
+let stream = null;
+
+const viewfinder = () => oneOf(HTMLVideoElement, "#camera video");
+
+/** @param {HTMLVideoElement} video */
+function frameOf(video) {
+  const canvas = make("canvas", { width: video.videoWidth, height: video.videoHeight });
+  canvas.getContext("2d")?.drawImage(video, 0, 0);
   return canvas;
 }
 
-actions.camera = () => {
-  setLive(false);
-  camera.stream?.getTracks().forEach((track) => track.stop());
-  Object.assign(camera, { isOpen: !camera.isOpen, stream: null });
-  draw();
-};
+function release() {
+  for (const track of stream?.getTracks() ?? []) track.stop();
+  stream = null;
+}
 
-actions.startCamera = async (button) => {
+function endLive() {
+  if (asking.isLive) stop();
+}
+
+function toggle() {
+  endLive();
+  release();
+  isOpen = !isOpen;
+  draw();
+}
+
+/** @param {AbortSignal} signal */
+async function keepAsking(signal) {
+  const limit = one("#live-limit")?.dataset; // where each frame costs the visitor a GPU call
+  if (limit) tray.errors = [];
+  for (let frames = 0; !signal.aborted; await pause(100)) {
+    const video = viewfinder();
+    if (!video?.currentTime || document.hidden || !isShown(video)) continue;
+    const frame = frameOf(video).toDataURL("image/jpeg", 0.9);
+    asking.reply = await call("live", { form: presentInputs(), frame }, signal);
+    draw();
+    frames += 1;
+    if (limit && frames >= Number(limit.frames)) {
+      stop();
+      tray.refuse(limit.stopped ?? "");
+    }
+  }
+}
+
+slot("camera", () => (isOpen ? parts.camera : ""));
+action("camera", toggle);
+
+action("startCamera", async (button) => {
   button.hidden = true;
   try {
-    const video = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } };
-    const stream = await navigator.mediaDevices.getUserMedia({ video });
-    if (!button.isConnected) return stream.getTracks().forEach((track) => track.stop());
-    camera.stream = stream;
-    Object.assign(one("#camera video"), { srcObject: stream, hidden: false });
-    one("#camera video").onloadeddata = () => (one("[data-do=photograph]").hidden = false);
+    stream = await navigator.mediaDevices.getUserMedia({ video: WANTED });
+    const video = viewfinder();
+    if (!button.isConnected || !video) return release();
+    Object.assign(video, { srcObject: stream, hidden: false });
+    video.addEventListener("loadeddata", () => one("[data-do=photograph]")?.removeAttribute("hidden"));
   } catch {
     button.hidden = false;
-    setLive(false);
-    tray.refuse(new Error(words.noCamera));
+    endLive();
+    tray.refuse(words.noCamera);
   }
-};
+});
 
-actions.photograph = () =>
-  frameOfCamera().toBlob((blob) => {
-    actions.camera();
-    takers.replace([new File([blob], "camera.jpg")]);
-  }, "image/jpeg", 0.95);
+action("photograph", async () => {
+  const video = viewfinder();
+  const photo = video && (await new Promise((resolve) => frameOf(video).toBlob(resolve, "image/jpeg", 0.95)));
+  if (!photo) return;
+  toggle();
+  addPictures([new File([photo], "camera.jpg")], true);
+});
 
-function setLive(isOn) {
-  if (liveSwitch()) liveSwitch().checked = isOn;
-  if (asking.isLive === isOn) return;
-  asking.isLive = isOn;
+onChange("#live input", async ({ checked }) => {
   stop();
-  if (isOn) keepAsking(begin());
-}
-
-async function keepAsking(signal) {
-  const start = one("[data-do=startCamera]");
-  if (!start.hidden) start.click();
-  const limit = one("#live-limit")?.dataset; // where each frame costs the visitor a GPU call
-  let frames = 0;
-  if (limit) tray.errors = [];
+  if (!checked) return;
+  const signal = begin();
+  asking.isLive = true;
+  draw();
+  one("[data-do=startCamera]:not([hidden])")?.click();
   try {
-    while (!signal.aborted) {
-      if (one("#camera video")?.currentTime && !document.hidden && isAsking()) {
-        const frame = frameOfCamera().toDataURL("image/jpeg", 0.9);
-        asking.reply = await call("live", { form: presentInputs(), frame }, signal);
-        draw();
-        if (limit && ++frames >= limit.frames) {
-          setLive(false);
-          tray.refuse(new Error(limit.stopped));
-        }
-      }
-      await pause(100);
-    }
+    await keepAsking(signal);
   } catch (error) {
     if (signal.aborted) return;
-    asking.error = error;
-    setLive(false);
+    asking.error = asError(error);
+    stop();
   }
-}
+});
 
-document.addEventListener("change", ({ target }) => target === liveSwitch() && setLive(target.checked));
-slots.camera = () => (camera.isOpen ? parts.camera : "");
+/** @type {{control: HTMLInputElement | null, isOn: boolean}} Only a change is drawn, so that no click is undone. */
+let drawn = { control: null, isOn: false };
+
+afterDrawing(() => {
+  const control = oneOf(HTMLInputElement, "#live input");
+  if (control && (control !== drawn.control || asking.isLive !== drawn.isOn)) control.checked = asking.isLive;
+  drawn = { control, isOn: asking.isLive };
+});

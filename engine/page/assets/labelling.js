@@ -1,138 +1,149 @@
-// Searching a batch, labelling its pictures one at a time, and teaching from the labels.
-const batch = tabs.batch;
-const labelling = { offer: null, job: null, isBusy: false, isFlipped: false, error: null, isTeaching: false };
-const batchId = () => shownJob(batch)?.job.id;
-const isLabelling = () => Boolean(batchId()) && batch.memory.labelling === batchId();
+// Labelling a batch's pictures one at a time, and teaching from the labels.
+/** @import { View } from "./job-tabs.js" */
+import { call } from "./calls.js";
+import { action } from "./controls.js";
+import { all, around, isShown, make, one, reveal } from "./dom.js";
+import { afterDrawing, draw, slot } from "./drawing.js";
+import { words } from "./given.js";
+import { batch } from "./job-tabs.js";
+import { busyHtml, errorHtml } from "./notices.js";
+import { asError } from "./values.js";
 
-function refreshBatch() {
-  if (batch.shown) batch.shown.isOld = true;
-  return refresh(batch);
-}
+/**
+ * @typedef {object} Offer a picture to label
+ * @property {number | null} row
+ * @property {string} digest
+ * @property {Record<string, number> | null} labels by question; none if the picture cannot be shown
+ * @property {Record<string, number>} seen the labels that it has already
+ * @property {{row: number, action: number} | null} last the mark that Undo would take back
+ * @property {string} html
+ */
 
-// The server sorts and finds, and sends a page of rows.
-function search(change) {
-  batch.memory.search = { ...searchOf(batch, batchId()), start: 0, ...change, job: batchId() };
-  if (batch.memory.search.column === undefined) delete batch.memory.search.column;
-  batch.memory.save();
-  return refreshBatch();
-}
+/** @type {Offer | null} */
+let offer = null;
+/** @type {string | undefined} The job that it is from. */
+let offeredIn;
+/** @type {Error | null} */
+let failure = null;
+let isBusy = false;
+let isFlipped = false;
+let isTeaching = false;
 
-actions.sort = (button) => {
-  const { column, sign } = searchOf(batch, batchId());
-  const chosen = button.closest("th").cellIndex;
-  search({ column: chosen, sign: chosen === column ? -sign : 1 });
-};
-actions.turnPage = async (button) => {
-  await search({ start: Number(button.dataset.start) });
-  one("#batch-table .jl-table")?.scrollTo(0, 0);
-};
+const batchId = () => batch.shown?.job.id;
+const isLabelling = () => batch.memory.labelling === batchId();
 
-document.addEventListener("change", ({ target }) => {
-  const { searches } = target.dataset;
-  if (searches === "question") search({ question: target.value, test: "above", bound: 0.5, column: undefined });
-  else if (searches && target.value) search({ [searches]: target.value, column: undefined });
-});
-actions.gallery = (button) => search({ gallery: button.ariaPressed !== "true" });
-
-// Where the browser sends no cookie, as in another site's frame, a row's picture is fetched with the browser's key.
-document.addEventListener("error", async ({ target }) => {
-  const path = target.getAttribute?.("src");
-  if (!path?.startsWith("page/jobs/")) return;
-  try {
-    target.src = URL.createObjectURL(await send(path, undefined, undefined, (response) => response.blob()));
-    target.onload = () => URL.revokeObjectURL(target.src);
-  } catch {
-    target.hidden = true;
+/**
+ * A mark brings only the pieces of the results that it changed.
+ * @param {View} view
+ * @param {{pieces: string[], tools: string}} reply
+ */
+function replacePieces(view, { pieces, tools }) {
+  const whole = make("template", { innerHTML: view.html });
+  for (const piece of pieces.flatMap((innerHTML) => [...make("template", { innerHTML }).content.children])) {
+    one(`[data-piece="${piece.getAttribute("data-piece")}"]`, whole.content)?.replaceWith(piece);
   }
-}, true);
-
-// A mark brings only the pieces of the results that it changed.
-function replacePieces(shown, { pieces, tools }) {
-  const parse = (innerHTML) => Object.assign(document.createElement("template"), { innerHTML });
-  const whole = parse(shown.html);
-  for (const piece of pieces.map((html) => parse(html).content.firstElementChild)) {
-    one(`[data-piece="${piece.dataset.piece}"]`, whole.content)?.replaceWith(piece);
-  }
-  Object.assign(shown, { html: whole.innerHTML, tools });
+  Object.assign(view, { html: whole.innerHTML, tools });
 }
 
-// Keys that come while a picture is on its way are dropped, so that none is marked unseen.
-async function offer(path, body) {
-  if (labelling.isBusy) return;
-  Object.assign(labelling, { isBusy: true, isFlipped: false, job: batchId(), error: null });
+/**
+ * Keys that come while a picture is on its way are dropped, so that none is marked unseen.
+ * @param {string} path
+ * @param {object} [change]
+ */
+async function nextOffer(path, change) {
+  if (isBusy) return;
+  [isBusy, isFlipped, offeredIn, failure] = [true, false, batchId(), null];
   try {
-    labelling.offer = await call(`jobs/${labelling.job}/${path}`, body && { ...body, search: searchOf(batch, labelling.job) });
-    if (body && batchId() === labelling.job) replacePieces(batch.shown, labelling.offer);
+    const reply = await call(`jobs/${offeredIn}/${path}`, change && { ...change, search: batch.searchIn(offeredIn) });
+    offer = reply;
+    if (change && batch.shown && batchId() === offeredIn) replacePieces(batch.shown, reply);
   } catch (error) {
-    labelling.error = error;
+    failure = asError(error);
   }
-  labelling.isBusy = false;
+  isBusy = false;
   draw();
   one(".jl-labelling")?.focus({ preventScroll: true });
-  if (!body) one("#batch-labelling").scrollIntoView({ block: "nearest" });
+  if (!change) one("#batch-labelling")?.scrollIntoView({ block: "nearest" });
 }
 
-actions.label = () => {
-  batch.memory.labelling = isLabelling() ? null : batchId();
-  batch.memory.save();
-  Object.assign(labelling, { offer: null, job: null });
-  draw();
-};
-actions.labelRow = ({ dataset: { row } }) => {
-  batch.memory.labelling = batchId();
-  batch.memory.save();
-  offer(`labelling?row=${row}`);
-};
-actions.confirm = () => {
-  const { row, digest, labels, seen } = labelling.offer ?? {};
-  if (row) offer(...(labels ? [`marks/${row}`, { digest, labels, seen }] : ["labelling"]));
-};
-actions.unmark = () => labelling.offer?.last && offer(`undo/${labelling.offer.last.row}`, { action: labelling.offer.last.action });
-
-function pickOption(group, option) {
-  if (!group || labelling.isBusy) return;
-  const { labels } = labelling.offer;
-  labels[group.dataset.name] = option ?? (labels[group.dataset.name] + 1) % all("button", group).length;
-  labelling.isFlipped = true;
+function toggleLabelling() {
+  batch.remember({ labelling: isLabelling() ? null : batchId() });
+  [offer, offeredIn] = [null, undefined];
   draw();
 }
-actions.pickOption = (button) => pickOption(button.closest("fieldset"), Number(button.dataset.option));
 
-actions.teach = async () => {
-  if (labelling.isTeaching) return;
-  Object.assign(labelling, { isTeaching: true, error: null });
+function confirmLabels() {
+  if (offer?.labels) nextOffer(`marks/${offer.row}`, { digest: offer.digest, labels: offer.labels, seen: offer.seen });
+  else if (offer?.row) nextOffer("labelling");
+}
+
+function undo() {
+  if (offer?.last) nextOffer(`undo/${offer.last.row}`, { action: offer.last.action });
+}
+
+/**
+ * @param {HTMLElement | null} group a question's buttons
+ * @param {number} [option] without one, the next
+ */
+function pick(group, option) {
+  const name = group?.dataset.name;
+  if (!group || !name || isBusy || !offer?.labels) return;
+  offer.labels[name] = option ?? (offer.labels[name] + 1) % all("button", group).length;
+  isFlipped = true;
   draw();
-  await call(`jobs/${batchId()}/teach`, {}).catch((error) => (labelling.error = error));
-  Object.assign(labelling, { isTeaching: false, job: labelling.isFlipped ? labelling.job : null });
-  await refreshBatch();
-  reveal(".jl-scores");
-};
+}
+
+/** @param {number} number */
+const flip = (number) => pick(all(".jl-labelling fieldset")[number - 1]);
+
+/** @type {Record<string, () => void>} */
+const KEYS = { enter: confirmLabels, z: undo, backspace: undo, escape: toggleLabelling, f: () => flip(1) };
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  const isElsewhere = target.closest("input, textarea, select, dialog") || event.ctrlKey || event.metaKey || event.altKey;
-  if (isElsewhere || !one(".jl-labelling")?.checkVisibility()) return;
-  if (key === "Enter" && target.closest("a, button:not([data-do=pickOption])")) return;
-  const flip = (number) => () => pickOption(all(".jl-labelling fieldset")[number - 1]);
-  const keys = { enter: actions.confirm, z: actions.unmark, backspace: actions.unmark, escape: actions.label, f: flip(1) };
-  const action = /^[1-9]$/.test(key) ? flip(Number(key)) : keys[key.toLowerCase()];
-  if (!action) return;
+  const isElsewhere =
+    around(target, "input, textarea, select, dialog") || event.ctrlKey || event.metaKey || event.altKey;
+  if (isElsewhere || !isShown(one(".jl-labelling"))) return;
+  if (key === "Enter" && around(target, "a, button:not([data-do=pickOption])")) return;
+  const act = /^[1-9]$/.test(key) ? () => flip(Number(key)) : KEYS[key.toLowerCase()];
+  if (!act) return;
   event.preventDefault();
-  if (!event.repeat) action();
+  if (!event.repeat) act();
 });
 
-slots["batch-tools"] = () => [shownJob(batch)?.tools ?? "", labelling.isTeaching ? busyHtml(words.teaching) : errorHtml(labelling.error)];
-slots["batch-labelling"] = () => {
-  if (!isLabelling()) return "";
-  if (labelling.job !== batchId()) {
-    labelling.offer = null;
-    offer("labelling");
-  }
-  return labelling.offer?.html ?? "";
-};
+action("label", toggleLabelling);
+action("confirm", confirmLabels);
+action("unmark", undo);
+action("pickOption", (button) => pick(around(button, "fieldset"), Number(button.dataset.option)));
+action("labelRow", ({ dataset: { row } }) => {
+  batch.remember({ labelling: batchId() });
+  nextOffer(`labelling?row=${row}`);
+});
 
-afterDrawing.push(() => {
+action("teach", async () => {
+  if (isTeaching) return;
+  [isTeaching, failure] = [true, null];
+  draw();
+  failure = await call(`jobs/${batchId()}/teach`, {}).then(() => null, asError);
+  isTeaching = false;
+  if (!isFlipped) offeredIn = undefined; // so that the picture on offer gets the taught answers
+  await batch.reload();
+  reveal(".jl-scores");
+});
+
+slot("batch-tools", () => [batch.shown?.tools ?? "", isTeaching ? busyHtml(words.teaching) : errorHtml(failure)]);
+slot("batch-labelling", () => {
+  if (!isLabelling()) return "";
+  if (offeredIn !== batchId()) {
+    offer = null;
+    nextOffer("labelling");
+  }
+  return offer?.html ?? "";
+});
+
+afterDrawing(() => {
   for (const button of all(".jl-labelling [data-option]")) {
-    button.ariaPressed = String(labelling.offer?.labels?.[button.closest("fieldset").dataset.name] === Number(button.dataset.option));
+    const picked = offer?.labels?.[around(button, "fieldset")?.dataset.name ?? ""];
+    button.setAttribute("aria-pressed", String(picked === Number(button.dataset.option)));
   }
 });

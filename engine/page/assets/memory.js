@@ -1,48 +1,86 @@
 // What the browser remembers: what was typed, and the ids of what the server keeps.
-const MEMORY_VERSION = 1;
-const here = new URL(".", location).href;
-const openedLink = new URLSearchParams(location.search).get("link");
+import { here } from "./given.js";
 
-// A page inside another site's frame may have no storage, and any page may fill its own.
-function storage(name) {
-  const unsaved = new Map();
-  const attempt = (use) => {
-    try {
-      return use(window[name]);
-    } catch {}
-  };
-  return {
-    get: (key) => unsaved.get(key) ?? attempt((stored) => stored.getItem(key)),
-    set(key, value) {
-      const isStored = attempt((stored) => (stored.setItem(key, value), true));
-      if (isStored) unsaved.delete(key);
-      else unsaved.set(key, value);
-    },
-    remove(key) {
-      unsaved.delete(key);
-      attempt((stored) => stored.removeItem(key));
-    },
-    keys: () => [...new Set([...unsaved.keys(), ...(attempt(Object.keys) ?? [])])],
-  };
+const VERSION = 1;
+
+/**
+ * A page inside another site's frame may have no storage, and any page may fill its own.
+ * @template T
+ * @param {() => T} use
+ */
+export function unlessDenied(use) {
+  try {
+    return use();
+  } catch {
+    return undefined;
+  }
 }
-const lasting = storage("localStorage");
-const thisTab = storage("sessionStorage");
 
-function newKey() {
+/** Like the browser's storage, but what that refuses is kept until the page is left. */
+class Store {
+  /** @type {Map<string, string>} */
+  #unsaved = new Map();
+  #stored;
+
+  /** @param {() => Storage} stored */
+  constructor(stored) {
+    this.#stored = stored;
+  }
+
+  /** @param {string} key */
+  get(key) {
+    return this.#unsaved.get(key) ?? unlessDenied(() => this.#stored().getItem(key)) ?? null;
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} value
+   */
+  set(key, value) {
+    try {
+      this.#stored().setItem(key, value);
+      this.#unsaved.delete(key);
+    } catch {
+      this.#unsaved.set(key, value);
+    }
+  }
+
+  /** @param {string} key */
+  remove(key) {
+    this.#unsaved.delete(key);
+    unlessDenied(() => this.#stored().removeItem(key));
+  }
+
+  keys() {
+    return [...new Set([...this.#unsaved.keys(), ...(unlessDenied(() => Object.keys(this.#stored())) ?? [])])];
+  }
+}
+
+export const lasting = new Store(() => localStorage);
+export const thisTab = new Store(() => sessionStorage);
+
+export function newKey() {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-const browserKey = lasting.get("jevlens-browser") ?? newKey();
+export const browserKey = lasting.get("jevlens-browser") ?? newKey();
 lasting.set("jevlens-browser", browserKey);
-try {
+unlessDenied(() => {
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API exists only on secure pages
   document.cookie = `jevlens-browser=${browserKey}; SameSite=Strict`;
-} catch {}
+});
 
-// Each tab has its own copy, and a new tab starts from the latest. A link's page leaves one's own work alone.
-function remembered(name, defaults) {
+/**
+ * Each tab has its own copy, and a new tab starts from the latest. A link's page leaves one's own work alone.
+ * @template {object} T
+ * @param {string} name
+ * @param {T} defaults
+ * @returns {T & Record<string, unknown> & {save: () => void}}
+ */
+export function remembered(name, defaults) {
   const key = `jevlens:${new URL(here).pathname}:${name}`;
   const stored = JSON.parse(thisTab.get(key) ?? lasting.get(key) ?? "{}");
-  const values = { ...structuredClone(defaults), ...stored, version: MEMORY_VERSION };
+  const values = { ...structuredClone(defaults), ...stored, version: VERSION };
   thisTab.set(key, JSON.stringify(values));
   function save() {
     thisTab.set(key, JSON.stringify(values));

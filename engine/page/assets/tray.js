@@ -1,47 +1,71 @@
-// The Ask tab's pictures, and the examples.
-let trayLoads = 0;
-const reloadTray = () => (trayLoads += 1);
-const trayView = follower(([pictures]) => call("files/tray", pictures));
+// The Ask tab's pictures.
+/** @import { GivenFile, Upload } from "./uploads.js" */
+import { prepare } from "./ask.js";
+import { call, pastOutages } from "./calls.js";
+import { taker } from "./choosing.js";
+import { action } from "./controls.js";
+import { one, reveal } from "./dom.js";
+import { follower, slot } from "./drawing.js";
+import { given, parts, say, words } from "./given.js";
+import { noticeHtml } from "./notices.js";
+import { placeOf } from "./regions.js";
+import { idsOf } from "./uploads.js";
+import { same } from "./values.js";
+import { asking, edited, reloadTray, tray, update, work } from "./work.js";
 
-function addPictures(files, replacing) {
-  const count = files.length + (replacing ? 0 : work.pictures.length);
-  if (count > given.limits.pictures) return tray.refuse(new Error(say("tooMany", { count, limit: given.limits.pictures })));
-  // Files that cannot be read leave the present pictures in place.
-  const arrived = (upload, isFirst) => {
-    const kept = replacing && isFirst ? [] : work.pictures;
-    edited();
-    reloadTray();
-    update({ pictures: kept.some(({ id }) => id === upload.id) ? kept : [...kept, upload] });
-  };
-  tray.send(files, true, arrived).then(() => (tray.errors.length ? reveal("#tray-note") : prepare(false)));
+/** @type {{text: string, about: unknown}} It is shown until the next Ask, or other pictures. */
+let remark = { text: "", about: null };
+const situation = () => [idsOf(work.pictures), work.result];
+
+/**
+ * @param {Upload} upload
+ * @param {Upload[]} kept
+ */
+function place(upload, kept) {
+  const { example } = work;
+  const [pictures, before] = [[...kept, upload], situation()];
+  const isExampleOver = example && !idsOf(pictures).includes(example.id);
+  const losesTask = isExampleOver && work.task === example.task;
+  const isThereAlready = idsOf(kept).includes(upload.id);
+  edited();
+  reloadTray();
+  update({ pictures, isEditing: true, example: isExampleOver ? null : example, task: losesTask ? "" : work.task });
+  if (isThereAlready) remark = { text: say("addedAgain", { name: `"${upload.name}"` }), about: situation() };
+  else if (losesTask || (kept.length && same(remark.about, before))) {
+    remark = { text: losesTask ? words.taskCleared : remark.text, about: situation() };
+  }
 }
 
-takers.replace = (files) => addPictures(files, true);
-takers.add = (files) => addPictures(files, false);
-actions.choose = () => one("#choose").click();
+/**
+ * Files that cannot be read leave the present pictures in place.
+ * @param {GivenFile[]} files
+ * @param {boolean} isReplacing
+ */
+export async function addPictures(files, isReplacing) {
+  const [count, limit] = [files.length + (isReplacing ? 0 : work.pictures.length), given.limits.pictures];
+  if (count > limit) return tray.refuse(say("tooMany", { count, limit }));
+  await tray.send(files, true, (upload, isFirst) => place(upload, isReplacing && isFirst ? [] : work.pictures));
+  if (tray.errors.length) reveal("#tray-note");
+  else prepare(false);
+}
 
-actions.removePicture = ({ dataset }) => {
+taker("replace", (files) => addPictures(files, true));
+taker("add", (files) => addPictures(files, false));
+action("choose", () => one("#choose")?.click());
+action("removePicture", (button) => {
   tray.errors = [];
   edited();
-  update({ pictures: work.pictures.filter(({ id }) => id !== dataset.id) });
-};
+  update({ pictures: work.pictures.toSpliced(placeOf(button), 1) });
+});
 
-actions.example = async ({ dataset: { name, task, questions } }) => {
-  const blob = await send(`page/examples/${name}`, undefined, undefined, (response) => response.blob());
-  await tray.send([new File([blob], name)], true, (upload) => {
-    reloadTray();
-    borrow({ ...BLANK, debias: work.debias, pictures: [upload], task, questions });
-  });
-  if (!tray.errors.length) ask();
-};
+const trayView = follower((/** @type {{pictures: Upload[], loads: number}} */ key) => call("files/tray", key.pictures));
 
-slots.examples = () => parts.examples;
-slots["tray-buttons"] = () => parts.tray_buttons;
-slots["tray-note"] = () => tray.html();
-slots.tray = () => {
-  const whole = work.pictures.map(({ id, name, page }) => ({ id, name, page })); // regions are drawn here
-  const { html, asked } = trayView([whole, trayLoads, outages]);
-  if (!work.pictures.length) return parts.empty_tray;
-  // An earlier picture must not stand beside the answers about the next.
-  return asked && same(JSON.parse(asked)[0], whole) ? html : '<div class="jl-pictures jl-loading"></div>';
-};
+slot("tray-buttons", () => parts.tray_buttons);
+slot("tray-note", () => tray.html() + (same(remark.about, situation()) ? noticeHtml("jl-notice", remark.text) : ""));
+slot("tray", () => {
+  const pictures = work.pictures.map(({ id, name, page }) => ({ id, name, page })); // regions are drawn here
+  const { html, key } = trayView({ pictures, loads: asking.trayLoads + pastOutages() });
+  if (!pictures.length) return parts.empty_tray;
+  // An earlier picture must not stand beside the answers about the next. Another page of it keeps its buttons in place.
+  return key && same(idsOf(key.pictures), idsOf(pictures)) ? html : '<div class="jl-pictures jl-loading"></div>';
+});

@@ -1,6 +1,7 @@
 """Asking from the page, and showing a result again."""
 
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from .calls import CurrentBrowser, PageRoute, not_stored
 from .form import Form, doubts_in
 from .saved import SavedResult
 from .snippets import as_curl, as_python
+from .storage import id_of
 
 CAMERA = Message("the camera's picture")
 
@@ -28,8 +30,18 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/ask")
 async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
-    result = await answer(call, browser, lambda: request_of(browser, form))
+    result = await answer(call, browser, lambda: request_of(browser, form), _key_of(browser, form))
     return await run_in_threadpool(_kept, browser, form, result)
+
+
+@router.post("/progress")
+async def progress(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
+    """Of this browser's Ask with these inputs."""
+    ticket = call.app.state.asking.get(_key_of(browser, form))
+    if ticket is None:
+        return {"html": ""}
+    is_behind_others = len(browser.service.engine.scheduler) > 1
+    return {"html": browser.render("ask.progress", ticket.stage, time.monotonic() - ticket.since, is_behind_others)}
 
 
 @router.post("/live")
@@ -98,10 +110,16 @@ def request_of(browser: Browser, form: Form) -> Request:
     return request.with_options(warnings=(*request.warnings, *(note for one in pictures for note in one.notes)))
 
 
-async def answer(call: Call, browser: Browser, build: Callable[[], Request]) -> Result:
+async def answer(call: Call, browser: Browser, build: Callable[[], Request], key: str = "") -> Result:
+    """Its progress can be had by the `key`."""
     with LogLine().around("page") as log, browser.service.admission.admit(browser.address) as ticket:
+        call.app.state.asking[key] = ticket
         log.result = await browser.service.decide(ticket, build, call.receive)
         return log.result
+
+
+def _key_of(browser: Browser, form: Form) -> str:
+    return id_of(browser.own.root.name, form.model_dump())
 
 
 def _kept(browser: Browser, form: Form, result: Result) -> dict[str, Any]:

@@ -50,7 +50,11 @@ def batch_html(browser: Browser, job: BatchJob, search: Search) -> tuple[str, st
         html = browser.render("batch.failures", view.failures(3), counts["failed"]) + _scores(browser, job, view)
         try:
             entries, start, count = view.page(search)
-            html += browser.render("batch.matching", count, counts["shown"]) if question else ""
+            html += (
+                browser.render("batch.matching", count, counts["shown"], bool(question))
+                if question or search.name
+                else ""
+            )
         except InputError as error:  # shown in place, so that the controls stay
             entries, start, count = view.page(search.model_copy(update={"question": ""}))
             html += browser.render("batch.refused", error)

@@ -40,10 +40,10 @@ class Browser:
         return id_of(self.service.engine.identity(), self.service.options.debias)
 
     def look_up(self, files: Sequence[File]) -> list[Upload | Gone]:
-        found = list(map(self._look_up, files))
-        named = iter(named_apart([one for one in found if isinstance(one, Upload)]))
-        pairs = zip(found, files, strict=True)
-        return [replace(next(named), view=file.view) if isinstance(one, Upload) else one for one, file in pairs]
+        """A file may be there twice, for two of its regions or pages, and then keeps its name."""
+        found = {file.id: self._look_up(file) for file in files}
+        named = {one.id: one for one in named_apart([one for one in found.values() if isinstance(one, Upload)])}
+        return [replace(named[file.id], view=file.view) if file.id in named else found[file.id] for file in files]
 
     def uploads(self, files: Sequence[File]) -> list[Upload]:
         """All of them, or an error for the first that is gone."""

@@ -23,6 +23,11 @@ def language_of(call: Request) -> str:
     return CHINESE if call.headers.get("accept-language", "").strip().lower().startswith("zh") else ENGLISH
 
 
+def host_of(call: Request) -> str:
+    """As near to what the visitor typed as a proxy lets on."""
+    return (call.headers.get("x-forwarded-host") or call.headers.get("host", "")).partition(",")[0].strip().lower()
+
+
 async def _browser(call: Request) -> Browser:
     key, shared = call.headers.get(KEY) or call.cookies.get(KEY, ""), call.app.state
     if not ID.fullmatch(key):

@@ -22,7 +22,7 @@ READABLE_PIXELS = 16_000_000
 
 
 def as_html(browser: Browser, saved: SavedResult) -> str:
-    pictures = [(one.title, _readable(one)) for one in browser.pictures(saved.form)]
+    pictures = [(one.caption, _readable(one)) for one in browser.pictures(saved.form)]
     return browser.render("document.result", saved.form, saved.result, pictures)
 
 
@@ -34,7 +34,10 @@ def as_csv(browser: Browser, saved: SavedResult) -> str:
         **answer_cells(answers),
     }
     columns = answer_columns({name: answer.question for name, answer in answers.items()})
-    return csv_text(["file", *columns, "task", "warnings"], [row | {"warnings": " ".join(saved.result.warnings)}])
+    last = {"warnings": " ".join(saved.result.warnings)}
+    if any(one.region for one in form.pictures):
+        last["region"] = "; ".join(str(one.view.region or "") for one in form.pictures)
+    return csv_text(["file", *columns, "task", *last], [row | last])
 
 
 def as_json(browser: Browser, saved: SavedResult) -> str:

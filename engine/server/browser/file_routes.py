@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
 from ...jobs.spec import File
+from ...media.player import playable
 from ...protocol import Cancelled, InputError, Message, limits
 from .calls import CurrentBrowser, PageRoute
 from .uploads import incoming
@@ -55,6 +56,13 @@ def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: lis
 def original(browser: CurrentBrowser, upload_id: str, name: str = "") -> FileResponse:
     (found,) = browser.uploads([File(id=upload_id, name=name)])
     return FileResponse(found.path, media_type="application/octet-stream", filename=name or found.path.name)
+
+
+@router.get("/uploads/{upload_id}/playable")
+def copy_to_play(browser: CurrentBrowser, upload_id: str) -> Response:
+    (found,) = browser.uploads([File(id=upload_id, name="")])
+    with browser.service.decoders:
+        return Response(playable(found.item), media_type="video/mp4")
 
 
 @router.post("/forget")

@@ -30,17 +30,21 @@ def run(browser: CurrentBrowser, runner: Running, spec: JobSpec) -> dict[str, An
 
 
 @router.get("/jobs")
-def listed(browser: CurrentBrowser, runner: Running, kind: Kind) -> dict[str, Any]:
-    """The latest is first. The page asks again and again while one is unfinished, so its token is always new."""
+def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = "") -> dict[str, Any]:
+    """The latest is first, and is on show unless another is.
+
+    The page asks again and again while one is unfinished, so its token is always new.
+    """
     runner.heard_from(browser)
     opened = browser.service.opened if kind == "batch" else None
     if opened:
         opened.sync()
     jobs = runner.listed(browser.own, kind)
+    on_show = next((job for job in jobs if job.id == shown), jobs[0] if jobs else None)
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
-        "status": browser.render("jobs.status", jobs[0], opened and opened.trouble) if jobs else "",
-        "html": "" if opened else browser.render("jobs.listed", jobs),
+        "status": browser.render("jobs.status", on_show, opened and opened.trouble) if jobs else "",
+        "html": "" if opened else browser.render("jobs.listed", jobs, on_show),
     }
 
 

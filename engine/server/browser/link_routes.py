@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, Request, Response
 
 from ...jobs.spec import File
 from ...protocol import InputError, Message
@@ -13,8 +13,8 @@ from ..links import Link, cause_of, not_shared
 from . import downloads
 from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
-from .calls import CurrentBrowser, PageRoute, attachment
-from .saved import read_saved
+from .calls import CurrentBrowser, PageRoute, attachment, host_of
+from .saved import SharedFrom, read_saved
 
 FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}
 Text = Annotated[str, Body()]
@@ -25,7 +25,12 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/links/add")
 def share(
-    browser: CurrentBrowser, result: Text, key: Key, address: Text, looking: Annotated[str | None, Body()] = None
+    call: Request,
+    browser: CurrentBrowser,
+    result: Text,
+    key: Key,
+    address: Annotated[str, Body(max_length=2000)],
+    looking: Annotated[str | None, Body()] = None,
 ) -> dict[str, Any]:
     """The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link."""
     saved, opened = browser.result(result), OF_A_LINK.fullmatch(result)
@@ -33,9 +38,10 @@ def share(
         saved = saved._replace(looking=looking)
     link = Link(opened[1], "") if opened else Link.of(key)
     if not opened and not browser.links.has(link.id):
+        origin = SharedFrom(address=address, host=host_of(call)[:2000], language=browser.language)  # type: ignore[arg-type]
         try:
             with downloads.scrubbed_copies(browser.pictures(saved.form), downloads.frame_counts(browser)) as copies:
-                browser.links.add(saved.to_json(list(copies.values())), list(copies), key)
+                browser.links.add(saved.to_json(list(copies.values()), origin), list(copies), key)
         except OSError as error:
             raise not_shared(cause_of(error)) from error
     return _offered(browser, link, address)

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -13,7 +14,8 @@ from ...protocol.files import parse_json
 from .form import Form
 
 VERSION = 1
-PLAIN_FIELD = re.compile(r"\{[a-z]\w*(:,|:\.\df)?\}")
+MOST_NOTES = 50
+PLAIN_FIELD = re.compile(r"\{[a-z]\w*(:,|:\.\d[f%])?\}")
 ShortText = Annotated[str, Field(max_length=2000)]
 
 
@@ -57,6 +59,14 @@ class SavedFile(BaseModel):
         return File(id=upload_id, name=name, region=self.region)
 
 
+class SharedFrom(BaseModel):
+    """How a link's maker came to the page, for the link's preview."""
+
+    address: ShortText  # as the browser has it
+    host: ShortText  # as the server got it
+    language: Literal["en", "zh_CN"]
+
+
 class _Saved(BaseModel):
     """The key `saved`, which the JSON has beside those of a result."""
 
@@ -68,6 +78,8 @@ class _Saved(BaseModel):
     tiles: bool = True
     budget: int | None = Field(default=None, ge=1)
     looking: str | None = None
+    shared_from: SharedFrom | None = None
+    notes: list[SavedNote] = Field(default=[], max_length=MOST_NOTES)  # the result's warnings
     asked: dict[str, dict[str, Any]] = Field(min_length=1, max_length=limits.QUESTIONS)
     prompt: PromptText
     prefix_tokens: int
@@ -81,19 +93,29 @@ class SavedResult(NamedTuple):
     result: Result
     model: str | None = None  # a mark of the model that answered; a link or a file has none
     looking: str | None = None  # the answer whose map lies on the picture
+    shared_from: SharedFrom | None = None
 
-    def to_json(self, files: Sequence[SavedFile]) -> str:
+    def to_json(self, files: Sequence[SavedFile], shared_from: SharedFrom | None = None) -> str:
         asked = {name: answer.question.to_dict() for name, answer in self.result.answers.items()}
         saved = _Saved(
             version=VERSION,
             asked=asked,
             media=list(files),
             looking=self.looking,
+            shared_from=shared_from,
+            notes=list(_in_pieces(self.result.warnings[:MOST_NOTES])),
             **dict(self.form),
             **dict(self.result),
         )
         whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_defaults=True)}
         return json.dumps(whole, indent=2, ensure_ascii=False)
+
+
+def _in_pieces(warnings: Sequence[str]) -> Iterator[SavedNote]:
+    for warning in warnings:
+        with suppress(ValidationError):  # it is then shown as plain text
+            if isinstance(warning, Message):
+                yield SavedNote.of(warning)
 
 
 def read_saved(text: str, name: str) -> tuple[SavedResult, list[SavedFile]]:
@@ -117,9 +139,15 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[SavedFile]]:
     except ValidationError as error:
         fault = error.errors()[0]
         where, cause = quote(".".join(map(str, fault["loc"]))), fault["msg"].lower()
-        raise InputError("{name} is damaged at {where}: {cause}.", name, where, cause) from None
+        raise InputError("{name} is damaged at {where}: {in_english}.", name, where, cause) from None
     except (LookupError, TypeError, AttributeError):
         raise InputError("{name} is damaged: a part of its result is missing.", name) from None
-    result = result.model_copy(update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens})
+    translatable = {str(message): message for message in map(SavedNote.message, saved.notes)}
+    details = result.jevlens.model_copy(
+        update={"warnings": tuple(translatable.get(one, one) for one in result.warnings)}
+    )
+    result = result.model_copy(
+        update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens, "jevlens": details}
+    )
     form = Form(**saved.model_dump(include=set(Form.model_fields)))
-    return SavedResult(form, result, looking=saved.looking), saved.media
+    return SavedResult(form, result, looking=saved.looking, shared_from=saved.shared_from), saved.media

@@ -47,6 +47,11 @@ class Upload(NamedFile):
     def title(self) -> str:
         return with_page(self.name, self.view.page)
 
+    @property
+    def caption(self) -> str:
+        """What answers are about."""
+        return Message("{name}, region {region}", self.title, str(self.view.region)) if self.view.region else self.title
+
     def preview(self, side: int = PREVIEW_SIDE) -> Preview:
         """Of the whole picture or page, whatever its region."""
         return _preview(replace(self, id="", view=View(page=self.view.page)), side)
@@ -65,7 +70,7 @@ class Gone:
     cause: Message
 
     @property
-    def title(self) -> str:
+    def caption(self) -> str:
         return self.name
 
 

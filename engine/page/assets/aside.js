@@ -1,0 +1,81 @@
+// Whatever replaces the Ask tab's work: an example, a saved result, Undo and Clear. Only Clear destroys any.
+/** @import { Draft, Inputs } from "./work.js" */
+import { ask, loadResult } from "./ask.js";
+import { call, fetchFile } from "./calls.js";
+import { taker } from "./choosing.js";
+import { action } from "./controls.js";
+import { reveal } from "./dom.js";
+import { slot } from "./drawing.js";
+import { forget } from "./forgetting.js";
+import { parts } from "./given.js";
+import { same } from "./values.js";
+import { BLANK, edited, idsNeededBy, inputsOf, reloadTray, show, stop, tray, update, work } from "./work.js";
+
+/**
+ * The present work, unless it is blank or just as it was borrowed.
+ * @returns {Draft[]}
+ */
+function ownWork() {
+  const inputs = inputsOf(work);
+  return same(inputs, BLANK) || same(inputs, work.borrowed) ? [] : [{ ...inputs, result: work.result }];
+}
+
+/** @param {Inputs} inputs */
+function borrow(inputs) {
+  stop();
+  edited();
+  reloadTray();
+  update({ ...inputs, aside: [...work.aside, ...ownWork()], borrowed: inputsOf(inputs), example: null });
+}
+
+export function forgetUnwanted() {
+  if (!work.unwanted.length) return;
+  tray.inTurn(async () => {
+    const sent = work.unwanted;
+    await forget(sent);
+    update({ unwanted: work.unwanted.slice(sent.length) }); // another Clear may have added to them meanwhile
+  });
+}
+
+slot("examples", () => parts.examples);
+
+action("example", async ({ dataset: { name = "", task = "", questions = "" } }) => {
+  const picture = new File([await fetchFile(`page/examples/${name}`)], name);
+  await tray.send([picture], true, (upload) => {
+    borrow({ ...BLANK, debias: work.debias, pictures: [upload], task, questions });
+    update({ example: { id: upload.id, task } });
+  });
+  if (!tray.errors.length) ask();
+});
+
+taker("open", async (files) => {
+  await tray.send(files, false, async (upload) => {
+    const reply = await call("open", upload).finally(() => call("forget", [upload.id]));
+    borrow(reply.form);
+    show(reply);
+    update({ looking: reply.looking, isEditing: true });
+  });
+  reveal("#tray-note");
+});
+
+// What was typed since is set aside in its turn, so pressing Undo again comes round to it.
+action("undo", () => {
+  const [earlier, aside] = [work.aside.at(-1), [...ownWork(), ...work.aside.slice(0, -1)]];
+  stop();
+  show(null);
+  update({ ...structuredClone(BLANK), ...earlier, aside, borrowed: null });
+  if (earlier?.result) loadResult(earlier.result);
+});
+
+action("clear", async () => {
+  stop();
+  await tray.settled();
+  // Clearing an example spares what it set aside. A second press takes that too.
+  const aside = same(inputsOf(work), BLANK) ? [] : work.aside;
+  // They are remembered until the server has heard, so that neither a reload nor a lost connection leaves them there.
+  const unwanted = [...work.unwanted, ...work.stored];
+  tray.errors = [];
+  show(null);
+  update({ ...structuredClone(BLANK), aside, borrowed: null, stored: aside.flatMap(idsNeededBy), unwanted });
+  forgetUnwanted();
+});

@@ -1,0 +1,4 @@
+// The whole of the login page.
+import { loggedIn } from "./login.js";
+
+loggedIn(document).then(() => location.reload());

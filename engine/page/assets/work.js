@@ -1,0 +1,138 @@
+// The Ask tab's state: its inputs, the answers on show, and the request under way.
+/** @import { Upload } from "./uploads.js" */
+import { draw } from "./drawing.js";
+import { keepOnServer } from "./forgetting.js";
+import { given, openedLink } from "./given.js";
+import { remembered } from "./memory.js";
+import { idsOf, Uploader } from "./uploads.js";
+
+/**
+ * @typedef {object} Inputs
+ * @property {Upload[]} pictures
+ * @property {string} task
+ * @property {string} questions
+ * @property {string} state
+ * @property {boolean} debias
+ * @property {boolean} tiles
+ * @property {number | null} budget
+ *
+ * @typedef {Inputs & {result: string | null}} Draft with the id of its answers
+ *
+ * @typedef {object} Extras
+ * @property {string | null} looking the answer whose map lies on the picture
+ * @property {Inputs | null} asked those of an Ask that has not been answered
+ * @property {Draft[]} aside what examples, files and Undo replaced. Undo brings back the last
+ * @property {Inputs | null} borrowed as an example or a file gave them
+ * @property {{id: string, task: string} | null} example the last one's picture and task
+ * @property {string[]} stored the ids of all that the server keeps for this tab
+ * @property {string[]} unwanted those that the server has yet to hear of
+ * @property {boolean} leastCertainFirst
+ * @property {boolean} isOpened whether the link's inputs have been taken
+ * @property {boolean} isEditing whether the link's reader has chosen to ask
+ *
+ * @typedef {object} Reply
+ * @property {string | null} [id] none if it is not stored
+ * @property {Inputs} form
+ * @property {string} html
+ * @property {string} [prompt]
+ * @property {string} [json]
+ * @property {string} [savedBy]
+ * @property {string | null} [looking]
+ * @property {boolean} [otherModel]
+ */
+
+/** @type {Inputs} */
+export const BLANK = {
+  pictures: [],
+  task: "",
+  questions: "",
+  state: "",
+  debias: given.debias,
+  tiles: true,
+  budget: null,
+};
+
+/** @type {Draft & Extras} */
+const FRESH = {
+  ...BLANK,
+  result: null,
+  looking: null,
+  asked: null,
+  aside: [],
+  borrowed: null,
+  example: null,
+  stored: [],
+  unwanted: [],
+  leastCertainFirst: false,
+  isOpened: false,
+  isEditing: false,
+};
+
+export const work = remembered(openedLink === null ? "ask" : `link-${openedLink}`, FRESH);
+export const tray = new Uploader(work, "unsent");
+
+export const asking = {
+  /** @type {Reply | null} */
+  reply: null,
+  /** @type {Error | null} */
+  error: null,
+  /** @type {AbortController | null} */
+  running: null,
+  isLive: false,
+  trayLoads: 0, // counting up loads the tray's pictures again
+};
+
+/**
+ * @param {Inputs} source
+ * @returns {Inputs}
+ */
+export function inputsOf({ pictures, task, questions, state, debias, tiles, budget }) {
+  return structuredClone({ pictures, task, questions, state, debias, tiles, budget });
+}
+
+export const presentInputs = () => ({
+  ...inputsOf(work),
+  ...(asking.isLive && { pictures: [{ id: "camera", name: "" }] }),
+});
+export const shownReply = () => (asking.error ? null : asking.reply);
+
+/** @param {Draft} draft */
+export const idsNeededBy = ({ pictures, result }) => [...idsOf(pictures), ...(result ? [result] : [])];
+
+/** @param {Partial<Draft & Extras>} values */
+export function update(values) {
+  Object.assign(work, values);
+  work.stored = [...new Set([...work.stored, ...idsNeededBy(work)])];
+  work.save();
+  draw();
+}
+
+export function edited() {
+  asking.error = null;
+}
+
+export function reloadTray() {
+  asking.trayLoads += 1;
+}
+
+/** @param {Reply | null} reply */
+export function show(reply, isRestored = false) {
+  Object.assign(asking, { reply, error: null });
+  update({ result: reply?.id ?? null, looking: isRestored ? work.looking : null });
+}
+
+/** Whatever was under way is dropped, Live too, so that its answers cannot arrive after newer ones. */
+export function begin() {
+  asking.running?.abort();
+  const running = new AbortController();
+  Object.assign(asking, { running, error: null, isLive: false });
+  return running.signal;
+}
+
+export function stop() {
+  asking.running?.abort();
+  Object.assign(asking, { running: null, isLive: false });
+  update({ asked: null });
+}
+
+keepOnServer(() => [work, ...work.aside].flatMap(idsNeededBy));
