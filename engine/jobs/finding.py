@@ -50,12 +50,12 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         if readings[-1] is None and row[name]:
             log.warning("Warning: %s is left out, since %s is no answer.", quote(row["file"], 200), quote(row[name]))
     found = [files[place] for place in chosen.best_first(readings)]
-    found = _still_there(found, table.batch) if table else found
     if not found:
         log.warning("No file matches.")
         place = chosen.nearest(readings)
         if place is not None and (nearest := readings[place]):
             log.warning("The nearest is %s, at %.3f.", quote(files[place], 200), nearest.value)
+    found = _still_there(found, table.batch) if table else found
     if table and table.batch.base != Path.cwd().resolve():
         found = [os.path.normpath(table.batch.base / file) for file in found]
     return list(map(_spelled_as_on_disk, found))

@@ -64,20 +64,40 @@ def test_a_sheet_that_stayed_open_labels_the_pictures_that_it_showed():
     assert {row["file"]: row["A"] for row in rows_of("out.csv")}["in/0.png"] == stale[1]["A"]
 
 
-def test_a_sheet_without_its_ids_is_matched_by_its_confidences_or_with_a_warning(caplog):
-    def without(ending):
-        return [{column: cell for column, cell in row.items() if not column.endswith(ending)} for row in stale]
+def without(rows, *endings):
+    return [{column: cell for column, cell in row.items() if not column.endswith(endings)} for row in rows]
 
-    run(["A", AGE])
+
+@pytest.mark.parametrize("deleted", [["id"], ["id", "(confidence)"]], ids=str)
+@pytest.mark.parametrize("renumbers", [False, True])
+def test_a_stale_sheet_without_its_ids_is_matched_by_its_answers(deleted, renumbers):
+    run(["A", "B", AGE])
     stale = rows_of("out.csv")
-    swap(0, 1)
-    run(["A", AGE])
-    stale[0]["A"] = "yes"
-    save(without("id"))
-    assert (run(["A", AGE]), labels_in(), "Warning" in caplog.text) == ([], {"1": {"q1": "yes"}}, False)
-    save(without(("id", "(confidence)")))
-    run(["A", AGE])
-    assert "several pictures have had that name" in caplog.text
+    for number in range(3) if renumbers else ():
+        Path(f"in/{number + 1}.png").replace(f"in/{number}.png")
+    if not renumbers:
+        swap(0, 1)
+    run(["A", "B", AGE])
+    fresh = answers_in("out.csv")
+    stale[1]["A"] = fresh[0]["A"] = "yes"
+    save(without(stale, *deleted))
+    assert (run(["A", "B", AGE]), labels_in(), answers_in("out.csv")) == ([], {"0": {"q1": "yes"}}, fresh)
+
+
+def test_a_stale_sheet_without_its_ids_overrules_no_newer_label_and_guesses_at_no_picture(caplog):
+    run(["A"])
+    for label in ("yes", "no"):
+        stale = rows_of("out.csv")
+        edit(0, A=label)
+        run(["A"])
+    save(without(stale, "id"))
+    run(["A"])
+    assert (labels_in(), "is as an earlier table had it" in caplog.text) == ({"0": {"q1": "no"}}, True)
+    swap(2, 3)
+    run(["A"])
+    save([{"file": "in/2.png", "A": "yes"}])
+    with pytest.raises(InputError, match="several pictures have had that name"):
+        run(["A"])
 
 
 def test_find_leaves_out_a_file_that_has_changed_and_warns_of_one_that_is_gone(caplog):

@@ -73,7 +73,8 @@ class Page:
         """By name."""
         shown = self.get(f"/jobs/{self.job}", **search)["html"]
         return {
-            html.unescape(name): int(row) for name, row in re.findall(r'alt="">([^<]*)<button[^>]*row="(\d+)', shown)
+            html.unescape(name): int(row)
+            for name, row in re.findall(r'alt=""><span[^>]*>([^<]*)</span><button[^>]*row="(\d+)', shown)
         }
 
     def offer(self, name=None):

@@ -23,6 +23,7 @@ from ..sheets.mangling import has_lost_its_point, has_lost_letters, is_reformatt
 from .batch import Batch, Entry
 from .export import CsvExport, RowId, json_row
 from .foreign import models_cells, take_answers
+from .idless import origin_of
 from .labelling import EditedRow, apply_edits
 from .sheet import Sheet
 
@@ -154,19 +155,16 @@ class _Reader:
         return row
 
     def _compare(self, cells: dict[str, str], exported: Exported | None) -> EditedRow:
-        written = dict(zip(self._layout(exported.layout), exported.cells, strict=False)) if exported else {}
+        if exported is None and cells["file"] and not RowId.parse(cells.get(ROW_ID, "")):
+            exported = self._origin(cells)
+        written = self._written(exported) if exported else {}
         if exported and self._names_another_file(cells["file"], written["file"]):
             exported, written = self._as_if_exported(cells, by_name=True)
         elif exported:
             self._layouts.update([exported.layout] if exported.number else [])
         else:
             exported, written = self._as_if_exported(cells, by_name=False)
-        edits = {
-            column: cell
-            for column, cell in cells.items()
-            if cell != written.get(column, "") and column not in ("file", ROW_ID)
-            if not self._is_unchanged(column, cells, written)
-        }
+        edits = self._edits(cells, written)
         for heading in self._numbers:
             cell = cells.get(heading, "")
             if heading in edits and not is_rounded(cell, written.get(heading, "")):
@@ -180,8 +178,7 @@ class _Reader:
     def _as_if_exported(self, cells: dict[str, str], by_name: bool) -> tuple[Exported, dict[str, str]]:
         """Nothing that it lacks is taken back, since nobody knows that it was ever there."""
         batch, row_id = self._batch, RowId.parse(cells.get(ROW_ID, ""))
-        row = None if row_id or by_name else self._row_by_answers(cells)
-        row = row or self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
+        row = self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
         verdicts = row_id.options(batch.by_heading) if row_id else {}
         if not row_id:
             (entry,) = batch.entries([row])
@@ -194,23 +191,26 @@ class _Reader:
             take_answers(batch, row, written, row_id)
         return Exported("", 0, row.id, row.picture, 0, (), {}), written
 
-    def _row_by_answers(self, cells: dict[str, str]) -> Row | None:
-        """Without its id, its confidences tell apart the pictures that have had its name."""
-        found = exports.read_exported(self._store, self._ids_by_name().get(cells["file"], [])).values()
-        shown = [column for column, cell in cells.items() if cell and column.endswith(CONFIDENCE)]
-        alike = {}
-        for exported in found if shown or ROW_ID not in cells else ():
-            written = dict(zip(self._layout(exported.layout), exported.cells, strict=False))
-            if all(self._is_unchanged(column, cells, written) for column in shown):
-                alike[exported.picture] = self._rows[exported.row]
-        if len(alike) > 1:
-            doubt = Message(
-                'The row of {file} has no "jevlens id", and several pictures have had that name. '
-                "It was taken to be about the present one.",
-                quote(cells["file"]),
-            )
-            self._doubts.append(doubt)
-        return next(iter(alike.values())) if len(alike) == 1 else None
+    def _origin(self, cells: dict[str, str]) -> Exported | None:
+        """Of a row without an id."""
+        ids = self._ids_by_name().get(cells["file"], [])
+        found = exports.read_exported(self._store, ids)
+        exported, warning = origin_of(
+            cells, [found[one] for one in ids], lambda one: {*self._edits(cells, self._written(one))}
+        )
+        self._doubts += [warning] if warning else []
+        return exported
+
+    def _written(self, exported: Exported) -> dict[str, str]:
+        return dict(zip(self._layout(exported.layout), exported.cells, strict=False))
+
+    def _edits(self, cells: Mapping[str, str], written: Mapping[str, str]) -> dict[str, str]:
+        return {
+            column: cell
+            for column, cell in cells.items()
+            if cell != written.get(column, "") and column not in ("file", ROW_ID)
+            if not self._is_unchanged(column, cells, written)
+        }
 
     def _names_another_file(self, name: str, written: str) -> bool:
         """Then the person means that file. Any other change to a name is the spreadsheet's."""

@@ -1,5 +1,6 @@
 """The store of a folder that `jevlens open` was given. It lies in the data folder, under a name made from the path."""
 
+import logging
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,23 +12,24 @@ from .table import JOB
 
 COMPARED_FILES = 20
 
+log = logging.getLogger("jevlens")
+
 
 def store_of(folder: Path, data_folder: Path) -> Database:
     """A folder that was moved takes its store along, and one that was copied starts from a copy."""
     (home := data_folder / "folders").mkdir(0o700, parents=True, exist_ok=True)
     path = home / f"{key_of(str(folder)):012x}.jevlens"
     others = [] if path.exists() else sorted(home.glob("*.jevlens"), key=lambda one: -one.stat().st_mtime)
-    for other in others:
-        earlier = _earlier_place(other, folder)
-        if earlier is None:
-            continue
+    alike = [(other, earlier) for other in others if (earlier := _earlier_place(other, folder))]
+    if alike:
+        other, earlier = min(alike, key=lambda pair: pair[1].is_dir())  # one that is gone has come here
+        log.info("This folder has the pictures of %s, and takes its answers and labels.", earlier)
         if earlier.is_dir():
             with closing(Database()) as copy:
                 copy.copy_from(other)
                 copy.move_to(path)
         else:
             other.rename(path)
-        break
     store = Database(path)
     jobs.keep_job(store, JOB, "spec", {"folder": str(folder)})
     return store
