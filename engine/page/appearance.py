@@ -37,6 +37,7 @@ WORDS = {
     "unreadable": Message("The browser cannot read {name}.", "{name}"),
     "interrupted": Message("An upload was cut short, so {count} did not arrive. Add them again.", "{count}"),
     "uploading": Message("Uploading {done} of {count}…", "{done}", "{count}"),
+    "afterUpload": Message("It starts when the files have arrived…"),
     "teaching": Message("Learning from the labels…"),
     "asking": Message("Looking…"),
     "stale": Message(

@@ -37,6 +37,18 @@ def test_progress_and_cancel_belong_to_the_job_on_show_which_the_list_marks(serv
     expect(tab.locator(".jl-progress")).to_contain_text("0 / 2 · Cancelled")
 
 
+def test_run_during_an_upload_asks_what_was_typed_when_it_was_pressed(serving, visit, tmp_path):
+    page, held = visit(serving[1]), []
+    tab = fill_tab(page, "Batch", ["As pressed"])
+    page.route(re.compile(r"/upload\?"), lambda route: held.append(route))
+    tab.locator("input[type=file]").set_input_files(tmp_path / pictures(tmp_path, 1)[0])
+    tab.get_by_role("button", name="Run").click()
+    expect(tab).to_contain_text("It starts when the files have arrived")
+    tab.get_by_label("Questions").fill("Half typ")
+    held[0].continue_()
+    expect(tab.locator(".jl-job")).to_contain_text("As pressed")
+
+
 @pytest.mark.parametrize("address", [r"/jobs\?", r"/jobs/\w+\?"], ids=["the list", "the results"])
 def test_progress_goes_on_by_itself_after_a_poll_has_failed(serving, visit, tmp_path, address):
     page = visit(serving[1])

@@ -63,7 +63,7 @@ action("undo", () => {
   const [earlier, aside] = [work.aside.at(-1), [...ownWork(), ...work.aside.slice(0, -1)]];
   stop();
   show(null);
-  update({ ...structuredClone(BLANK), ...earlier, aside, borrowed: null });
+  update({ ...structuredClone(BLANK), ...earlier, aside, borrowed: null, isEditing: true });
   if (earlier?.result) loadResult(earlier.result);
 });
 

@@ -80,7 +80,7 @@ export async function restoreAskTab() {
   const unanswered = work.asked;
   if (openedLink !== null && !work.isOpened) {
     const reply = await loadResult(`link-${openedLink}`);
-    if (reply) update({ ...reply.form, looking: reply.looking, isOpened: true });
+    if (reply) update({ ...reply.form, looking: reply.looking, isOpened: true, asShared: inputsOf(reply.form) });
   } else if (work.result) await loadResult(work.result);
   if (unanswered && same(unanswered, work.asked)) ask(unanswered);
 }

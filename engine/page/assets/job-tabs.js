@@ -33,6 +33,8 @@ export class JobTab {
   starting = null;
   /** @type {View | null} */
   #view = null;
+  /** @type {Spec} The fields as they were when Run was pressed. */
+  #asked = {};
   #polls = 0;
   #timer = 0;
 
@@ -82,6 +84,7 @@ export class JobTab {
   }
 
   async run() {
+    this.#asked = structuredClone(this.#specOf(this.memory)); // a second press, during the upload, replaces the first
     if (this.starting) return;
     const started = this.#start();
     this.starting = started.catch(() => null);
@@ -168,7 +171,8 @@ export class JobTab {
   /** @returns {Promise<string>} */
   async #start() {
     await Promise.all([...this.boxes.values()].map((box) => box.settled()));
-    return (await call("jobs", this.#specOf(this.memory))).id;
+    const files = Object.fromEntries([...this.boxes.keys()].map((box) => [box, this.files(box)]));
+    return (await call("jobs", { ...this.#asked, ...files })).id;
   }
 
   /** @param {Spec} source */

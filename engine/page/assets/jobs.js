@@ -50,7 +50,9 @@ for (const tab of tabs) {
   action(`${kind}-cancel`, () => cancel(tab));
   slot(`${kind}-jobs`, () => tab.listing.html);
   slot(`${kind}-status`, () => {
-    if (tab.error || tab.starting) return errorHtml(tab.error) || busyHtml(words.asking);
+    const isUploading = [...tab.boxes.values()].some(({ count }) => count);
+    if (tab.error) return errorHtml(tab.error);
+    if (tab.starting) return busyHtml(isUploading ? words.afterUpload : words.asking);
     return errorHtml(tab.trouble) + tab.listing.status;
   });
   slot(tab.results, () => {

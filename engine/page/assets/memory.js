@@ -70,21 +70,28 @@ unlessDenied(() => {
   document.cookie = `jevlens-browser=${browserKey}; SameSite=Strict`;
 });
 
+/** @param {string} name */
+const keyOf = (name) => `jevlens:${new URL(here).pathname}:${name}`;
+
+/** @param {string} name */
+export const isNewInThisTab = (name) => thisTab.get(keyOf(name)) === null;
+
 /**
- * Each tab has its own copy, and a new tab starts from the latest. A link's page leaves one's own work alone.
+ * Each tab has its own copy, and a new tab starts from the latest.
  * @template {object} T
  * @param {string} name
  * @param {T} defaults
+ * @param {(values: T) => boolean} outlastsTab
  * @returns {T & Record<string, unknown> & {save: () => void}}
  */
-export function remembered(name, defaults) {
-  const key = `jevlens:${new URL(here).pathname}:${name}`;
+export function remembered(name, defaults, outlastsTab = () => true) {
+  const key = keyOf(name);
   const stored = JSON.parse(thisTab.get(key) ?? lasting.get(key) ?? "{}");
   const values = { ...structuredClone(defaults), ...stored, version: VERSION };
   thisTab.set(key, JSON.stringify(values));
   function save() {
     thisTab.set(key, JSON.stringify(values));
-    if (!name.startsWith("link-")) lasting.set(key, JSON.stringify(values));
+    if (outlastsTab(values)) lasting.set(key, JSON.stringify(values));
   }
   return Object.defineProperty(values, "save", { value: save });
 }

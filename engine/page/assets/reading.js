@@ -13,7 +13,7 @@ function isReading() {
 }
 
 slot("link-title", () => {
-  const title = make("h2", { textContent: asking.error ? "" : work.task.trim(), dir: "auto" });
+  const title = make("h2", { textContent: asking.error ? "" : work.task.trim(), dir: "auto", tabIndex: 0 });
   return isReading() ? (title.textContent ? title.outerHTML : "") + parts.ask_your_own : "";
 });
 

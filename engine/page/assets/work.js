@@ -3,8 +3,9 @@
 import { draw } from "./drawing.js";
 import { keepOnServer } from "./forgetting.js";
 import { given, openedLink } from "./given.js";
-import { remembered } from "./memory.js";
+import { isNewInThisTab, remembered } from "./memory.js";
 import { idsOf, Uploader } from "./uploads.js";
+import { same } from "./values.js";
 
 /**
  * @typedef {object} Inputs
@@ -28,6 +29,7 @@ import { idsOf, Uploader } from "./uploads.js";
  * @property {string[]} unwanted those that the server has yet to hear of
  * @property {boolean} leastCertainFirst
  * @property {boolean} isOpened whether the link's inputs have been taken
+ * @property {Inputs | null} asShared those inputs
  * @property {boolean} isEditing whether the link's reader has chosen to ask
  *
  * @typedef {object} Reply
@@ -65,10 +67,24 @@ const FRESH = {
   unwanted: [],
   leastCertainFirst: false,
   isOpened: false,
+  asShared: null,
   isEditing: false,
 };
 
-export const work = remembered(openedLink === null ? "ask" : `link-${openedLink}`, FRESH);
+/**
+ * A link's page leaves one's other work alone. In a new tab it opens as it was shared, with what was typed there aside.
+ * @param {string} name
+ */
+function workOnLink(name) {
+  const isNewTab = isNewInThisTab(name);
+  const kept = remembered(name, FRESH, ({ isEditing }) => isEditing);
+  if (!isNewTab || !kept.isEditing) return kept;
+  const { aside, stored, unwanted, result, asShared } = kept;
+  const typed = [asShared, BLANK].some((inputs) => same(inputs, inputsOf(kept))) ? [] : [{ ...inputsOf(kept), result }];
+  return Object.assign(kept, structuredClone(FRESH), { aside: [...aside, ...typed], stored, unwanted });
+}
+
+export const work = openedLink === null ? remembered("ask", FRESH) : workOnLink(`link-${openedLink}`);
 export const tray = new Uploader(work, "unsent");
 
 export const asking = {

@@ -55,6 +55,22 @@ def test_on_a_phone_a_link_opens_on_its_picture_and_answers_and_one_tap_asks(url
     expect(page.locator("#questions textarea")).to_be_visible()
 
 
+def test_what_was_typed_on_a_links_page_outlasts_its_tab_and_a_long_task_can_be_read(url, visit, tmp_path):
+    page = visit(link := shared(visit(url), tmp_path), **PHONE)
+    page.get_by_role("heading", name=TASK[:20]).tap()
+    assert page.locator("#link-title h2").evaluate("title => title.scrollHeight - title.clientHeight") <= 1
+    page.get_by_role("button", name="Ask your own").tap()
+    page.locator("#questions textarea").fill("Typed on the link")
+    for _ in range(2):
+        page = page.context.new_page()
+        page.goto(link)
+        expect(verdicts(page).first).to_be_in_viewport()
+        expect(page.locator("#questions textarea")).to_be_hidden()
+    page.get_by_role("button", name="Undo").tap()
+    expect(page.locator("#questions textarea")).to_have_value("Typed on the link")
+    expect(page.locator("#questions textarea")).to_be_visible()
+
+
 def test_a_dead_link_says_so_on_the_first_screen(url, visit):
     page = visit(f"{url}?link={'0' * 32}", **PHONE)
     expect(page.get_by_text("no such link")).to_be_in_viewport(ratio=1)
