@@ -42,11 +42,12 @@ def test_run_during_an_upload_asks_what_was_typed_when_it_was_pressed(serving, v
     tab = fill_tab(page, "Batch", ["As pressed"])
     page.route(re.compile(r"/upload\?"), lambda route: held.append(route))
     tab.locator("input[type=file]").set_input_files(tmp_path / pictures(tmp_path, 1)[0])
-    tab.get_by_role("button", name="Run").click()
+    for button in ("Run", "Cancel", "Run"):
+        tab.get_by_role("button", name=button).click()
     expect(tab).to_contain_text("It starts when the files have arrived")
     tab.get_by_label("Questions").fill("Half typ")
     held[0].continue_()
-    expect(tab.locator(".jl-job")).to_contain_text("As pressed")
+    expect(tab.locator(".jl-job")).to_contain_text(re.compile("As pressed.*Finished", re.S))
 
 
 @pytest.mark.parametrize("address", [r"/jobs\?", r"/jobs/\w+\?"], ids=["the list", "the results"])

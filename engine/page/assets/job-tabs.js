@@ -33,8 +33,8 @@ export class JobTab {
   starting = null;
   /** @type {View | null} */
   #view = null;
-  /** @type {Spec} The fields as they were when Run was pressed. */
-  #asked = {};
+  /** @type {Spec | null} The fields as they were when Run was pressed, until Cancel is. */
+  #asked = null;
   #polls = 0;
   #timer = 0;
 
@@ -95,6 +95,16 @@ export class JobTab {
     await acted;
     this.starting = null;
     draw();
+  }
+
+  /** It is for the job on show, as is the line of progress below it. A Run that comes after it wins. */
+  cancel() {
+    const { starting, shown } = this;
+    this.#asked = null;
+    return this.act(async () => {
+      const id = starting ? await starting : shown?.job.id;
+      if (id && !this.#asked) await call(`jobs/${id}/cancel`, {});
+    });
   }
 
   /** @param {() => unknown} change */
@@ -168,9 +178,10 @@ export class JobTab {
     if (!same(followed, this.memory.followed)) this.remember({ ...followed, followed });
   }
 
-  /** @returns {Promise<string>} */
+  /** @returns {Promise<string | null>} */
   async #start() {
     await Promise.all([...this.boxes.values()].map((box) => box.settled()));
+    if (!this.#asked) return null;
     const files = Object.fromEntries([...this.boxes.keys()].map((box) => [box, this.files(box)]));
     return (await call("jobs", { ...this.#asked, ...files })).id;
   }

@@ -18,18 +18,6 @@ function pollJobs() {
 }
 
 /**
- * Cancel is for the job on show, as is the line of progress below it.
- * @param {JobTab} tab
- */
-function cancel(tab) {
-  const { starting, shown } = tab;
-  return tab.act(async () => {
-    const id = starting ? await starting : shown?.job.id;
-    if (id) await call(`jobs/${id}/cancel`, {});
-  });
-}
-
-/**
  * @param {string} name
  * @param {(tab: JobTab, id: string) => unknown} change
  * @param {(tab: JobTab) => void} [then]
@@ -47,7 +35,7 @@ for (const tab of tabs) {
   const { kind } = tab;
   bindFields(tab.memory, `${kind}-`, tab.fields, () => Object.assign(tab, { error: null }));
   action(`${kind}-run`, () => tab.run());
-  action(`${kind}-cancel`, () => cancel(tab));
+  action(`${kind}-cancel`, () => tab.cancel());
   slot(`${kind}-jobs`, () => tab.listing.html);
   slot(`${kind}-status`, () => {
     const isUploading = [...tab.boxes.values()].some(({ count }) => count);

@@ -18,9 +18,9 @@ slot("link-title", () => {
 });
 
 action("askYourOwn", () => {
-  if (asking.error) return location.assign(here); // the link is dead, so there is nothing to start from
+  if (asking.error && !work.aside.length) return location.assign(here); // the link is dead, so there is nothing to start from
   update({ isEditing: true });
-  one("#questions textarea")?.focus();
+  one(work.aside.length ? "[data-do=undo]" : "#questions textarea")?.focus();
 });
 
 afterDrawing(() => document.documentElement.classList.toggle("jl-reading", isReading()));

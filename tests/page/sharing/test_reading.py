@@ -56,7 +56,7 @@ def test_on_a_phone_a_link_opens_on_its_picture_and_answers_and_one_tap_asks(url
 
 
 def test_what_was_typed_on_a_links_page_outlasts_its_tab_and_a_long_task_can_be_read(url, visit, tmp_path):
-    page = visit(link := shared(visit(url), tmp_path), **PHONE)
+    page = visit(link := shared(maker := visit(url), tmp_path), **PHONE)
     page.get_by_role("heading", name=TASK[:20]).tap()
     assert page.locator("#link-title h2").evaluate("title => title.scrollHeight - title.clientHeight") <= 1
     page.get_by_role("button", name="Ask your own").tap()
@@ -66,6 +66,12 @@ def test_what_was_typed_on_a_links_page_outlasts_its_tab_and_a_long_task_can_be_
         page.goto(link)
         expect(verdicts(page).first).to_be_in_viewport()
         expect(page.locator("#questions textarea")).to_be_hidden()
+    maker.get_by_role("button", name="Delete").click()
+    expect(maker.locator("#notice")).to_have_text("The link is deleted.")
+    page.reload()
+    expect(page.get_by_text("no such link").first).to_be_visible()
+    page.get_by_role("button", name="Ask your own").tap()
+    expect(page.get_by_role("button", name="Undo")).to_be_in_viewport()
     page.get_by_role("button", name="Undo").tap()
     expect(page.locator("#questions textarea")).to_have_value("Typed on the link")
     expect(page.locator("#questions textarea")).to_be_visible()
