@@ -256,7 +256,7 @@ class Computation:
         hardware.release_memory()
         if self._batch_tokens <= SMALLEST_BATCH:
             raise ModelError(
-                "Out of memory on {device}, even in the smallest batches. Lower the image budget (now {tokens}), "
+                "Out of memory on {device}, even in the smallest batches. Lower max_image_tokens (now {tokens}), "
                 "send fewer pictures or less text, or load a smaller model.",
                 hardware.device_name,
                 hardware.image_tokens,

@@ -47,7 +47,7 @@ class Client:
         if error.get("type") == "exceed_context_size_error":
             return InputError(
                 "{name} has room for {room} tokens, and this prompt has {count}. Start it with a larger --ctx-size, or "
-                "lower the image budget.",
+                "lower max_image_tokens.",
                 self.name,
                 error.get("n_ctx"),
                 error.get("n_prompt_tokens"),
