@@ -83,6 +83,8 @@ def test_a_table_of_record_2_keeps_its_answers_labels_lessons_and_columns(with_l
         f"{number:02}": ["no", "yes"][number % 2] for number in [*range(22), 23]
     } | {"copy of 00": "yes"}
     assert labels["01"] == {"q1": "yes", "q2": "3-5", "q3": "high"}
+    Path("out.csv").write_bytes(untouched[Path("out.csv")])  # as a sheet that stayed open would save it
+    assert (run([], model=model, task=TASK), labels_in(), rows_of("out.csv")) == ([], labels, after)
 
 
 @pytest.mark.parametrize("sample", ["batch-v1-labelled", "batch-v2-labelled"])

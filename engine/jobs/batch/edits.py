@@ -196,7 +196,7 @@ class _Reader:
         ids = self._ids_by_name().get(cells["file"], [])
         found = exports.read_exported(self._store, ids)
         exported, warning = origin_of(
-            cells, [found[one] for one in ids], lambda one: {*self._edits(cells, self._written(one))}
+            cells, [found[one] for one in ids], lambda one: {*self._edits(cells, self._written(one) | one.edits)}
         )
         self._doubts += [warning] if warning else []
         return exported

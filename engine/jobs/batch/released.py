@@ -75,7 +75,8 @@ class ReleasedTable:
                 line["row"] = row = self._row(batch, line, position, as_json)
                 known |= {files.key(row.path): FileFacts("")} if "digest" in line else {}
             if cells["file"] and not as_json:
-                cells = _without_earlier_labels(batch, line, cells) | {ROW_ID: self._export(batch, line, cells)}
+                cells = cells | {ROW_ID: self._export(batch, line, cells)}
+                _set_earlier_labels_apart(batch, line, cells)
             yield cells
         pictures.keep_files(batch.store, known)
 
@@ -146,17 +147,18 @@ class ReleasedTable:
         return row_id
 
 
-def _without_earlier_labels(batch: Batch, line: dict[str, Any], cells: dict[str, str]) -> dict[str, str]:
+def _set_earlier_labels_apart(batch: Batch, line: dict[str, Any], cells: dict[str, str]) -> None:
     """Those of a file that was replaced since. Its digest was not kept, so they go into the row's note."""
     if WAS_REPLACED not in cells.get("warnings", "") or is_marked(cells.get(CHECKED, "")):
-        return cells
+        return
     written, row = line["cells"], line["row"]
     typed = [one for one in batch.by_heading if cells.get(one) and not _is_same(cells[one], written.get(one))]
     if typed:
         labels = ", ".join(f"{quote(heading, 200)}: {cells[heading]}" for heading in typed)
         row.note = Message("The file was replaced. You had written this of the earlier picture: {labels}.", labels)
         jobs.keep_rows(batch.store, batch.job, [row])
-    return cells | {heading: written.get(heading, "") for heading in typed}
+        # They count as edits that have come in, so that no save of this sheet gives them to the new picture.
+        exports.keep_edits(batch.store, cells[ROW_ID], {heading: cells[heading] for heading in typed})
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:
