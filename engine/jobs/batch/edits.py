@@ -9,9 +9,8 @@ from itertools import islice
 from typing import Any
 
 from ...protocol import InputError, Message, quote
-from ...protocol.files import unescaped_name
 from ...protocol.result import PLACES
-from ...protocol.views import NAMED_PAGE, split_page
+from ...protocol.views import split_page
 from ...render.sheet import CHECKED, CONFIDENCE, ROW_ID
 from ...store import exports, jobs
 from ...store.exports import Exported
@@ -22,6 +21,7 @@ from ..sheets.grid import folded
 from ..sheets.mangling import has_lost_its_point, has_lost_letters, is_reformatted
 from .batch import Batch, Entry
 from .export import CsvExport, RowId, json_row
+from .files import path_and_page
 from .foreign import models_cells, take_answers
 from .idless import origin_of
 from .labelling import EditedRow, apply_edits
@@ -139,14 +139,12 @@ class _Reader:
         row = self._by_name.get(name.strip()) if name else None
         if row and digest in (None, row.digest):
             return row
-        named = NAMED_PAGE.fullmatch(name)
-        path, page = (named[1], int(named[2])) if named else (name, None)
+        path, page = path_and_page(name, self._batch.base)
         digest = digest or digest_without_content(name or own)
         picture = self._batch.picture(digest, page)
         same = jobs.rows_of_pictures(self._store, self._batch.job, [picture])
         row = next((self._rows[one.id] for one in same if one.id not in self.seen), None)
         if row is None:
-            path = path if os.path.lexists(self._batch.base / path) else unescaped_name(path)
             row = Row("file" if name else "own", name, path, picture, digest, page, 2**40 + len(self._rows))
             jobs.keep_rows(self._store, self._batch.job, [row])
             self._store.count_up("revisions")
@@ -195,9 +193,8 @@ class _Reader:
         """Of a row without an id."""
         ids = self._ids_by_name().get(cells["file"], [])
         found = exports.read_exported(self._store, ids)
-        exported, warning = origin_of(
-            cells, [found[one] for one in ids], lambda one: {*self._edits(cells, self._written(one) | one.edits)}
-        )
+        edits = {one.id: set(self._edits(cells, self._written(one) | one.edits)) for one in found.values()}
+        exported, warning = origin_of(cells, [found[one] for one in ids], edits)
         self._doubts += [warning] if warning else []
         return exported
 

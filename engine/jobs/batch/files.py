@@ -15,7 +15,8 @@ from ...media.signs import TIFF_SIGNS
 from ...media.sources import head_of, is_media, is_named_as_media, media_item
 from ...protocol import InputError, Pages
 from ...protocol.attachments import as_on_disk
-from ...protocol.views import split_page, with_page
+from ...protocol.files import unescaped_name
+from ...protocol.views import NAMED_PAGE, split_page, with_page
 from ...store import pictures
 from ...store.database import Database
 from ...store.pictures import FileFacts
@@ -102,6 +103,13 @@ class Files:
         if read_again or not self.is_unchanged(path) or not self._facts[key].digest:
             self._facts[key] = self._new[key] = read_facts(self.on_disk(path))
         return self._facts[key]
+
+
+def path_and_page(name: str, base: Path) -> tuple[str, int | None]:
+    """Of the file that a table's row names."""
+    named = NAMED_PAGE.fullmatch(name)
+    path, page = (named[1], int(named[2])) if named else (name, None)
+    return path if os.path.lexists(base / path) else unescaped_name(path), page
 
 
 def read_facts(path: str) -> FileFacts:

@@ -1,6 +1,6 @@
 """Which export a row came from, when its sheet has lost the column of ids."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...protocol import InputError, Message, quote
@@ -14,18 +14,18 @@ class Origin(NamedTuple):
     warning: Message | None = None
 
 
-def origin_of(cells: Mapping[str, str], same_name: Sequence[Exported], edits: Callable[[Exported], set[str]]) -> Origin:
-    """The likest of the exports that had its name, which come oldest first. `edits` gives the columns that differ."""
+def origin_of(cells: Mapping[str, str], same_name: Sequence[Exported], edits: Mapping[str, set[str]]) -> Origin:
+    """The likest of the exports that had its name, which come oldest first. `edits` has what differs, by id."""
     numbers = {column for column, cell in cells.items() if number_in(cell) is not None}
     if ROW_ID in cells and not numbers:
         return Origin(None)
     confidences = {column for column in numbers if column.endswith(CONFIDENCE)}
-    fitting = [one for one in same_name if not edits(one) & confidences]
-    fitting = [one for one in fitting if not edits(one) & numbers] or fitting
+    fitting = [one for one in same_name if not edits[one.id] & confidences]
+    fitting = [one for one in fitting if not edits[one.id] & numbers] or fitting
     if not fitting:
         return Origin(None)
-    best, name = min(reversed(fitting), key=lambda one: len(edits(one))), quote(cells["file"])
-    if edits(best) and len({one.picture for one in fitting}) > 1:
+    best, name = min(reversed(fitting), key=lambda one: len(edits[one.id])), quote(cells["file"])
+    if edits[best.id] and len({one.picture for one in fitting}) > 1:
         raise InputError(
             'The row of {file} has no "jevlens id", and several pictures have had that name. '
             "Delete the row, run the batch, and write in it again.",

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...protocol import Answer, InputError, Message, View, parse_question, quote
-from ...protocol.files import parse_json, read_text, unescaped_name
+from ...protocol.files import parse_json, read_text
 from ...protocol.syntax import as_line, parse_line
-from ...protocol.views import NAMED_PAGE
 from ...render.sheet import CHECKED, CONFIDENCE, ROW_ID
 from ...runtime.lessons import TAUGHT
 from ...store import answers, exports, jobs, pictures
@@ -22,7 +21,7 @@ from ..asking import Asked
 from ..sheets.cells import is_marked, is_rounded, number_in
 from ..sheets.grid import folded
 from .batch import Batch, short_name
-from .files import Files
+from .files import Files, path_and_page
 from .foreign import answer_in, models_cells, without_notes
 from .sheet import Sheet
 from .spec import BatchSpec, Mismatch
@@ -87,10 +86,9 @@ class ReleasedTable:
                     yield json.loads(line)
 
     def _row(self, batch: Batch, line: dict[str, Any], position: int, as_json: bool) -> Row:
-        name, cells, named = line["file"], line["cells"], NAMED_PAGE.fullmatch(line["file"])
-        path, page = (named[1], int(named[2])) if named else (name, None)
+        name, cells = line["file"], line["cells"]
+        path, page = path_and_page(name, batch.base)
         digest = line.get("digest", "").partition("#")[0] or digest_without_content(name)
-        path = path if os.path.lexists(batch.base / path) else unescaped_name(path)
         is_request = line.get("is_request") and not (page or os.path.lexists(batch.base / path))
         row = Row("request" if is_request else "file", name, path, batch.picture(digest, page), digest, page, position)
         found, details, warnings = self._from_json(batch, row, cells) if as_json else self._from_csv(batch, cells)
