@@ -30,6 +30,8 @@ class PackedLinear(nn.Module):
         self.bias = linear.bias
 
     def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
+        if gelu and not has_avx512():  # without it, oneDNN's takes half as long as the product itself
+            return torch_internals.gelu_in_place(torch_internals.packed_linear(x, self.weight, self.bias))
         return torch_internals.packed_linear(x, self.weight, self.bias, gelu)
 
 
@@ -67,6 +69,10 @@ def stored(linear: nn.Linear, int8: bool) -> nn.Module:
     if int8 and min(linear.weight.shape) >= NARROWEST_QUANTIZED:
         return Int8Linear(linear)
     return PackedLinear(linear) if can_pack(linear.weight) else linear
+
+
+def has_avx512() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def can_pack(weight: Tensor) -> bool:

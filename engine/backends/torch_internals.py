@@ -18,6 +18,10 @@ def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = F
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
+def gelu_in_place(x: Tensor) -> Tensor:
+    return torch.ops.aten.gelu_(x, approximate="tanh")
+
+
 def can_pack_bfloat16() -> bool:
     return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 

@@ -29,8 +29,8 @@ class Batch:
     mask: Tensor | None  # (tokens, past + tokens); None for plain causal attention
     grid: Tensor  # (rows, chunks, chunk): the token in each cell
     real: Tensor  # (rows, chunks, chunk): 1 for a token, 0 for padding
-    cells: Tensor  # (3, tokens): each token's row, chunk and place in the chunk
-    windows: Tensor  # (rows, tail + cells): what the convolution reads, of its tail followed by the tokens
+    cells: Tensor  # (tokens, heads): where each is, counted through (chunks, heads, rows, chunk)
+    windows: Tensor  # (rows, tail + cells): the tokens that the convolution reads, after room for its tail
     is_prefix: bool  # a prefix keeps its state; questions keep only their last token's output
 
     @classmethod
@@ -60,14 +60,20 @@ class Batch:
             mask=None if plain else packing.attention_mask(lengths, past, precision.products, device),
             grid=grid.unflatten(1, (chunks, -1)).to(device),
             real=real.unflatten(1, (chunks, -1)).to(device, torch.float32),
-            cells=real.unflatten(1, (chunks, -1)).nonzero().T.to(device),
-            windows=torch.cat([torch.arange(tail).expand(len(grid), -1), tail + grid], 1).to(device),
+            cells=_cells(real.unflatten(1, (chunks, -1)), config.linear_num_value_heads).to(device),
+            windows=F.pad(grid, (tail, 0)).to(device),
             is_prefix=is_prefix,
         )
 
     @property
     def last_tokens(self) -> Tensor:
         return self.grid[:, -1, -1]
+
+
+def _cells(real: Tensor, heads: int) -> Tensor:
+    rows, chunks, size = real.shape
+    row, chunk, place = real.nonzero().T
+    return torch.arange(heads * real.numel()).view(chunks, heads, rows, size)[chunk, :, row, place]
 
 
 def _angles(config: Any, positions: Tensor) -> Tensor:

@@ -41,11 +41,12 @@ class GatedDelta(nn.Module):
     def forward(
         self, x: Tensor, batch: Batch, past: DeltaState | None, wanted: Tensor | slice
     ) -> tuple[Tensor, DeltaState]:
-        """The state that comes back is that of a prefix's one row; for questions it means nothing."""
+        """The state that comes back is that of a prefix's one row. Questions leave it as it was."""
         past = past or self._blank(x)
         activations = batch.precision.activations
-        inputs = torch.cat([past.tail, self.in_proj_qkv(x)])
-        query_key, value = self._convolve(inputs[batch.windows].to(activations)).split(self.widths, -1)
+        inputs = self.in_proj_qkv(x).index_select(0, batch.windows.flatten()).unflatten(0, batch.windows.shape)
+        inputs[:, : len(past.tail)] = past.tail
+        query_key, value = self._convolve(inputs.to(activations)).split(self.widths, -1)
         query, key = self._unit_length(_by_head(query_key, 2 * self.key_heads, batch)).chunk(2, 1)
         rate = self.in_proj_b(x).float().sigmoid()
         decay = -self.A_log.exp() * F.softplus(self.in_proj_a(x).float() + self.dt_bias)
@@ -53,10 +54,12 @@ class GatedDelta(nn.Module):
         rate, decay = ((t.T[:, batch.grid] * batch.real).movedim(2, 0).contiguous() for t in (rate, decay))
         value = _by_head(value, self.heads, batch)
         read, memory = delta_rule(query, key, value, decay, rate, past.memory, batch.is_prefix)
-        row, chunk, place = batch.cells[:, wanted]
-        read = self.norm(read[chunk, :, row, place]).flatten(1).to(activations)
+        read = read.view(-1, self.value_size).index_select(0, batch.cells[wanted].flatten())
+        read = self.norm(read).view(-1, self.widths[1]).to(activations)
         gate = F.silu(self.in_proj_z(x[wanted]).to(activations), inplace=True)
-        state = DeltaState(inputs[-len(past.tail) :].clone(), memory[:, 0])
+        state = (
+            DeltaState(inputs[0, len(x) : len(x) + len(past.tail)].clone(), memory[:, 0]) if batch.is_prefix else past
+        )
         return batch.precision.project_out(self.out_proj, read.mul_(gate)), state
 
     def _blank(self, x: Tensor) -> DeltaState:
@@ -70,6 +73,8 @@ class GatedDelta(nn.Module):
         return F.silu(mixed, inplace=True)[:, :, 0].mT
 
     def _unit_length(self, x: Tensor) -> Tensor:
+        if x.device.type == "cpu":  # in place, since `rms_norm` is no fused operation there
+            return x.mul_(torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_().add_(1e-6).rsqrt_())
         scale = x.new_full([self.key_size], self.key_size**-0.5)
         return F.rms_norm(x, scale.shape, scale, 1e-6 / self.key_size)
 
@@ -99,7 +104,8 @@ def delta_rule(
     since_start = total.clamp_min(FADED).exp_()[..., None]
     between = (total[..., :, None] - total[..., None, :]).clamp_(FADED, 0).exp_().tril_()
     # Each write corrects those before it in the chunk: a triangular system, solved for all chunks at once.
-    correct = _solve(_shared_times(key @ key.mT, between).mul_(rate[..., None]), rate).flatten(1, 2)
+    # The fading factors out of it. Left in, its products would be denormal.
+    correct = (_solve(_shared_times(key @ key.mT, rate[..., None]), rate) * between).flatten(1, 2)
     attend = _shared_times(query @ key.mT, between).flatten(1, 2)
     faded_query, faded_key = _shared_times(query, since_start), _shared_times(key, since_start)
     lasting_key = _shared_times(key, between[..., -1, :, None]).flatten(1, 2)

@@ -40,7 +40,12 @@ class RMSNorm(nn.Module):
         return self.weight + self.offset
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.rms_norm(x.float(), self.scale.shape, self.scale, self.eps)
+        x = x.float()
+        if x.device.type != "cpu":
+            return F.rms_norm(x, self.scale.shape, self.scale, self.eps)
+        # There `rms_norm` makes three tensors of this size.
+        squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_()
+        return (x * squares.div_(x.shape[-1]).add_(self.eps).rsqrt_()).mul_(self.scale)
 
 
 class MLP(nn.Module):
