@@ -22,6 +22,7 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each has one core, and po
     os.environ |= {"OMP_NUM_THREADS": "1", "GRADIO_SERVER_PORT": str(17_000 + 100 * int(worker.removeprefix("gw")))}
 
 os.environ["XDG_DATA_HOME"] = tempfile.mkdtemp(prefix="jevlens-tests-")  # no test may touch real links
+os.environ["JEVLENS_CACHE_DIR"] = tempfile.mkdtemp(prefix="jevlens-tests-")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -1,8 +1,10 @@
-"""Attention by torch's fused kernel, or written out where that kernel is wrong."""
+"""Attention by torch's fused kernel, in blocks where that kernel is slow, and written out where it is wrong."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from . import blocked, cpu
 
 QUERIES_AT_ONCE = 512  # written out, all of their scores are in memory
 
@@ -17,10 +19,21 @@ def transformers_attention(device: torch.device) -> str:
     return "eager" if fused_kernel_is_wrong(device) else "sdpa"
 
 
+def goes_in_blocks(query: Tensor, key: Tensor) -> bool:
+    return query.device.type == "cpu" and blocked.is_large(query, key) and cpu.blocks_pay(query.dtype)
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
-    """Each is (batch, heads, tokens, size). mask: (queries, keys), to add to the scores."""
-    if query.device.type == "cpu":  # its kernel reads every key many times, a sixth faster when they lie together
+    """Each is (batch, heads, tokens, size), and a key head may serve several. mask: (queries, keys), to add."""
+    group = query.shape[1] // key.shape[1]
+    if not causal and goes_in_blocks(query, key):
+        return blocked.attend_in_blocks(query, key, value, mask, query.shape[-1] ** -0.5)
+    if query.device.type == "cpu" and not fused_kernel_is_wrong(query.device):
+        # Its kernel reads every key many times, a sixth faster when they lie together.
         key, value = key.contiguous(), value.contiguous()
+        return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal, enable_gqa=group > 1)
+    if group > 1:  # `enable_gqa` would drop a T4 to the kernel that stores every score
+        key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
     if not fused_kernel_is_wrong(query.device):
         return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
     if causal:

@@ -15,10 +15,11 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from ..media.decoded import Media
 from ..prompt.plan import Branch
 from ..protocol import InputError, Message
-from . import packing
+from . import cpu, packing
 from .adapter import Adapter, plain_key
 from .attending import transformers_attention
 from .base import Attended, Placement, Scores, next_span, watched_layers
+from .generic_attention import IN_BLOCKS
 from .head import Head
 from .linear import stored
 
@@ -83,6 +84,7 @@ class GenericBackend:
             raise InputError("{model} cannot be handed a picture that is already encoded.", type(model).__name__)
         self._cache_argument = "cache" if "cache" in parameters else "past_key_values"  # renamed within version 5
         self._three_axes = config.model_type in THREE_AXES
+        self._attention = _fastest_attention(placement)
         self.sizer = sizer
 
     def split(self, media: Media) -> list[Mapping[str, Any]]:
@@ -141,7 +143,7 @@ class GenericBackend:
 
         with ExitStack() as undo:
             self._decoder.set_attn_implementation("eager")
-            undo.callback(self._decoder.set_attn_implementation, transformers_attention(self._device))
+            undo.callback(self._decoder.set_attn_implementation, self._attention)
             for layer in watched_layers(self._decoder.layers):
                 undo.enter_context(layer.self_attn.register_forward_hook(keep))
             self._continue(prefix, branches)
@@ -185,6 +187,11 @@ def pretrained(folder: Path, device: torch.device, **options: Any) -> Any:
         transformers.logging.set_tqdm_hook(hook)
 
 
+def _fastest_attention(placement: Placement) -> str:
+    device = placement.devices[0]
+    return IN_BLOCKS if device.type == "cpu" and cpu.blocks_pay(placement.dtype) else transformers_attention(device)
+
+
 def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Any:
     if len(placement.devices) > 1:
         raise InputError("Only OneJev can be spread over several devices. Name one.")
@@ -199,6 +206,8 @@ def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | No
             path, _, name = key.rpartition(".")
             merged = adapter.merged(plain_key(key), model.get_parameter(key).detach())
             setattr(model.get_submodule(path), name, nn.Parameter(merged.to(model.get_parameter(key).dtype), False))
+    if _fastest_attention(placement) == IN_BLOCKS:
+        model.set_attn_implementation(IN_BLOCKS)
     language = {id(module) for module in model.get_decoder().modules()}
     for path in [path for path, module in model.model.named_modules() if type(module) is nn.Linear]:
         linear = model.model.get_submodule(path)

@@ -85,6 +85,10 @@ class _Model:
     def may_differ(self, identity: dict[str, Any]) -> bool:
         return isinstance(self._source, Client) or may_differ(self._source, identity)
 
+    def go_on_in(self, dtype: str) -> None:
+        if isinstance(self._source, Settings):
+            self._source = self._source.going_on_in(dtype)
+
     def identity(self) -> dict[str, Any]:
         return self._opened.identity()
 
@@ -117,6 +121,8 @@ def _reading(files: Sequence[str]) -> Iterable[str]:
 
 
 def _fill(table: "Table", run: "BatchRun", model: _Model, is_sample: bool) -> None:
+    from ..jobs.batch.spec import other_dtype_warning
+
     first_error, answered, failed, warnings, times = None, 0, 0, WarningTally(), [time.monotonic()]
     try:
         with closing(run.steps(model.answer_each)) as steps:
@@ -126,6 +132,8 @@ def _fill(table: "Table", run: "BatchRun", model: _Model, is_sample: bool) -> No
                 if isinstance(outcome, Exception):
                     first_error, failed = first_error or outcome, failed + rows
                 else:
+                    if not answered:
+                        print_warnings(other_dtype_warning(table.batch.spec.dtype, outcome.jevlens.dtype))
                     answered += rows
                     warnings.add(outcome.warnings)
                 table.export_now_and_then()

@@ -10,6 +10,7 @@ from ..protocol import InputError
 from ..runtime.settings import Settings, gpu_is_rationed
 from ..server.options import ServerOptions
 from .options import MODEL_OPTIONS, open_model, with_options
+from .output import print_warnings
 
 ENGINE_OPTIONS = MODEL_OPTIONS | {
     "name": Option(help="The model's name in results."),
@@ -47,6 +48,7 @@ def serve(given: dict[str, Any]) -> None:
 
 def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     from ..jobs.batch.opened import OpenedBatch
+    from ..jobs.batch.spec import other_dtype_warning
 
     given["work_ahead"] &= not gpu_is_rationed()
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
@@ -55,7 +57,9 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     opened = OpenedBatch(table_or_folder, options.data_folder) if table_or_folder else None
     if gpu_is_rationed():
         from ..page.zerogpu import on_zero_gpu  # before the model loads
-    engine: Any = open_model(Settings(**{name: given[name] for name in ENGINE_OPTIONS}))
+    began_in = opened.view.batch.first_dtype if opened else ""
+    engine: Any = open_model(Settings(**{name: given[name] for name in ENGINE_OPTIONS}).going_on_in(began_in))
+    print_warnings(other_dtype_warning(began_in, engine.dtype))
     if gpu_is_rationed():
         engine.compute_through(on_zero_gpu)
 

@@ -20,6 +20,14 @@ def two_things(seed: int) -> tuple[Image.Image, dict[str, tuple[float, ...]]]:
     return picture, dict(boxes)
 
 
+def photo(width: int, height: int, seed: int = 0) -> Image.Image:
+    """Patches of colour under fine grain, which make a JPEG about as large as a camera's."""
+    chance = random.Random(seed)
+    patches = Image.frombytes("RGB", (48, 36), chance.randbytes(48 * 36 * 3))
+    grain = Image.frombytes("L", (width, height), chance.randbytes(width * height)).convert("RGB")
+    return Image.blend(patches.resize((width, height), Image.Resampling.BICUBIC), grain, 0.06)
+
+
 def home_screen(width: int, height: int, seed: int = 0) -> Image.Image:
     """Rows of coloured, labelled icons."""
     chance = random.Random(seed)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from ..protocol import InputError, Message, PromptText, Question, limits, quote
@@ -70,6 +71,10 @@ class Chat:
         fillings = iter(markups)
         pieces = [Markup(next(fillings)) if isinstance(piece, Slot) else piece for piece in skeleton.prefix]
         return tuple(self._encoder.encode(pieces))
+
+    def opening_length(self, skeleton: Skeleton) -> int:
+        """In tokens, of all that comes before the first slot. A slot starts a token, so these are the prefix's own."""
+        return len(self._encoder.encode(list(takewhile(lambda piece: not isinstance(piece, Slot), skeleton.prefix))))
 
     def question_tokens(self, skeleton: Skeleton, question: Question, shift: int) -> tuple[int, ...]:
         return tuple(self._encoder.encode_continuation(self._question(skeleton, question, shift)))

@@ -39,6 +39,7 @@ class Prompt:
     questions: Mapping[str, Question]
     rotations: Mapping[str, Sequence[Branch]]  # of each question; each starts one option later than the one before
     text: PromptText
+    opening: int = 0  # how many of the tokens come before the first picture
 
     @property
     def media_key(self) -> bytes:

@@ -131,4 +131,5 @@ class Planner:
                 groups = self.chat.label_tokens(question, shift)
                 labels = tuple(token for group in groups for token in group)
                 rotations[name].append(Branch(tokens, labels, tuple(map(len, groups)), cache_key(key, tokens, labels)))
-        return Prompt(prefix, media, sizes, key, state.questions, rotations, text)
+        opening = self.chat.opening_length(skeleton) if media else 0
+        return Prompt(prefix, media, sizes, key, state.questions, rotations, text, opening)

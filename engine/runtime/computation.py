@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends.base import Attended, Backend
 from ..media.decoded import Media
-from ..prompt.plan import Branch, Prompt
+from ..prompt.plan import Branch, Prompt, cache_key
 from ..protocol import Message, ModelError
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
@@ -23,6 +23,7 @@ FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
 # A CPU multiplies no faster in larger batches, whose activations fall out of its caches, and others wait for less.
 BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 256}, 64
 WATCHED_TOKENS = 256
+OPENING_BYTES, SHORTEST_OPENING = 64 * 2**20, 32
 QUESTION_END = 32  # the tokens that are scored, of a question that is longer than a batch
 
 
@@ -54,6 +55,8 @@ class ModelRunner:
     def __init__(self, backend: Backend, hardware: Hardware) -> None:
         self.backend, self.hardware = backend, hardware
         self.features, self.prefixes, self.answers = Cache(FEATURE_BYTES), Cache(PREFIX_BYTES), Cache(ANSWER_BYTES)
+        self.openings = Cache(OPENING_BYTES)
+        self.shares_openings = hardware.kind == "cpu" and not backend.is_remote  # a GPU would lose more by the pass
         self.batch_tokens = max(BATCH_TOKENS.values()) if backend.is_remote else BATCH_TOKENS[hardware.kind]
 
     def compute(self, works: Sequence["Work"]) -> list["Outcome"]:
@@ -147,6 +150,9 @@ class Computation:
         if unencoded:
             return partial(self._encode, unencoded)
         if goal != "features" and self._length(prompt.key) < len(prompt.tokens):
+            is_one_of_many = not self._work.keep and self._runner.shares_openings
+            if is_one_of_many and prompt.opening >= SHORTEST_OPENING and not self._length(prompt.key):
+                return self._open
             features = [piece for media in prompt.media for piece in self._features[media.digest].pieces]
             return partial(self._extend, prompt.key, prompt.tokens, features)
         if not self._waiting:
@@ -188,6 +194,20 @@ class Computation:
         pieces = [piece for media in self._prompt.media for piece in self._features[media.digest].pieces]
         sums = [piece.embeddings.float().sum(0).cpu().numpy() for piece in pieces]
         self.outcome.mean_feature = np.sum(sums, axis=0) / np.float32(sum(len(piece.embeddings) for piece in pieces))
+
+    def _open(self) -> None:
+        """The words before the picture are the same for a whole folder.
+
+        They are a pass of their own for the first picture too, so that no answer depends on which came first.
+        """
+        tokens = self._prompt.tokens[: self._prompt.opening]
+        prefix = self._runner.openings.get(cache_key(tokens))
+        if prefix is None:
+            with self._timed("prefix_s"):
+                prefix = self._backend.extend(None, tokens, (), self._batch_tokens)
+            self._runner.openings.put(cache_key(tokens), prefix)
+            self.outcome.tokens_computed += prefix.length
+        self._prefixes[self._prompt.key] = prefix
 
     def _extend(self, key: bytes, tokens: Sequence[int], features: Sequence[Any]) -> None:
         past = self._prefixes.get(key) or self._prefixes.get(self._prompt.key)
@@ -253,6 +273,7 @@ class Computation:
         hardware = self._runner.hardware
         self._runner.features.clear()
         self._runner.prefixes.clear()
+        self._runner.openings.clear()
         hardware.release_memory()
         if self._batch_tokens <= SMALLEST_BATCH:
             raise ModelError(

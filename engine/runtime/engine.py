@@ -12,11 +12,12 @@ from typing import Any
 
 from ..backends.base import NO_MAPS, Backend
 from ..lens import Lens
-from ..prompt.plan import Plan, Prompt
+from ..prompt.plan import Plan, Prompt, cache_key
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, Request, Result, limits
 from ..protocol.compose import compose, read_questions
 from ..protocol.request import as_request
+from ..store import machine
 from . import forking
 from .computation import Computation, ModelRunner, Outcome, Work
 from .gpu_calls import Call, Compute, Errand, GpuCalls
@@ -95,8 +96,8 @@ class Engine(Lens):
         priority = Priority.JOB if plan.request.background else Priority.WAITING
         if pending.works and self._gpu_calls:
             return self._in_one_call(plan, caller, priority)
-        if pending.works and self._label_share is None:
-            self._judge_fit(self._take_turns(self._probe(), caller, priority))
+        if pending.works and self._needs_probe():
+            self._take_probe(self._take_turns(self._probe(), caller, priority))
         outcomes = [self._take_turns(work, caller, priority) for work in pending.works]
         return pending.result(self.info, outcomes, time.perf_counter() - start)
 
@@ -115,7 +116,7 @@ class Engine(Lens):
         waiting: deque[Pending] = deque()
 
         def errands() -> Iterator[Errand]:
-            needs_probe = self._label_share is None
+            needs_probe = self._needs_probe()
             for plan in plans:
                 waiting.append(pending := self._look_up(plan))
                 if pending.works and needs_probe:
@@ -131,7 +132,7 @@ class Engine(Lens):
                     yield outcomes
                     continue
                 if len(outcomes) > len(pending.works):
-                    self._judge_fit(outcomes.pop())
+                    self._take_probe(outcomes.pop())
                 for outcome in outcomes:  # the worker's own caches are out of reach
                     for key, logits in outcome.logits.items():
                         self.runner.answers.put(key, logits)
@@ -187,8 +188,21 @@ class Engine(Lens):
         (prompt,) = planner.plan(compose([], PROBE, read_questions(planner.chat.probes))).prompts
         return Work(prompt, prompt.branches, keep=False, goal="label shares")
 
-    def _judge_fit(self, probe: Outcome) -> None:
+    def _needs_probe(self) -> bool:
+        """It takes as long as a small request, so what it found of these weights at an earlier start is used."""
+        if self._label_share is None and self.info.files and (share := machine.recall(self._probe_name(), float)):
+            self._judge_fit(share)
+        return self._label_share is None
+
+    def _probe_name(self) -> str:
+        keys = cache_key(self.info.fingerprint.encode(), *(branch.key for branch in self._probe().branches))
+        return f"the labels' share for the weights and wording {keys.hex()[:16]}"
+
+    def _take_probe(self, probe: Outcome) -> None:
         share = fmean(probe.label_shares)
+        self._judge_fit(machine.remember(self._probe_name(), share) if self.info.files else share)
+
+    def _judge_fit(self, share: float) -> None:
         if share < 0.5:
             misfit = Message(
                 "{model} puts only {share:.0%} of its probability on the answer labels. "
@@ -232,5 +246,5 @@ class Engine(Lens):
         return {name: {"bytes": cache.nbytes, "budget": cache.budget} for name, cache in caches.items()}
 
     def forget(self) -> None:
-        for cache in (self.runner.features, self.runner.prefixes, self.runner.answers):
+        for cache in (self.runner.features, self.runner.openings, self.runner.prefixes, self.runner.answers):
             cache.clear()

@@ -9,8 +9,8 @@ import psutil
 import torch
 
 from ..backends.base import Placement
-from ..backends.linear import int8_library, multiply_rate
-from ..backends.torch_internals import cpu_has_bfloat16
+from ..backends.cpu import bfloat16_pays
+from ..backends.linear import int8_library
 from ..protocol import InputError, Message, quote
 from .settings import Settings
 
@@ -18,7 +18,6 @@ SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
 # The 4B less its embedding table, which stays in host memory; and room for activations and caches.
 LARGE_MODEL_BYTES, WORKING_BYTES = 7.8e9, 2.5e9
 APPLE_SHARE = 0.7  # its GPU's memory is also the browser's, so a 16 GB Mac has no room for the 4B
-CLEARLY_FASTER = 1.5
 
 IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
 NO_CUDA = Message(
@@ -120,10 +119,4 @@ def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:
         return torch.bfloat16 if min(map(torch.cuda.get_device_capability, devices)) >= (8, 0) else torch.float16
     if devices[0].type == "mps":
         return torch.float16
-    return torch.bfloat16 if cpu_has_bfloat16() and _bfloat16_pays() else torch.float32
-
-
-def _bfloat16_pays() -> bool:
-    """It costs precision, and some CPUs that have its instructions multiply no faster with them."""
-    narrow, wide = (multiply_rate(torch.device("cpu"), dtype, 512) for dtype in (torch.bfloat16, torch.float32))
-    return narrow >= CLEARLY_FASTER * wide
+    return torch.bfloat16 if bfloat16_pays() else torch.float32

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from ..backends import cpu
 from ..backends.adapter import Adapter
 from ..backends.base import Backend
 from ..backends.declared import ONEJEV, check_format, checked_model_type
 from ..backends.llamacpp import process
 from ..backends.llamacpp.client import Client
 from ..backends.qwen35.weights import read_weights
+from ..backends.torch_internals import cpu_has_bfloat16
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
+from ..store.machine import findings_file
 from .calibration import Calibration
 from .download import Located, fingerprint, locate, locate_model
 from .gguf import locate_gguf, source_model
@@ -106,7 +109,9 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     if hardware.placement.int8:
         log.warning(INT8_WARNING)
         warnings += (INT8_WARNING,)
-    log.info("Loading %s on %s in %s", name, device, dtype)
+    log.info("Loading %s on %s in %s%s", name, device, dtype, _why_that_dtype(settings, hardware))
+    if hardware.kind == "cpu":
+        cpu.blocks_pay(hardware.placement.dtype)  # if that takes a race, it is run while nothing else is
     try:
         checkpoint, backend = (_load_onejev if is_onejev else _load_generic)(base, hardware, adapter)
     except (RuntimeError, MemoryError) as error:
@@ -122,14 +127,25 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     return ModelInfo(settings.name or name, device, dtype, hardware, *origin, warnings), checkpoint, backend
 
 
+def _why_that_dtype(settings: Settings, hardware: Hardware) -> str:
+    if settings.dtype_name != "auto" or hardware.kind != "cpu" or not cpu_has_bfloat16():
+        return ""
+    return f", which suits this CPU. That choice is kept in {findings_file()}, and --dtype overrides it"
+
+
 def _load_onejev(model: Located, hardware: Hardware, adapter: Adapter | None) -> tuple["Checkpoint", Backend]:
     """Importing transformers and building the tokenizer take as long as the weights do, so the two go side by side."""
     with ThreadPoolExecutor(1) as beside:
         checkpoint = beside.submit(open_checkpoint, model.folder, model.name)
         threads = torch.get_num_threads()
-        torch.set_num_threads(max(1, threads - 1))
+
+        def share_the_cores() -> None:
+            wanted = threads if checkpoint.done() else max(1, threads - 1)
+            if wanted != torch.get_num_threads():
+                torch.set_num_threads(wanted)
+
         try:
-            weights = read_weights(model.folder, hardware.placement, adapter)
+            weights = read_weights(model.folder, hardware.placement, adapter, share_the_cores)
         finally:
             torch.set_num_threads(threads)
     return checkpoint.result(), checkpoint.result().onejev_backend(weights, hardware.placement, hardware.image_tokens)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ..protocol import InputError, limits, quote
@@ -55,6 +55,10 @@ class Settings:
         given: dict[str, Any] = {one.name: os.environ.get(f"JEVLENS_{one.name.upper()}") for one in fields(cls)}
         given |= {name: int(text) for name, text in given.items() if name.endswith("tokens") and str(text).isdecimal()}
         return cls(**{name: value for name, value in given.items() if value not in (None, "")})
+
+    def going_on_in(self, dtype: str) -> "Settings":
+        """`auto` becomes the dtype in which earlier answers were given, so that they and the new ones compare."""
+        return replace(self, dtype=dtype) if self.dtype_name == "auto" and dtype in DTYPES else self
 
     @property
     def dtype_name(self) -> str:

@@ -18,8 +18,8 @@ from .download import local_folder
 from .lessons import Lessons
 from .settings import Settings
 
-# Where these are installed, transformers takes seconds to import them, for models and losses that we never run.
-UNUSED = ("scipy", "sklearn", "torchao")
+# Where these are installed, transformers takes seconds to import them, for parts that we never run.
+UNUSED = ("scipy", "sklearn", "torchao", "kernels")
 CHATTY = ("torch.utils._pytree", "torchao")  # loggers
 
 
@@ -62,9 +62,14 @@ def loading_quickly(settings: Settings) -> Iterator[None]:
     may_hide = settings.weights == "full" and "transformers" not in sys.modules  # it remembers what it has found
     hidden = [name for name in UNUSED if may_hide and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    is_first = "torch" not in sys.modules
+    gc.disable()
     try:
         yield
     finally:
+        if is_first:  # nearly all that the imports made lasts, so it need never be searched
+            gc.freeze()
+        gc.enable()
         sys.setswitchinterval(interval)
         for name in hidden:
             del sys.modules[name]

@@ -104,6 +104,12 @@ def read_features(store: Database, setup: int, pictures: Sequence[int]) -> dict[
     }
 
 
+def first_dtype(store: Database, setup: int) -> str:
+    """Of the earliest reply that says, or empty."""
+    sql = "SELECT json_extract(details, '$.jevlens.dtype') AS dtype FROM replies WHERE setup = ? AND dtype != ''"
+    return store.value(f"{sql} ORDER BY rowid LIMIT 1", setup) or ""
+
+
 def move_answers(store: Database, column: str, old: int, new: int) -> None:
     """To another `setup` or `picture`, once it is known to be the same one."""
     for table in ("answers", "replies", "features"):

@@ -10,7 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from engine import Engine
+from engine.backends.head import Head
+from engine.media.sources import media_items
 from engine.prompt.plan import Branch
+from engine.protocol.compose import compose, read_questions
 from engine.protocol.result import Reused
 from engine.runtime.cache import Cache
 from engine.runtime.computation import batches
@@ -129,3 +133,27 @@ def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_
     first, again = (tiny.ask(PICTURES[1], "", ["A"]) for _ in range(2))
     assert probabilities(first) == probabilities(again) == alone(loaded_tiny, 1, "", "A")
     assert again.jevlens.tokens_computed == 0
+
+
+def test_a_jobs_pictures_share_the_words_before_them_and_no_answer_depends_on_which_came_first(tiny):
+    def in_a_job(seed):
+        request = compose(media_items([noise(96, 96, seed)]), "Sort the photos", read_questions(["It is red"]))
+        return tiny.decide(request.with_options(once=True))
+
+    first, second = in_a_job(1), in_a_job(2)
+    assert first.jevlens.tokens_computed == first.usage.input_tokens > second.jevlens.tokens_computed + 40
+    tiny.forget()
+    assert in_a_job(2).answers["q1"].logits == second.answers["q1"].logits
+    tiny.forget()
+    alone = tiny.ask(noise(96, 96, 2), "Sort the photos", ["It is red"])
+    assert alone.answers["q1"].probabilities == pytest.approx(second.answers["q1"].probabilities, abs=1e-5)
+
+
+def test_a_later_start_warns_of_a_model_that_does_not_fit_without_probing_it_again(light_folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path))
+    probes, warnings, read = [], [], Head.read
+    monkeypatch.setattr(Head, "read", lambda *given: probes.append(given[-1]) or read(*given))
+    for _ in range(2):
+        warnings.append(Engine.load(light_folder, "cpu", "float32").ask(None, "Sky", ["It is blue"]).warnings)
+    assert probes == [True, False, False]
+    assert warnings[0] == warnings[1] and "does not fit this prompt" in warnings[0][0]

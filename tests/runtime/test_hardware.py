@@ -2,17 +2,26 @@
 
 import shutil
 from importlib import metadata
+from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from engine import InputError
+from engine.backends import cpu
 from engine.backends.base import Placement
 from engine.runtime import hardware
 from engine.runtime.hardware import Hardware
 from engine.runtime.settings import Settings
+from engine.store import machine
 
 SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
+
+
+@pytest.fixture(autouse=True)
+def new_machine(monkeypatch, tmp_path):
+    monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def fake(monkeypatch, capability=None, gigabytes=0, apple=False, cpu_bfloat16=0):
@@ -25,9 +34,7 @@ def fake(monkeypatch, capability=None, gigabytes=0, apple=False, cpu_bfloat16=0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: apple)
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: gigabytes * 1e9)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: cpu_bfloat16 > 0)
-    monkeypatch.setattr(
-        hardware, "multiply_rate", lambda _, dtype, size: cpu_bfloat16 if dtype == torch.bfloat16 else 1
-    )
+    monkeypatch.setattr(cpu, "times_as_fast", lambda *_: cpu_bfloat16)
 
 
 MACHINES = {
@@ -43,11 +50,59 @@ MACHINES = {
 }
 
 
-@pytest.mark.parametrize(("machine", "expected"), MACHINES.values(), ids=MACHINES)
-def test_auto_suits_the_machine(monkeypatch, machine, expected):
-    fake(monkeypatch, **machine)
+@pytest.mark.parametrize(("parts", "expected"), MACHINES.values(), ids=MACHINES)
+def test_auto_suits_the_machine(monkeypatch, parts, expected):
+    fake(monkeypatch, **parts)
     chosen = Hardware.choose(Settings())
     assert (chosen.kind, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
+
+
+def chosen_dtype(monkeypatch, gain):
+    fake(monkeypatch, cpu_bfloat16=gain)
+    return Hardware.choose(Settings()).dtype_name
+
+
+def test_a_cpus_dtype_is_chosen_once_whatever_later_races_would_say(monkeypatch):
+    assert [chosen_dtype(monkeypatch, gain) for gain in (2, 0.5, 1)] == ["bfloat16"] * 3
+    with monkeypatch.context() as patch:
+        patch.setattr(cpu, "cpu_name", lambda: "another CPU that shares this home folder")
+        assert [chosen_dtype(patch, gain) for gain in (1, 2)] == ["float32"] * 2
+    assert chosen_dtype(monkeypatch, 1) == "bfloat16"
+
+
+def test_of_two_first_starts_at_once_the_earlier_decides():
+    assert machine.remembered("faster", lambda: not machine.remember("faster", True)) is True
+
+
+@pytest.mark.parametrize("content", [b"", b"[1]", b'{"findings": 3}', b"\xff\xfe{", b'{"findings": {"faster": "no"}}'])
+def test_damaged_findings_are_found_again(content):
+    machine.cache_folder().mkdir()
+    machine.findings_file().write_bytes(content)
+    assert [machine.remembered("faster", lambda found=found: found) for found in (True, False)] == [True, True]
+
+
+def test_a_cache_folder_that_cannot_be_made_stops_nothing(monkeypatch, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    assert chosen_dtype(monkeypatch, 2) == "bfloat16"
+
+
+def test_a_race_goes_by_each_sides_best_turn_on_one_thread(monkeypatch):
+    now, threads, waits = [0.0], set(), cycle([0.05, 0.01, 0.0, 0.02, 0.004])
+
+    def side(seconds):
+        now[0] += seconds + next(waits)
+        threads.add(torch.get_num_threads())
+
+    monkeypatch.setattr(cpu, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    before = torch.get_num_threads()
+    assert cpu.times_as_fast(lambda: side(0.001), lambda: side(0.002)) == pytest.approx(2)
+    assert (threads, torch.get_num_threads()) == ({1}, before)
+
+
+def test_the_chosen_dtype_is_said_with_where_it_is_kept(jevlens, monkeypatch):
+    fake(monkeypatch, cpu_bfloat16=1.1)
+    said = jevlens("ask", "-t", "Sky", "-q", "It is blue", "--dtype", "auto").err
+    assert f"in float32, which suits this CPU. That choice is kept in {machine.findings_file()}" in said
 
 
 def test_what_the_user_names_is_kept_and_the_rest_follows(monkeypatch):

@@ -93,7 +93,7 @@ def fake_backend(size, devices):
     shapes = {plain_key(key): tuple(tensor.shape) for key, tensor in stored}
     placement = Placement(tuple(map(torch.device, devices)), torch.float16)
 
-    def read(key):
+    def read(key, mapped=False):
         with gpus.fake:
             return torch.empty(shapes[key], dtype=torch.bfloat16)
 

@@ -34,6 +34,9 @@ class ByContent:
     def may_differ(self, identity):
         return True
 
+    def go_on_in(self, dtype):
+        pass
+
     def decide(self, request):
         (item,) = request.items.values()
         with open_source(item.source, item.name) as file:

@@ -33,11 +33,9 @@ class Attention(nn.Module):
         """Every token of `x` enters the state; only the `wanted` ones get an output."""
         state = self._remember(x, batch, past)
         query, gate = self._ask(x, batch, wanted)
-        # Equal head counts, because `enable_gqa` would drop a T4 to the kernel that stores every score.
-        keys, values = (t.repeat_interleave(self.heads // self.key_heads, 0)[None] for t in state)
         mask = None if batch.mask is None else batch.mask[wanted]
         causal = mask is None and isinstance(wanted, slice)  # a lone row's last token sees every key
-        seen = attend(query[None], keys, values, mask, causal)[0].transpose(0, 1)
+        seen = attend(query[None], state.keys[None], state.values[None], mask, causal)[0].transpose(0, 1)
         gated = gate.to(batch.precision.activations).sigmoid().mul_(seen)
         return batch.precision.project_out(self.o_proj, gated.flatten(1)), state
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +20,7 @@ from ...runtime.hardware import Hardware
 from ...runtime.loading import open_checkpoint
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often, quiet_libraries
-from .report import machine, summary
+from .report import Entrant, best_dtypes, machine, summary
 from .sides import Round, Survey, Workload, run_jevlens, run_transformers, run_upstream
 
 OTHERS = {"upstream": run_upstream, "transformers": run_transformers}
@@ -45,32 +46,42 @@ def race(
     if "upstream" in baselines and reason:
         notes.append(f"upstream was not run: {reason}.")
         baselines = [name for name in baselines if name != "upstream"]
-    ours: list[Round] = []
+    dtypes = _dtypes_worth_trying(settings, hardware) if baselines else [hardware.dtype_name]
+    named = {name: (name, hardware.dtype_name) if name in OTHERS else ("jevlens", name) for name in baselines}
+    entrants = [*named.values(), *product(["jevlens", *(name for name in baselines if name in OTHERS)], dtypes)]
+    us = "jevlens", hardware.dtype_name
+    runs: dict[Entrant, list[Round]] = {entrant: [] for entrant in [us, *entrants]}
     surveys: list[Survey] = []
-    theirs: dict[str, list[Round]] = {name: [] for name in baselines}
     with tempfile.TemporaryDirectory() as folder:
-        workload = Workload.write(Path(folder), size, questions)
-        for number in range(1, rounds + 1):
-            log.info("Round %d of %d: jevlens", number, rounds)
-            timings, survey = _apart(run_jevlens, settings, workload, not ours)
-            ours.append(timings)
-            surveys.append(survey)
-            for name in list(theirs):
-                log.info("Round %d of %d: %s", number, rounds, name)
-                try:
-                    if name in OTHERS:
-                        timings = _apart(OTHERS[name], model.folder, hardware, calibration, workload, survey.prompts)
-                    else:
-                        timings, _ = _apart(run_jevlens, replace(settings, dtype=name), workload, False)
-                    theirs[name].append(timings)
-                except Exception as error:  # mostly other people's code, which may well not fit where ours does
-                    notes.append(f"{name} failed: {str(error).partition(chr(10))[0]}")
-                    del theirs[name]
+        whole = Workload.write(Path(folder), size, questions)
+        for number, entrant in product(range(1, rounds + 1), list(runs)):
+            name, dtype = entrant
+            if entrant not in runs:  # it has failed
+                continue
+            log.info("Round %d of %d: %s in %s", number, rounds, name, dtype)
+            if entrant == us:
+                timings, survey = _apart(run_jevlens, settings, whole, number == 1)
+                runs[us].append(timings)
+                surveys.append(survey)
+                continue
+            own, workload = (
+                replace(settings, dtype=dtype),
+                whole if entrant in named.values() else whole.first_case_only(),
+            )
+            try:
+                if name in OTHERS:
+                    given = model.folder, Hardware.choose(own), calibration, workload, surveys[0].prompts
+                    runs[entrant].append(_apart(OTHERS[name], *given))
+                else:
+                    runs[entrant].append(_apart(run_jevlens, own, workload, False)[0])
+            except Exception as error:  # mostly other people's code, which may well not fit where ours does
+                notes.append(f"{name} failed in {dtype}: {str(error).partition(chr(10))[0]}")
+                del runs[entrant]
     rate = max(survey.rate for survey in surveys)
-    sides = {name: summary(runs, ours) for name, runs in {"jevlens": ours, **theirs}.items()}
-    for case, figures in sides["jevlens"]["cases"].items():
-        figures["operations"] = surveys[0].operations[case]
-        figures["share_of_multiply_rate"] = figures["operations"] / figures["best_s"] / rate
+    sides = {name: summary(runs[one], runs[us]) for name, one in ({"jevlens": us} | named).items() if one in runs}
+    counted = [(figures, surveys[0].operations[case]) for case, figures in sides["jevlens"]["cases"].items()]
+    for figures, operations in [*counted, (sides["jevlens"]["photo"], surveys[0].photo_operations)]:
+        figures |= {"operations": operations, "share_of_multiply_rate": operations / figures["best_s"] / rate}
     return {
         "model": model.name,
         "device": hardware.device_name,
@@ -82,8 +93,17 @@ def race(
         "rounds": rounds,
         "multiply_rate": rate,
         "sides": sides,
+        "best_dtypes": best_dtypes(runs),
         "notes": notes,
     }
+
+
+def _dtypes_worth_trying(settings: Settings, hardware: Hardware) -> list[str]:
+    """Ours, and those that the silicon has. Which is the faster differs from one program to the next."""
+    native = [Hardware.choose(replace(settings, dtype="auto")).dtype_name]
+    if hardware.kind == "cpu" and cpu_has_bfloat16():
+        native = ["float32", "bfloat16"]
+    return list(dict.fromkeys([hardware.dtype_name, *native]))
 
 
 def _apart(side: Callable[..., Output], *arguments: Any) -> Output:

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from PIL import Image
+
 from ...backends.linear import multiply_rate
 from ...prompt.plan import Prompt
 from ...protocol import parse_request
@@ -15,10 +17,11 @@ from ...runtime.engine import Engine
 from ...runtime.hardware import Hardware
 from ...runtime.settings import Settings
 from ..reference import Reference
-from ..scenes import APPS, home_screen
+from ..scenes import APPS, home_screen, photo
 from .meters import count_operations, peak_memory
 
 NEW_PICTURE = "New picture"
+PHOTO_SIZE, PHOTO_TOKENS, PHOTO_QUESTIONS = (4032, 3024), 256, 3
 Output = TypeVar("Output")
 
 
@@ -28,11 +31,14 @@ class Workload:
 
     warm_up: dict[str, Any]
     cases: dict[str, dict[str, Any]]
+    photos: Sequence[dict[str, Any]]  # of one folder: one to warm up, and one to time
 
     @classmethod
     def write(cls, folder: Path, size: tuple[int, int], count: int, label: str = "") -> "Workload":
         home_screen(256, 256, seed=1).save(folder / "warm-up.png")
         home_screen(*size).save(folder / "screen.png")
+        photo(128, 96, seed=1).save(folder / "first.jpg")
+        photo(*PHOTO_SIZE).save(folder / "photo.jpg", quality=92)
 
         def request(picture: str, task: str, numbers: range) -> dict[str, Any]:
             apps = APPS.split()
@@ -52,7 +58,11 @@ class Workload:
                 "Same picture, new task": screen("Check the home screen", range(count)),
                 "One more question": screen("Check the home screen", range(count + 1)),
             },
+            [request(name, "Sort the photos", range(PHOTO_QUESTIONS)) for name in ("first.jpg", "photo.jpg")],
         )
+
+    def first_case_only(self) -> "Workload":
+        return replace(self, cases={NEW_PICTURE: self.cases[NEW_PICTURE]})
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class Round:
     yes: list[float]  # the answers about the new picture
     tokens: dict[str, int] = field(default_factory=dict)
     stages: dict[str, float] = field(default_factory=dict)
+    photo_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -69,8 +80,11 @@ class Survey:
     """What our own round learns besides its times."""
 
     rate: float
-    prompts: Sequence[Prompt]  # of the warm-up and the new picture, from which the baselines learn the picture's size
+    prompts: Sequence[
+        Prompt
+    ]  # of the warm-up, the new picture and the photo, from which the baselines learn their sizes
     operations: dict[str, int]
+    photo_operations: int
 
 
 def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Round, Survey]:
@@ -85,7 +99,14 @@ def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Ro
     if count:  # counting is slow, so it has a pass of its own
         engine.forget()
         operations = {case: count_operations(partial(engine.decide, body)) for case, body in workload.cases.items()}
-    return ours, Survey(rate, prompts, operations)
+    engine.close()
+    engine = Engine.from_settings(replace(settings, max_image_tokens=PHOTO_TOKENS))
+    first, second = (parse_request(body).with_options(once=True) for body in workload.photos)  # as a batch asks
+    engine.decide(first)
+    ours = replace(ours, photo_seconds=timed(partial(engine.decide, second))[0])
+    engine.runner.answers.clear()
+    photo_operations = count_operations(partial(engine.decide, second)) if count else 0
+    return ours, Survey(rate, [*prompts, engine.plan(second).prompts[0]], operations, photo_operations)
 
 
 def time_cases(engine: Engine, workload: Workload) -> Round:
@@ -110,7 +131,13 @@ def run_transformers(
     answer = partial(reference.answers, calibration=calibration)
     answer(prompts[0])
     seconds, answers = timed(partial(answer, prompts[1]))
-    return Round(dict.fromkeys(workload.cases, seconds), peak_memory(hardware), [a.probabilities[0] for a in answers])
+    yes, peak = [answer.probabilities[0] for answer in answers], peak_memory(hardware)
+
+    def about_photo() -> None:
+        frame = Image.open(workload.photos[1]["media"][0]["path"]).convert("RGB")
+        answer(replace(prompts[2], media=(replace(prompts[2].media[0], frames=(frame,)),)))
+
+    return Round(dict.fromkeys(workload.cases, seconds), peak, yes, photo_seconds=timed(about_photo)[0])
 
 
 def run_upstream(
@@ -127,15 +154,22 @@ def run_upstream(
         calibration=UpstreamCalibration(dict(calibration.temperatures)),
         fork_mode="batched",  # its fastest
     )
-    for edge, pixels in prompts[1].sizes[0].options["size"].items():
-        engine.processor.image_processor.size[edge] = pixels
+
+    def see_as(prompt: Prompt) -> None:
+        for edge, pixels in prompt.sizes[0].options["size"].items():
+            engine.processor.image_processor.size[edge] = pixels
+
+    see_as(prompts[1])
     engine.decide(SystemOneRequest(**workload.warm_up))
     runs = {case: timed(partial(engine.decide, SystemOneRequest(**body))) for case, body in workload.cases.items()}
     response = runs[NEW_PICTURE][1][0]
     if response.usage.input_tokens != prompts[1].input_tokens:
         raise RuntimeError(f"it read {response.usage.input_tokens} tokens, and JevLens {prompts[1].input_tokens}")
     seconds = {case: seconds for case, (seconds, _) in runs.items()}
-    return Round(seconds, peak_memory(hardware), [answer.noul for answer in response.answers.values()])
+    yes, peak = [answer.noul for answer in response.answers.values()], peak_memory(hardware)
+    see_as(prompts[2])
+    photo_seconds, _ = timed(partial(engine.decide, SystemOneRequest(**workload.photos[1])))
+    return Round(seconds, peak, yes, photo_seconds=photo_seconds)
 
 
 def timed(work: Callable[[], Output]) -> tuple[float, Output]:

@@ -109,6 +109,11 @@ class Batch:
         """Whether its answers are of the model that it names, however little that says."""
         return self.spec.with_model(self.spec.model).setup == self.spec.setup
 
+    @property
+    def first_dtype(self) -> str:
+        """Empty if there is no answer that says."""
+        return self.spec.dtype or answers.first_dtype(self.store, self.spec.setup)
+
     def subject(self, question: Question) -> int:
         return lesson_subject(self.spec.model, self.spec.task, self.spec.region, question)
 

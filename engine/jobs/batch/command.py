@@ -29,6 +29,9 @@ log = logging.getLogger("jevlens")
 class LazyModel(Protocol):
     def may_differ(self, identity: dict[str, Any]) -> bool: ...
 
+    def go_on_in(self, dtype: str) -> None:
+        """Before it loads, unless the user has named a dtype."""
+
     def identity(self) -> dict[str, Any]:
         """Which may load it."""
 
@@ -58,6 +61,8 @@ def updating(
         spec = _checked(spec, inputs, given).changed(folders=list(inputs.folders), pages=pages)
         if not is_json(output):
             CsvExport(Batch(table.store, JOB, base, spec))
+        if not table.is_new:
+            model.go_on_in(table.batch.first_dtype)
         is_loaded = model.may_differ(spec.model) or spec.questions != table.batch.spec.questions
         spec, lessons = spec.with_model(model.identity()) if is_loaded else spec, model.lessons()
         if lessons:

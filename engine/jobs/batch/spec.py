@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from ...protocol import InputError, Question, View, as_entry, quote
+from ...protocol import InputError, Message, Question, View, as_entry, quote
 from ...protocol.doubts import doubts_about
 from ...protocol.questions import AnyQuestion
 from ...render.sheet import headings
@@ -29,6 +29,7 @@ class BatchSpec(BaseModel, frozen=True):
     region: str = ""
     tiles: bool = True
     model: dict[str, Any] = {}  # its identity, without lessons. A table from elsewhere does not say
+    dtype: str = ""  # that it began in, once a second run has noted that
     setup: int = 0  # the key of its answers in the store
     home: str = "."  # the folder from which names start, from the table's own, so that the two can move together
     folders: list[str] = []  # that the last run was given, from there
@@ -99,6 +100,19 @@ class BatchSpec(BaseModel, frozen=True):
     def _settings(self, whole: bool) -> dict[str, Any]:
         more = {"debias": self.debias, "tiling": "on" if self.tiles else "off"} if whole else {}
         return {"task": self.task, "region": self.region, **more}
+
+
+def other_dtype_warning(began_in: str, now: str) -> list[Message]:
+    if not began_in or now == began_in:
+        return []
+    return [
+        Message(
+            "This table began in {began_in}, and its new answers are in {now}. "
+            "The two differ by rounding, which can move a close call by 0.1 or more.",
+            began_in,
+            now,
+        )
+    ]
 
 
 def json_sorted(value: Any) -> Any:

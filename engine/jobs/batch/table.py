@@ -110,6 +110,8 @@ class Table:
     def adopt(self, spec: BatchSpec) -> None:
         if self.is_new:  # each row comes back with its file
             self.store.query("UPDATE rows SET is_listed = 0")
+        else:
+            spec = spec.changed(dtype=self.batch.first_dtype)
         kept = Batch(self.store, JOB, (self._target.parent / spec.home).resolve(), self.batch.spec).with_spec(spec)
         for heading in self.batch.by_heading.keys() - kept.by_heading.keys() if not self.is_new else ():
             log.info("%s is asked no more, since its columns were deleted.", quote(heading))
