@@ -43,6 +43,10 @@ def read_weights(
     scratch = torch.empty(0, dtype=placement.dtype)
     is_packed = placement.devices[0].type == "cpu" and can_pack(scratch) and not placement.int8
     with _reader(folder) as (shapes, read):
+        if EMBEDDINGS in shapes:  # first, since it is in memory twice for a moment
+            table = read(EMBEDDINGS, mapped=True).clone() if is_packed else read(EMBEDDINGS)
+            tensors[EMBEDDINGS] = adapted(EMBEDDINGS, table)
+            tensors[HEAD] = adapted(HEAD, read(HEAD) if HEAD in shapes else table)
         for key, device in _spread(shapes, placement.devices).items():
             before_each()
             path = key.rpartition(".")[0]
@@ -57,10 +61,6 @@ def read_weights(
                         tensor = scratch.resize_(tensor.shape).copy_(tensor)
                     setattr(linear, name, nn.Parameter(tensor.to(device, placement.dtype), requires_grad=False))
                 products[path] = stored(linear, placement.int8 and path.startswith("layers."))
-        if EMBEDDINGS in shapes:
-            table = read(EMBEDDINGS, mapped=True).clone() if is_packed else read(EMBEDDINGS)
-            tensors[EMBEDDINGS] = adapted(EMBEDDINGS, table)
-            tensors[HEAD] = adapted(HEAD, read(HEAD) if HEAD in shapes else table)
     return Weights(shapes, products, tensors)
 
 
