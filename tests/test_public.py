@@ -28,6 +28,8 @@ FLAGS = {
     "mcp": "--media-root --server --api-key",
     "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles "
     "--server --api-key",
+    "find": "results --question -q --above --below --is -0 --null --not --task -t --limit --all --index-model "
+    "--copy-to --link-to --xmp --pdf --report --json --server --api-key",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",
     "deploy": "space --dry-run --hardware --private",
@@ -79,7 +81,6 @@ def test_the_arguments(function, expected):
 def test_the_commands_their_flags_and_their_variables():
     commands = typer.main.get_command(app).commands
     found = {name: {flag for p in c.params for flag in (*p.opts, *p.secondary_opts)} for name, c in commands.items()}
-    assert found.pop("find") == {*"results --question -q --above --below --is -0 --null".split()}  # noqa: SIM905
     assert found == {name: {*flags.split(), *MODEL.split()} for name, flags in FLAGS.items()}
     assert all(one.envvar == f"JEVLENS_{one.name.upper()}" for one in commands["serve"].params)
 

@@ -173,14 +173,14 @@ class GenericBackend:
         return self._model(input_ids=ids, use_cache=True, **inputs).last_hidden_state, cache
 
 
-def pretrained(folder: Path, device: torch.device, **options: Any) -> Any:
+def pretrained(folder: Path, device: torch.device, kind: Any = None, **options: Any) -> Any:
     """transformers' own model, with attention that is right on this device, and without its progress bar.
 
     On CUDA it would fetch Triton kernels from the Hub, which a T4 cannot run and an offline machine cannot get.
     """
     hook = transformers.logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
-        return transformers.AutoModelForImageTextToText.from_pretrained(
+        return (kind or transformers.AutoModelForImageTextToText).from_pretrained(
             folder, attn_implementation=transformers_attention(device), use_kernels=False, **options
         )
     finally:

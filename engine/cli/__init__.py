@@ -16,6 +16,7 @@ from .check import check
 from .deploy import deploy
 from .evaluate import evaluate
 from .find import find
+from .find_flags import InOrder
 from .learn import learn
 from .mcp import mcp
 from .open import open_page
@@ -31,7 +32,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (serve, ask, check, batch, find, open_page, timeline, evaluate, learn, mcp, verify, bench, deploy):
-    app.command({"evaluate": "eval", "open_page": "open"}.get(command.__name__))(command)
+    app.command(
+        {"evaluate": "eval", "open_page": "open"}.get(command.__name__), cls=InOrder if command is find else None
+    )(command)
 
 
 def main() -> None:

@@ -2,24 +2,20 @@
 
 import sys
 import time
-from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..client import Client
-from ..jobs.asking import Asked, answer_each
+from ..jobs.asking import Asked
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, View, joined
 from ..protocol.doubts import doubts_about
 from ..render.words import WarningTally
-from ..runtime.lessons import NO_FEATURES, Lessons
-from ..runtime.resemblance import may_differ
 from ..runtime.settings import Settings
+from .lazy_model import LazyModel
 from .options import (
     Debias,
     NoTiles,
@@ -29,10 +25,9 @@ from .options import (
     Task,
     TypedQuestions,
     gather_questions,
-    open_model,
     with_model,
 )
-from .output import print_warnings, with_progress
+from .output import print_warnings, reading_files, with_progress
 
 if TYPE_CHECKING:
     from ..jobs.batch.run import BatchRun
@@ -69,58 +64,13 @@ def batch(
         raise InputError("--workers needs --ray.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
     with ExitStack() as stack:
-        model = _Model(source, ray, workers, stack)
-        table, run = stack.enter_context(updating(output, inputs, asked, model, pages, sample, _reading))
+        model = LazyModel(source, stack, ray, workers)
+        table, run = stack.enter_context(updating(output, inputs, asked, model, pages, sample, reading_files))
         print_warnings(doubts_about(asked.questions))
         _fill(table, run, model, sample is not None)
 
 
-class _Model:
-    """It is loaded, or its cluster started, only when something needs it."""
-
-    def __init__(self, source: Settings | Client, ray: str | None, workers: int | None, stack: ExitStack) -> None:
-        self._source, self._ray, self._workers, self._stack = source, ray, workers, stack
-        self.warnings: Sequence[str] = ()
-
-    def may_differ(self, identity: dict[str, Any]) -> bool:
-        return isinstance(self._source, Client) or may_differ(self._source, identity)
-
-    def go_on_in(self, dtype: str) -> None:
-        if isinstance(self._source, Settings):
-            self._source = self._source.going_on_in(dtype)
-
-    def identity(self) -> dict[str, Any]:
-        return self._opened.identity()
-
-    def lessons(self) -> Lessons | None:
-        if isinstance(self._source, Client):
-            content = self._source.lessons_file()
-            return Lessons(**content) if content else None
-        if self._source.lessons and self._source.on_llama:
-            raise InputError(NO_FEATURES)
-        return Lessons.read(Path(self._source.lessons)) if self._source.lessons else None
-
-    def answer_each(self, asked: Any) -> Any:
-        return self._opened.answer_each(asked) if self._ray else answer_each(self._opened, asked)
-
-    @cached_property
-    def _opened(self) -> Any:
-        """Without the lessons, which apply when an answer is read."""
-        from ..jobs.batch.cluster import Cluster, connected
-
-        source = replace(self._source, lessons=None) if isinstance(self._source, Settings) else self._source
-        if self._ray and isinstance(source, Settings):
-            return Cluster(self._stack.enter_context(connected(self._ray)), source, self._workers, self._ray != "local")
-        model = open_model(source)
-        self.warnings = model.warnings
-        return model
-
-
-def _reading(files: Sequence[str]) -> Iterable[str]:
-    return with_progress(files, len(files), "Reading files", is_brief=True)
-
-
-def _fill(table: "Table", run: "BatchRun", model: _Model, is_sample: bool) -> None:
+def _fill(table: "Table", run: "BatchRun", model: LazyModel, is_sample: bool) -> None:
     from ..jobs.batch.spec import other_dtype_warning
 
     first_error, answered, failed, warnings, times = None, 0, 0, WarningTally(), [time.monotonic()]

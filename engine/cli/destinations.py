@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..media.pdf_gathering import SIGN
 from ..protocol import InputError, quote
 from ..protocol.files import replacing, writing_to
 
@@ -15,6 +16,8 @@ TIMELINE_REPORT = rb'(?s)\A\s*<!doctype html>.*class="jl-chart"'
 EVALUATION_REPORT = rb'(?s)\A\s*<!doctype html>.*class="[^"]*jl-metrics'
 CHECKS_REPORT = rb'(?s)\A\s*<!doctype html>.*class="jl-report jl-checks"'
 MAPS = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="maps">'
+MATCHES_REPORT = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="matches">'
+MATCHES_PDF = rb"(?s)\A%PDF-\S+\s+%" + SIGN + rb"(?!.*%%EOF.*%%EOF)"  # and no editor has added to it
 JUNIT = rb'<testsuites name="jevlens check"'
 CALIBRATION = rb'"source": "jevlens eval: '
 TRAINING_ROWS = rb'\A\{"id": [^\n]*"source": [^\n]*"meta": [^\n]*"media": \[(\]|[^\n]*-media/[0-9a-f]{16}-0\.png)'

@@ -2,29 +2,99 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
+
+from ..client import Client
+from ..media.sources import is_media
+from ..protocol import InputError, Message, quote
+from ..protocol.files import JSON_LINES
+from ..protocol.views import split_page
+from ..runtime.settings import Settings
+from .find_flags import ORDER, wanted_in
+from .options import AsJson, Task, with_model
+from .output import print_json
 
 
+@with_model
 def find(
-    results: Annotated[Path, typer.Argument(help="A batch's .csv or .jsonl.")],
-    question: Annotated[
-        str, typer.Option("--question", "-q", help="One of its questions, with or without the options.")
+    source: Settings | Client,
+    results: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Folders, pictures and PDFs; or a batch's .csv or .jsonl.")
     ],
-    above: Annotated[
-        float | None, typer.Option(metavar="P", help="P(yes), or a score, is above this. Default: 0.5.")
+    question: Annotated[
+        list[str] | None, Option("--question", "-q", help="Repeatable: a statement or question that must hold.")
     ] = None,
-    below: Annotated[float | None, typer.Option(metavar="P", help="It is below this.")] = None,
-    option: Annotated[str | None, typer.Option("--is", metavar="OPTION", help="This is the answer.")] = None,
-    null: Annotated[bool, typer.Option("-0", "--null", help="End each name with a NUL, for xargs -0.")] = False,
+    unwanted: Annotated[list[str] | None, Option("--not", help="Repeatable: one that must not.")] = None,
+    above: Annotated[
+        list[float] | None,
+        Option(metavar="P", help="For the question before it: P(yes), or a score, is above this. Default: 0.5."),
+    ] = None,
+    below: Annotated[list[float] | None, Option(metavar="P", help="It is below this.")] = None,
+    option: Annotated[list[str] | None, Option("--is", metavar="OPTION", help="This is the answer.")] = None,
+    task: Task = "",
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Stop at N matches.")] = None,
+    asks_all: Annotated[bool, Option("--all", help="Ask the model about every picture.")] = False,
+    index_model: Annotated[
+        str | None, Option(envvar="JEVLENS_INDEX_MODEL", help="A Hub id or a folder. Default: SigLIP 2 base.")
+    ] = None,
+    copy_to: Annotated[Path | None, Option(metavar="DIR", help="Copy the matches there.")] = None,
+    link_to: Annotated[Path | None, Option(metavar="DIR", help="Put links to the matches there.")] = None,
+    xmp: Annotated[str | None, Option(metavar="TAG", help="Add this keyword to each match's sidecar.")] = None,
+    pdf: Annotated[Path | None, Option(metavar="FILE", help="Gather the matching pages into one PDF.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="A gallery of the matches, in one HTML file.")] = None,
+    as_json: AsJson = False,
+    null: Annotated[bool, Option("-0", "--null", help="End each name with a NUL, for xargs -0.")] = False,
+    *,
+    context: typer.Context,
 ) -> None:
-    """Print the files of a batch that match, best first. It loads no model."""
+    """Print the pictures and pages that match, best first. On a batch's table it loads no model."""
     from ..jobs import finding
+    from .find_outputs import Outputs
+    from .find_search import Findings, search_files
 
-    files = finding.find(results, question, above, below, option)
-    ending = b"\0" if null else os.linesep.encode()
-    for file in files:  # as bytes, since a name need not be UTF-8, and Windows would change a line break in it
-        sys.stdout.buffer.write(os.fsencode(f"./{file}" if file.startswith("-") else file) + ending)
+    conditions = {"question": question, "unwanted": unwanted, "above": above, "below": below, "option": option}
+    wanted, outputs = wanted_in(context.meta[ORDER], conditions), Outputs(copy_to, link_to, xmp, pdf, report)
+    outputs.check(results)
+    if _is_a_table(results):
+        matches, files = finding.find(Path(results[0]), wanted)
+        found = Findings(matches[:limit], files, 0, Message("{count:,} of {total:,} match.", len(matches), files))
+    else:
+        found = search_files(source, results, wanted, task, limit, asks_all, index_model, outputs.leaving_out(results))
+    if as_json:
+        rows = [
+            {"file": _as_text(match.found.name), "p": match.p} | ({"each": match.each} if len(wanted) > 1 else {})
+            for match in found.matches
+        ]
+        print_json({"matches": rows, "files": found.files, "asked": found.asked})
+    else:
+        _print_names([match.found.name for match in found.matches], b"\0" if null else os.linesep.encode())
+    if not found.is_stopped:
+        outputs.write(found, wanted)
+    for line in found.last_words:
+        print(line, file=sys.stderr)
+    if found.is_stopped:
+        raise KeyboardInterrupt
+
+
+def _is_a_table(given: Sequence[str]) -> bool:
+    tables = [name for name in given if name.lower().endswith((".csv", *JSON_LINES)) and not Path(name).is_dir()]
+    if tables and len(given) > 1:
+        raise InputError("A table is searched on its own, so give {name} alone.", quote(tables[0]))
+    path = Path(split_page(given[0])[0])
+    return bool(tables) or (len(given) == 1 and path.is_file() and not is_media(path))
+
+
+def _as_text(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _print_names(names: Sequence[str], ending: bytes) -> None:
+    """As bytes, since a name need not be UTF-8, and Windows would change a line break in it."""
+    for name in names:
+        sys.stdout.buffer.write(os.fsencode(f"./{name}" if name.startswith("-") else name) + ending)
     sys.stdout.buffer.flush()

@@ -113,9 +113,11 @@ def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Ca
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(context: typer.Context, **given: Any) -> None:
-            command(build(context, {name: given.pop(name) for name in options}), **given)
+            first = build(context, {name: given.pop(name) for name in options})
+            command(first, **given, **({"context": context} if "context" in own else {}))
 
-        parameters = [*list(inspect.signature(command).parameters.values())[1:], *added]
+        own = inspect.signature(command).parameters
+        parameters = [*(one for one in list(own.values())[1:] if one.name != "context"), *added]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -31,6 +31,10 @@ def print_warnings(warnings: Iterable[str], said_while_loading: Collection[str] 
     for warning in warnings:
         if warning not in said_while_loading:
             print(f"Warning: {warning}", file=sys.stderr)
+
+
+def reading_files(files: Sequence[str]) -> Iterable[str]:
+    return with_progress(files, len(files), "Reading files", is_brief=True)
 
 
 def with_progress(

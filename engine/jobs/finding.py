@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..media.sources import open_source
 from ..protocol import InputError, Message, Question, as_entry, quote
@@ -17,9 +18,11 @@ from ..render.words import one_of_each
 from ..store import jobs
 from ..store.pictures import NO_CONTENT
 from .batch.batch import Batch
-from .batch.files import Files
+from .batch.files import Files, Found, path_and_page
 from .batch.sheet import is_json, read_sheet
 from .batch.table import copy_of
+from .search.conditions import Wanted, logit, probability
+from .search.run import Match
 from .sheets.cells import NotALabel, is_marked, number_in, option_at, option_in
 from .sheets.filters import Filter, Reading
 from .sheets.grid import folded
@@ -27,8 +30,8 @@ from .sheets.grid import folded
 log = logging.getLogger("jevlens")
 
 
-def find(results: Path, wanted: str, above: float | None, below: float | None, option: str | None) -> list[str]:
-    """Paths that hold from the current folder."""
+def find(results: Path, wanted: Sequence[Wanted]) -> tuple[list[Match], int]:
+    """With paths that hold from the current folder; and how many files the table has."""
     table, questions = copy_of(results), {}
     if table:
         grid = table.grid()
@@ -42,28 +45,42 @@ def find(results: Path, wanted: str, above: float | None, below: float | None, o
         questions = {title: parse_line(title, 1) for title in titles if title + CONFIDENCE in titles}
     if not questions:
         raise InputError("{name} is not the result of a batch, or its .jevlens file is missing.", quote(results.name))
-    name = _named(wanted, questions, table.batch.spec.questions if table else {})
-    chosen, files, readings = Filter.of(questions[name], above, below, option), [], []
+    names = [_named(one.question, questions, table.batch.spec.questions if table else {}) for one in wanted]
+    filters = [one.applied_to(questions[name]) for one, name in zip(wanted, names, strict=True)]
+    files, readings = [], []
     for row in (row for row in rows if row["file"]):
         files.append(row["file"])
-        readings.append(_reading(row, name, questions[name]))
-        if readings[-1] is None and row[name]:
-            log.warning("Warning: %s is left out, since %s is no answer.", quote(row["file"], 200), quote(row[name]))
-    found = [files[place] for place in chosen.best_first(readings)]
+        readings.append([_reading(row, name, questions[name]) for name in names])
+        for cell in {row[name] for name, reading in zip(names, readings[-1], strict=True) if reading is None} - {""}:
+            log.warning("Warning: %s is left out, since %s is no answer.", quote(row["file"], 200), quote(cell))
+    found = [(files[place], readings[place]) for place in _best_first(filters, readings)]
     if not found:
         log.warning("No file matches.")
-        place = chosen.nearest(readings)
-        if place is not None and (nearest := readings[place]):
+        place = filters[0].nearest([first for first, *_ in readings]) if len(filters) == 1 else None
+        if place is not None and (nearest := readings[place][0]):
             log.warning("The nearest is %s, at %.3f.", quote(files[place], 200), nearest.value)
-    found = _still_there(found, table.batch) if table else found
-    if table and table.batch.base != Path.cwd().resolve():
-        found = [os.path.normpath(table.batch.base / file) for file in found]
-    return list(map(_spelled_as_on_disk, found))
+    changed = _changed({name for name, _ in found}, table.batch) if table else set()
+    base = table.batch.base if table and table.batch.base != Path.cwd().resolve() else None
+    matches = []
+    for name, own in (pair for pair in found if pair[0] not in changed):
+        name = _spelled_as_on_disk(os.path.normpath(base / name) if base else name)
+        path, page = path_and_page(name, Path()) if not os.path.lexists(name) else (name, None)
+        matches.append(Match(Found(name, path, page, None), tuple(map(probability, filters, own))))  # type: ignore[arg-type]
+    return matches, len(files)
 
 
-def _still_there(names: list[str], batch: Batch) -> list[str]:
-    """Without those that are now another picture. One that is gone stays, since its disk may only be unplugged."""
-    files, wanted, changed, warnings = Files(batch.store, batch.base), set(names), set(), []
+def _best_first(filters: Sequence[Filter], readings: Sequence[Sequence[Any]]) -> list[int]:
+    """The places of the rows that pass them all. With several, a row is as good as its weakest answer."""
+    passing = [chosen.best_first([row[number] for row in readings]) for number, chosen in enumerate(filters)]
+    if len(filters) == 1:
+        return passing[0]
+    places = sorted(set.intersection(*map(set, passing)))
+    return sorted(places, key=lambda place: -min(map(logit, filters, readings[place])))
+
+
+def _changed(wanted: set[str], batch: Batch) -> set[str]:
+    """The names that are now another picture. One that is gone is not, since its disk may only be unplugged."""
+    files, changed, warnings = Files(batch.store, batch.base), set(), []
     rows = (row for some in jobs.rows_in_order(batch.store, batch.job) for row in some if row.name in wanted)
     for row in (row for row in rows if not row.digest.startswith(NO_CONTENT)):
         digest = files.digest(row.path)
@@ -74,7 +91,7 @@ def _still_there(names: list[str], batch: Batch) -> list[str]:
             warnings.append(f"{quote(row.name, 200)} has changed, and is left out. Run the batch again.")
     for warning in one_of_each(warnings):
         log.warning("Warning: %s", warning)
-    return [name for name in names if name not in changed]
+    return changed
 
 
 def _spelled_as_on_disk(name: str) -> str:

@@ -24,12 +24,12 @@ LOCK = threading.Lock()  # pdfium is not thread-safe, even with different docume
 
 
 def count_pages(item: MediaItem) -> int:
-    with _document(item) as document:
+    with opened_document(item) as document:
         return len(document)
 
 
 def page_size(item: MediaItem) -> tuple[int, int]:
-    with _document(item) as document:
+    with opened_document(item) as document:
         return _size(document, item)
 
 
@@ -37,7 +37,7 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
     """Drawn at about `pixels`, so that a small region is sharp and a huge page costs no more than any other."""
     from . import pdf_fonts, pdf_forms, pdf_standins  # here, since they import pdfium
 
-    with _document(item) as document:
+    with opened_document(item) as document:
         size, count, index = _size(document, item), len(document), (item.view.page or 1) - 1
         region, box, notes = crop_of(item, size)
         zoom = _zoom(region, pixels)
@@ -48,7 +48,9 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
         notes += pdf_standins.standin_notes(document, index, item.name)
         lacks_font = pdf_fonts.lacks_font(document, index, values)
     if lacks_font:
-        with _document(item) as undrawn:  # drawing a field adds fonts of pdfium's choice, whose names tell nothing
+        with opened_document(
+            item
+        ) as undrawn:  # drawing a field adds fonts of pdfium's choice, whose names tell nothing
             notes.append(pdf_fonts.missing_font_note(pdf_fonts.missing_font(undrawn, index), item.name))
     if count > 1 and item.view.page is None:
         notes.append(Message("There are {count:,} pages in {name}. Only page 1 was used.", count, item.name))
@@ -83,7 +85,7 @@ def _size(document: Any, item: MediaItem) -> tuple[int, int]:
 
 
 @contextmanager
-def _document(item: MediaItem) -> Iterator[Any]:
+def opened_document(item: MediaItem) -> Iterator[Any]:
     import pypdfium2  # here, since few requests need it
 
     with open_source(item.source, item.name) as file, LOCK:  # type: ignore[arg-type]

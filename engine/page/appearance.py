@@ -110,6 +110,7 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
     for name in ("tray_buttons", "hint", "sharing", "undo", "ask_your_own", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
+    parts["search"] = render("search.form", language) if service.opened else ""
     parts["opened"] = render("batch.opened", language, service.opened.name) if service.opened else ""
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}

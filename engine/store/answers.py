@@ -104,6 +104,12 @@ def read_features(store: Database, setup: int, pictures: Sequence[int]) -> dict[
     }
 
 
+def answered_contents(store: Database, setup: int, questions: Sequence[int]) -> list[tuple[str, int]]:
+    """The digest and the page, or 0, of each picture that has an answer to one of these."""
+    answered = f"SELECT picture FROM answers WHERE setup = ? AND question {AMONG}"
+    return store.query(f"SELECT digest, page FROM pictures WHERE id IN ({answered})", setup, json.dumps(questions))
+
+
 def first_dtype(store: Database, setup: int) -> str:
     """Of the earliest reply that says, or empty."""
     sql = "SELECT json_extract(details, '$.jevlens.dtype') AS dtype FROM replies WHERE setup = ? AND dtype != ''"

@@ -38,8 +38,10 @@ class Found(NamedTuple):
 
 
 class Files:
-    def __init__(self, store: Database, base: Path) -> None:
-        self._store, self._base, self._prefix = store, base, _spelled(os.path.join(base, ""))  # noqa: PTH118
+    def __init__(self, store: Database, base: Path, keys_are_whole: bool = False) -> None:
+        """`keys_are_whole` is for a store that serves many bases."""
+        self._store, self._base = store, base
+        self._prefix = "" if keys_are_whole else _spelled(os.path.join(base, ""))  # noqa: PTH118
         self._facts = pictures.read_files(store)
         self._new: dict[str, FileFacts] = {}
 

@@ -76,9 +76,7 @@ class BatchJob:
         pictures = labels.labelled_pictures(self.store, [column.key for column in batch.columns], batch.spec.region)
         rows = [row for row in jobs.rows_of_pictures(self.store, self.id, pictures) if row.is_listed]
         if batch.missing(batch.entries(rows), to_teach=True) and batch.spec.model.items() <= identity.items():
-            with self._running():
-                for _ in self._run(to_teach=True).steps(partial(answer_each, model)):
-                    pass
+            self._ask_for_teaching(model)
         about = self.store, batch.spec.setup, pictures
         known, features = answers.read_answers(*about), answers.read_features(*about)
         given = labels.read_labels(self.store, pictures)
@@ -109,7 +107,7 @@ class BatchJob:
         files, region = self._files, self.view.batch.spec.region
         if (
             row.kind != "file"
-            or not self._may_read(row)
+            or not self.may_read(row)
             or (files.digest(row.path) != row.digest and row.digest[0] != NO_CONTENT)
         ):
             raise InputError("{name} is gone, or has changed. Press Run to bring the rows up to date.", short_name(row))
@@ -132,6 +130,11 @@ class BatchJob:
         with self.current() as view:
             return view.batch
 
+    def _ask_for_teaching(self, model: Model) -> None:
+        with self._running():
+            for _ in self._run(to_teach=True).steps(partial(answer_each, model)):
+                pass
+
     def _running(self) -> AbstractContextManager[None]:
         return nullcontext()
 
@@ -141,5 +144,5 @@ class BatchJob:
     def _gather(self, files: Files) -> Inputs:
         return Inputs.of_uploads(self.view.batch.base, self._uploads)
 
-    def _may_read(self, row: Row) -> bool:
+    def may_read(self, row: Row) -> bool:
         return True

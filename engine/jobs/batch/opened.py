@@ -17,7 +17,7 @@ from ...runtime.lessons import Lessons
 from ...store import jobs
 from ...store.jobs import Row
 from ..spec import JobSpec
-from .files import Files
+from .files import Files, Found
 from .folder_stores import store_of
 from .inputs import Inputs
 from .job import BatchJob, asked_in
@@ -35,6 +35,7 @@ class OpenedBatch(BatchJob):
 
     def __init__(self, path: Path, data_folder: Path) -> None:
         self.name, self.trouble = path.resolve().name, ""
+        self.given_lessons: Lessons | None = None
         self._table: Table | None = None
         self._changed_at: float | None = None
         self._stamp: Any = None
@@ -52,7 +53,7 @@ class OpenedBatch(BatchJob):
 
     def begin(self, identity: dict[str, Any], lessons: Lessons | None, debias: int) -> None:
         """Once the model has loaded, and before the page is served."""
-        self._identity, self._lessons = identity, lessons
+        self._identity, self.given_lessons = identity, lessons
         spec = self.view.batch.spec
         self._adopt(spec if self._table else spec.changed(model={}, debias=debias, folders=["."]))
         if spec.questions:
@@ -79,6 +80,12 @@ class OpenedBatch(BatchJob):
         spec = self.view.batch.spec
         questions = "\n".join(map(as_line, spec.questions.values()))
         return JobSpec(kind="batch", task=spec.task, questions=questions, region=spec.region)
+
+    def scan(self) -> tuple[Files, Iterator[Found]]:
+        """Its files as they are now, whatever rows it has."""
+        files = Files(self.store, self.view.batch.base)
+        inputs = self._gather(files)
+        return files, files.scan(inputs, inputs.files)
 
     def note_change(self) -> None:
         self._changed_at = time.monotonic()
@@ -125,8 +132,8 @@ class OpenedBatch(BatchJob):
                 self._table.read_again()
                 self._table.adopt(spec.changed(own_columns=self._table.batch.spec.own_columns))
         batch = self._table.batch if self._table else self.view.batch.with_spec(spec)
-        if self._lessons:
-            batch.add_lessons(self._lessons)
+        if self.given_lessons:
+            batch.add_lessons(self.given_lessons)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -156,11 +163,11 @@ class OpenedBatch(BatchJob):
         )
         rows = [row for some in jobs.rows_in_order(self.store, self.id) for row in some if row.kind == "file"]
         keys = set(map(files.key, found.files))
-        others = [row for row in rows if files.key(row.path) not in keys and self._may_read(row)]
+        others = [row for row in rows if files.key(row.path) not in keys and self.may_read(row)]
         named = [with_page(row.path, row.page) for row in others if Path(files.on_disk(row.path)).is_file()]
         return replace(found, files=[*found.files, *named])
 
-    def _may_read(self, row: Row) -> bool:
+    def may_read(self, row: Row) -> bool:
         """A row that was typed into a table could name any file on this machine."""
         is_a_batchs = self._table is not None and self._files.is_known(row.path)
         return is_a_batchs or self._is_inside(Path(self._files.on_disk(row.path)))

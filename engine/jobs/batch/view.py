@@ -55,8 +55,9 @@ NO_SCORE = Score(0, 0, 0, 1)
 class BatchView:
     """It keeps a few numbers for each answer in memory, and reads again only the pictures that have changed."""
 
-    def __init__(self, read_batch: Callable[[], Batch]) -> None:
-        self._read_batch, self.lock = read_batch, threading.RLock()
+    def __init__(self, read_batch: Callable[[], Batch], is_whole: bool = True) -> None:
+        """Unless its rows are the whole folder, none of them joins the random sample."""
+        self._read_batch, self._is_whole, self.lock = read_batch, is_whole, threading.RLock()
         self.batch, self._revision, self._changes = read_batch(), -1, 0
 
     def refresh(self) -> None:
@@ -71,6 +72,11 @@ class BatchView:
             for start in range(0, len(rows), jobs.AT_ONCE):
                 self._take(self.batch.entries(rows[start : start + jobs.AT_ONCE]))
         self._revision, self._changes = revision, changes
+
+    def read_again(self) -> None:
+        """After a change of its rows that no other view need hear of."""
+        self._revision = -1
+        self.refresh()
 
     def counts(self) -> dict[str, int]:
         counted = {
@@ -168,7 +174,7 @@ class BatchView:
             jobs.keep_rows(store, self.batch.job, [row])
             pictures.touch(store, [row.picture])
             self.refresh()
-            joining = self._is_checked & ~self._is_sampled & (self._chance < self._sampled_up_to())
+            joining = self._is_checked & ~self._is_sampled & (self._chance < self._sampled_up_to()) & self._is_whole
             pictures.add_to_sample(store, self._pictures[joining].tolist())
             self._is_sampled |= joining
         return True

@@ -31,6 +31,7 @@ class Filter:
     above: float | None = None
     below: float | None = None
     option: int | None = None
+    is_turned: bool = False  # so that those match which fail the condition
 
     @classmethod
     def of(cls, question: Question, above: float | None, below: float | None, option: str | None) -> "Filter":
@@ -61,13 +62,22 @@ class Filter:
             return cls(question, option=int(test) if test.isdecimal() else 0)
         return cls.of(question, bound if test == "above" else None, bound if test == "below" else None, None)
 
+    @property
+    def wants_more(self) -> bool:
+        """Whether, with a bound, a higher value is the better match."""
+        return (self.above is not None) != self.is_turned
+
     def merits(self, options: np.ndarray, confidences: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The better a match, the higher. NaN for the rest."""
+        """The better a match, the higher. NaN for the rest, and where there is no answer."""
         if self.option is not None:
-            return np.where(options == self.option, confidences, np.nan)
-        if self.above is not None:
-            return np.where(values > self.above, values, np.nan)
-        return np.where(values < (self.below or 0), -values, np.nan)
+            passes, merits = options == self.option, confidences
+        else:
+            passes = values > self.above if self.above is not None else values < (self.below or 0)
+            merits = values if self.wants_more else -values
+        return np.where((passes != self.is_turned) & ~np.isnan(options), merits, np.nan)
+
+    def holds(self, reading: Reading) -> bool:
+        return not np.isnan(self.merits(*map(np.float64, reading)))  # type: ignore[arg-type]
 
     def best_first(self, readings: Sequence[Reading | None]) -> list[int]:
         """The places of those that match."""
@@ -76,5 +86,5 @@ class Filter:
 
     def nearest(self, readings: Sequence[Reading | None]) -> int | None:
         """The place of the one that comes closest to the bound, if there is a bound."""
-        loose = Filter(self.question, above=-1) if self.above is not None else Filter(self.question, below=math.inf)
+        loose = Filter(self.question, above=-1) if self.wants_more else Filter(self.question, below=math.inf)
         return next(iter(loose.best_first(readings)), None) if self.option is None else None

@@ -11,7 +11,7 @@ import { asError, same } from "./values.js";
 
 /**
  * @typedef {{id: string, done: number, state: string, started: number}} Job
- * @typedef {{jobs: Job[], status: string, html: string}} Listing
+ * @typedef {{jobs: Job[], status: string, html: string, searching?: string}} Listing
  * @typedef {Record<string, unknown>} Spec
  * @typedef {{job: Job, at: number, html: string, tools?: string, spec?: Spec, isOld?: boolean}} View
  * @typedef {Record<string, string | number | boolean | undefined>} Search with the `job` that it is for

@@ -2,6 +2,7 @@
 import "./answers.js";
 import "./camera.js";
 import "./copying.js";
+import "./finding.js";
 import "./job-boxes.js";
 import "./labelling.js";
 import "./maps.js";

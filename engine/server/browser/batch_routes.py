@@ -8,7 +8,9 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 
 from ...jobs.batch.batch import Entry
 from ...jobs.batch.job import BatchJob
+from ...jobs.batch.table import JOB as TABLE
 from ...jobs.batch.view import FEWEST_SAMPLED, PAGE_ROWS, BatchView, Search
+from ...jobs.search.job import SearchJob
 from ...jobs.sheets.cells import option_names
 from ...media.reading import preview
 from ...protocol import InputError, Message, as_entry, message_of
@@ -64,7 +66,20 @@ def batch_html(browser: Browser, job: BatchJob, search: Search) -> tuple[str, st
             warning for entry in entries for warning in [*view.batch.warnings(entry), entry.row.note] if warning
         ]
         html += browser.render("result.warnings", one_of_each(warnings))
-        return html, _tools(browser, view, search), job.file_names()
+        return html, _tools(browser, job, view, search), job.file_names()
+
+
+def search_html(browser: Browser, job: SearchJob, search: Search, has_ended: bool) -> tuple[str, str, list[str]]:
+    """The same for a search's matches, which are always a gallery in the search's own order."""
+    with job.current() as view:
+        entries, start, count = view.page(Search(start=search.start))
+        summary, doubts = job.remarks()
+        html = browser.render("search.remarks", job.statement, summary, doubts, has_ended and job.has_unseen)
+        html += _scores(browser, job, view)
+        if entries:
+            html += browser.render("batch.gallery", job.id, entries, _titles(view), search)
+        html += browser.render("batch.pages", start, len(entries), count, PAGE_ROWS)
+        return html, _tools(browser, job, view, search), job.file_names() if entries else []
 
 
 @router.get("/jobs/{job_id}/labelling")
@@ -128,13 +143,17 @@ def _titles(view: BatchView) -> dict[str, str]:
     return {column.name: as_entry(column.question.instructions) or column.name for column in view.batch.columns}
 
 
-def _tools(browser: Browser, view: BatchView, search: Search) -> str:
+def _tools(browser: Browser, job: BatchJob, view: BatchView, search: Search) -> str:
+    if isinstance(job, SearchJob):
+        return browser.render("search.tools", view.counts(), TABLE)
     question, has_labels = view.batch.spec.questions.get(search.question), view.counts()["labelled"] > 0
     options = option_names(question) if question else []
     return browser.render("batch.tools", search, _titles(view), question, options, has_labels)
 
 
 def _scores(browser: Browser, job: BatchJob, view: BatchView) -> str:
+    if isinstance(job, SearchJob):
+        return browser.render("search.labels", view.counts()["labelled"], job.verdicts().values())
     facts = view.counts(), _titles(view), view.scores(), job.verdicts(), view.is_sample_behind(), FEWEST_SAMPLED
     return browser.render("batch.scores", *facts)
 
@@ -143,9 +162,9 @@ def _changes(
     browser: Browser, job: BatchJob, view: BatchView, entries: Sequence[Entry], search: Search
 ) -> dict[str, Any]:
     """The parts of the results that a mark changes, each of which has a `data-piece` to be found by."""
-    macro, titles = "batch.figure" if search.gallery else "batch.row", _titles(view)
+    macro, titles = "batch.figure" if search.gallery or isinstance(job, SearchJob) else "batch.row", _titles(view)
     pieces = [_scores(browser, job, view), *(browser.render(macro, job.id, entry, titles, search) for entry in entries)]
-    return {"pieces": pieces, "tools": _tools(browser, view, search)}
+    return {"pieces": pieces, "tools": _tools(browser, job, view, search)}
 
 
 def _offer(

@@ -6,10 +6,11 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from ...jobs.batch.job import BatchJob
 from ...jobs.batch.view import Search
+from ...jobs.search.job import SearchJob
 from ...jobs.spec import JobSpec, Kind
 from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, quote
-from .batch_routes import batch_html
+from .batch_routes import batch_html, search_html
 from .calls import CurrentBrowser, PageRoute, attachment
 from .form import doubts_in
 from .runner import Runner
@@ -29,6 +30,16 @@ def run(browser: CurrentBrowser, runner: Running, spec: JobSpec) -> dict[str, An
     return {"id": runner.run(browser, spec)}
 
 
+@router.post("/search")
+def search(
+    browser: CurrentBrowser,
+    runner: Running,
+    statement: Annotated[str, Body()],
+    asks_all: Annotated[bool, Body()] = False,
+) -> dict[str, Any]:
+    return {"id": runner.search(browser, statement, asks_all)}
+
+
 @router.get("/jobs")
 def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = "") -> dict[str, Any]:
     """The latest is first, and is on show unless another is.
@@ -41,9 +52,12 @@ def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = ""
         opened.sync()
     jobs = runner.listed(browser.own, kind)
     on_show = next((job for job in jobs if job.id == shown), jobs[0] if jobs else None)
+    shown_job: Any = opened and on_show and runner.job(browser.own, on_show.id)
+    table = next(job for job in jobs if job is not on_show) if isinstance(shown_job, SearchJob) else None
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
-        "status": browser.render("jobs.status", on_show, opened and opened.trouble) if jobs else "",
+        "status": browser.render("jobs.status", table or on_show, opened and opened.trouble) if jobs else "",
+        "searching": browser.render("search.status", on_show, shown_job.stage) if table else "",
         "html": "" if opened else browser.render("jobs.listed", jobs, on_show),
     }
 
@@ -52,12 +66,17 @@ def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = ""
 def view(browser: CurrentBrowser, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
     job, summary = runner.job(browser.own, job_id), runner.summary(browser.own, job_id)
     has_ended, tools = summary.state != "running", ""
-    if isinstance(job, BatchJob):
+    if isinstance(job, SearchJob):
+        results, tools, names = search_html(browser, job, search, has_ended)
+    elif isinstance(job, BatchJob):
         results, tools, names = batch_html(browser, job, search)
     else:
         results, names = job.view(has_ended, browser.language)
     html = browser.render("jobs.view", summary, names if has_ended else [])
-    html += browser.render("ask.mendings", doubts_in(summary.spec.questions)) + results
+    html += (
+        browser.render("ask.mendings", [] if isinstance(job, SearchJob) else doubts_in(summary.spec.questions))
+        + results
+    )
     return {"spec": summary.spec, "html": html, "tools": tools}
 
 

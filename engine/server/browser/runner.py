@@ -15,10 +15,13 @@ from filelock import FileLock, Timeout
 from ...jobs.batch.job import BatchJob
 from ...jobs.evaluation.job import EvaluationJob
 from ...jobs.outcomes import Outcomes
+from ...jobs.search.job import JOB as SEARCH
+from ...jobs.search.job import SearchJob, statement_filters
 from ...jobs.spec import JobSpec, Kind, NamedFile, named_apart
 from ...jobs.timeline_job import TimelineJob
 from ...protocol import Cancelled, InputError, Message, ModelError, limits, message_of
 from ...runtime.gpu_calls import GpuRefused
+from ...runtime.index_model import IndexModel
 from ...store import jobs
 from ...store.database import Database
 from ...store.packing import pack_message, unpack_message
@@ -72,13 +75,14 @@ class Run:
 class Runner:
     def __init__(self, service: Service, storage: Storage) -> None:
         self._service, self._storage, self._opened = service, storage, service.opened
+        self._search = self._opened and SearchJob(self._opened, IndexModel)
         self._runs: dict[Place, Run] = {}
         self._jobs: LRUCache[Place, Job] = LRUCache(2 * limits.JOBS)
-        self._lock = threading.RLock()
+        self._lock, self._searching = threading.RLock(), threading.Lock()
 
     def run(self, browser: Browser, spec: JobSpec) -> str:
         """The same spec is the same job, which goes on from where it stopped."""
-        progress = {"model": self._service.engine.identity(), "debias": self._service.options.debias, "done": 0}
+        progress = self._no_progress()
         if self._opened and spec.kind == "batch":
             place = Place(None, self._opened.id)
             if place in self._going():
@@ -99,6 +103,21 @@ class Runner:
             else:
                 progress |= self._progress(place) or {}
             self._start(place, progress | {"started": time.time()}, browser.own.visitor, browser.payer)
+        return place.id
+
+    def search(self, browser: Browser, statement: str, asks_all: bool) -> str:
+        """It takes the place of the search before it."""
+        if not self._search:
+            raise InputError(NO_JOB)
+        statement_filters(statement)  # a slip does not end that one
+        place = Place(None, SEARCH)
+        with self._searching:
+            if earlier := self._runs.get(place):
+                earlier.ticket.has_left = True
+                earlier.ended.wait()
+            self._search.ask(statement, asks_all)
+            progress = self._no_progress() | {"total": 0, "started": time.time()}
+            self._start(place, progress, browser.own.visitor, browser.payer)
         return place.id
 
     def resume_all(self) -> None:
@@ -145,7 +164,7 @@ class Runner:
             self._storage.remove(own, [own.folder("uploads", upload) for upload in unused])
 
     def listed(self, own: BrowserFolder, kind: Kind) -> list[Summary]:
-        places = [Place(None, self._opened.id)] if self._opened and kind == "batch" else self._places(own)
+        places = self._opened_places() if self._opened and kind == "batch" else self._places(own)
         found = filter(None, map(self._summary, places))
         return sorted((job for job in found if job.spec.kind == kind), key=lambda job: -job.started)
 
@@ -164,7 +183,14 @@ class Runner:
         return self._job(place)
 
     def _place(self, own: BrowserFolder, job_id: str) -> Place:
-        return Place(None if self._opened and job_id == self._opened.id else own.root, job_id)
+        return Place(None if Place(None, job_id) in self._opened_places() else own.root, job_id)
+
+    def _opened_places(self) -> list[Place]:
+        searches = [Place(None, SEARCH)] if Place(None, SEARCH) in self._runs else []
+        return [Place(None, self._opened.id), *searches] if self._opened else []
+
+    def _no_progress(self) -> dict[str, Any]:
+        return {"model": self._service.engine.identity(), "debias": self._service.options.debias, "done": 0}
 
     def _places(self, own: BrowserFolder) -> list[Place]:
         ids = jobs.job_ids(self._storage.store(own)) if self._storage.has_store(own) else []
@@ -192,8 +218,8 @@ class Runner:
             return place, job.total
 
     def _job(self, place: Place) -> Job:
-        if self._opened and not place.root:
-            return self._opened
+        if self._opened and self._search and not place.root:
+            return self._search if place.id == SEARCH else self._opened
         with self._lock:
             job = self._jobs.get(place)
         if job is None:
@@ -229,7 +255,9 @@ class Runner:
 
     def _summary(self, place: Place) -> Summary | None:
         progress, run = self._progress(place), self._runs.get(place)
-        if self._opened and not place.root:
+        if self._opened and progress and place.id == SEARCH:
+            spec = self._opened.fields()
+        elif self._opened and not place.root:
             with self._opened.current() as view:
                 spec, counts = self._opened.fields(), view.counts()
             progress = progress or {"started": 0, "error": None, "state": "finished"}
@@ -301,6 +329,8 @@ class Runner:
             began = time.monotonic()
             for done, total in steps:
                 run.progress |= {"done": done, "total": total}
+                if place.id == SEARCH:  # whose index would go on without asking the model
+                    VisitorsModel(self._service, run.ticket).check_is_there()
                 run.left = timedelta(seconds=round((time.monotonic() - began) / max(1, done - start) * (total - done)))
                 try:
                     if place.root:

@@ -1,0 +1,42 @@
+"""Which question each of `find`'s conditions belongs to. That goes by their order, which a parser does not keep."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from typer.core import TyperCommand
+
+from ..protocol import InputError
+
+if TYPE_CHECKING:
+    from ..jobs.search.conditions import Wanted
+
+ORDER = "order of the flags"
+
+
+class InOrder(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta[ORDER] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
+        return super().parse_args(ctx, args)
+
+
+def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) -> list["Wanted"]:
+    """`values` has all that each of the five flags was given, by the names that `order` has."""
+    from ..jobs.search.conditions import Wanted
+
+    remaining = {name: iter(given or ()) for name, given in values.items()}
+    flags = [(name, next(remaining[name])) for name in order if name in remaining]
+    questions = [flag for flag in flags if flag[0] in ("question", "unwanted")]
+    if not questions:
+        raise InputError('Say what to find, as in: -q "A dog is on a sofa"')
+    if len(questions) == 1:  # then its condition may stand anywhere
+        flags.sort(key=lambda flag: flag not in questions)
+    wanted: list[Wanted] = []
+    for name, value in flags:
+        if name in ("question", "unwanted"):
+            wanted.append(Wanted(value, is_not=name == "unwanted"))
+        elif wanted:
+            wanted[-1] = replace(wanted[-1], **{name: value})
+        else:
+            raise InputError("With several questions, --is, --above and --below go after the one that they are for.")
+    return wanted

@@ -1,0 +1,1 @@
+"""Getting matches out: as copies, links, a PDF or keywords."""

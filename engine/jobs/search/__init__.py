@@ -1,0 +1,1 @@
+"""Searching many pictures with few model calls: an index proposes, and the model judges."""

@@ -1,0 +1,48 @@
+"""The index: a vector for each picture, by its content. It is kept only in the cache folder's store."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..protocol.files import writing_to
+from .database import AMONG, Database
+from .jobs import AT_ONCE
+from .machine import cache_folder
+from .packing import pack_message, unpack_message
+
+Content = tuple[str, int]  # a file's digest, and a page or 0. A sentence has its `key_of` in place of a digest
+
+TABLE = """CREATE TABLE IF NOT EXISTS vectors (
+    encoder INTEGER, digest TEXT, page INTEGER, vector BLOB, error TEXT, PRIMARY KEY (encoder, digest, page)
+)"""
+
+
+def cache_store() -> Database:
+    """Its name has the version of its vectors, so that a release with others starts its own."""
+    with writing_to(cache_folder()):
+        cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    store = Database(cache_folder() / "find-1.jevlens")
+    store.query(TABLE)
+    return store
+
+
+def keep_vectors(store: Database, encoder: int, found: Mapping[Content, np.ndarray | str]) -> None:
+    """Each is a vector, or why that content cannot be decoded."""
+    rows = [
+        (encoder, *content, None, json.dumps(pack_message(one)))
+        if isinstance(one, str)
+        else (encoder, *content, one.astype("<f2").tobytes(), None)
+        for content, one in found.items()
+    ]
+    store.for_each("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def read_vectors(store: Database, encoder: int, contents: Sequence[Content]) -> Iterator[tuple[Content, Any]]:
+    """Those that are stored, as `keep_vectors` takes them. Other pages of the same files may come too."""
+    digests = sorted({digest for digest, _ in contents})
+    for start in range(0, len(digests), AT_ONCE):
+        sql = f"SELECT digest, page, vector, error FROM vectors WHERE encoder = ? AND digest {AMONG}"
+        for digest, page, vector, error in store.query(sql, encoder, json.dumps(digests[start : start + AT_ONCE])):
+            yield (digest, page), unpack_message(json.loads(error)) if error else np.frombuffer(vector, "<f2")

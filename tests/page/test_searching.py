@@ -1,0 +1,59 @@
+"""Searching the folder or table that the page was opened on."""
+
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from engine.jobs.batch.opened import OpenedBatch
+from engine.page.launch import running
+from engine.server.options import ServerOptions
+from tests.support.searches import DOG, ByColour, Judge, library
+
+
+@contextmanager
+def opened(engine, path, data):
+    with running(engine, ServerOptions(data_dir=data), OpenedBatch(Path(path), data)) as server:
+        threading.Thread(target=server.service.serve, daemon=True).start()
+        yield server.url
+
+
+def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server(tiny, visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("engine.server.browser.runner.IndexModel", ByColour)
+    dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
+    monkeypatch.setattr(tiny, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request))
+
+    def search(url, statement):
+        page = visit(url)
+        page.get_by_role("searchbox", name="What to look for").fill(statement)
+        page.keyboard.press("Enter")
+        return page, page.locator(".jl-gallery figure")
+
+    with opened(tiny, "photos", tmp_path / "data") as url:
+        page, figures = search(url, DOG)
+        expect(figures).to_have_count(3)
+        allowed.release(1000)
+        expect(page.get_by_role("button", name="Ask about the rest")).to_be_visible()
+        expect(figures).to_have_count(10)
+        expect(page.locator(".jl-searched")).to_contain_text(f"saw {len(judge.asked)} of 100 pictures and did not see")
+        figures.first.get_by_role("button", name="Correct").click()
+        wrong = page.locator(".jl-labelling img").get_attribute("alt")
+        assert f"photos/{wrong}" in dogs
+        page.keyboard.press("f")
+        page.keyboard.press("Enter")
+        expect(figures.first).to_contain_text("your label")
+        page.get_by_role("button", name="Ask about the rest").click()
+        expect(page.locator(".jl-searched")).to_contain_text("Matches: 9. The model saw 100 of 100")
+        page.get_by_role("button", name="Back to all files").click()
+        expect(figures).to_have_count(0)
+    with opened(tiny, "photos", tmp_path / "data") as url:
+        page, figures = search(url, DOG)
+        expect(figures).to_have_count(9)
+        assert wrong not in [text.split()[-1] for text in figures.all_inner_texts()]
+        page.locator("#batch-questions textarea").fill(DOG)
+        page.locator("#batch-run").click()
+        expect(page.locator("#batch-status")).to_contain_text("100 / 100 · Finished")
+        expect(page.locator(".jl-scores")).to_contain_text("Checked rows: 1")
+    assert len(judge.asked) == 100
