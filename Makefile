@@ -8,7 +8,7 @@ run: $(VENV)/run.installed
 	$(BIN)/python app.py serve $(ARGS)
 
 test: $(VENV)/test.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	PATH="$$PATH:$$(tools/camera_programs.sh)" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-fast: $(VENV)/test.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)

@@ -22,7 +22,9 @@ FLAGS = {
     "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
     "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages --sample",
-    "timeline": f"video {ASKING} --every --from --to --output -o --report --debias",
+    "timeline": f"video {ASKING} --every --from --to --output -o --report --debias --all --json",
+    "watch": "source --task -t --question -q --questions --server --api-key --region --for --every --name "
+    "--pictures --notify --mqtt --frozen-after --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
     "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key",
     "mcp": "--media-root --server --api-key",

@@ -23,6 +23,7 @@ from .open import open_page
 from .serve import serve
 from .timeline import timeline
 from .verify import verify
+from .watch import watch
 
 app = typer.Typer(
     help="Ask many questions about one picture and get a probability for each. With no command, serves the page.",
@@ -31,7 +32,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, check, batch, find, open_page, timeline, evaluate, learn, mcp, verify, bench, deploy):
+for command in (
+    serve,
+    ask,
+    check,
+    batch,
+    find,
+    open_page,
+    timeline,
+    watch,
+    evaluate,
+    learn,
+    mcp,
+    verify,
+    bench,
+    deploy,
+):
     app.command(
         {"evaluate": "eval", "open_page": "open"}.get(command.__name__), cls=InOrder if command is find else None
     )(command)

@@ -47,6 +47,13 @@ def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence
         taken.add(path.resolve())
 
 
+def check_folder(folder: Path) -> None:
+    """That it can be written into, or made."""
+    nearest = next(one for one in [folder.absolute(), *folder.absolute().parents] if os.path.lexists(one))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError("Cannot write into {path}: it is a file, or read-only.", quote(folder, 200))
+
+
 def write_text(path: Path | None, text: str) -> None:
     if path:
         with replacing(path) as file:

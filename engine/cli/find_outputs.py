@@ -1,7 +1,6 @@
 """What `find` does with its matches besides printing them."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +10,10 @@ from ..jobs.matches.outputs import for_each_file, gallery, write_pdf
 from ..jobs.matches.placing import Destination
 from ..jobs.matches.sidecars import add_keyword, checked_keyword
 from ..jobs.search.conditions import Wanted
-from ..protocol import InputError, quote
+from ..protocol import quote
 from ..render.html import render
 from ..render.language import ENGLISH
-from .destinations import MATCHES_PDF, MATCHES_REPORT, check_outputs, write_text
+from .destinations import MATCHES_PDF, MATCHES_REPORT, check_folder, check_outputs, write_text
 from .find_search import Findings
 
 log = logging.getLogger("jevlens")
@@ -34,9 +33,7 @@ class Outputs:
         if self.keyword is not None:
             checked_keyword(self.keyword)
         for folder in filter(None, [self.copy_to, self.link_to]):
-            nearest = next(one for one in [folder.absolute(), *folder.absolute().parents] if os.path.lexists(one))
-            if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-                raise InputError("Cannot write into {path}: it is a file, or read-only.", quote(folder, 200))
+            check_folder(folder)
 
     def leaving_out(self, given: Sequence[str]) -> Callable[[Path], bool]:
         """Whether to search a file. Outputs that lie inside a searched folder would match again next time."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,15 +97,10 @@ def _index(search: Search, cache: Database, name: str | None, device: str) -> No
     _, total = next(steps, (0, 0))
     if total:
         log.info("New pictures to index: %s. If this is stopped, it goes on from there next time.", f"{total:,}")
-    counts = (after - before for before, after in pairwise(_from_zero(steps)))
+    counts = (after - before for before, after in pairwise(chain([0], (done for done, _ in steps))))
     for _ in with_progress(counts, total, "Indexing", count=int):
         pass
     print_warnings([search.without_index] if search.without_index else [])
-
-
-def _from_zero(steps: Iterator[tuple[int, int]]) -> Iterator[int]:
-    yield 0
-    yield from (done for done, _ in steps)
 
 
 def _watch(search: Search, steps: Iterator[None]) -> None:

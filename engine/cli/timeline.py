@@ -1,18 +1,20 @@
 """`jevlens timeline`"""
 
+import sys
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..client import Client
-from ..protocol import ModelUnavailable, View
-from ..protocol.files import writing_to
+from ..protocol import Message, ModelError, View, joined, message_of
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..runtime.settings import Settings
 from .destinations import TIMELINE_CSV, TIMELINE_REPORT, check_outputs, write_text
 from .options import (
+    AsJson,
     Debias,
     NoTiles,
     QuestionFile,
@@ -24,7 +26,11 @@ from .options import (
     open_model,
     with_model,
 )
-from .output import print_table, print_warnings, with_progress
+from .output import print_json, print_table, print_warnings, with_progress
+
+if TYPE_CHECKING:
+    from ..jobs.timeline import Timeline
+    from ..jobs.timeline_answers import TimelineAnswers
 
 
 @with_model
@@ -44,36 +50,51 @@ def timeline(
     debias: Debias = 1,
     region: RegionText = None,
     no_tiles: NoTiles = False,
+    asks_all: Annotated[bool, typer.Option("--all", help="Ask about every moment, changed or not.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find the seconds of a video in which a statement holds."""
     from ..jobs.asking import Asked
     from ..jobs.timeline import Timeline, parse_time
-    from ..render import sheet
-    from ..render.timeline import TimelineView, timeline_columns
+    from ..jobs.timeline_cache import cached_answers
 
     asked = Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
-    job = Timeline.of(
-        gather_media([str(video)], asked.view, None)[0],
-        asked,
-        every,
-        parse_time(start),
-        None if end is None else parse_time(end),
-    )
+    (item,) = gather_media([str(video)], asked.view, None)
+    job = Timeline.of(item, asked, every, parse_time(start), None if end is None else parse_time(end), asks_all)
     check_outputs([(output, TIMELINE_CSV), (report, TIMELINE_REPORT)], [video, questions])
-    model, moments, columns = open_model(source), [], timeline_columns(job.asked.questions)
-    title = f"{video.name} · {model.identity()['model']}"
-    write_text(output, sheet.csv_text(columns))
-    try:
-        for moment in with_progress(job.moments(model), len(job.seconds)):
-            moments.append(moment)
-            if output:
-                with writing_to(output), output.open("a", encoding="utf-8", newline="") as file:
-                    file.write(sheet.csv_row(columns, moment.cells()))
-    except ModelUnavailable as error:
-        done, total = len(moments), len(job.seconds)
-        raise ModelUnavailable("{error} Only {done} of {total} moments were answered.", error, done, total) from None
-    view = TimelineView(moments, job.end, job.end)
-    if report:
-        write_text(report, render("document.timeline", ENGLISH, title, view))
+    model = open_model(source)
+    identity = model.identity()
+    with cached_answers(job, identity) as answers:
+        try:
+            calls = _ask(job, model, answers)
+        except (ModelError, KeyboardInterrupt) as error:
+            view = job.view(answers)
+            if output and not output.exists():  # an earlier run's whole table is worth more than this part
+                write_text(output, view.csv(asked.questions))
+            kept = Message(
+                "Only {done} of {total} moments were answered. They are kept: run this again to go on.",
+                sum(moment.is_row for moment in view.moments),
+                len(job.seconds),
+            )
+            if isinstance(error, ModelError):
+                raise type(error)(joined([message_of(error), kept])) from None
+            print(f"Stopped. {kept}", file=sys.stderr)
+            raise
+        view = job.view(answers)
+    write_text(output, view.csv(asked.questions))
     print_warnings(view.warnings(), model.warnings)
-    print_table(view.table())
+    if as_json:
+        print_json({"spans": view.spans_by_title(), "moments": len(job.seconds), "asked": calls})
+    else:
+        print_table(view.table())
+    print(view.summary(), file=sys.stderr)
+    if report:
+        title = f"{video.name} · {identity['model']}"
+        write_text(report, render("document.timeline", ENGLISH, title, view, job.pictures_of_spans(view)))
+
+
+def _ask(job: "Timeline", model: Any, answers: "TimelineAnswers") -> int:
+    """Returns how many frames the model was given."""
+    before = sum(moment.is_row for moment in job.view(answers).moments)
+    steps = (after - done for done, after in pairwise(chain([before], job.steps(model, answers))))
+    return sum(1 for _ in with_progress(steps, len(job.seconds) - before, count=int))

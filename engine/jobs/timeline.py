@@ -1,23 +1,29 @@
-"""The same questions about a video's frame at every so many seconds."""
+"""The same questions about a video's frame at every so many seconds, asked only where the picture has changed."""
 
 import math
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from PIL import Image
 
 from ..media.animation import Animation, open_video
-from ..media.movie import Movie
+from ..media.change import TO_ASK, ChangeDetector, thumbnail
+from ..media.movie import Movie, Still
 from ..media.regions import crop_of
 from ..media.sources import media_item
 from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
-from ..render.timeline import Moment
-from .asking import Asked, Build, Model, answer_each
+from ..render.html import data_uri
+from ..render.timeline import Moment, TimelineView
+from .asking import Asked, Model, answer_each
+from .timeline_answers import Seen, TimelineAnswers
 
 FRAME_PIXELS = 3840 * 2160
+MOST_PICTURES, PICTURE_SIDE = 1000, 360
 
 
 def parse_time(text: str) -> float:
@@ -34,10 +40,18 @@ class Timeline:
     asked: Asked
     seconds: list[float]
     end: float
+    every: float
+    asks_all: bool  # changed or not, and nothing between them
 
     @classmethod
     def of(
-        cls, video: Path | MediaItem, asked: Asked, every: float, start: float = 0, end: float | None = None
+        cls,
+        video: Path | MediaItem,
+        asked: Asked,
+        every: float,
+        start: float = 0,
+        end: float | None = None,
+        asks_all: bool = False,
     ) -> "Timeline":
         if not 0.001 <= every < math.inf:
             raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
@@ -60,30 +74,91 @@ class Timeline:
         limits.check_count(count, limits.MOMENTS, Message("The timeline"), Message("moments"), advice)
         if asked.view.region:
             crop_of(replace(item, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
-        return cls(movie, asked, [round(start + i * every, 6) for i in range(count)], end)
+        return cls(movie, asked, [round(start + i * every, 6) for i in range(count)], end, every, asks_all)
 
-    def moments(self, model: Model) -> Iterator[Moment]:
-        return (self.moment(number, result) for number, result in self.results(model, 0))
+    def steps(self, model: Model, answers: TimelineAnswers) -> Generator[int]:
+        """How many moments have been looked at, after each frame that the model is asked about."""
+        if not answers.is_through:
+            for second in self._ask(model, answers, self._changes(set(answers.read()))):
+                yield bisect_right(self.seconds, second)
+            answers.note_through()
+        while not self.asks_all and (halves := self._halves(answers.read())):
+            stills = self._stills(list(halves))
+            for _ in self._ask(model, answers, zip(halves, stills, halves.values(), strict=True)):
+                yield len(self.seconds)
 
-    def results(self, model: Model, first: int) -> Iterator[tuple[int, Result]]:
-        notes: dict[int, tuple[Message, ...]] = {}
-        for number, outcome in answer_each(model, self._requests(first, notes)):
+    def view(self, answers: TimelineAnswers) -> TimelineView:
+        """As far as it has come. Frames that were asked about between the moments are among them, but are no rows."""
+        is_through, seen = answers.is_through, answers.read()
+        count = len(self.seconds) if is_through else bisect_right(self.seconds, max(seen, default=-1))
+        rows, moments = set(self.seconds[:count]), []
+        for second in sorted(rows | seen.keys()):
+            if second in seen:
+                result = seen[second].result
+                last = Moment(second, result.answers, (*self.movie.notes, *result.warnings))
+            moments.append(last._replace(second=second, is_asked=second in seen, is_row=second in rows))
+        return TimelineView(moments, [*self.seconds, self.end][count], self.end)
+
+    def pictures_of_spans(self, view: TimelineView) -> dict[float, str]:
+        """By the second. Of very many spans, the longest."""
+        spans = [span for name in self.asked.questions for span in view.spans(name)]
+        longest = sorted(spans, key=lambda span: span.start - span.end)[:MOST_PICTURES]
+        seconds = sorted(set(map(view.middle, longest)))
+        frames = (self._part_of(still.picture) for still in self._stills(seconds))
+        return {second: data_uri(frame, PICTURE_SIDE) for second, frame in zip(seconds, frames, strict=True)}
+
+    def _changes(self, known: set[float]) -> Iterator[tuple[float, Still, float]]:
+        """The frames to ask about. Those that are `known` are looked at again, so that a resumed run decides alike."""
+        last_whole = float(math.ceil(self.end - 1e-6) - 1)  # an edge may lie after the last moment too
+        has_tail = self.every > 1 and last_whole > self.seconds[-1] and not self.asks_all
+        instants = [*self.seconds, last_whole] if has_tail else self.seconds
+        if self.asks_all:
+            instants = [second for second in instants if second not in known]
+        detector, same_until, notes = ChangeDetector(), 0.0, ()
+        for second, still in zip(instants, self._stills(instants), strict=True):
+            verdict = "due" if self.asks_all else detector.look(thumbnail(self._part_of(still.picture)), second)
+            if verdict in TO_ASK or still.notes != notes:
+                detector.note_asked()
+                if second not in known:
+                    yield second, still, same_until if verdict == "changed" else 0
+                notes = still.notes  # type: ignore[assignment]
+            elif verdict == "same":
+                same_until = second
+
+    def _halves(self, seen: dict[float, Seen]) -> dict[float, float]:
+        """The next second to ask about between each two answers that disagree, and from when on it is in doubt."""
+        halves = {}
+        for (start, before), (end, after) in pairwise(seen.items()):
+            if any(
+                one.likeliest != after.result.answers[name].likeliest for name, one in before.result.answers.items()
+            ):
+                start = max(start, after.same_until)
+                between = self.seconds[bisect_right(self.seconds, start) : bisect_left(self.seconds, end)]
+                if self.every > 1:
+                    between = sorted({*between, *map(float, range(math.floor(start) + 1, math.ceil(end)))})
+                if between:
+                    halves[between[len(between) // 2]] = start
+        return halves
+
+    def _ask(
+        self, model: Model, answers: TimelineAnswers, frames: Iterable[tuple[float, Still, float]]
+    ) -> Iterator[float]:
+        """Each frame comes with its second and its `same_until`. Yields the second once its answers are safe."""
+        requests = (((at, still.notes, same), partial(self._request, still.picture)) for at, still, same in frames)
+        for (second, notes, same_until), outcome in answer_each(model, requests):
             if isinstance(outcome, Exception):
                 raise outcome
-            yield number, _with_warnings(outcome, notes.pop(number, ()))
+            answers.keep(second, Seen(_with_warnings(outcome, notes), same_until))
+            yield second
 
-    def moment(self, number: int, result: Result) -> Moment:
-        return Moment(self.seconds[number], result.answers, (*self.movie.notes, *result.warnings))
+    def _stills(self, instants: Sequence[float]) -> Iterator[Still]:
+        """A region is drawn on the first frame, so with one the others take that frame's size."""
+        has_region = bool(self.asked.view.region)
+        return self.movie.stills_at(instants, limits.PIXELS if has_region else FRAME_PIXELS, one_size=has_region)
 
-    def _requests(self, first: int, notes: dict[int, tuple[Message, ...]]) -> Iterator[tuple[int, Build]]:
-        """What decoding finds out about a frame goes into `notes`, under the same number."""
-        if self.seconds[first:]:
-            pixels = limits.PIXELS if self.asked.view.region else FRAME_PIXELS
-            # A region is drawn on the first frame, so with one the others take that frame's size.
-            stills = self.movie.stills_at(self.seconds[first:], pixels, one_size=bool(self.asked.view.region))
-            for number, still in enumerate(stills, first):
-                notes[number] = still.notes
-                yield number, partial(self._request, still.picture)
+    def _part_of(self, frame: Image.Image) -> Image.Image:
+        item = MediaItem(frame, self.movie.name, view=self.asked.view)
+        return frame.crop(crop_of(item, frame.size).region.corners) if self.asked.view.region else frame
 
     def _request(self, frame: Image.Image) -> Request:
         return self.asked.about(MediaItem(frame, self.movie.name))

@@ -61,10 +61,13 @@ class Animation:
         return map(Still, self.frames_at(instants, pixels))
 
 
-def open_video(source: Path | bytes, name: str) -> Movie | Animation:
+def is_animation(source: Path | bytes, name: str) -> bool:
+    """Or any other picture."""
     head = head_of_source(source, name)
     is_boxed_picture = head[4:8] == b"ftyp" and head[8:11] in PICTURE_BRANDS
     is_picture = head.startswith(PICTURE_SIGNS) or head[8:12] == b"WEBP" or is_boxed_picture
-    if is_picture and not video_container(head):
-        return Animation.scan(source, name)
-    return Movie.scan(source, name)
+    return is_picture and not video_container(head)
+
+
+def open_video(source: Path | bytes, name: str) -> Movie | Animation:
+    return Animation.scan(source, name) if is_animation(source, name) else Movie.scan(source, name)

@@ -104,13 +104,13 @@ class Movie:
         # PyAV's own is kept for each thread and has workers, for which a forked child would wait for ever.
         reformatter = VideoReformatter()
         for decoded, damage in self._on_screen(instants):
-            own = _upright_size(decoded)
+            own = upright_size(decoded)
             whole = self.size if one_size else own
             canvas = _scaled(whole, min(1, math.sqrt(pixels / math.prod(whole))))
             size = canvas if own == whole else _scaled(own, min(canvas[0] / own[0], canvas[1] / own[1]))
             if damage is not None and is_news:
                 notes, is_news = (self._damage_note(damage),), False
-            yield Still(_centred(_upright(decoded, size, reformatter), canvas), notes)
+            yield Still(_centred(upright(decoded, size, reformatter), canvas), notes)
 
     def _on_screen(self, instants: Sequence[float]) -> Iterator[tuple[Decoded, float | None]]:
         """With the second of the first damage that the part's decoder has met so far."""
@@ -147,7 +147,7 @@ class Movie:
 
 def _first_size(source: Path | bytes, name: str, index: PacketIndex) -> Size:
     (first,) = on_screen(source, name, index, [0])
-    size = _upright_size(first.decoded)
+    size = upright_size(first.decoded)
     limits.check_pixels(size, name)
     return size
 
@@ -158,12 +158,12 @@ def _turn(decoded: Decoded) -> Image.Transpose | None:
     return TURNS.get(tuple(signs))  # type: ignore[arg-type]
 
 
-def _upright_size(decoded: Decoded) -> Size:
+def upright_size(decoded: Decoded) -> Size:
     width, height = max(1, round(decoded.frame.width * decoded.pixel_aspect)), decoded.frame.height
     return (height, width) if _turn(decoded) in SIDEWAYS else (width, height)
 
 
-def _upright(decoded: Decoded, size: Size, reformatter: VideoReformatter) -> Image.Image:
+def upright(decoded: Decoded, size: Size, reformatter: VideoReformatter) -> Image.Image:
     turn = _turn(decoded)
     width, height = size[::-1] if turn in SIDEWAYS else size
     layout = "rgb48le" if decoded.coding else "rgb24"

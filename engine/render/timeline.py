@@ -1,5 +1,6 @@
 """Answers over time: as spans, as CSV, in the terminal, and for templates/timeline.html."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from rich.table import Table
 
 from ..protocol import Answer, Message, Question, joined
 from . import words
-from .sheet import answer_cells, answer_columns
+from .sheet import answer_cells, answer_columns, csv_text
 from .table import new_table, plain
 
 
@@ -16,9 +17,12 @@ class Moment(NamedTuple):
     second: float
     answers: Mapping[str, Answer]
     warnings: tuple[str, ...]
+    is_asked: bool = True  # if not, its answers are the last that were given
+    is_row: bool = True  # if not, it was asked about only to find a span's edge
 
     def cells(self) -> dict[str, str]:
-        return {"second": words.number(self.second), **answer_cells(self.answers), "warnings": " ".join(self.warnings)}
+        cells = {"second": words.number(self.second), **answer_cells(self.answers), "warnings": " ".join(self.warnings)}
+        return cells | {"asked": "yes" if self.is_asked else "no"}
 
 
 class Span(NamedTuple):
@@ -66,6 +70,38 @@ class TimelineView(NamedTuple):
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(warning for moment in self.moments for warning in moment.warnings))
 
+    def summary(self) -> Message:
+        rows = [moment for moment in self.moments if moment.is_row]
+        asked, between = sum(moment.is_asked for moment in rows), len(self.moments) - len(rows)
+        said = [Message("The model was asked about {asked:,} of {count:,} moments.", asked, len(rows))]
+        if asked < len(rows):
+            said.append(
+                Message("The others repeat the last answer, since the picture had changed little or not at all.")
+            )
+        if between:
+            said.append(Message("Frames between them that it saw, to find the edges: {count:,}.", between))
+        return joined(said)
+
+    def middle(self, span: Span) -> float:
+        """Of the frames in a span that the model saw, the one nearest its middle."""
+        first, last = (bisect_left(self.moments, edge, key=lambda one: one.second) for edge in (span.start, span.end))
+        seen = [one.second for one in self.moments[first:last] if one.is_asked]
+        return min(seen, key=lambda second: abs(second - (span.start + span.end) / 2), default=span.start)
+
+    def csv(self, questions: Mapping[str, Question]) -> str:
+        return csv_text(timeline_columns(questions), (moment.cells() for moment in self.moments if moment.is_row))
+
+    def spans_by_title(self) -> dict[str, list[list[float]]]:
+        """For a question with options, each of those has a title of its own."""
+        found: dict[str, list[list[float]]] = {}
+        for name, answer in self.moments[0].answers.items():
+            title, options = words.title(name, answer), words.option_names(answer)
+            titles = [title] if self._is_statement(name) else [f"{title}: {option}" for option in options]
+            spans = self.spans(name)
+            for option, own in enumerate(titles):
+                found[own] = [[span.start, round(span.end, 3)] for span in spans if span.option == option]
+        return found
+
     def table(self) -> Table:
         table = new_table("Question", "Holds")
         for name, answer in self.moments[0].answers.items():
@@ -78,4 +114,4 @@ class TimelineView(NamedTuple):
 
 
 def timeline_columns(questions: Mapping[str, Question]) -> list[str]:
-    return ["second", *answer_columns(questions), "warnings"]
+    return ["second", *answer_columns(questions), "warnings", "asked"]

@@ -13,6 +13,7 @@ MAP_CAUTION = Message(
     "A map shows where the model looked. It is no detection: there is a peak even when the thing is absent."
 )
 VIDEO_MAP = Message("For a video it is the average over all frames, drawn on the first.")
+LONG_SECONDS = 180  # from which a time reads better as h:mm:ss
 
 
 def title(name: str, answer: Answer) -> str:
@@ -74,7 +75,15 @@ def number(second: float) -> str:
 
 def seconds(*times: float) -> Message:
     """One time, or the span between two."""
+    if max(times) >= LONG_SECONDS:
+        return joined(list(map(_as_a_clock, times)), "–")
     return Message("{seconds} s", "–".join(map(number, times)))
+
+
+def _as_a_clock(second: float) -> str:
+    whole, _, fraction = number(second).partition(".")
+    minutes, rest = divmod(int(whole), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" + (f".{fraction}" if fraction else "")
 
 
 def pictures(count: int) -> Message:

@@ -1,11 +1,18 @@
 """Questions over a video's time."""
 
+import json
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
 import pytest
 
+from engine.protocol import ModelUnavailable
 from engine.protocol.result import Answer
 from engine.protocol.syntax import parse_line
 from engine.render.timeline import Moment, Span, TimelineView
 from tests.support.batches import rows_of
+from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import STEADY, clip
 
 RED = "The picture is mostly red"
@@ -41,3 +48,65 @@ def test_a_slip_is_named_before_the_model_loads(jevlens, tmp_path, monkeypatch, 
     (tmp_path / "clip.mp4").write_bytes(clip())
     done = jevlens("timeline", "clip.mp4", "-q", RED, *more)
     assert (done.code, said in done.err, "Loading" in done.err) == (2, True, False)
+
+
+@pytest.fixture(scope="module")
+def yard_clip(tmp_path_factory):
+    """Ten minutes, in which something is there for four seconds, and again from 9:13 to 9:57."""
+    yard = Yard((301, 305), (553, 597), size=(160, 90), thing=(70, 50, 8), dusk=0.0008)
+    path = tmp_path_factory.mktemp("yard") / "yard.mp4"
+    path.write_bytes(clip(times=range(601), draw=yard, preset="ultrafast"))
+    return path
+
+
+@pytest.fixture
+def timeline(jevlens, yard_clip, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(import_module("engine.cli.timeline"), "open_model", lambda source: SeesRed())
+    return partial(jevlens, "timeline", yard_clip, "-q", DOOR, "--to", 600)
+
+
+def test_four_seconds_in_ten_still_minutes_are_found_with_a_twentieth_of_the_calls(timeline):
+    found = json.loads(timeline("--json", "-o", "some.csv", "--report", "chart.html").out)
+    assert (found["spans"], found["moments"]) == ({DOOR: [[301, 305], [553, 597]]}, 600) and found["asked"] <= 30
+    assert json.loads(timeline("--json", "-o", "all.csv", "--all").out) == found | {"asked": 600}
+    some, every = rows_of("some.csv"), rows_of("all.csv")
+    assert list(some[0])[-2:] == ["warnings", "asked"] and [row | {"asked": "yes"} for row in some] == every
+    assert [row["asked"] for row in some].count("yes") == found["asked"]
+    report = Path("chart.html").read_text("utf-8")
+    assert report.count("data:image/jpeg") == 2 and "0:05:01–0:05:05" in report and "0:09:13–0:09:57" in timeline().out
+
+
+def test_coarse_moments_keep_their_rows_and_edges_are_found_to_the_second(timeline):
+    found = json.loads(timeline("--json", "--every", 40, "-o", "out.csv").out)
+    assert found["spans"] == {DOOR: [[553, 597]]} and found["asked"] < 30
+    assert [row["second"] for row in rows_of("out.csv")] == [str(second) for second in range(0, 600, 40)]
+    assert json.loads(timeline("--json", "--every", 40, "--all").out)["spans"] == {DOOR: [[560, 600]]}
+
+
+def test_a_change_outside_the_region_is_none(timeline):
+    found = json.loads(timeline("--json", "--from", 290, "--to", 320, "--region", "0,30,60,60").out)
+    assert (found["spans"], found["asked"]) == ({DOOR: []}, 1)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), ModelUnavailable("Gone.")])
+def test_a_timeline_that_was_stopped_goes_on_and_never_replaces_a_whole_table_with_a_part(timeline, monkeypatch, fault):
+    part = "--from", 280, "--to", 310, "--json"
+    calls = json.loads(timeline(*part, "-o", "whole.csv").out)["asked"]
+    whole, decide = Path("whole.csv").read_bytes(), SeesRed.decide
+
+    def failing(model, request):
+        if len(model.asked) == 2:
+            raise fault
+        return decide(model, request)
+
+    monkeypatch.setenv("JEVLENS_CACHE_DIR", "another")
+    with monkeypatch.context() as patch:
+        patch.setattr(SeesRed, "decide", failing)
+        for name in ("whole.csv", "new.csv"):
+            stopped = timeline(*part, "-o", name)
+            assert stopped.code in (1, 130) and "run this again to go on" in stopped.err
+    assert Path("whole.csv").read_bytes() == whole and whole.startswith(Path("new.csv").read_bytes())
+    assert json.loads(timeline(*part, "-o", "new.csv").out)["asked"] == calls - 4
+    assert Path("new.csv").read_bytes() == whole

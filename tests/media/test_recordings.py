@@ -20,6 +20,7 @@ from engine.media.sources import media_item
 from engine.protocol import View
 from engine.protocol.compose import read_questions
 from tests.support.batches import rows_of
+from tests.support.cameras import moments_of
 from tests.support.clips import clip, clock, read_clock
 from tests.support.pictures import saved
 from tests.support.recordings import (
@@ -52,7 +53,7 @@ def each_second(video):
 
 
 def timeline(data, region=None):
-    return Timeline.of(media_item(data, "it"), Asked("", read_questions("A"), view=View.of(region)), 1)
+    return Timeline.of(media_item(data, "it"), Asked("", read_questions("A"), view=View.of(region)), 1, asks_all=True)
 
 
 class Watching:
@@ -103,7 +104,7 @@ def test_the_stretches_of_a_broken_clock_follow_one_another(recorder, clocks):
 def test_a_timeline_reaches_the_second_half(tiny, clocks):
     job = timeline(clock_restarts(clocks))
     assert job.seconds == [0, 1, 2, 3, 4, 5]
-    list(job.moments(model := Watching(tiny)))
+    moments_of(job, model := Watching(tiny))
     assert list(map(colour_of, model.pictures)) == [RED] * 3 + [BLUE] * 3
 
 
@@ -138,7 +139,7 @@ def test_frames_that_change_shape_keep_their_disc_round(tiny, data, region):
     if region:
         width, height = Movie.scan(data, "it").size
         region = (width // 8, height // 8, width * 3 // 4, height * 3 // 4)
-    list(timeline(data, region).moments(model := Watching(tiny)))
+    moments_of(timeline(data, region), model := Watching(tiny))
     for pictures in (read(data, region).frames[::2], model.pictures):
         assert list(map(colour_of, pictures)) == [RED] * 3 + [BLUE] * 3
         assert list(map(roundness, pictures)) == pytest.approx([1] * 6, abs=0.06)
@@ -192,7 +193,7 @@ def test_the_warning_reaches_an_answer_a_batch_and_a_timeline(jevlens, tiny, tmp
     assert " ".join(tiny.ask(path, "", ["A"]).warnings).count(DAMAGED) == 1
     assert jevlens("batch", path, "-q", "A", "-o", tmp_path / "out.csv").code == 0
     assert [(DAMAGED in row["warnings"], row["error"]) for row in rows_of(tmp_path / "out.csv")] == [(True, "")]
-    moments = list(timeline(data).moments(model := Watching(tiny)))
+    moments = moments_of(timeline(data), model := Watching(tiny))
     assert tuple(map(colour_of, model.pictures)) == PAIRS
     assert " ".join(moments[2].warnings).count(DAMAGED) == 1
 

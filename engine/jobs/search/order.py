@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ WINDOW, THIN = 20, 5  # matches have thinned out when at most THIN of the index'
 RANDOM_EVERY, FEWEST_RANDOM, MOST_RANDOM = 8, 8, 30
 FIRST = 8  # of the index's choices, which show its worth even for a rare subject
 CHANCE = 0.05  # below which the index's lead over random picks is no luck
+SMALLEST_LEAD = 0.15  # in the share that matches
 PULL = 0.5  # of the answers on the query
-LOGIT_WEIGHT = 0.5  # one unit of the model's logit, in standard deviations of the index's score
+LOGIT_WEIGHT = 0.1  # one unit of the model's logit, in standard deviations of the index's score
 MANY_SHARE, MANY = 0.2, 3
 
 
@@ -105,6 +107,8 @@ class Order:
         return self._leads(self._chosen) or self._leads(self._chosen[:FIRST])
 
     def _leads(self, chosen: Sequence[bool]) -> bool:
+        if not self._random or fmean(chosen) - fmean(self._random) < SMALLEST_LEAD:
+            return False
         return _chance_of_lead(Tally.of(chosen), self.at_random) < CHANCE
 
 

@@ -9,6 +9,7 @@ import { asError, pause } from "./values.js";
 import { asking, begin, presentInputs, stop, tray } from "./work.js";
 
 const WANTED = { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } };
+const UNCHANGED_MILLISECONDS = 400;
 
 let isOpen = false;
 /** @type {MediaStream | null} */
@@ -47,9 +48,11 @@ async function keepAsking(signal) {
     const video = viewfinder();
     if (!video?.currentTime || document.hidden || !isShown(video)) continue;
     const frame = frameOf(video).toDataURL("image/jpeg", 0.9);
-    asking.reply = await call("live", { form: presentInputs(), frame }, signal);
+    const reply = await call("live", { form: presentInputs(), frame }, signal);
+    asking.reply = reply;
     draw();
-    frames += 1;
+    if (reply.isAsked) frames += 1;
+    else await pause(UNCHANGED_MILLISECONDS);
     if (limit && frames >= Number(limit.frames)) {
       stop();
       tray.refuse(limit.stopped ?? "");

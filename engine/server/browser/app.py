@@ -4,11 +4,13 @@ import threading
 from weakref import WeakValueDictionary
 
 import anyio
+from cachetools import TTLCache
 from fastapi import FastAPI
 
+from ...media.change import HEARTBEAT_SECONDS
 from ..links import Links
 from ..service import Service
-from . import ask_routes, batch_routes, file_routes, job_routes, link_routes, look_routes, previews
+from . import ask_routes, batch_routes, file_routes, job_routes, link_routes, live_routes, look_routes, previews
 from .runner import Runner
 from .storage import Storage
 
@@ -20,10 +22,11 @@ def create_page_api(service: Service) -> FastAPI:
     app, options = FastAPI(openapi_url=None), service.options
     app.state.service, app.state.preparing = service, anyio.CapacityLimiter(1)
     app.state.asking = WeakValueDictionary()  # the tickets of the page's requests, for their progress
+    app.state.watched = TTLCache(live_routes.CAMERAS, HEARTBEAT_SECONDS)
     app.state.links = Links(options.data_folder, options.max_data_mb * 2**20)
     app.state.storage = Storage(options)
     app.state.runner = Runner(service, app.state.storage)
-    for routes in (file_routes, ask_routes, look_routes, link_routes, job_routes, batch_routes, previews):
+    for routes in (file_routes, ask_routes, live_routes, look_routes, link_routes, job_routes, batch_routes, previews):
         app.include_router(routes.router, prefix=PREFIX)
     return app
 

@@ -11,8 +11,7 @@ from fastapi import APIRouter, Body
 from fastapi import Request as Call
 from fastapi.concurrency import run_in_threadpool
 
-from ...protocol import Cancelled, InputError, MediaItem, Message, ModelError, Request, Result, as_text
-from ...protocol.attachments import from_base64
+from ...protocol import Cancelled, InputError, Message, ModelError, Request, Result, as_text
 from ...protocol.compose import default_state
 from ...protocol.states import numbered
 from ..failures import LogLine
@@ -22,8 +21,6 @@ from .form import Form, doubts_in
 from .saved import SavedResult
 from .snippets import as_curl, as_python
 from .storage import id_of
-
-CAMERA = Message("the camera's picture")
 
 router = APIRouter(route_class=PageRoute)
 
@@ -42,17 +39,6 @@ async def progress(call: Call, browser: CurrentBrowser, form: Form) -> dict[str,
         return {"html": ""}
     is_behind_others = len(browser.service.engine.scheduler) > 1
     return {"html": browser.render("ask.progress", ticket.stage, time.monotonic() - ticket.since, is_behind_others)}
-
-
-@router.post("/live")
-async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated[str, Body()]) -> dict[str, Any]:
-    """The frame is not stored, so there is nothing to share."""
-
-    def build() -> Request:
-        item = MediaItem(from_base64(frame, CAMERA), CAMERA)
-        return form.request([item], browser.service.options.debias).with_options(once=True)
-
-    return {"html": browser.render("ask.live", await answer(call, browser, build), frame), "form": form}
 
 
 @router.get("/results/{result_id}")

@@ -236,7 +236,7 @@ class Runner:
         if len(files) < len(uploads) and spec.kind != "batch":
             raise InputError("This job's files are no longer on the server.")
         if spec.kind == "timeline":
-            return TimelineJob(spec, files, progress["debias"], Outcomes(store, place.id))
+            return TimelineJob(spec, files, progress["debias"], store, place.id)
         if spec.kind == "evaluate":
             taught_in = self._opened.store if self._opened else store
             return EvaluationJob(spec, files, progress["model"], Outcomes(store, place.id), taught_in)

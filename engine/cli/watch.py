@@ -1,0 +1,112 @@
+"""`jevlens watch`"""
+
+import json
+import math
+import re
+import sys
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from ..client import Client
+from ..protocol import InputError, View, quote
+from ..protocol.doubts import doubts_about
+from ..runtime.settings import Settings
+from .destinations import check_folder
+from .options import Debias, QuestionFile, RegionText, Task, TypedQuestions, gather_questions, open_model, with_model
+from .output import print_warnings
+
+if TYPE_CHECKING:
+    from ..jobs.watch.watching import Watch
+
+UNITS = {"h": 3600, "m": 60, "s": 1}
+PART = r"(\d{1,7}(?:\.\d+)?)\s*(h|hours?|m|min|minutes?|s|sec|seconds?)\s*"
+
+
+@with_model
+def watch(
+    model_source: Settings | Client,
+    source: Annotated[
+        str,
+        typer.Argument(
+            envvar="JEVLENS_SOURCE",
+            help="An rtsp:// or http:// address, a folder that a camera fills, a local camera's number, or a file.",
+        ),
+    ],
+    task: Task = "",
+    question: TypedQuestions = None,
+    questions: QuestionFile = None,
+    hold: Annotated[str, Option("--for", metavar="2m", help="How long an answer must last to change a state.")] = "0",
+    every: Annotated[str, Option(metavar="SECONDS", help="The time between looks.")] = "1",
+    region: RegionText = None,
+    name: Annotated[str | None, Option(help="The camera's, in lines, alerts and Home Assistant.")] = None,
+    pictures: Annotated[Path | None, Option(metavar="DIR", help="Keep the frame of each change there.")] = None,
+    notify: Annotated[
+        list[str] | None, Option(metavar="URL", envvar="JEVLENS_NOTIFY", help="Repeatable: an Apprise address.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, Option(metavar="URL", envvar="JEVLENS_MQTT", help="Home Assistant's broker, as mqtt://host.")
+    ] = None,
+    frozen_after: Annotated[
+        str | None, Option(metavar="10m", help="How long the very same picture may stand. Default: about a minute.")
+    ] = None,
+    debias: Debias = 1,
+) -> None:
+    """Print a JSON line, and tell others, whenever the answer about a camera's picture changes."""
+    from ..jobs.asking import Asked
+    from ..jobs.watch.alerts import Alerts
+    from ..jobs.watch.home_assistant import HomeAssistant
+    from ..jobs.watch.watching import Watch
+    from ..media.cameras.sources import Source
+
+    asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region))
+    asked.check()
+    if _seconds(every, "--every") < 0.01:
+        raise InputError("--every must be 0.01 seconds or more.")
+    camera = Source.of(source, _seconds(every, "--every"), pictures)
+    patience = None if frozen_after is None else _seconds(frozen_after, "--frozen-after") or math.inf
+    job = Watch(camera, name or camera.name, asked, _seconds(hold, "--for"), patience)
+    receivers: list[Any] = [Alerts(address, number) for number, address in enumerate(notify or (), 1)]
+    if mqtt:
+        receivers.append(HomeAssistant(mqtt, job.name, name or camera.identity, job.sensors))
+    if pictures:
+        check_folder(pictures)
+        if camera.identity == str(pictures.resolve()):
+            raise InputError("--pictures is the folder that is watched. Name another.")
+    job.check_recording()
+    print_warnings(doubts_about(asked.questions))
+    model = open_model(model_source)
+    model.identity()  # a server that is not there, or refuses the key, is a slip and no outage
+    with ExitStack() as stack:
+        for receiver in receivers:
+            receiver.start()
+            stack.enter_context(closing(receiver))
+        if camera.is_live:
+            print(f"Watching {quote(job.name)}. Ctrl+C stops it.", file=sys.stderr)
+            stack.enter_context(suppress(KeyboardInterrupt))
+        _report(job, model, receivers, pictures)
+    print(f"The model was asked about {job.calls:,} of {job.looks:,} frames.", file=sys.stderr)
+
+
+def _report(job: "Watch", model: Any, receivers: list[Any], pictures: Path | None) -> None:
+    from ..jobs.watch.keeping import keep_picture
+
+    for change in job.changes(model):
+        line = change.to_dict() | ({"picture": keep_picture(pictures, change)} if pictures else {})
+        print(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace").decode(), flush=True)
+        for receiver in receivers:
+            receiver.tell(change)
+
+
+def _seconds(text: str, flag: str) -> float:
+    from ..jobs.timeline import parse_time
+
+    typed = text.strip().lower()
+    if re.fullmatch(f"({PART})+", typed):
+        return sum(float(number) * UNITS[unit[0]] for number, unit in re.findall(PART, typed))
+    with suppress(InputError):
+        return parse_time(typed)
+    raise InputError("{flag} takes a time such as 90, 30s, 2m or 1h30m, not {found}.", flag, quote(text))

@@ -1,0 +1,1 @@
+"""Watching a camera: a sentence as a sensor, and those who are told when it changes."""

@@ -1,0 +1,150 @@
+"""Alerts through Apprise. Each receiver has a thread of its own, so one that is down holds nothing up."""
+
+import io
+import logging
+import threading
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ...protocol import InputError
+from .extras import library
+from .sensors import NO, Change, Sensor
+
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # seconds before trying a receiver again
+LOST_SECONDS = 300.0  # for which a view is lost before that is worth an alert
+CLOSING_SECONDS = 30.0
+PICTURE_SIDE = 1920
+
+log = logging.getLogger("jevlens")
+
+
+class Alert(NamedTuple):
+    change: Change  # without its picture
+    jpeg: bytes | None
+    missed: Change | None = None  # the first that could not be sent, if this is the state that has come since
+
+    @classmethod
+    def of(cls, change: Change, missed: Change | None = None) -> "Alert":
+        jpeg = io.BytesIO()
+        if change.picture:
+            picture = change.picture.copy()
+            picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+            picture.save(jpeg, "JPEG", quality=88)
+        return cls(replace(change, picture=None), jpeg.getvalue() or None, missed)
+
+    def text(self) -> str:
+        change = self.change
+        sure = "The view is lost or frozen" if change.p is None else f"The model gives it {change.p:.0%}"
+        text = f"{change.sensor.title}: {change.state}, at {change.time:%Y-%m-%d %H:%M:%S}. {sure}."
+        if self.missed:
+            text += (
+                f" At {self.missed.time:%Y-%m-%d %H:%M:%S} it was {self.missed.state}, which could not be sent then."
+            )
+        return text
+
+
+class Alerts:
+    """One goes out when a statement comes to hold, when another question's answer changes, and for a long loss."""
+
+    def __init__(self, address: str, number: int) -> None:
+        self._apprise = library("apprise", "apprise>=1.9", "--notify")
+        logging.getLogger("apprise").propagate = False  # its lines may hold the address
+        self._receiver, self._name = self._apprise.Apprise(), f"--notify address {number}"
+        if not self._receiver.add(address):
+            raise InputError(
+                "--notify address {number} is not one that Apprise knows, such as ntfy://host/topic. "
+                "It is not shown, in case it holds a password.",
+                number,
+            )
+        self._waiting: list[Alert] = []
+        self._known: dict[Sensor, int | None] = {}  # what the receiver takes each state to be
+        self._latest: dict[Sensor, Change] = {}
+        self._losses: dict[Sensor, tuple[float, Change]] = {}  # with when each is due
+        self._wake, self._is_down, self._is_closing = threading.Condition(), False, False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def tell(self, change: Change) -> None:
+        sensor = change.sensor
+        with self._wake:
+            self._losses.pop(sensor, None)
+            self._latest[sensor] = change
+            if change.option is None:
+                self._losses[sensor] = time.monotonic() + LOST_SECONDS, change
+            else:
+                if self._is_news(change):
+                    self._waiting.append(Alert.of(change))
+                self._known[sensor] = change.option
+            if self._is_down:
+                self._keep_only_the_present()
+            self._wake.notify()
+
+    def close(self) -> None:
+        """What is waiting gets one more try."""
+        with self._wake:
+            self._is_closing = True
+            self._wake.notify()
+        count = len(self._waiting) + 1
+        while self._thread.is_alive() and len(self._waiting) < count:
+            count = len(self._waiting)
+            self._thread.join(CLOSING_SECONDS)
+        if self._waiting:
+            log.warning("Warning: Alerts that could not be sent to %s: %d", self._name, len(self._waiting))
+
+    def _is_news(self, change: Change) -> bool:
+        sensor = change.sensor
+        if sensor not in self._known:
+            return sensor.is_statement and change.option != NO
+        is_back = self._known[sensor] is None
+        return change.option != self._known[sensor] and (is_back or not sensor.is_statement or change.option != NO)
+
+    def _run(self) -> None:
+        pause, next_try = FIRST_PAUSE, 0.0
+        while True:
+            with self._wake:
+                while not (self._is_closing or (self._waiting and time.monotonic() >= next_try)):
+                    self._wake.wait(min(1, pause))
+                    self._note_long_losses()
+                if not self._waiting:
+                    return
+                alert, is_last_try = self._waiting[0], self._is_closing
+            is_sent = self._send(alert)
+            with self._wake:
+                if is_sent:
+                    self._waiting = [other for other in self._waiting if other is not alert]
+                    pause, next_try = FIRST_PAUSE, 0.0
+                else:
+                    self._keep_only_the_present()
+                    pause, next_try = min(2 * pause, LONGEST_PAUSE), time.monotonic() + pause
+                if is_sent == self._is_down:
+                    log.warning("%s works again." if is_sent else "Warning: %s failed, and is tried again.", self._name)
+                self._is_down = not is_sent
+            if is_last_try and not is_sent:
+                return
+
+    def _keep_only_the_present(self) -> None:
+        """For each sensor that the receiver is owed an alert of."""
+        first = {alert.change.sensor: alert for alert in reversed(self._waiting)}
+        self._waiting = []
+        for sensor, alert in first.items():
+            latest = self._latest[sensor]
+            is_present = (latest.second, latest.option) == (alert.change.second, alert.change.option)
+            self._waiting.append(alert if is_present else Alert.of(latest, alert.missed or alert.change))
+            self._known[sensor] = latest.option
+
+    def _note_long_losses(self) -> None:
+        for sensor, (due, change) in list(self._losses.items()):
+            if time.monotonic() >= due and self._known.get(sensor, NO) is not None:
+                self._waiting.append(Alert.of(change))
+                self._known[sensor] = None
+
+    def _send(self, alert: Alert) -> bool:
+        from apprise.attachment.memory import AttachMemory
+
+        options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
+        if alert.jpeg:
+            options["attach"] = AttachMemory(alert.jpeg, name="picture.jpg", mimetype="image/jpeg")
+        return bool(self._receiver.notify(alert.text(), **options))

@@ -1,0 +1,48 @@
+"""What the SOURCE of `watch` names. Only the command line may call this, since it opens any address."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ...protocol import InputError, Message, quote
+from .addresses import Address
+from .feeds import Feed, device_feed, folder_feed, http_feed, stream_feed
+from .live import Lost, live_shots
+from .recordings import recorded_shots
+from .shots import Shot
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+DEVICE = re.compile(r"\d{1,2}|/dev/(video\d+|v4l/.+)|video=.+")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # short, and with no secret in it
+    identity: str = field(repr=False)
+    is_live: bool
+    shots: Callable[[], Iterator[Shot | Lost]] = field(repr=False)
+
+    @classmethod
+    def of(cls, text: str, every: float, own_folder: Path | None = None) -> "Source":
+        feed: Feed
+        if "://" in text:
+            address = Address.parse(text, Message("The source"), SCHEMES)
+            is_http = address.scheme.startswith("http")
+            feed = partial(http_feed, address, every) if is_http else partial(stream_feed, address)
+            return cls(address.host, address.identity, True, partial(live_shots, feed, address.shown, every))
+        path = Path(text)
+        if path.is_file():
+            return cls(path.stem, str(path.resolve()), False, partial(recorded_shots, path, quote(path.name), every))
+        if text and path.is_dir():
+            feed = partial(folder_feed, path.resolve(), own_folder and own_folder.resolve(), every)
+            return cls(path.resolve().name, str(path.resolve()), True, partial(live_shots, feed, quote(text), every))
+        if DEVICE.fullmatch(text):
+            return cls("camera", text, True, partial(live_shots, partial(device_feed, text), f"camera {text}", every))
+        is_like_an_address = re.search(r"[@=?]|^\w+:[^\\]", text)
+        raise InputError(
+            "{source} is no file or folder. A camera's address starts with rtsp:// or http://, "
+            "and a local camera is a number such as 0.",
+            Message("The source") if is_like_an_address else quote(text, 200),
+        )
