@@ -85,15 +85,20 @@ def _changed_cells(before: np.ndarray, now: np.ndarray) -> np.ndarray | None:
     difference = now - before
     if max(difference.max(), -difference.min()) <= FEWEST_LEVELS:
         return None
-    brightness = float(now[0].mean())
-    fade = min(max((brightness + 1) / (float(before[0].mean()) + 1) - 1, -MOST_FADE), MOST_FADE)
+    brightness = float(now[0].sum()) / now[0].size
+    fade = min(max((brightness + 1) / (float(before[0].sum()) / before[0].size + 1) - 1, -MOST_FADE), MOST_FADE)
     unfaded = np.abs(difference[0] - fade * before[0])
     np.abs(difference, out=difference)
-    typical = min(np.median(difference[0, ::3, ::3]), np.median(unfaded[::3, ::3]))
-    noise = min(NOISE_FACTOR * float(typical), NOISIEST)
+    noise = min(NOISE_FACTOR * min(_typical(difference[0]), _typical(unfaded)), NOISIEST)
     np.minimum(difference[0], unfaded, out=difference[0])  # a large thing shifts the mean too, though nothing fades
     changed = difference.max(0) > max(min(max(CONTRAST * brightness, FEWEST_LEVELS), MOST_LEVELS), noise)
     return changed if changed.any() else None
+
+
+def _typical(levels: np.ndarray) -> float:
+    """The median of a sample."""
+    sample = np.sort(levels[::3, ::3], None)
+    return float(sample[len(sample) // 2])
 
 
 def _clocks(restless: np.ndarray) -> np.ndarray:

@@ -135,7 +135,8 @@ def test_a_view_that_freezes_is_unknown_and_one_that_never_had_noise_is_not(watc
     frozen = clip(draw=lambda second: yard(20 if 20 <= second < 70 else second), **lossless)
     assert states(watch(frozen)[0]) == [(0, "yes"), (50, "unknown"), (70, "yes")]
     assert states(watch(frozen, "--frozen-after", "0")[0]) == [(0, "yes")]
-    assert states(watch(clip(draw=lambda _: yard(0), **lossless))[0]) == [(0, "yes")]
+    drawn = Yard((0, 99), size=(640, 360), noise=0, clock=False)(0)  # its encoder goes on refining it for a while
+    assert states(watch(clip(times=range(80), draw=lambda _: drawn, preset="veryfast", bf="0"))[0]) == [(0, "yes")]
 
 
 def test_a_recording_whose_clock_restarts_is_watched_to_its_end(watch):
