@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .checking import Checked, check_items, passing_among
 from .media.browsers import BoxOnScreen, is_live
-from .media.sources import Given, media_items
-from .protocol import InputError, MediaItem, Request, Result, View, quote
-from .protocol.checks import Lines, Statements, worst_of
+from .media.sources import Given, media_item, media_items
+from .protocol import InputError, MediaItem, Message, Question, Request, Result, View, quote
+from .protocol.checks import Lines, Statements
 from .protocol.compose import Questions, compose, read_questions
 from .protocol.request import as_request
 
@@ -50,35 +51,48 @@ class Lens:
         region: GivenRegion = None,
         tiles: bool = True,
         timeout: float | None = None,
+        unlike: Given | Sequence[Given] | None = None,
     ) -> Result:
         """Raise an AssertionError unless each `yes` is true, and each `no` false, with a probability of `min` or more.
 
         With a browser's page or element, `timeout` takes new screenshots for that many seconds until they all hold.
+        `unlike` are pictures on which the check as a whole must not pass, such as the screen before a click.
         """
         __tracebackhide__ = True
         statements, subject = Statements.of(yes, no, min), _Subject(media, region, tiles)
+        others = _unlike(unlike)
+
+        def ask(items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
+            return self.decide(compose(items, task, questions))
+
         deadline, looks = time.monotonic() + _patience(timeout, media), 0
         while True:
             is_last, looks = time.monotonic() >= deadline, looks + 1  # a slow answer may be about a screen long gone
             items = subject.items()
             if not items and not task:
                 raise InputError("There is no picture to check.")
-            result = self.decide(compose(items, task, statements.questions))
-            judged = statements.judge(result)
-            if worst_of(judged) == "holds":
-                return result
-            if is_last:
+            checked = check_items(ask, items, statements)
+            if checked.verdict == "holds" or is_last:
                 break
             time.sleep(PAUSE_SECONDS)
-        failed = sum(one.verdict != "holds" for one in judged)
-        lines = [f"{failed} of {len(judged)} statements did not hold, at min={min:g} on {result.model}:"]
-        lines += [f"  {one}" for one in judged]
-        if timeout:
+        view = items[0].view if items else View.of(region, tiles=tiles)
+        others = [replace(one, view=replace(view, page=one.view.page)) for one in others]
+        if checked.verdict == "holds":
+            checked = checked.despite(passing_among(ask, others, statements))
+        kept = self._note(checked, statements, task or "", others)
+        if checked.verdict == "holds":
+            return checked.result.with_warnings(checked.warnings)
+        failed, count = sum(one.verdict != "holds" for one in checked.judged), len(checked.judged)
+        lines = [
+            checked.doubt or f"{failed} of {count} statements did not hold, at min={min:g} on {checked.result.model}:"
+        ]
+        lines += [f"  {one}" for one in checked.judged]
+        if timeout and not checked.doubt:
             lines.append(f"That was the last of {looks} looks in {timeout:g} s.")
-        raise AssertionError("\n".join([*lines, *(f"Note: {note}" for note in result.warnings), *self._keep(items)]))
+        raise AssertionError("\n".join([*lines, *(f"Note: {note}" for note in checked.warnings), *kept]))
 
-    def _keep(self, items: Sequence[MediaItem]) -> list[str]:
-        """Of a check that failed. Returns lines that say where."""
+    def _note(self, checked: Checked, statements: Statements, task: str, unlike: Sequence[MediaItem]) -> list[str]:
+        """Of a check that has ended. Returns lines for the message of a failure."""
         return []
 
     def decide(
@@ -98,10 +112,14 @@ class LazyLens(Lens):
         self, request: Mapping[str, Any] | Request, *, debias: int | None = None, explain: bool = False
     ) -> Result:
         checked = as_request(request, debias, explain)
+        return self.opened().decide(checked)
+
+    def opened(self) -> Any:
+        """The engine or the client."""
         with self._lock:
             if self._opened is None:
                 self._opened = self._open()
-        return self._opened.decide(checked)
+        return self._opened
 
     def close(self) -> None:
         if self._opened is not None:
@@ -126,6 +144,10 @@ class _Subject:
         for place, region in regions.items():
             items[place] = replace(items[place], view=replace(self._view, region=region))
         return items
+
+
+def _unlike(given: Any) -> list[MediaItem]:
+    return [media_item(one, Message("unlike picture {number}", place)) for place, one in enumerate(_listed(given), 1)]
 
 
 def _listed(media: Any) -> list[Any]:

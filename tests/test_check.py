@@ -1,7 +1,6 @@
 """`check` in Python, and what else a program may hand over as a picture."""
 
 import io
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,11 +8,12 @@ from PIL import Image
 
 from engine import InputError, connect, load_image
 from engine.lens import Lens
-from engine.protocol import Answer
+from engine.protocol import Answer, Result
 from tests.support.engines import noise, probabilities
 from tests.support.pictures import gap, saved
 from tests.support.places import PHOTO
 from tests.support.servers import served
+from tests.support.tables import DETAILS
 
 SCENE = noise(40, 30)
 
@@ -24,7 +24,9 @@ class Told(Lens):
     def decide(self, request):
         odds = {name: float(question.instructions) for name, question in request.questions.items()}
         answers = {name: Answer.of(request.questions[name], [p, 1 - p]) for name, p in odds.items()}
-        return SimpleNamespace(answers=answers, model="told", warnings=())
+        if "dark" in str([item.name for item in request.items.values()]):
+            answers = {name: Answer.of(question, [0.01, 0.99]) for name, question in request.questions.items()}
+        return Result(model="told", answers=answers, usage=dict(input_tokens=0, output_tokens=0), jevlens=DETAILS)
 
 
 @pytest.mark.parametrize(

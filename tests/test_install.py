@@ -1,5 +1,6 @@
 """The package works outside the checkout, under its own name: installed, in the notebook and on a Space."""
 
+import json
 import os
 import re
 import shutil
@@ -15,6 +16,8 @@ from nbclient import NotebookClient
 from playwright.sync_api import expect
 
 from engine import load_image
+from tests.support.batches import pictures
+from tests.support.clips import clip
 from tests.support.loopback import free_port
 from tests.support.pages import verdicts
 from tests.support.places import ROOT
@@ -75,15 +78,30 @@ def pytest_outside(installed, folder, *arguments, **variables):
     return run(*arguments, program=program, cwd=folder, env={"PYTEST_ADDOPTS": "-p no:schemathesis"} | variables)
 
 
-def test_the_example_passes_and_fails_readably_when_its_page_is_broken(installed, smolvlm, browser, tmp_path):
+PLANTED = """
+from test_checkout import SHOP, page
+
+def test_planted(page, jevlens):
+    page.goto(SHOP)
+    jevlens.check(page, yes=["This is an image"], min=0.6)
+"""
+
+
+def test_the_example_passes_an_audit_that_names_a_planted_statement_and_fails_readably_when_broken(
+    installed, smolvlm, browser, tmp_path
+):
     shutil.copytree(ROOT / "examples" / "checkout", tmp_path, dirs_exist_ok=True)
     with served(smolvlm) as (server, _):
-        sound = pytest_outside(installed, tmp_path, JEVLENS_SERVER=server.url)
+        (tmp_path / "test_planted.py").write_text(PLANTED)
+        sound = pytest_outside(installed, tmp_path, "--jevlens-audit", JEVLENS_SERVER=server.url)
+        (tmp_path / "test_planted.py").unlink()
         broken = pytest_outside(
             installed, tmp_path, "--jevlens-pictures", "kept", JEVLENS_SERVER=server.url, BROKEN="1"
         )
     print(sound.stdout, broken.stdout)
     assert (sound.returncode, broken.returncode) == (0, 1)
+    audit = sound.stdout.partition("Audit: ")[2]
+    assert audit.startswith("1 of 2 yes statements cannot fail.\n  This is an image\n") and "card" not in audit
     assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   The card was declined", broken.stdout)
     assert "lens.py" not in broken.stdout
     (picture,) = (tmp_path / "kept").iterdir()
@@ -103,16 +121,45 @@ def test_first_use(jevlens):
 
 def test_one_model(jevlens):
     assert jevlens.ask(questions="A").jevlens.reused.answers == 1
+
+def test_narrow_and_blank(jevlens):
+    from PIL import Image
+    blank = Image.new("RGB", (64, 64))
+    p = jevlens.ask(blank, "", "A").answers["q1"].noul
+    jevlens.check(blank, **{"yes" if p > 0.5 else "no": "A"}, min=max(0.5, p - 0.001, 0.999 - p))
 """
 
 
 def test_the_fixture_loads_one_model_on_first_use_and_says_so_under_xdist(installed, light_folder, tmp_path):
     (tmp_path / "test_other.py").write_text(OTHER_SUITE)
     done = pytest_outside(
-        installed, tmp_path, "-n", "1", JEVLENS_MODEL=str(light_folder), JEVLENS_MAX_IMAGE_TOKENS="64"
+        installed,
+        tmp_path,
+        "-n",
+        "1",
+        "--jevlens-keep-passing",
+        "--jevlens-pictures",
+        "kept",
+        JEVLENS_MODEL=str(light_folder),
+        JEVLENS_MAX_IMAGE_TOKENS="64",
     )
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout
+    assert re.search(
+        r"Narrow passes.*\n  holds .* A  \(test_other.py::test_narrow_and_blank\)\n.* is blank", done.stdout
+    )
+    assert [path.name for path in (tmp_path / "kept").iterdir()] == ["test_other.py-test_narrow_and_blank-passed-1.png"]
     assert "Each xdist worker loads a JevLens model" in done.stdout
+
+
+def test_find_and_watch_run_outside_the_checkout(installed, tiny, tmp_path):
+    pictures(tmp_path / "photos", 2)
+    (tmp_path / "clip.mp4").write_bytes(clip())
+    with served(tiny) as (server, _):
+        flags = {"program": installed[:1], "cwd": tmp_path, "env": {"JEVLENS_SERVER": server.url}}
+        found = run("find", "photos", "-q", "A", "--above", 0, "--xmp", "A", "--report", "found.html", **flags)
+        watched = run("watch", "clip.mp4", "-q", "A", **flags)
+    assert (len(found.stdout.splitlines()), len(list(tmp_path.glob("photos/*.xmp")))) == (2, 2), found.stderr
+    assert (watched.returncode, json.loads(watched.stdout.splitlines()[0])["second"]) == (0, 0), watched.stderr
 
 
 def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):

@@ -26,7 +26,8 @@ FLAGS = {
     "watch": "source --task -t --question -q --questions --server --api-key --region --for --every --name "
     "--pictures --notify --mqtt --frozen-after --debias",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
-    "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key",
+    "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key "
+    "--unlike",
     "mcp": "--media-root --server --api-key",
     "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles "
     "--server --api-key",
@@ -64,7 +65,10 @@ def test_the_python_names():
         (Client.ask, "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)"),
         (Client.decide, "(self, request, *, debias=None, explain=False)"),
         *(
-            (kind.check, "(self, media, yes=(), no=(), task='', min=0.8, *, region=None, tiles=True, timeout=None)")
+            (
+                kind.check,
+                "(self, media, yes=(), no=(), task='', min=0.8, *, region=None, tiles=True, timeout=None, unlike=None)",
+            )
             for kind in (engine.Engine, Client)
         ),
         (Client.close, "(self)"),
@@ -90,7 +94,13 @@ def test_the_commands_their_flags_and_their_variables():
 def test_the_routes_and_the_keys_of_a_result(tiny):
     paths = create_api(Service(tiny, ServerOptions())).openapi()["paths"]
     routes = {(method, path) for path, methods in paths.items() for method in methods}
-    assert routes == {("post", "/v1/systemone"), ("get", "/v1/models"), ("get", "/health"), ("get", "/v1/identity")}
+    assert routes == {
+        ("post", "/v1/systemone"),
+        ("post", "/v1/decisions"),
+        ("get", "/v1/models"),
+        ("get", "/health"),
+        ("get", "/v1/identity"),
+    }
     queries = [one["name"] for one in paths["/v1/systemone"]["post"]["parameters"]]
     assert queries == ["debias", "debug", "background", "once", "literal", "explain"]
     result = tiny.ask(questions=["A"], debias=2).to_dict()

@@ -1,21 +1,23 @@
 """`jevlens check`"""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..checking import Checked, check_items, passing_among
 from ..client import Client
-from ..jobs.asking import Asked, Failure, answer_each, attempt
+from ..jobs.asking import Asked, Failure, attempt
 from ..media.folders import media_in
 from ..media.reading import check_readable, preview
-from ..protocol import InputError, MediaItem, Result, View, quote
+from ..protocol import InputError, MediaItem, Question, Result, View, quote
 from ..protocol.checks import Statements
 from ..protocol.views import split_page, with_page
-from ..render.checks import FileCheck, checks_json, failures_first, junit_xml, tally
+from ..render.checks import FileCheck, checks_json, failures_first, junit_xml, narrow_passes, tally
 from ..render.html import data_uri, render
 from ..render.language import ENGLISH
 from ..render.table import plain
@@ -39,6 +41,9 @@ def check(
     no: Annotated[list[str] | None, typer.Option(metavar="STATEMENT", help="Repeatable: it must be false.")] = None,
     task: Task = "",
     least: Annotated[float, typer.Option("--min", metavar="P", help="How sure the model must be: 0.5 to 1.")] = 0.8,
+    unlike: Annotated[
+        list[str] | None, typer.Option(metavar="PICTURE", help="Repeatable: the check must not pass on this one.")
+    ] = None,
     region: RegionText = None,
     no_tiles: NoTiles = False,
     pages: PagesText = None,
@@ -51,21 +56,30 @@ def check(
     asked = Asked(task, statements.questions, view=View.of(region, tiles=not no_tiles))
     asked.check()
     files = _files(media, asked.view, pages)
-    check_outputs([(junit, JUNIT), (report, CHECKS_REPORT)], [Path(name) for name, _ in files])
+    others = [replace(item, name=quote(name, 200)) for name, item in _files(unlike or [], asked.view, None)]
+    check_outputs([(junit, JUNIT), (report, CHECKS_REPORT)], list(map(Path, [*dict(files), *(unlike or ())])))
+    for item in others:
+        check_readable(asked.about(item))
     if isinstance(source, Settings):
         _check_one_is_readable([asked.about(item) for _, item in files])
     model, checks, outcomes = open_model(source), [], []
-    for (name, item), outcome in _answers(model, asked, files):
-        outcomes.append(outcome)
-        checks.append(_checked(name, outcome, statements, item if report else None))
+
+    def ask(items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
+        return model.decide(replace(asked, questions=questions).about(*items))
+
+    passes_on = passing_among(ask, others, statements)
+    for name, item in files:
+        outcome = attempt(partial(check_items, ask, [item], statements))
+        outcomes.append(outcome if isinstance(outcome, Exception) else outcome.despite(passes_on))
+        checks.append(_checked(name, item, outcomes[-1], with_picture=bool(report)))
         if not as_json:
             print(*map(plain, checks[-1].lines()), sep="\n", flush=True)
     print_warnings(one_of_each(warning for one in checks for warning in one.warnings), model.warnings)
-    answered_by = next((outcome.model for outcome in outcomes if isinstance(outcome, Result)), "")
+    answered_by = next((outcome.result.model for outcome in outcomes if isinstance(outcome, Checked)), "")
     if as_json:
         print_json(checks_json(checks, statements, answered_by))
     else:
-        print(tally(checks))
+        print(*map(plain, narrow_passes(checks, statements)), tally(checks), sep="\n")
     write_text(junit, junit_xml(checks, statements))
     if report:
         summary = f"{tally(checks)} · min={least:g} · {answered_by}"
@@ -78,17 +92,6 @@ def check(
     verdicts = {one.verdict for one in checks}
     if verdicts != {"holds"}:
         raise typer.Exit(WRONG if "wrong" in verdicts else UNSURE)
-
-
-def _answers(model: Any, asked: Asked, files: list[NamedFile]) -> Iterator[tuple[NamedFile, Result | Failure]]:
-    """Someone waits for a check, so on a server it takes its turn. A job would give way to everyone else."""
-    if not isinstance(model, Client):
-        return answer_each(model, ((file, partial(asked.about, file[1])) for file in files))
-
-    def answer(item: MediaItem) -> Result:
-        return model.decide(asked.about(item))
-
-    return ((file, attempt(partial(answer, file[1]))) for file in files)
 
 
 def _files(given: list[str], view: View, pages: str | None) -> list[NamedFile]:
@@ -111,11 +114,12 @@ def _check_one_is_readable(requests: list[Any]) -> None:
         check_readable(requests[0])
 
 
-def _checked(name: str, outcome: Result | Failure, statements: Statements, shown: MediaItem | None) -> FileCheck:
-    picture = None
-    if shown:
+def _checked(name: str, item: MediaItem, outcome: Checked | Failure, with_picture: bool) -> FileCheck:
+    picture, shown = None, outcome.items[0] if isinstance(outcome, Checked) else item
+    if with_picture:
         with suppress(InputError):
             picture = data_uri(preview(shown, PICTURE_SIDE).picture, PICTURE_SIDE)
     if isinstance(outcome, Exception):
         return FileCheck(name, error=outcome, picture=picture)
-    return FileCheck(name, statements.judge(outcome), outcome.warnings, None, outcome.jevlens.timing.total_s, picture)
+    seconds = outcome.result.jevlens.timing.total_s
+    return FileCheck(name, outcome.judged, outcome.warnings, None, seconds, picture, outcome.doubt)

@@ -37,8 +37,7 @@ class LazyModel:
 
     def lessons(self) -> Lessons | None:
         if isinstance(self._source, Client):
-            content = self._source.lessons_file()
-            return Lessons(**content) if content else None
+            return self._source.lessons()
         if self._source.lessons and self._source.on_llama:
             raise InputError(NO_FEATURES)
         return Lessons.read(Path(self._source.lessons)) if self._source.lessons else None

@@ -23,7 +23,7 @@ def mcp(
         Path, typer.Option(envvar="JEVLENS_MEDIA_ROOT", help="The only folder whose files an agent may ask about.")
     ] = Path(),
 ) -> None:
-    """Serve the tools `ask` and `check` to an agent, on standard input and output."""
+    """Serve the tools `ask`, `check`, `find` and `timeline` to an agent, on standard input and output."""
     root = media_root.expanduser().resolve()
     if not root.is_dir():
         raise InputError("--media-root {media_root} is not a folder.", quote(media_root, 200))
@@ -31,7 +31,7 @@ def mcp(
         raise InputError('This needs the MCP SDK. Install it with: pip install "mcp>=2,<3"')
     if isinstance(source, Settings):
         check_files(source)
-    from ..agent import create_server
+    from ..agent.server import create_server
 
     with closing(LazyLens(partial(open_model, source))) as lens, suppress(KeyboardInterrupt):
         create_server(lens, root).run()

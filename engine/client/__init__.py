@@ -10,6 +10,7 @@ from ..protocol import Answer, Message, ModelUnavailable, Request, Result
 from ..protocol.request import as_request
 from ..protocol.result import PictureFeatures
 from ..render.html import DrawnResult
+from ..runtime.lessons import Lessons
 from .body import Body
 from .connection import Connection
 from .hub import HubToken
@@ -60,12 +61,11 @@ class Client(Lens):
         self._identity, self._instance = identity, instance
         return identity
 
-    def lessons_file(self) -> Any:
-        """The JSON of the server's lessons, or None if it has none."""
+    def lessons(self) -> Lessons | None:
         identity = self._server.call("GET", "v1/identity", params={"lessons": 1})
         if "lessons" in identity and "lessons file" not in identity:
             raise self._server.stranger(200)
-        return identity.get("lessons file")
+        return Lessons(**identity["lessons file"]) if identity.get("lessons file") else None
 
     def close(self) -> None:
         """Let go of the connections. The server and its model stay."""
@@ -85,8 +85,8 @@ def _result(reply: Mapping[str, Any], request: Request, notes: Sequence[Message]
     answers = dict(result.answers)
     for name, found in reply.get("qev", {}).get("diagnostics", {}).items():
         answers[name] = Answer.from_logits(asked[name], found["slot_logits"], found["temperature"])
-    warnings = tuple(dict.fromkeys([*result.warnings, *request.warnings, *notes]))
-    details = result.jevlens.model_copy(update={"warnings": warnings})
     sent = reply.get("qev", {}).get("features")
     features = sent and PictureFeatures(np.array(sent["mean"], np.float32), sent["digest"])
-    return result.model_copy(update={"answers": answers, "jevlens": details, "features": features})
+    return result.model_copy(update={"answers": answers, "features": features}).with_warnings(
+        [*request.warnings, *notes]
+    )

@@ -16,7 +16,7 @@ from ..media.change import TO_ASK, ChangeDetector, thumbnail
 from ..media.movie import Movie, Still
 from ..media.regions import crop_of
 from ..media.sources import media_item
-from ..protocol import InputError, MediaItem, Message, Request, Result, limits, quote
+from ..protocol import InputError, MediaItem, Message, Request, limits, quote
 from ..render.html import data_uri
 from ..render.timeline import Moment, TimelineView
 from .asking import Asked, Model, answer_each
@@ -148,7 +148,7 @@ class Timeline:
         for (second, notes, same_until), outcome in answer_each(model, requests):
             if isinstance(outcome, Exception):
                 raise outcome
-            answers.keep(second, Seen(_with_warnings(outcome, notes), same_until))
+            answers.keep(second, Seen(outcome.with_warnings(notes), same_until))
             yield second
 
     def _stills(self, instants: Sequence[float]) -> Iterator[Still]:
@@ -162,8 +162,3 @@ class Timeline:
 
     def _request(self, frame: Image.Image) -> Request:
         return self.asked.about(MediaItem(frame, self.movie.name))
-
-
-def _with_warnings(result: Result, more: tuple[Message, ...]) -> Result:
-    details = result.jevlens.model_copy(update={"warnings": (*result.warnings, *more)})
-    return result.model_copy(update={"jevlens": details}) if more else result

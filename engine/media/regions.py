@@ -50,9 +50,14 @@ def tile_count(size: tuple[int, int]) -> int:
     return min(MOST_TILES, round((max(size) / min(size) - OVERLAP) / (1 - OVERLAP)))
 
 
+def tile_length(count: int) -> float:
+    """As a share of the picture's."""
+    return 1 / (count - (count - 1) * OVERLAP)
+
+
 def tiles_of(media: Media, count: int) -> list[Media]:
     (picture,), (left, top, right, bottom) = media.frames, media.box
-    length = 1 / (count - (count - 1) * OVERLAP)
+    length = tile_length(count)
     tiles = []
     for number in range(count):
         start = number * length * (1 - OVERLAP)

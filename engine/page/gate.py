@@ -55,7 +55,7 @@ class Gate:
                 app, receive = await self._route(request)
             except (Refusal, InputError, Cancelled) as error:
                 is_page = scope["path"].startswith((f"{PREFIX}/", "/login"))
-                app = failure(request, error) if is_page else response_to(error)
+                app = failure(request, error) if is_page else response_to(error, scope["path"])
                 app.headers[REQUEST_ID] = request_id_of(request)
         await app(scope, receive, send)
 

@@ -13,6 +13,7 @@ from .syntax import is_blank, parse_line
 Verdict = Literal["holds", "unsure", "wrong"]
 Lines = str | Sequence[str] | None
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "unsure", "holds")
+NARROW = 0.1  # above `min`, or half of the way to certainty if that is less
 
 
 class Judged(NamedTuple):
@@ -20,10 +21,15 @@ class Judged(NamedTuple):
     expected: Literal["yes", "no"]
     probability: float  # of yes
     verdict: Verdict
+    page: int | None = None  # of a document, where that is not its first
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not None}
 
     def __str__(self) -> str:
         verdict = self.verdict if self.verdict == "holds" else self.verdict.upper()
-        return f"{verdict:<6}  P(yes) {self.probability:.3f}  expected {self.expected:<3}  {self.statement}"
+        line = f"{verdict:<6}  P(yes) {self.probability:.3f}  expected {self.expected:<3}  {self.statement}"
+        return f"{line}  (page {self.page})" if self.page else line
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,16 @@ class Statements:
                 raise InputError("{statement} is given both as yes and as no.", quote(question.instructions))
         questions = {f"q{number}": question for number, question in enumerate([*true, *false], 1)}
         return cls(questions, {name: "yes" if i < len(true) else "no" for i, name in enumerate(questions)}, least)
+
+    def only(self, expected: Literal["yes", "no"]) -> "Statements | None":
+        questions = {name: one for name, one in self.questions.items() if self.expected[name] == expected}
+        return Statements(questions, self.expected, self.least) if questions else None
+
+    def narrow(self, judged: Sequence[Judged]) -> list[Judged]:
+        """Of a check that passed: those that only just held."""
+        bound = min(self.least + NARROW, (self.least + 1) / 2)
+        close = [one for one in judged if (one.probability if one.expected == "yes" else 1 - one.probability) < bound]
+        return close if worst_of(judged) == "holds" else []
 
     def judge(self, result: Result) -> list[Judged]:
         judged = []

@@ -208,6 +208,13 @@ class Result(BaseModel, frozen=True):
         warnings.warn(ALWAYS_TRUE, stacklevel=2)
         return True
 
+    def with_warnings(self, more: Iterable[str]) -> Self:
+        """After those that it has."""
+        whole = tuple(dict.fromkeys([*self.warnings, *more]))
+        if whole == tuple(self.warnings):
+            return self
+        return self.model_copy(update={"jevlens": self.jevlens.model_copy(update={"warnings": whole})})
+
     def to_dict(self) -> dict[str, Any]:
         content = self.model_dump(exclude_none=True)
         content["jevlens"]["warnings"] = list(map(str, self.warnings))

@@ -9,6 +9,7 @@ from ..protocol.checks import WORST_FIRST, Judged, Statements, worst_of
 from ..protocol.questions import as_entry
 
 SUITE = "jevlens check"
+NARROW_PASSES = "Narrow passes, which another machine or model may fail:"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -19,13 +20,19 @@ class FileCheck(NamedTuple):
     error: Exception | None = None
     seconds: float = 0
     picture: str | None = None  # a data URI
+    doubt: str | None = None  # why it is unsure, though all its statements hold
 
     @property
     def verdict(self) -> str:
         return "error" if self.error else worst_of(self.judged)
 
     def lines(self) -> list[str]:
-        return [self.file, *(f"  {one}" for one in self.judged), *([f"  ERROR   {self.error}"] if self.error else [])]
+        lines = [self.file, *(f"  {one}" for one in self.judged)]
+        if self.doubt:
+            lines.append(f"  {self.doubt}")
+        if self.error:
+            lines.append(f"  ERROR   {self.error}")
+        return lines
 
 
 def failures_first(checks: Sequence[FileCheck]) -> list[FileCheck]:
@@ -39,10 +46,15 @@ def tally(checks: Sequence[FileCheck]) -> str:
     return f"{len(checks)} file{'s' * (len(checks) != 1)}: {', '.join(counts)}"
 
 
+def narrow_passes(checks: Sequence[FileCheck], statements: Statements) -> list[str]:
+    lines = [f"  {one}  ({check.file})" for check in checks if check.judged for one in statements.narrow(check.judged)]
+    return [NARROW_PASSES, *lines] if lines else []
+
+
 def checks_json(checks: Sequence[FileCheck], statements: Statements, model: str) -> dict[str, Any]:
     files = [
-        {"file": check.file, "verdict": check.verdict, "statements": [one._asdict() for one in check.judged]}
-        | {"warnings": list(check.warnings)}
+        {"file": check.file, "verdict": check.verdict, "statements": [one.to_dict() for one in check.judged]}
+        | {"warnings": [*filter(None, [check.doubt]), *check.warnings]}
         | ({"error": str(check.error)} if check.error else {})
         for check in checks
     ]
@@ -62,7 +74,8 @@ def junit_xml(checks: Sequence[FileCheck], statements: Statements) -> str:
                 SubElement(case, "error", message=str(check.error))
             elif check.judged[number].verdict != "holds":
                 one = check.judged[number]
-                message = f"{one.verdict}: P(yes) is {one.probability:.3f}, at min={statements.least:g}"
+                cause = check.doubt or f"P(yes) is {one.probability:.3f}, at min={statements.least:g}"
+                message = f"{one.verdict}: {cause}"
                 SubElement(case, "failure", type=one.verdict, message=message).text = str(one)
             if check.warnings:
                 SubElement(case, "system-err").text = "\n".join(check.warnings)

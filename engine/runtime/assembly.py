@@ -70,7 +70,5 @@ def with_lessons(result: Result, plan: Plan, means: Mapping[bytes, Any], lessons
         return result
     if any(name not in features_of and lessons.lesson_for(answer.question) for name, answer in result.answers.items()):
         unused = Message("A lesson was not used, since it is for one picture at the model's full image budget.")
-        result = result.model_copy(
-            update={"jevlens": result.jevlens.model_copy(update={"warnings": (*result.warnings, unused)})}
-        )
+        result = result.with_warnings([unused])
     return lessons.applied(result, features_of)

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from .. import __version__
 from ..protocol import InputError, quote
 from ..protocol import request as protocol
-from .failures import LogLine, Refusal, response_to
+from .failures import DECISIONS, LogLine, Refusal, response_to
 from .routes import keyed, unkeyed
 from .service import Service
 
@@ -57,14 +57,16 @@ class _Logged:
         async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message)[REQUEST_ID] = log.id
+                if path == DECISIONS:
+                    MutableHeaders(scope=message)["x-request-id"] = log.id
             await send(message)
 
-        is_logged = path in ("/v1/systemone", "/v1/models", "/v1/identity")
+        is_logged = path in ("/v1/systemone", DECISIONS, "/v1/models", "/v1/identity")
         try:
             with log.around(f"{method} {path}") if is_logged else nullcontext():
                 await self._app(call.scope, receive, send_with_id)
         except Exception as error:
-            await response_to(error)(scope, receive, send_with_id)
+            await response_to(error, path)(scope, receive, send_with_id)
 
 
 async def _no_route(call: Request, error: Any) -> Any:

@@ -12,7 +12,9 @@ from typing import Any
 from starlette.responses import JSONResponse
 
 from ..protocol import Cancelled, InputError, Message, ModelError, ModelUnavailable, Result, quote
+from .decisions import error_body
 
+DECISIONS = "/v1/decisions"  # whose failures are in OpenAI's form
 STATUSES = {InputError: 422, Cancelled: 499, ModelUnavailable: 503}
 # The official SDK gives up at a Retry-After of 30 or more.
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "2"}}
@@ -34,8 +36,11 @@ def status_of(error: Exception) -> int:
     return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
 
 
-def response_to(error: Exception) -> JSONResponse:
+def response_to(error: Exception, path: str = "") -> JSONResponse:
     status = status_of(error)
+    if path.rstrip("/") == DECISIONS:
+        status = 400 if status == 422 else status
+        return JSONResponse(error_body(status, str(error)), status, getattr(error, "headers", None))
     detail = [{"loc": ["body"], "msg": str(error), "type": "value_error"}] if status == 422 else str(error)
     return JSONResponse({"detail": detail}, status, getattr(error, "headers", None))
 

@@ -1,6 +1,7 @@
 """The routes of the API."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +10,11 @@ from fastapi import APIRouter, Depends, Query
 from fastapi import Request as Call
 from fastapi.security import APIKeyHeader, HTTPBearer
 
-from ..protocol import Request, limits, parse_request, quote
+from ..protocol import Request, Result, limits, parse_request, quote
 from ..protocol.attachments import Files
 from .body import parse_body, receive_body
-from .failures import Refusal
+from .decisions import DecisionRequest
+from .failures import DECISIONS, Refusal
 from .media_access import MediaAccess
 from .replies import Failure, Health, ModelList, Reply
 from .service import Service
@@ -81,27 +83,51 @@ async def system_one(
     literal: Annotated[int, Query(description="1 takes what only looks like an SDK placeholder for text")] = 0,
     explain: Annotated[int, Query(description="1 adds where the model looked, under jevlens.looked")] = 0,
 ) -> Reply:
+    def build(content: Any, files: Files) -> Request:
+        rotations = service.options.debias if debias is None else max(1, debias)
+        return parse_request(content, files, bool(literal)).with_options(
+            debias=rotations,
+            background=bool(background),
+            once=bool(once),
+            explain=bool(explain),
+            with_features=debug == "features",
+        )
+
+    return Reply.of(await _answer(call, service, build), debug not in ("", "0"), service.instance)
+
+
+@keyed.post(DECISIONS, summary="The same, as OpenAI's Decisions API has it. Its `openai` package defines the body")
+async def decisions(call: Call, service: Served) -> dict[str, Any]:
+    asked: list[DecisionRequest] = []
+
+    def translate(content: Any) -> Any:
+        asked.append(DecisionRequest.parse(content))
+        return asked[0].as_system_one()
+
+    def build(content: Any, files: Files) -> Request:
+        return parse_request(content, files, literal=True).with_options(debias=service.options.debias)
+
+    result = await _answer(call, service, build, translate)
+    return asked[0].reply(result)
+
+
+async def _answer(
+    call: Call, service: Service, build: Callable[[Any, Files], Request], translate: Callable[[Any], Any] | None = None
+) -> Result:
     with service.admission.admit(call.client and call.client.host) as ticket:
         charge = partial(service.admission.charge, ticket)
         bodies = [await receive_body(call, limits.BODY_BYTES, charge)]  # in a list, to let go of it once parsed
 
-        def build() -> Request:
+        def request() -> Request:
             with service.parsers:
                 content, parts = parse_body(bodies.pop(), call.headers, charge)
+                content = translate(content) if translate else content
             _check_model(content, service.engine.model)
-            files = Files(MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge), parts)
-            rotations = service.options.debias if debias is None else max(1, debias)
-            request = parse_request(content, files, bool(literal))
-            return request.with_options(
-                debias=rotations,
-                background=bool(background),
-                once=bool(once),
-                explain=bool(explain),
-                with_features=debug == "features",
-            )
+            access = MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge)
+            return build(content, Files(access, parts))
 
-        call.state.log.result = await service.decide(ticket, build, call.receive)
-    return Reply.of(call.state.log.result, debug not in ("", "0"), service.instance)
+        call.state.log.result = await service.decide(ticket, request, call.receive)
+    return call.state.log.result
 
 
 @keyed.get("/v1/models", summary="List the model's names")

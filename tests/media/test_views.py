@@ -199,3 +199,14 @@ def test_any_region_pages_and_line_give_answers_or_an_input_error(loaded_tiny, f
         media = gather_media([files[file]], View.of(region, max_tokens=16), pages)
         result = loaded_tiny.decide(compose(media, "", read_questions([line, "A"])))
         assert all(0 <= p <= 1 for p in probabilities(result))
+
+
+def test_a_banner_costs_at_most_three_screens_and_a_long_page_keeps_its_tiles(shallow_folder):
+    engine = Engine.load(shallow_folder, "cpu", "float32", 128)
+
+    def prompt(*size):
+        return engine.plan(compose(media_items([Image.new("RGB", size)]), "", read_questions("A"))).prompts[0]
+
+    assert prompt(1220, 60).input_tokens <= 3 * prompt(1280, 720).input_tokens
+    assert len(prompt(1220, 60).tokens) <= 3 * len(prompt(1280, 720).tokens)
+    assert [len(prompt(*size).media) for size in ((1220, 60), (60, 1220), (1280, 9198))] == [3, 3, 8]

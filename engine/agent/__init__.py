@@ -1,0 +1,1 @@
+"""The tools for an agent that speaks MCP."""

@@ -1,0 +1,88 @@
+"""What each tool returns."""
+
+from pydantic import BaseModel, Field
+
+from ..checking import Checked as Outcome
+from ..protocol import Result
+from ..protocol.checks import Verdict
+from ..render import words
+
+PLACES = 3
+EACH = "For a folder or with `pages`: each file or page, which was asked about on its own"
+
+
+class Answered(BaseModel):
+    question: str
+    answer: str
+    probabilities: dict[str, float] = Field(description="Of the likeliest options")
+
+
+class FileAnswers(BaseModel):
+    file: str
+    answers: list[Answered] = []
+    error: str | None = None
+
+
+class Answers(BaseModel):
+    answers: list[Answered]
+    warnings: list[str]
+    files: list[FileAnswers] = Field(default=[], description=EACH)
+
+
+class Checked(BaseModel):
+    statement: str
+    expected: str
+    probability: float = Field(description="That the statement is true")
+    verdict: Verdict
+
+
+class FileChecks(BaseModel):
+    file: str
+    passed: bool
+    statements: list[Checked] = []
+    error: str | None = None
+
+
+class Checks(BaseModel):
+    passed: bool
+    statements: list[Checked]
+    warnings: list[str]
+    files: list[FileChecks] = Field(default=[], description=EACH)
+
+
+class Matched(BaseModel):
+    file: str
+    p: float
+
+
+class Found(BaseModel):
+    matches: list[Matched] = Field(description="Best first")
+    files: int
+    asked: int = Field(description="How many pictures this call gave the model")
+    summary: str
+    warnings: list[str]
+
+
+class Spans(BaseModel):
+    spans: dict[str, list[list[float]]] = Field(description="For each statement, each start and end in seconds")
+    moments: int
+    asked: int = Field(description="How many frames this call gave the model")
+    warnings: list[str]
+
+
+def answers_in(result: Result) -> list[Answered]:
+    rows = []
+    for name, answer in result.answers.items():
+        names = words.option_names(answer)
+        odds = {str(names[one]): round(answer.probabilities[one], PLACES) for one in words.leading_options(answer)}
+        rows.append(Answered(question=words.title(name, answer), answer=names[answer.likeliest], probabilities=odds))
+    return rows
+
+
+def statements_in(outcome: Outcome) -> list[Checked]:
+    return [Checked(**one._replace(probability=round(one.probability, PLACES)).to_dict()) for one in outcome.judged]
+
+
+def warnings_in(outcome: Outcome) -> list[str]:
+    pages = [str(one) for one in outcome.judged if one.page and one.verdict != "holds"]
+    return [*filter(None, [outcome.doubt]), *pages, *outcome.warnings]

@@ -1,0 +1,138 @@
+"""The tools as an agent sees them. Long work reports its progress, and stops at the next step when it is cancelled."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import anyio
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from .. import __version__
+from ..jobs.asking import Asked
+from ..jobs.search.conditions import Wanted
+from ..lens import LazyLens
+from ..protocol import InputError, ModelError, View
+from ..protocol.checks import Statements
+from ..protocol.compose import read_questions
+from .files import Root
+from .replies import Answers, Checks, Found, Spans
+from .work import Steps, Work
+
+ASK = """Ask a vision model about pictures, PDF pages or a video, and get a probability for every answer.
+
+Put ALL your questions in one call: the picture is read once, so twenty cost little more than one.
+The model only chooses, and writes no text. Each question is one line:
+- yes or no: a statement, such as "The payment succeeded"
+- a choice: "Which app is open? [Maps | Mail | other: none of these]"
+- a score, lowest first: "How cluttered is it? [clean < busy < crammed]"
+"""
+CHECK = """Check statements about a screenshot or photo. Each holds, is wrong, or is unsure, which never passes.
+
+Put ALL your statements in one call: the picture is read once. Each is one line, with no options.
+Avoid "not" and "no" in a statement, which the model reads badly: put "An error is shown" under `no`.
+Of a PDF without `pages`, each `no` is checked on every page, and each `yes` on the first.
+"""
+FIND = """Find the pictures and PDF pages of which statements are true, such as "A dog is on a sofa".
+
+An index proposes and the model judges, so it sees only some: the summary says how many. Matches may be missed or wrong.
+The first search of a large folder indexes it. If that is cancelled, the next call goes on from there.
+"""
+TIMELINE = """Find the seconds of a video in which statements are true, such as "The door is open".
+
+Put ALL your statements in one call. The model is asked only where the picture has changed.
+"""
+Media = Annotated[
+    list[str],
+    Field(
+        description="Paths under the media root, or data: URIs. They are seen together. report.pdf#page=2 is one "
+        "page. With a folder among them, each file is asked about on its own"
+    ),
+]
+Task = Annotated[str, Field(description="What you are looking into, in a few words")]
+Region = Annotated[list[float] | None, Field(description="Only this part, as x, y, width and height in pixels")]
+PagesText = Annotated[str | None, Field(description='Such as "1,3-5" or "all": those pages of a PDF, each on its own')]
+Yes = Annotated[list[str] | None, Field(description="Statements that must be true")]
+No = Annotated[list[str] | None, Field(description="Statements that must be false")]
+
+
+def create_server(lens: LazyLens, root: Path) -> MCPServer:
+    server = MCPServer("jevlens", version=__version__, instructions=f"Paths start from {root}.", log_level="WARNING")
+    harmless, work = ToolAnnotations(read_only_hint=True, open_world_hint=False), Work(lens, Root(root))
+
+    @server.tool(description=ASK, annotations=harmless)
+    async def ask(
+        context: Context,
+        media: Media,
+        questions: list[str],
+        task: Task = "",
+        region: Region = None,
+        pages: PagesText = None,
+    ) -> Answers:
+        return await _run(context, lambda: work.ask(media, _asked(task, questions, region), pages))
+
+    @server.tool(description=CHECK, annotations=harmless)
+    async def check(
+        context: Context,
+        media: Media,
+        yes: Yes = None,
+        no: No = None,
+        task: Task = "",
+        min: Annotated[float, Field(description="How sure the model must be, from 0.5 to 1")] = 0.8,
+        region: Region = None,
+        pages: PagesText = None,
+        unlike: Annotated[list[str] | None, Field(description="Pictures on which it must not pass")] = None,
+    ) -> Checks:
+        return await _run(
+            context, lambda: work.check(media, Statements.of(yes, no, min), task, View.of(region), pages, unlike or [])
+        )
+
+    @server.tool(description=FIND, annotations=harmless)
+    async def find(
+        context: Context,
+        media: Annotated[list[str], Field(description='Folders, pictures and PDFs under the media root. "." is all')],
+        questions: Yes,
+        no: No = None,
+        task: Task = "",
+        limit: Annotated[int, Field(ge=1, description="Stop at so many matches")] = 100,
+        all: Annotated[bool, Field(description="Ask the model about every picture, which is slow")] = False,
+    ) -> Found:
+        wanted = [*map(Wanted, questions or ()), *(Wanted(one, is_not=True) for one in no or ())]
+        return await _run(context, lambda: work.find(media, wanted, task, limit, all))
+
+    @server.tool(description=TIMELINE, annotations=harmless)
+    async def timeline(
+        context: Context,
+        video: Annotated[str, Field(description="A file under the media root")],
+        questions: list[str],
+        every: Annotated[float, Field(description="The seconds between frames")] = 1,
+        start: Annotated[float, Field(ge=0, description="In seconds")] = 0,
+        end: float | None = None,
+        task: Task = "",
+        region: Region = None,
+    ) -> Spans:
+        return await _run(context, lambda: work.timeline(video, _asked(task, questions, region), every, start, end))
+
+    return server
+
+
+def _asked(task: str, questions: list[str], region: Any) -> Asked:
+    return Asked(task, read_questions("\n".join(questions)), view=View.of(region))
+
+
+async def _run(context: Context, begin: Callable[[], Steps]) -> Any:
+    """Each step is taken in a thread, and a cancellation comes in between two."""
+    reported = -1
+    try:
+        with closing(begin()) as steps:
+            while isinstance(step := await anyio.to_thread.run_sync(next, steps), tuple):
+                done, total = step
+                if done > reported:  # the protocol wants it to rise
+                    await context.report_progress(reported := done, total or None)
+            return step
+    except (InputError, ModelError) as error:
+        raise ToolError(str(error)) from None

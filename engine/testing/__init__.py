@@ -1,0 +1,1 @@
+"""What the pytest fixture gives a test, and what the end of a run says of its checks."""
