@@ -15,7 +15,7 @@ import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from engine import load_image
+from engine import Engine, load_image
 from tests.support.batches import pictures
 from tests.support.clips import clip
 from tests.support.loopback import free_port
@@ -83,15 +83,15 @@ from test_checkout import SHOP, page
 
 def test_planted(page, jevlens):
     page.goto(SHOP)
-    jevlens.check(page, yes=["This is an image"], min=0.6)
+    jevlens.check(page, yes=["The background is white"])
 """
 
 
 def test_the_example_passes_an_audit_that_names_a_planted_statement_and_fails_readably_when_broken(
-    installed, smolvlm, browser, tmp_path
+    installed, smolvlm_folder, browser, tmp_path
 ):
     shutil.copytree(ROOT / "examples" / "checkout", tmp_path, dirs_exist_ok=True)
-    with served(smolvlm) as (server, _):
+    with served(Engine.load(smolvlm_folder, "cpu", "float32", 128)) as (server, _):
         (tmp_path / "test_planted.py").write_text(PLANTED)
         sound = pytest_outside(installed, tmp_path, "--jevlens-audit", JEVLENS_SERVER=server.url)
         (tmp_path / "test_planted.py").unlink()
@@ -101,8 +101,8 @@ def test_the_example_passes_an_audit_that_names_a_planted_statement_and_fails_re
     print(sound.stdout, broken.stdout)
     assert (sound.returncode, broken.returncode) == (0, 1)
     audit = sound.stdout.partition("Audit: ")[2]
-    assert audit.startswith("1 of 2 yes statements cannot fail.\n  This is an image\n") and "card" not in audit
-    assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   The card was declined", broken.stdout)
+    assert audit.startswith("1 of 2 yes statements cannot fail.\n  The background is white\n")
+    assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   A red error message is shown", broken.stdout)
     assert "lens.py" not in broken.stdout
     (picture,) = (tmp_path / "kept").iterdir()
     assert str(picture) in broken.stdout

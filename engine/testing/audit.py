@@ -1,4 +1,4 @@
-"""Which `yes` statements cannot fail: those that the model also finds true of a blank picture and of other screens."""
+"""Which `yes` statements cannot fail: those that also hold on a blank picture, and on the other screens."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ class Suspect:
     """A statement as it was checked under one task."""
 
     statement: str
+    least: float = 0  # the highest `min` that it was checked with
     tests: set[str] = field(default_factory=set)
     own: set[str] = field(default_factory=set)  # the pictures that it was checked on
     on_blank: float = 0
@@ -38,6 +39,7 @@ def audit(lens: Lens, folder: Path, records: Sequence[Record]) -> tuple[list[Sus
     for record in (record for record in records if record.pictures):
         for statement in record.held:
             suspect = by_task[record.task].setdefault(statement, Suspect(statement))
+            suspect.least = max(suspect.least, record.least)
             suspect.tests.add(record.test)
             suspect.own.update(record.pictures)
     pictures = list(dict.fromkeys(name for record in records for name in [*record.unlike, *record.pictures]))
@@ -48,11 +50,11 @@ def audit(lens: Lens, folder: Path, records: Sequence[Record]) -> tuple[list[Sus
             blank = Image.new("RGB", example.size, "white")
         for suspect, p in _answers(lens, blank, task, left):
             suspect.on_blank = p
-        left = [suspect for suspect in left if suspect.on_blank > 0.5]
+        left = [suspect for suspect in left if suspect.on_blank >= suspect.least]
         for name in pictures[:: 1 + (len(pictures) - 1) // MOST_OTHERS]:
             for suspect, p in _answers(lens, folder / name, task, [one for one in left if name not in one.own]):
                 suspect.on_others.append(p)
-            left = [suspect for suspect in left if min(suspect.on_others, default=1) > 0.5]
+            left = [suspect for suspect in left if min(suspect.on_others, default=1) >= suspect.least]
         found += left
     return found, sum(map(len, by_task.values()))
 

@@ -20,6 +20,7 @@ VIDEO_SIDE = 1600
 class Record(NamedTuple):
     test: str
     task: str
+    least: float
     narrow: list[str]  # a line for each statement that only just held
     blanks: list[str]
     held: list[str]  # the `yes` statements that did

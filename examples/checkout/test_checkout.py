@@ -2,6 +2,7 @@
 
 pip install . pytest playwright && playwright install chromium
 pytest examples/checkout              # passes
+pytest examples/checkout --jevlens-audit    # and finds no statement that cannot fail
 BROKEN=1 pytest examples/checkout     # fails, and says where the screenshot is
 """
 
@@ -24,5 +25,8 @@ def page():
 
 def test_paying(page, jevlens):
     page.goto(SHOP)
+    before = page.screenshot()
     page.get_by_role("button", name="Pay").click()
-    jevlens.check(page, yes=["The payment was successful"], no=["The card was declined"], timeout=2)
+    # A small model says yes to "The payment was successful" before the click too, so this names what is seen.
+    paid, failed = "A green box says that the payment was successful", "A red error message is shown"
+    jevlens.check(page, yes=[paid], no=[failed], unlike=[before], timeout=2)
