@@ -83,7 +83,7 @@ from test_checkout import SHOP, page
 
 def test_planted(page, jevlens):
     page.goto(SHOP)
-    jevlens.check(page, yes=["The background is white"])
+    jevlens.check(page, yes=["The payment was successful"])
 """
 
 
@@ -101,7 +101,7 @@ def test_the_example_passes_an_audit_that_names_a_planted_statement_and_fails_re
     print(sound.stdout, broken.stdout)
     assert (sound.returncode, broken.returncode) == (0, 1)
     audit = sound.stdout.partition("Audit: ")[2]
-    assert audit.startswith("1 of 2 yes statements cannot fail.\n  The background is white\n")
+    assert audit.startswith("1 of 2 yes statements cannot fail.\n  The payment was successful\n")
     assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   A red error message is shown", broken.stdout)
     assert "lens.py" not in broken.stdout
     (picture,) = (tmp_path / "kept").iterdir()

@@ -1,4 +1,4 @@
-"""Which `yes` statements cannot fail: those that also hold on a blank picture, and on the other screens."""
+"""Which `yes` statements cannot fail: those that the model also finds true of a blank picture and of other screens."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -50,12 +50,13 @@ def audit(lens: Lens, folder: Path, records: Sequence[Record]) -> tuple[list[Sus
             blank = Image.new("RGB", example.size, "white")
         for suspect, p in _answers(lens, blank, task, left):
             suspect.on_blank = p
-        left = [suspect for suspect in left if suspect.on_blank >= suspect.least]
+        left = [suspect for suspect in left if suspect.on_blank > 0.5]
         for name in pictures[:: 1 + (len(pictures) - 1) // MOST_OTHERS]:
             for suspect, p in _answers(lens, folder / name, task, [one for one in left if name not in one.own]):
                 suspect.on_others.append(p)
-            left = [suspect for suspect in left if min(suspect.on_others, default=1) >= suspect.least]
-        found += left
+            left = [suspect for suspect in left if min(suspect.on_others, default=1) > 0.5]
+        # With no other screenshot to go by, only a pass on the blank one is evidence enough.
+        found += [suspect for suspect in left if suspect.on_others or suspect.on_blank >= suspect.least]
     return found, sum(map(len, by_task.values()))
 
 

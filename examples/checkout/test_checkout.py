@@ -28,5 +28,5 @@ def test_paying(page, jevlens):
     before = page.screenshot()
     page.get_by_role("button", name="Pay").click()
     # A small model says yes to "The payment was successful" before the click too, so this names what is seen.
-    paid, failed = "A green box says that the payment was successful", "A red error message is shown"
+    paid, failed = "A green banner is shown", "A red error message is shown"
     jevlens.check(page, yes=[paid], no=[failed], unlike=[before], timeout=2)
