@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from ..media.sources import media_item
 from ..protocol import WHOLE, InputError, MediaItem, ModelError, ModelUnavailable, Question, Request, Result, View
 from ..protocol.compose import compose
 
@@ -33,9 +31,6 @@ class Asked:
     def about(self, item: MediaItem) -> Request:
         item = replace(item, view=replace(self.view, page=item.view.page))
         return compose([item], self.task, self.questions).with_options(debias=self.debias, once=True)
-
-    def about_file(self, path: Path) -> Request:
-        return self.about(media_item(path))
 
 
 class Model(Protocol):

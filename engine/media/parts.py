@@ -24,7 +24,7 @@ STARTS = {
 START_BYTES, SEARCHED_BYTES = 64, 2**16
 OUTER_BOXES = (*MOVIE_BOXES, b"uuid", b"meta")  # but for fragments, which hold no attachments and are all searched
 
-PROGRAMME_LIST, PROGRAMME_MAP = 0, 2  # a transport stream's tables, the PAT and the PMT
+PROGRAMME_LIST = 0  # the PAT, among a transport stream's tables
 TABLE_START = re.compile(rb"\0[\0\x02]\xb0")  # of one that is short enough for a single packet
 PACKET_BYTES, BEFORE_TABLE, CHECKSUM_BYTES = 188, 5, 4
 NEAR_BYTES = 10 * PACKET_BYTES

@@ -52,10 +52,6 @@ def doubts_about(questions: Mapping[str, Question]) -> list[Message]:
     return warnings
 
 
-def is_doubt(warning: str) -> bool:
-    return isinstance(warning, Message) and "mended" in warning.values
-
-
 def _possible_lists(line: str) -> list[tuple[str, str]]:
     """Each is what would be the question, and what would be its options."""
     found, bare = [], line.rstrip(" ?？.。")

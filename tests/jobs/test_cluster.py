@@ -4,7 +4,6 @@ import inspect
 import pkgutil
 import shutil
 from contextlib import contextmanager
-from functools import partial
 
 import psutil
 import torch
@@ -12,6 +11,7 @@ import torch
 from engine import Engine
 from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.cluster import DASHBOARD, Cluster, connected
+from engine.media.sources import media_item
 from engine.protocol.compose import read_questions
 from engine.runtime.settings import Settings
 from tests.support.batches import QUESTIONS, pictures
@@ -37,7 +37,7 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
     pictures(tmp_path / "in", 16)
     (tmp_path / "in" / "bad.png").touch()
     asked = Asked("Sort", read_questions(QUESTIONS))
-    entries = [(path, partial(asked.about_file, path)) for path in sorted((tmp_path / "in").iterdir())]
+    entries = [(path, lambda path=path: asked.about(media_item(path))) for path in sorted((tmp_path / "in").iterdir())]
     model = shutil.copytree(light_folder, tmp_path / "light")
 
     def vanishing(entries):

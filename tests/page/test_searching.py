@@ -21,7 +21,7 @@ def opened(engine, path, data):
 
 def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server(tiny, visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("engine.server.browser.runner.IndexModel", ByColour)
+    monkeypatch.setattr("engine.server.browser.making.IndexModel", ByColour)
     dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
     monkeypatch.setattr(tiny, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request))
 

@@ -6,24 +6,16 @@ from collections.abc import Collection
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from cachetools import LRUCache
 from filelock import FileLock, Timeout
 
-from ...jobs.batch.job import BatchJob
-from ...jobs.evaluation.job import EvaluationJob
-from ...jobs.outcomes import Outcomes
 from ...jobs.search.job import JOB as SEARCH
-from ...jobs.search.job import SearchJob, statement_filters
-from ...jobs.spec import JobSpec, Kind, NamedFile, named_apart
-from ...jobs.timeline_job import TimelineJob
+from ...jobs.search.job import statement_filters
+from ...jobs.spec import JobSpec, Kind
 from ...protocol import Cancelled, InputError, Message, ModelError, limits, message_of
 from ...runtime.gpu_calls import GpuRefused
-from ...runtime.index_model import IndexModel
 from ...store import jobs
-from ...store.database import Database
 from ...store.packing import pack_message, unpack_message
 from ..admission import Ticket
 from ..failures import LogLine, Refusal
@@ -31,23 +23,14 @@ from ..quota import PaidModel, Payer
 from ..service import Service, VisitorsModel
 from .browser import Browser
 from .calls import not_stored
+from .making import STEP_BYTES, Job, JobMaker, Place
 from .storage import BrowserFolder, Storage, id_of
-from .uploads import find_upload
 
-Job = BatchJob | TimelineJob | EvaluationJob
 State = Literal["running", "finished", "cancelled", "stopped", "paused", "waiting"]
 HANDOVER_SECONDS = 10  # for a server that is stopping; one that holds a job for longer is running it
-STEP_BYTES = 16 * 1024  # about what a file's answers and features take
 NO_JOB = Message("This job is no longer on the server.")
 NO_PAYER = Message("The server has restarted, and needs your open page to know whose GPU time to use.")
 OTHER_MODEL = Message("The server now has another model or other settings. Going on starts this job afresh.")
-
-
-class Place(NamedTuple):
-    """Of a job. The table or folder that the server was opened on belongs to no browser."""
-
-    root: Path | None
-    id: str
 
 
 class Summary(NamedTuple):
@@ -75,9 +58,8 @@ class Run:
 class Runner:
     def __init__(self, service: Service, storage: Storage) -> None:
         self._service, self._storage, self._opened = service, storage, service.opened
-        self._search = self._opened and SearchJob(self._opened, IndexModel)
+        self._maker = JobMaker(service, storage)
         self._runs: dict[Place, Run] = {}
-        self._jobs: LRUCache[Place, Job] = LRUCache(2 * limits.JOBS)
         self._lock, self._searching = threading.RLock(), threading.Lock()
 
     def run(self, browser: Browser, spec: JobSpec) -> str:
@@ -88,7 +70,7 @@ class Runner:
             if place in self._going():
                 self._runs[place].ticket.has_left |= spec.questions.strip() != self._runs[place].progress["questions"]
         else:
-            place, progress["total"] = self._create(browser, spec, progress)
+            place, progress["total"] = self._maker.create(browser, spec, progress)
         earlier = self._runs.get(place)
         if earlier and (earlier.ticket.has_left or earlier.progress["state"] != "running"):
             earlier.ended.wait()
@@ -107,7 +89,7 @@ class Runner:
 
     def search(self, browser: Browser, statement: str, asks_all: bool) -> str:
         """It takes the place of the search before it."""
-        if not self._search:
+        if not self._maker.search:
             raise InputError(NO_JOB)
         statement_filters(statement)  # a slip does not end that one
         place = Place(None, SEARCH)
@@ -115,7 +97,7 @@ class Runner:
             if earlier := self._runs.get(place):
                 earlier.ticket.has_left = True
                 earlier.ended.wait()
-            self._search.ask(statement, asks_all)
+            self._maker.search.ask(statement, asks_all)
             progress = self._no_progress() | {"total": 0, "started": time.time()}
             self._start(place, progress, browser.own.visitor, browser.payer)
         return place.id
@@ -158,7 +140,7 @@ class Runner:
         if summary:
             with self._lock:
                 self._runs.pop(place, None)
-                self._jobs.clear()
+                self._maker.forget()
                 self._storage.delete_job(own, job_id)
             unused = {file.id for file in summary.spec.uploads} - set(in_use)
             self._storage.remove(own, [own.folder("uploads", upload) for upload in unused])
@@ -179,8 +161,8 @@ class Runner:
         if place.root:
             if not self._progress(place):
                 raise InputError(NO_JOB)
-            jobs.note_use(self._store(place), job_id, time.time())
-        return self._job(place)
+            jobs.note_use(self._maker.store(place), job_id, time.time())
+        return self._maker.job(place, self._progress(place))
 
     def _place(self, own: BrowserFolder, job_id: str) -> Place:
         return Place(None if Place(None, job_id) in self._opened_places() else own.root, job_id)
@@ -196,78 +178,28 @@ class Runner:
         ids = jobs.job_ids(self._storage.store(own)) if self._storage.has_store(own) else []
         return [Place(own.root, job) for job in ids]
 
-    def _store(self, place: Place) -> Database:
-        assert place.root
-        return self._storage.store(BrowserFolder(place.root))
-
-    def _create(self, browser: Browser, spec: JobSpec, progress: dict[str, Any]) -> tuple[Place, int]:
-        """Making a job checks its spec. Returns how many steps it has."""
-        advice, own = Message("Use the command for more."), browser.own
-        limits.check_count(len(spec.files), limits.PAGE_FILES, Message("The job"), Message("files"), advice)
-        browser.uploads(spec.uploads)
-        self._storage.reserve(own, STEP_BYTES + 2 * len(spec.model_dump_json()))
-        place = Place(own.root, id_of(spec.model_dump(), progress["model"], progress["debias"]))
-        store = self._storage.store(own)
-        with store.transaction():
-            job = self._make(place, spec, progress)
-            if isinstance(job, EvaluationJob) and job.lesson_digests():  # other lessons give other figures
-                place = place._replace(id=id_of(place.id, job.lesson_digests()))
-            jobs.keep_job(store, place.id, "spec", spec.model_dump())
-            if isinstance(job, BatchJob):
-                return place, job.create(spec, progress["model"], progress["debias"])
-            return place, job.total
-
-    def _job(self, place: Place) -> Job:
-        if self._opened and self._search and not place.root:
-            return self._search if place.id == SEARCH else self._opened
-        with self._lock:
-            job = self._jobs.get(place)
-        if job is None:
-            spec = JobSpec(**jobs.read_job(self._store(place), place.id, "spec"))
-            job = self._make(place, spec, self._progress(place))
-            with self._lock:
-                job = self._jobs.setdefault(place, job)
-        return job
-
-    def _make(self, place: Place, spec: JobSpec, progress: Any) -> Job:
-        assert place.root
-        store, uploads = self._store(place), [find_upload(BrowserFolder(place.root), file.id) for file in spec.uploads]
-        files = named_apart([NamedFile(upload.name, upload.path) for upload in uploads if upload])
-        if len(files) < len(uploads) and spec.kind != "batch":
-            raise InputError("This job's files are no longer on the server.")
-        if spec.kind == "timeline":
-            return TimelineJob(spec, files, progress["debias"], store, place.id)
-        if spec.kind == "evaluate":
-            taught_in = self._opened.store if self._opened else store
-            return EvaluationJob(spec, files, progress["model"], Outcomes(store, place.id), taught_in)
-        lessons = self._service.engine.lessons() if progress["model"] == self._service.engine.identity() else None
-        return BatchJob(store, place.id, place.root, files, lessons)
-
     def _progress(self, place: Place) -> dict[str, Any] | None:
         if place in self._runs:
             return self._runs[place].progress
         has_store = place.root and self._storage.has_store(BrowserFolder(place.root))
-        return jobs.read_job(self._store(place), place.id, "progress") if has_store else None
+        return jobs.read_job(self._maker.store(place), place.id, "progress") if has_store else None
 
     def _keep(self, place: Place, progress: dict[str, Any]) -> None:
         if place.root:
-            jobs.keep_job(self._store(place), place.id, "progress", progress)
+            jobs.keep_job(self._maker.store(place), place.id, "progress", progress)
 
     def _summary(self, place: Place) -> Summary | None:
         progress, run = self._progress(place), self._runs.get(place)
-        if self._opened and progress and place.id == SEARCH:
-            spec = self._opened.fields()
-        elif self._opened and not place.root:
+        if self._opened and place == (None, self._opened.id):
             with self._opened.current() as view:
-                spec, counts = self._opened.fields(), view.counts()
+                counts = view.counts()
             progress = progress or {"started": 0, "error": None, "state": "finished"}
             if progress["state"] != "running":
                 is_waiting = progress["state"] == "finished" and not 0 < counts["total"] == counts["done"]
                 progress = progress | counts | ({"state": "waiting"} if is_waiting else {})
-        elif progress:
-            spec = JobSpec(**jobs.read_job(self._store(place), place.id, "spec"))
-        else:
+        if not progress:
             return None
+        spec = self._maker.spec(place)
         facts = {name: progress[name] for name in ("state", "done", "total", "started")}
         return Summary(place.id, spec, error=unpack_message(progress["error"]), left=run.left if run else None, **facts)
 
@@ -323,7 +255,8 @@ class Runner:
         return "finished", None
 
     def _take_steps(self, place: Place, run: Run) -> None:
-        with closing(self._job(place).steps(run.paid or VisitorsModel(self._service, run.ticket))) as steps:
+        job = self._maker.job(place, run.progress)
+        with closing(job.steps(run.paid or VisitorsModel(self._service, run.ticket))) as steps:
             start, total = next(steps)
             run.progress |= {"done": start, "total": total}
             began = time.monotonic()
