@@ -56,7 +56,8 @@ def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) 
     first = [own[0] if own[1:] else item for item, own in zip(items, pages, strict=True)]
     result = ask(first, statements.questions)
     judged = dict(zip(statements.questions, statements.judge(result), strict=True))
-    blanks = [Message("{name} is blank: it is all one colour.", one.name) for one in first if _is_blank(one)]
+    blank = [with_pages(one, Pages.parse("1"))[0] for one in first if _is_blank(one)]  # so that a page is named
+    blanks = [Message("{name} is blank: it is all one colour.", one.name) for one in blank]
     warnings = [*result.warnings, *blanks]
     if later and statements.only("yes"):
         warnings.append(Message("Each no statement was checked on every page, and each yes on the first."))
@@ -75,7 +76,9 @@ def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) 
 
 
 def passing_among(ask: Ask, unlike: Sequence[MediaItem], statements: Statements) -> list[str]:
-    return [item.name for item in unlike if check_items(ask, [item], statements).verdict == "holds"]
+    """Each page of a document counts as a picture of its own."""
+    pages = (page for item in unlike for page in with_pages(item, Pages.parse("all")))
+    return [page.name for page in pages if check_items(ask, [page], statements).verdict == "holds"]
 
 
 def _is_blank(item: MediaItem) -> bool:

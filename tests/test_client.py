@@ -18,7 +18,7 @@ from engine.protocol import ModelUnavailable
 from engine.runtime.calibration import Calibration
 from engine.runtime.engine import Engine
 from engine.runtime.scheduler import Priority
-from engine.testing import SuiteLens
+from engine.testing.suite import SuiteLens
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.engines import fresh, noise, probabilities
@@ -252,5 +252,5 @@ def test_check_and_the_fixture_take_their_turn_as_ask_does(jevlens, flags, remot
     monkeypatch.setenv("JEVLENS_SERVER", remote[1])
     monkeypatch.setenv("JEVLENS_API_KEY", KEY)
     with pytest.raises(AssertionError, match="did not hold"):
-        SuiteLens(tmp_path, False).check(PNG, "A", min=1)
+        SuiteLens(tmp_path, tmp_path / "records", False, False, False).check(PNG, "A", min=1)
     assert in_background == [False] * 4

@@ -59,6 +59,9 @@ def test_a_check_that_also_passes_where_it_must_not_is_unsure_and_names_that_pic
     assert all("blue.png" in Path(name).read_text() for name in ("out.xml", "out.html"))
     assert jevlens("check", "green.png", "--yes", "red or blue", "--unlike", "blue.png").code == 3
     assert jevlens(*flags, "--unlike", "gone.png").code == 2
+    assert '"report.pdf#page=2", "report.pdf#page=3"' in jevlens(*flags, "--unlike", "report.pdf").out
+    assert jevlens(*flags, "blue.png").code == 2  # as the shell gives a pattern
+    assert jevlens("check", "--unlike", "green.png", "red.png", "--yes", "red").code == 0
 
 
 def test_a_no_is_checked_on_every_page_and_a_yes_on_the_first_unless_pages_are_named(jevlens):

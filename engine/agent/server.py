@@ -1,5 +1,6 @@
 """The tools as an agent sees them. Long work reports its progress, and stops at the next step when it is cancelled."""
 
+import inspect
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,7 @@ from .. import __version__
 from ..jobs.asking import Asked
 from ..jobs.search.conditions import Wanted
 from ..lens import LazyLens
-from ..protocol import InputError, ModelError, View
+from ..protocol import InputError, ModelError, View, quote
 from ..protocol.checks import Statements
 from ..protocol.compose import read_questions
 from .files import Root
@@ -73,7 +74,7 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         region: Region = None,
         pages: PagesText = None,
     ) -> Answers:
-        return await _run(context, lambda: work.ask(media, _asked(task, questions, region), pages))
+        return await _run(context, ask, lambda: work.ask(media, _asked(task, questions, region), pages))
 
     @server.tool(description=CHECK, annotations=harmless)
     async def check(
@@ -88,7 +89,9 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         unlike: Annotated[list[str] | None, Field(description="Pictures on which it must not pass")] = None,
     ) -> Checks:
         return await _run(
-            context, lambda: work.check(media, Statements.of(yes, no, min), task, View.of(region), pages, unlike or [])
+            context,
+            check,
+            lambda: work.check(media, Statements.of(yes, no, min), task, View.of(region), pages, unlike or []),
         )
 
     @server.tool(description=FIND, annotations=harmless)
@@ -102,7 +105,7 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         all: Annotated[bool, Field(description="Ask the model about every picture, which is slow")] = False,
     ) -> Found:
         wanted = [*map(Wanted, questions or ()), *(Wanted(one, is_not=True) for one in no or ())]
-        return await _run(context, lambda: work.find(media, wanted, task, limit, all))
+        return await _run(context, find, lambda: work.find(media, wanted, task, limit, all))
 
     @server.tool(description=TIMELINE, annotations=harmless)
     async def timeline(
@@ -115,7 +118,9 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         task: Task = "",
         region: Region = None,
     ) -> Spans:
-        return await _run(context, lambda: work.timeline(video, _asked(task, questions, region), every, start, end))
+        return await _run(
+            context, timeline, lambda: work.timeline(video, _asked(task, questions, region), every, start, end)
+        )
 
     return server
 
@@ -124,10 +129,13 @@ def _asked(task: str, questions: list[str], region: Any) -> Asked:
     return Asked(task, read_questions("\n".join(questions)), view=View.of(region))
 
 
-async def _run(context: Context, begin: Callable[[], Steps]) -> Any:
+async def _run(context: Context, tool: Callable[..., Any], begin: Callable[[], Steps]) -> Any:
     """Each step is taken in a thread, and a cancellation comes in between two."""
     reported = -1
+    given = (context.request_context.params or {}).get("arguments") or {}
     try:
+        for name in given.keys() - inspect.signature(tool).parameters.keys():  # a check would pass without it
+            raise InputError("This tool has no argument {name}.", quote(name))
         with closing(begin()) as steps:
             while isinstance(step := await anyio.to_thread.run_sync(next, steps), tuple):
                 done, total = step

@@ -4,6 +4,7 @@ import io
 import logging
 import signal
 import sys
+from typing import Any
 
 import typer
 
@@ -16,7 +17,7 @@ from .check import check
 from .deploy import deploy
 from .evaluate import evaluate
 from .find import find
-from .find_flags import InOrder
+from .flag_order import InOrder
 from .learn import learn
 from .mcp import mcp
 from .open import open_page
@@ -32,6 +33,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+SPECIAL: dict[Any, dict[str, Any]] = {
+    check: {"cls": InOrder},
+    find: {"cls": InOrder},
+    open_page: {"name": "open"},
+    watch: {"context_settings": {"allow_extra_args": True}},  # the parser's refusal would repeat a password
+    evaluate: {"name": "eval"},
+}
 for command in (
     serve,
     ask,
@@ -48,9 +56,7 @@ for command in (
     bench,
     deploy,
 ):
-    app.command(
-        {"evaluate": "eval", "open_page": "open"}.get(command.__name__), cls=InOrder if command is find else None
-    )(command)
+    app.command(**SPECIAL.get(command, {}))(command)
 
 
 def main() -> None:

@@ -24,6 +24,7 @@ from ..render.table import plain
 from ..render.words import one_of_each
 from ..runtime.settings import Settings
 from .destinations import CHECKS_REPORT, JUNIT, check_outputs, write_text
+from .flag_order import TYPED, check_one_each
 from .options import AsJson, NoTiles, PagesText, RegionText, Task, gather_media, open_model, with_model
 from .output import print_json, print_warnings
 
@@ -50,8 +51,12 @@ def check(
     as_json: AsJson = False,
     junit: Annotated[Path | None, typer.Option(help="An XML file with a test for each statement and file.")] = None,
     report: Annotated[Path | None, typer.Option(help="An HTML file with the pictures, failures first.")] = None,
+    *,
+    context: typer.Context,
 ) -> None:
     """Check statements about pictures. Exits with 0 if all hold, 3 if one is wrong, else 4 if one is unsure."""
+    if len(media) > 1:
+        check_one_each("--unlike", context.meta[TYPED])
     statements = Statements.of(yes, no, least)
     asked = Asked(task, statements.questions, view=View.of(region, tiles=not no_tiles))
     asked.check()

@@ -15,7 +15,7 @@ from ..protocol import InputError, Message, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.views import split_page
 from ..runtime.settings import Settings
-from .find_flags import ORDER, wanted_in
+from .flag_order import ORDER, wanted_in
 from .options import AsJson, Task, with_model
 from .output import print_json
 
@@ -59,6 +59,7 @@ def find(
 
     conditions = {"question": question, "unwanted": unwanted, "above": above, "below": below, "option": option}
     wanted, outputs = wanted_in(context.meta[ORDER], conditions), Outputs(copy_to, link_to, xmp, pdf, report)
+    results = outputs.without_own(results)
     outputs.check(results)
     if _is_a_table(results):
         matches, files = finding.find(Path(results[0]), wanted)

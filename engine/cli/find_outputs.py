@@ -27,6 +27,11 @@ class Outputs:
     pdf: Path | None
     report: Path | None
 
+    def without_own(self, given: Sequence[str]) -> list[str]:
+        """A pattern such as *.pdf also takes in the last run's PDF."""
+        others = [name for name in given if not (self.pdf and Path(name).resolve() == self.pdf.resolve())]
+        return others or list(given)
+
     def check(self, given: Sequence[str]) -> None:
         """Before the search, so that a slip costs no wait."""
         check_outputs([(self.pdf, MATCHES_PDF), (self.report, MATCHES_REPORT)], list(map(Path, given)))
@@ -43,13 +48,16 @@ class Outputs:
         return lambda file: not any((file.parent.resolve() / file.name).is_relative_to(path) for path in outputs)
 
     def write(self, found: Findings, wanted: Sequence[Wanted]) -> None:
+        counts = []
         for folder, kind in ((self.copy_to, "Copies"), (self.link_to, "Links")):
             if folder:
                 count = for_each_file(found.matches, Destination(folder, as_links=kind == "Links").place)
                 log.info("%s in %s: %d", kind, quote(folder, 200), count)
+                counts.append(count)
         if self.keyword is not None:
             count = for_each_file(found.matches, partial(add_keyword, keyword=checked_keyword(self.keyword)))
             log.info("Sidecars with the keyword %s: %d", quote(self.keyword), count)
+            counts.append(count)
         if self.pdf:
             if count := write_pdf(found.matches, self.pdf):
                 log.info("Pages in %s: %d", quote(self.pdf, 200), count)
@@ -60,3 +68,5 @@ class Outputs:
             title = " · ".join(f"Not: {one.question}" if one.is_not else one.question for one in wanted)
             shown = gallery(found.matches)
             write_text(self.report, render("document.matches", ENGLISH, title, found.summary, found.doubts, shown))
+        if found.matches and 0 in counts:
+            raise InputError("That failed for every match. A table from the page must lie in its folder of pictures.")

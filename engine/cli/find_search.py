@@ -1,6 +1,7 @@
 """`find` on files and folders: a search, with its progress and its matches as they come."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.live import Live
@@ -16,16 +17,20 @@ from rich.text import Text
 
 from ..client import Client
 from ..jobs.asking import Asked
+from ..jobs.batch.batch import Batch
 from ..jobs.search.conditions import Wanted, filters_for
 from ..jobs.search.folders import batch_for, pictures_in
+from ..jobs.search.labelled import from_the_page
 from ..jobs.search.remarks import doubts, summary
 from ..jobs.search.run import Match, Search
 from ..protocol import ModelUnavailable, quote
 from ..protocol.doubts import doubts_about
 from ..protocol.views import with_page
 from ..runtime.index_model import IndexModel
+from ..runtime.lessons import Lessons
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
+from ..server.options import ServerOptions
 from ..store.database import Database
 from ..store.vectors import cache_store
 from .lazy_model import LazyModel
@@ -67,14 +72,15 @@ def search_files(
         asked = Asked(task.strip(), search.questions)
         asked.check()
         print_warnings(doubts_about(asked.questions))
+        if lessons and isinstance(source, Settings):
+            print_warnings(lessons.doubts_about(asked.questions.values()))
         if search.is_small and not index_model:
             log.info("So few pictures are simply asked whole, without the index.")
         else:
             _index(search, cache, index_model, source.device if isinstance(source, Settings) else "auto")
         try:
-            _watch(
-                search, search.steps(batch_for(cache, asked, model.identity(), lessons), model.answer_each, asks_all)
-            )
+            batch = _with_the_pages_work(search, given, asked, cache, model.identity(), lessons)
+            _watch(search, search.steps(batch, model.answer_each, asks_all))
         except ModelUnavailable as error:
             raise ModelUnavailable("{error} The answers so far are kept: run this again to go on.", error) from None
         except KeyboardInterrupt:
@@ -82,14 +88,36 @@ def search_files(
     print_warnings(search.warnings.one_of_each(), [*model.warnings, *doubts_about(asked.questions)])
     print_warnings(search.pictures.failures)
     advice = " --all asks the rest." if search.unseen else ""
+    if limit and search.match_count > limit:
+        advice += f" --limit has kept the best {limit:,}."
     if is_stopped:
-        advice = " Stopped: the answers so far are kept, so run this again to go on."
+        advice = " Stopped, with nothing copied or written. The answers are kept, so run this again to go on."
     words = [*(f"Warning: {doubt}" for doubt in doubts(search)), f"{summary(search)}{advice}"]
     matches = [
         match._replace(found=match.found._replace(name=with_page(match.found.path, match.found.page)))
         for match in search.matches()
     ]
     return Findings(matches, search.pictures.count, search.asked, summary(search), doubts(search), words, is_stopped)
+
+
+def _with_the_pages_work(
+    search: Search,
+    given: Sequence[str],
+    asked: Asked,
+    cache: Database,
+    identity: dict[str, Any],
+    lessons: Lessons | None,
+) -> Batch:
+    """The search gets the labels that were given under `jevlens open`, and its lessons if there are no others."""
+    batch, data_dir = batch_for(cache, asked, identity, lessons), os.environ.get("JEVLENS_DATA_DIR")
+    own = from_the_page(given, ServerOptions(data_dir=Path(data_dir) if data_dir else None).data_folder, batch)
+    search.labels = own.labels
+    if own.labels:
+        log.info("Pictures that you labelled under `jevlens open`, whose labels count: %d", len(own.labels))
+    if own.lessons and not batch.lessons:
+        log.info("What you taught there is used too.")
+        return batch_for(cache, asked, identity, Lessons.for_model(identity, own.lessons))
+    return batch
 
 
 def _index(search: Search, cache: Database, name: str | None, device: str) -> None:

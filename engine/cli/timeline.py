@@ -72,7 +72,7 @@ def timeline(
             if output and not output.exists():  # an earlier run's whole table is worth more than this part
                 write_text(output, view.csv(asked.questions))
             kept = Message(
-                "Only {done} of {total} moments were answered. They are kept: run this again to go on.",
+                "It is unfinished, at {done} of {total} moments. The answers are kept: run this again to go on.",
                 sum(moment.is_row for moment in view.moments),
                 len(job.seconds),
             )
@@ -87,7 +87,8 @@ def timeline(
         print_json({"spans": view.spans_by_title(), "moments": len(job.seconds), "asked": calls})
     else:
         print_table(view.table())
-    print(view.summary(), file=sys.stderr)
+    has_skipped = not all(moment.is_asked for moment in view.moments)
+    print(view.summary(), *(["--all asks about each."] if has_skipped else []), file=sys.stderr)
     if report:
         title = f"{video.name} · {identity['model']}"
         write_text(report, render("document.timeline", ENGLISH, title, view, job.pictures_of_spans(view)))

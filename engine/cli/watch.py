@@ -54,6 +54,8 @@ def watch(
         str | None, Option(metavar="10m", help="How long the very same picture may stand. Default: about a minute.")
     ] = None,
     debias: Debias = 1,
+    *,
+    context: typer.Context,
 ) -> None:
     """Print a JSON line, and tell others, whenever the answer about a camera's picture changes."""
     from ..jobs.asking import Asked
@@ -62,6 +64,8 @@ def watch(
     from ..jobs.watch.watching import Watch
     from ..media.cameras.sources import Source
 
+    if context.args:
+        raise InputError("watch takes one source. Put each question in quotes, and repeat --notify for each address.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region))
     asked.check()
     if _seconds(every, "--every") < 0.01:
@@ -80,6 +84,8 @@ def watch(
     print_warnings(doubts_about(asked.questions))
     model = open_model(model_source)
     model.identity()  # a server that is not there, or refuses the key, is a slip and no outage
+    if isinstance(model_source, Settings) and (lessons := model.lessons()):
+        print_warnings(lessons.doubts_about(asked.questions.values()))
     with ExitStack() as stack:
         for receiver in receivers:
             receiver.start()

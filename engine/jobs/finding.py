@@ -120,7 +120,13 @@ def _named(wanted: str, questions: Mapping[str, Question], recorded: Mapping[str
         if len(found) == 1:
             return found[0]
     there = "".join(f"\n  {as_line(question)}" for question in questions.values())
-    raise InputError(Message("There is no question {wanted}. These are there:{questions}", quote(wanted), there))
+    raise InputError(
+        Message(
+            "There is no question {wanted}. Add it with a batch, or search the folder. These are there:{questions}",
+            quote(wanted),
+            there,
+        )
+    )
 
 
 def _reading(row: Mapping, name: str, question: Question) -> Reading | None:

@@ -84,7 +84,7 @@ class Timeline:
             answers.note_through()
         while not self.asks_all and (halves := self._halves(answers.read())):
             stills = self._stills(list(halves))
-            for _ in self._ask(model, answers, zip(halves, stills, halves.values(), strict=True)):
+            for _ in self._ask(model, answers, zip(halves, stills, halves.values(), strict=True), is_for_an_edge=True):
                 yield len(self.seconds)
 
     def view(self, answers: TimelineAnswers) -> TimelineView:
@@ -134,21 +134,27 @@ class Timeline:
             ):
                 start = max(start, after.same_until)
                 between = self.seconds[bisect_right(self.seconds, start) : bisect_left(self.seconds, end)]
-                if self.every > 1:
+                if between and not after.is_for_an_edge:  # most often the change was seen as soon as it came
+                    between = between[-1:]
+                elif self.every > 1:
                     between = sorted({*between, *map(float, range(math.floor(start) + 1, math.ceil(end)))})
                 if between:
                     halves[between[len(between) // 2]] = start
         return halves
 
     def _ask(
-        self, model: Model, answers: TimelineAnswers, frames: Iterable[tuple[float, Still, float]]
+        self,
+        model: Model,
+        answers: TimelineAnswers,
+        frames: Iterable[tuple[float, Still, float]],
+        is_for_an_edge: bool = False,
     ) -> Iterator[float]:
         """Each frame comes with its second and its `same_until`. Yields the second once its answers are safe."""
         requests = (((at, still.notes, same), partial(self._request, still.picture)) for at, still, same in frames)
         for (second, notes, same_until), outcome in answer_each(model, requests):
             if isinstance(outcome, Exception):
                 raise outcome
-            answers.keep(second, Seen(outcome.with_warnings(notes), same_until))
+            answers.keep(second, Seen(outcome.with_warnings(notes), same_until, is_for_an_edge))
             yield second
 
     def _stills(self, instants: Sequence[float]) -> Iterator[Still]:

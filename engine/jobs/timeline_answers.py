@@ -15,6 +15,7 @@ NO_MOMENT = -1  # the number of an outcome that is not of one of the timeline's 
 class Seen(NamedTuple):
     result: Result
     same_until: float  # the picture had not changed by this second, so an earlier answer holds that far
+    is_for_an_edge: bool = False  # it was asked afterwards, between two answers that disagree
 
 
 class TimelineAnswers:
@@ -32,7 +33,7 @@ class TimelineAnswers:
                 self._last, self._is_through = last, self._is_through or "is_through" in packed
                 if "result" in packed:  # one of an earlier release has only its moment's number
                     second = packed["second"] if "second" in packed else self._moments[number]
-                    self._seen[second] = Seen(unpack_result(packed["result"]), packed.get("same_until", 0))
+                    self._seen[second] = Seen(unpack_result(packed["result"]), *packed.get("why", [0]))
             return dict(sorted(self._seen.items()))
 
     @property
@@ -40,7 +41,7 @@ class TimelineAnswers:
         return len(self.read().keys() & self._moments) == len(self._moments) or self._is_through
 
     def keep(self, second: float, seen: Seen) -> None:
-        packed = {"result": pack_result(seen.result), "second": second, "same_until": seen.same_until}
+        packed = {"result": pack_result(seen.result), "second": second, "why": seen[1:]}
         jobs.keep_outcome(self._store, self._job, NO_MOMENT, packed)
 
     def note_through(self) -> None:

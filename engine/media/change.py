@@ -16,12 +16,15 @@ MOST_FADE = 0.12  # of the whole picture's brightness, as at dusk or when the ex
 RESTLESS, HALF_LIFE_SECONDS = 2.4, 3.0
 FRINGE = 3  # cells around those, into which the same movement spills
 MOST_RESTLESS = 0.25  # of the picture. With more, the camera itself is moving
-CLOCK_BAND, CLOCK_HEIGHT, CLOCK_REACH = 0.25, 0.2, 0.2  # of the picture: near its top or bottom; how tall; how wide
+# Even there, a patch of a colour that was not there in the last looks is a thing. Digits and leaves make none.
+NEW_COLOUR_LEVELS, COLOUR_HALF_LIFE_LOOKS = 25, 2
+CLOCK_BAND, CLOCK_HEIGHT = 0.25, 0.2  # of the picture: how near its top or bottom, and how tall
+CLOCK_LEFT, CLOCK_RIGHT = 0.2, 0.04  # how far its other digits reach from the seconds
 CLOCK_HALF_LIFE_SECONDS = 8.0  # longer, since some digits differ too little to see
 RESTLESS_SECONDS, RESTLESS_LOOKS = 3.0, 3  # after which a restless part is asked about
 HEARTBEAT_SECONDS = 60.0  # after which any frame is
 
-Verdict = Literal["same", "restless", "changed", "due"]
+Verdict = Literal["same", "ticking", "restless", "changed", "due"]
 TO_ASK = ("changed", "due")
 
 
@@ -44,15 +47,19 @@ class ChangeDetector:
         self._last = np.empty((3, 0, 0), np.float32)
         self._unrest: np.ndarray = np.empty((0, 0), np.float32)
         self._ticks = self._unrest  # the same, fading more slowly
+        self._colours = self._last  # (2, rows, columns), as a running mean
         self._asked_at = self._last_at = 0.0
         self._looks = 0  # since the last that was asked
 
     def look(self, cells: np.ndarray, second: float) -> Verdict:
-        """A part that keeps moving, such as leaves, is "restless". With "due", it is time to ask all the same."""
+        """A clock is "ticking", and leaves are "restless". With "due", it is time to ask all the same."""
         before, passed = self._last, second - self._last_at
         self._last, self._last_at, self._looks = cells, second, self._looks + 1
         if before.shape != cells.shape:
             self._unrest, self._ticks = np.zeros((2, *cells.shape[1:]), np.float32)
+            self._colours = cells[1:].copy()
+        colour_shift = cells[1:] - self._colours
+        self._colours += colour_shift * (1 - 0.5 ** (1 / COLOUR_HALF_LIFE_LOOKS))
         if self._asked is None or not before.shape == self._asked.shape == cells.shape:
             return "changed"
         changed = _changed_cells(self._asked, cells)
@@ -60,10 +67,10 @@ class ChangeDetector:
         self._unrest *= 0.5 ** (min(passed, 1) / HALF_LIFE_SECONDS)
         self._ticks *= 0.5 ** (min(passed, 1) / CLOCK_HALF_LIFE_SECONDS)
         if moved is not None:
-            moved = _widened(moved, 1, 1)
+            moved = _widened(moved, 1)
             self._unrest += moved
             self._ticks += moved
-        verdict: Verdict = "same" if changed is None else self._judge(changed & ~_clocks(self._ticks >= RESTLESS))
+        verdict: Verdict = "same" if changed is None else self._judge(changed, colour_shift)
         waited = second - self._asked_at + 1e-6
         if verdict == "restless" and (waited >= RESTLESS_SECONDS or self._looks >= RESTLESS_LOOKS):
             return "due"
@@ -72,11 +79,14 @@ class ChangeDetector:
     def note_asked(self) -> None:
         self._asked, self._asked_at, self._looks = self._last, self._last_at, 0
 
-    def _judge(self, changed: np.ndarray) -> Verdict:
-        restless = self._unrest >= RESTLESS
+    def _judge(self, changed: np.ndarray, colour_shift: np.ndarray) -> Verdict:
+        new = changed & (np.abs(colour_shift).max(0) > NEW_COLOUR_LEVELS)
+        if (new[1:, 1:] & new[1:, :-1] & new[:-1, 1:] & new[:-1, :-1]).any():
+            return "changed"
+        changed, restless = changed & ~_clocks(self._ticks >= RESTLESS), self._unrest >= RESTLESS
         if not changed.any():
-            return "same"
-        is_elsewhere = (changed & ~_widened(restless, FRINGE, FRINGE)).any()
+            return "ticking"
+        is_elsewhere = (changed & ~_widened(restless, FRINGE)).any()
         return "changed" if is_elsewhere or restless.mean() > MOST_RESTLESS else "restless"
 
 
@@ -109,17 +119,17 @@ def _clocks(restless: np.ndarray) -> np.ndarray:
         height = np.count_nonzero(restless[edge].any(1))
         reaches_in = 0 <= inner < rows and (restless[inner] & restless[edge].any(0)).any()
         if 0 < height <= CLOCK_HEIGHT * rows + 1 and not reaches_in:
-            clocks[edge] = _widened(restless[edge], 0, round(CLOCK_REACH * columns))
+            for column in np.flatnonzero(restless[edge].any(0)).tolist():
+                reach = slice(max(0, column - round(CLOCK_LEFT * columns)), column + 1 + round(CLOCK_RIGHT * columns))
+                clocks[edge, reach] |= restless[edge, column, None]
     return clocks
 
 
-def _widened(cells: np.ndarray, up_and_down: int, sideways: int) -> np.ndarray:
+def _widened(cells: np.ndarray, reach: int) -> np.ndarray:
     wide = cells.copy()
-    for view, reach in ((wide, up_and_down), (wide.T, sideways)):
-        done = 0
-        while done < reach:  # in steps that double
-            step, narrow = min(done + 1, reach - done), view.copy()
-            view[step:] |= narrow[:-step]
-            view[:-step] |= narrow[step:]
-            done += step
+    for view in (wide, wide.T):
+        for _ in range(reach):
+            narrow = view.copy()
+            view[1:] |= narrow[:-1]
+            view[:-1] |= narrow[1:]
     return wide

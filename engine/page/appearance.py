@@ -102,7 +102,7 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
     options = service.options
     parts = {
         "header": render("page.header", language, options.locked),
-        "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary),
+        "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary, bool(service.opened)),
         "examples": render("page.examples", language, EXAMPLES),
         "waiting": render("ask.waiting", language, service.engine.warnings),
         "login": render("login.form", language, not options.auth, True),

@@ -61,13 +61,14 @@ def _ask_tab() -> None:
 
 
 def _batch_tab() -> None:
-    with gr.Row():
+    _slot("batch-search")
+    with gr.Row(elem_id="batch-form"):
         with gr.Column(min_width=300):
             _slot("batch-files")
         with gr.Column(min_width=300):
             _question_fields("batch-")
             _run_and_cancel("batch")
-    for name in ("batch-search", "batch-tools", "batch-labelling", "batch-table"):
+    for name in ("batch-tools", "batch-labelling", "batch-table"):
         _slot(name)
     _slot("batch-jobs")
 

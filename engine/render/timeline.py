@@ -75,9 +75,7 @@ class TimelineView(NamedTuple):
         asked, between = sum(moment.is_asked for moment in rows), len(self.moments) - len(rows)
         said = [Message("The model was asked about {asked:,} of {count:,} moments.", asked, len(rows))]
         if asked < len(rows):
-            said.append(
-                Message("The others repeat the last answer, since the picture had changed little or not at all.")
-            )
+            said.append(Message("The others repeat the last answer, as little had changed but what keeps moving."))
         if between:
             said.append(Message("Frames between them that it saw, to find the edges: {count:,}.", between))
         return joined(said)

@@ -1,7 +1,7 @@
 """Small heads that correct a question's answers, from the picture's features and the model's own probabilities."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -143,6 +143,14 @@ class Lessons(BaseModel, frozen=True):
 
     def lesson_for(self, question: Question) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.question == question), None)
+
+    def doubts_about(self, questions: Iterable[Question]) -> list[Message]:
+        """A lesson is for its question word for word, so a slip in that would go unnoticed."""
+        if any(map(self.lesson_for, questions)):
+            return []
+        return [
+            Message("No lesson is for these questions. They are for: {lines}", quote("; ".join(self.digests()), 300))
+        ]
 
     def applied(self, result: Result, features_of: Mapping[str, PictureFeatures]) -> Result:
         """`features_of` has the picture that each answer is about, by name."""

@@ -90,6 +90,7 @@ def test_folders_pages_inline_pictures_find_and_timeline_equal_the_api_and_stay_
     (root / "clip.mp4").write_bytes(clip())
     inline, asked = f"data:image/jpeg;base64,{base64.b64encode(PHOTO.read_bytes()).decode()}", {"questions": ["A"]}
     calls = [
+        ("check", {"media": [inline], "yes": ["A"], "nos": ["B"]}),
         ("ask", {"media": [inline], **asked}),
         ("ask", {"media": ["shots", "two.pdf"], "pages": "all", **asked}),
         ("check", {"media": ["shots"], "no": ["A"], "min": 1}),
@@ -100,7 +101,8 @@ def test_folders_pages_inline_pictures_find_and_timeline_equal_the_api_and_stay_
         *(("timeline", {"video": path, **asked}) for path in ("rtsp://127.0.0.1:9/cam", "../outside/0.png")),
     ]
     with served(tiny) as (server, _):
-        _, results = talk(["--server", server.url], root, calls)
+        _, (mistyped, *results) = talk(["--server", server.url], root, calls)
+    assert mistyped.is_error and 'no argument "nos"' in mistyped.content[0].text
     one, each, checked, yes, no, spans = (result.structured_content for result in results[:6])
     assert [result.is_error and "media root" in result.content[0].text for result in results[6:]] == [True] * 5
     names = ["shots/0.png", "shots/1.png", "two.pdf#page=1", "two.pdf#page=2", "clip.mp4"]

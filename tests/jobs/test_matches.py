@@ -100,13 +100,16 @@ def test_exiftool_reads_the_keyword_beside_all_that_a_sidecar_or_the_photo_had(t
     (tmp_path / "own.jpg.xmp").write_text(LIGHTROOM, "utf-8")
     (tmp_path / "wide.jpg.xmp").write_text(LIGHTROOM, "utf-16")
     (tmp_path / "lightroom.xmp").write_text(LIGHTROOM, "utf-8")
-    before = contents(tmp_path)
+    Image.new("RGB", (8, 8)).save(iptc := tmp_path / "iptc.jpg")
+    keywords = ["-IPTC:Keywords=Zürich", "-IPTC:Keywords=2024"]
+    subprocess.run(["exiftool", "-q", "-overwrite_original", *keywords, iptc], check=True)
+    photos, before = [*photos, iptc], contents(tmp_path)
     for photo in photos * 2:
         add_keyword(photo, TAG)
     read = subprocess.run(["exiftool", "-json", *(f"{photo}.xmp" for photo in photos)], capture_output=True, check=True)
     bare, *others = json.loads(read.stdout)
     for name in ("Subject", "TagsList", "HierarchicalSubject"):
-        assert [bare[name], *(one[name] for one in others)] == [TAG, *[["Zürich", 2024, TAG]] * 4]
+        assert [bare[name], *(one[name] for one in others)] == [TAG, *[["Zürich", 2024, TAG]] * 5]
     assert [(one["Rating"], one["Label"]) for one in others[:3]] == [(4, "two\nlines")] * 3
     assert b"a note" in (tmp_path / "own.jpg.xmp").read_bytes()
     assert all(contents(tmp_path)[name] == before[name] for name in before if not name.endswith(".jpg.xmp"))

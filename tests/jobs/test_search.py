@@ -180,6 +180,7 @@ def test_lessons_apply_to_answers_that_are_known_without_asking_again(find, judg
     Path("lessons.json").write_text(Lessons.for_model(IDENTITY, [lesson]).to_json())
     files, found, _ = find("photos", "-q", DOG, "--lessons", "lessons.json")
     assert (len(files), found["asked"]) == (20, 0) and dogs.isdisjoint(files)
+    assert "No lesson is for these questions" in find("photos", "-q", f"{DOG}.", "--lessons", "lessons.json")[2]
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from PIL import Image
 from engine.jobs.watch import alerts
 from engine.jobs.watch.sensors import Change, Sensor
 from engine.media.cameras.addresses import Address
-from engine.protocol import Answer
+from engine.protocol import Answer, InputError
 from engine.protocol.syntax import parse_line
 from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import clip
@@ -72,7 +72,11 @@ def test_one_alert_with_its_picture_for_one_event_and_none_for_a_short_one(watch
     assert (lines[1]["name"], lines[1]["question"], round(lines[1]["p"], 2)) == ("<Garage>", DOOR, 0.95)
     assert datetime.fromisoformat(lines[1]["time"]) - datetime.fromisoformat(lines[0]["time"]) == timedelta(seconds=38)
     (alert,) = taken
-    assert alert["title"] == "<Garage>" and f"{DOOR}: yes" in alert["message"] and "of 90 frames" in said
+    assert (
+        alert["title"] == "<Garage>"
+        and f"{DOOR}: yes, at 38 s of the recording" in alert["message"]
+        and "of 90 frames" in said
+    )
     sent = io.BytesIO(base64.b64decode(alert["attachments"][0]["base64"]))
     reds = [Image.open(one).getpixel((78, 58))[0] > 180 for one in (sent, *(line["picture"] for line in lines))]
     assert reds == [True, False, True, False]
@@ -82,7 +86,7 @@ def test_a_receiver_that_is_down_stops_nothing_and_no_password_is_shown(watch):
     with receiver() as (address, _, status):
         status[0] = 500
         lines, said = watch(clip(), "--notify", address)
-    assert states(lines) == [(0, "no"), (2, "yes")] and "could not be sent" in said and "secret" not in said
+    assert states(lines) == [(0, "no"), (2, "yes")] and "answered 500" in said and "secret" not in said
 
 
 def change(sensor, second, option):
@@ -158,6 +162,10 @@ def test_a_region_is_all_that_is_watched(watch):
         (["127.0.0.1/snap?password=secret"], "is no file or folder"),
         (["clip.mp4", "--notify", "nothing://secret@127.0.0.1"], "address 1 is not one that Apprise knows"),
         (["clip.mp4", "--mqtt", "me:secret@127.0.0.1"], "The broker is not an address"),
+        (["clip.mp4", "--notify", "json://me:a@127.0.0.1:9/secret@127.0.0.1:9/"], "could name two hosts"),
+        (["clip.mp4", "--notify", "json://127.0.0.1:9/secret@127.0.0.1:9/"], "could name two hosts"),
+        (["rtsp://127.0.0.1:9/secret@127.0.0.1:9/"], "could name two hosts"),
+        (["clip.mp4", "rtsp://me:secret@127.0.0.1:9/"], "takes one source"),
         (["clip.mp4", "--for", "two"], "--for takes a time"),
         (["clip.mp4", "--every", "0"], "0.01 seconds or more"),
         (["clip.mp4", "--region", "500,0,9,9"], "lies outside"),
@@ -173,7 +181,11 @@ def test_a_slip_is_named_before_the_model_loads_and_without_a_password(jevlens, 
 
 
 @given(st.text("ab@:/?#&=+ é", min_size=1))
-def test_a_password_may_be_pasted_as_it_is(password):
-    address = Address.parse(f"rtsp://admin:{password}@127.0.0.1:554/main?a=1", "It", ("rtsp",))
+def test_a_password_that_is_pasted_as_it_is_never_leads_to_another_host(password):
+    try:
+        address = Address.parse(f"rtsp://admin:{password}@127.0.0.1:554/main?a=1", "It", ("rtsp",))
+    except InputError as error:
+        assert "two hosts" in str(error) and "@" in password and set("/?") & set(password)
+        return
     assert (address.shown, address.password, address.rest) == ("rtsp://127.0.0.1:554", password, "/main?a=1")
     assert Address.parse(address.whole, "It", ("rtsp",)) == address

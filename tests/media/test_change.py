@@ -50,13 +50,23 @@ def test_a_thing_that_comes_slowly_is_compared_with_the_last_frame_that_was_aske
     assert 5 < len(asked(lambda second: Image.blend(before, after, second / 50), range(50))) < 15
 
 
+def test_a_thing_beside_the_clock_is_seen():
+    assert [second for second in asked(Yard((25, 29), thing=(108, 4, 12)), range(35)) if second > 15] == [25, 29]
+
+
 def test_a_restless_part_is_asked_about_every_third_second_and_a_moving_camera_always():
     yard = Yard(clock=False)
 
     def leaves(second):
         picture = yard(second)
-        picture.paste(("black", "white", "green", "blue", "red")[second % 5], (140, 70, 180, 110))
+        picture.paste((40, 40 + second % 5 * 25, 40), (140, 70, 180, 110))
+        return picture
+
+    def fox(second):
+        picture = leaves(second)
+        picture.paste(RED, (150, 80, 170, 100) if second == 9 else (0, 0, 0, 0))
         return picture
 
     assert asked(leaves, range(15)) == [0, 1, 2, 5, 8, 11, 14]
+    assert {9, 10} <= set(asked(fox, range(15)))
     assert asked(lambda second: ImageChops.offset(yard(0), 20 * second), range(12)) == list(range(12))

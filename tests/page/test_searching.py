@@ -1,5 +1,6 @@
 """Searching the folder or table that the page was opened on."""
 
+import re
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,9 @@ def opened(engine, path, data):
         yield server.url
 
 
-def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server(tiny, visit, tmp_path, monkeypatch):
+def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server(
+    tiny, visit, jevlens, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("engine.server.browser.making.IndexModel", ByColour)
     dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
@@ -46,14 +49,20 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
         expect(figures.first).to_contain_text("your label")
         page.get_by_role("button", name="Ask about the rest").click()
         expect(page.locator(".jl-searched")).to_contain_text("Matches: 9. The model saw 100 of 100")
-        page.get_by_role("button", name="Back to all files").click()
+        page.get_by_role("button", name="Close the search").click()
         expect(figures).to_have_count(0)
     with opened(tiny, "photos", tmp_path / "data") as url:
         page, figures = search(url, DOG)
-        expect(figures).to_have_count(9)
-        assert wrong not in [text.split()[-1] for text in figures.all_inner_texts()]
+        expect(page.locator(".jl-searched")).to_contain_text("Matches: 9.")
+        expect(figures).to_have_count(10)
+        expect(figures.last).to_contain_text(re.compile(f"no.*your label.*{wrong}", re.S))
+        page.get_by_role("button", name="Close the search").click()
         page.locator("#batch-questions textarea").fill(DOG)
         page.locator("#batch-run").click()
         expect(page.locator("#batch-status")).to_contain_text("100 / 100 · Finished")
         expect(page.locator(".jl-scores")).to_contain_text("Checked rows: 1")
     assert len(judge.asked) == 100
+    monkeypatch.setenv("JEVLENS_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
+    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
+    assert set(jevlens("find", "photos", "-q", DOG).out.split()) == dogs - {f"photos/{wrong}"}

@@ -15,10 +15,14 @@ COMPARED_FILES = 20
 log = logging.getLogger("jevlens")
 
 
+def store_path(folder: Path, data_folder: Path) -> Path:
+    return data_folder / "folders" / f"{key_of(str(folder)):012x}.jevlens"
+
+
 def store_of(folder: Path, data_folder: Path) -> Database:
     """A folder that was moved takes its store along, and one that was copied starts from a copy."""
     (home := data_folder / "folders").mkdir(0o700, parents=True, exist_ok=True)
-    path = home / f"{key_of(str(folder)):012x}.jevlens"
+    path = store_path(folder, data_folder)
     others = [] if path.exists() else sorted(home.glob("*.jevlens"), key=lambda one: -one.stat().st_mtime)
     alike = [(other, earlier) for other in others if (earlier := _earlier_place(other, folder))]
     if alike:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from lxml import etree
+from PIL import IptcImagePlugin
 
-from ...media.opening import opened
+from ...media.opening import DAMAGE, opened
 from ...media.sources import media_item
 from ...protocol import InputError, quote
 from ...protocol.files import replacing, writing_to
@@ -19,6 +20,7 @@ LISTS = (
     ("lr", "http://ns.adobe.com/lightroom/1.0/", "hierarchicalSubject", "Bag", "|"),
     ("dc", "http://purl.org/dc/elements/1.1/", "subject", "Bag", None),
 )
+IPTC_KEYWORDS = (2, 25)
 EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'.encode()
 
 
@@ -62,9 +64,22 @@ def _keywords(rdf: Any) -> list[list[str]]:
 
 def _embedded_keywords(photo: Path) -> list[list[str]]:
     with suppress(InputError), opened(media_item(photo)) as image:
-        packet = image.info.get("xmp") or b""
-        return _keywords(_rdf(packet.strip(b"\0"), photo)) if isinstance(packet, bytes) else []
+        packet, found = image.info.get("xmp"), []
+        with suppress(InputError):
+            found += _keywords(_rdf(packet.strip(b"\0"), photo)) if isinstance(packet, bytes) else []
+        with suppress(*DAMAGE):
+            older = (IptcImagePlugin.getiptcinfo(image) or {}).get(IPTC_KEYWORDS) or []
+            texts = (_decoded(one) for one in ([older] if isinstance(older, bytes) else older) if one)
+            found += [[text] for text in texts if text.isprintable() and text not in [one[-1] for one in found]]
+        return found
     return []
+
+
+def _decoded(keyword: bytes) -> str:
+    """IPTC's text is UTF-8 or, in older files, Latin-1."""
+    with suppress(UnicodeDecodeError):
+        return keyword.decode()
+    return keyword.decode("latin-1")
 
 
 def _add(rdf: Any, kind: tuple[str, str, str, str, str | None], had: list[list[str]], keyword: str) -> bool:

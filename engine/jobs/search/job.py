@@ -29,7 +29,7 @@ READING, INDEXING, ASKING = Message("Reading the files"), Message("Indexing"), M
 
 
 class SearchJob(BatchJob):
-    """Its rows are the matches, best first. Its answers, labels and lessons are the table's, as they share a store.
+    """Its rows are the matches, best first, and then those that a label rules out. It shares the table's store.
 
     The statement does not become a column, or the table's next run would ask it of every file.
     """
@@ -99,7 +99,7 @@ class SearchJob(BatchJob):
         """A match keeps its row's id, by which the page may be labelling it."""
         with self.view.lock, self.store.transaction():
             ids = {row.name: row.id for some in jobs.rows_in_order(self.store, JOB) for row in some}
-            matches = enumerate(match.found for match in search.matches())
+            matches = enumerate([*(match.found for match in search.matches()), *search.ruled_out()])
             rows = [replace(search.row(one), position=place, id=ids.get(one.name, 0)) for place, one in matches]
             jobs.keep_rows(self.store, JOB, rows)
             self.view.read_again()

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from ...render.words import WarningTally
 from ...store import answers
 from ...store.database import Database
 from ...store.jobs import AT_ONCE, Row
+from ...store.vectors import Content
 from ..asking import Failure
-from ..batch.batch import Batch, Entry
+from ..batch.batch import Batch
 from ..batch.files import Found
 from ..batch.run import AnswerEach
 from ..sheets.filters import Filter, Reading
@@ -51,6 +52,8 @@ class Search:
         self._seen: set[int] = set()
         self._matching: dict[int, list[Reading]] = {}  # in the order in which they came
         self._failures_in_a_row = 0
+        self.labels: Mapping[Content, Mapping[str, int]] = {}  # from another store, by the questions' names
+        self._ruled_out: set[int] = set()  # by a label
 
     @property
     def is_small(self) -> bool:
@@ -102,6 +105,10 @@ class Search:
         ranked = self.order.best_first(logits) if self.order else sorted(logits, key=lambda number: -logits[number])
         return [match for number in ranked for match in self._as_matches(number)][: self._limit]
 
+    def ruled_out(self) -> list[Found]:
+        """Those with a label that do not match."""
+        return [found for number in sorted(self._ruled_out) for found in self.pictures.copies[number]]
+
     def newest(self, count: int) -> list[Match]:
         return [match for number in list(self._matching)[-count:] for match in self._as_matches(number)][-count:]
 
@@ -141,6 +148,7 @@ class Search:
         batch = self._batch
         known = answers.answered_contents(batch.store, batch.spec.setup, [column.key for column in batch.columns])
         here = {self.pictures.numbers[content] for content in known if content in self.pictures.numbers}
+        here |= {self.pictures.numbers[content] for content in self.labels if content in self.pictures.numbers}
         numbers = sorted(here - self.pictures.left_out)
         for start in range(0, len(numbers), AT_ONCE):
             self._read(numbers[start : start + AT_ONCE])
@@ -149,18 +157,23 @@ class Search:
         entries = self._batch.entries([self.row(self.pictures.copies[number][0]) for number in numbers])
         missing = self._batch.missing(entries)
         for number, entry in zip(numbers, entries, strict=True):
-            if entry.row.id not in missing and len(entry.plain) == len(self.questions):
-                self._seen.add(number)
-                readings = [self._reading(entry, chosen.question) for chosen in self.filters]
-                if all(chosen.holds(reading) for chosen, reading in zip(self.filters, readings, strict=True)):
-                    self._matching[number] = readings
+            labels = {name: label.option for name, label in entry.labels.items()}
+            labels |= self.labels.get(self.pictures.contents[number], {})
+            readings = {name: Reading(*answer[:3]) for name, answer in entry.answers.items()}
+            readings |= {name: Reading.of_label(option, self.questions[name]) for name, option in labels.items()}
+            if len(readings) == len(self.questions) and missing.get(entry.row.id, {}).keys() <= labels.keys():
+                self._take(number, readings, bool(labels))
 
-    def _reading(self, entry: Entry, question: Question) -> Reading:
-        """A label counts as certain."""
-        name = next(column.name for column in entry.columns if column.question == question)
-        if name in entry.labels:
-            return Reading.of_label(entry.labels[name].option, question)
-        return Reading(*entry.answers[name][:3])
+    def _take(self, number: int, by_name: Mapping[str, Reading], is_labelled: bool) -> None:
+        names = [
+            next(name for name, one in self.questions.items() if one == chosen.question) for chosen in self.filters
+        ]
+        readings = [by_name[name] for name in names]
+        self._seen.add(number)
+        if all(map(Filter.holds, self.filters, readings)):
+            self._matching[number] = readings
+        elif is_labelled:
+            self._ruled_out.add(number)
 
     def _ask(self, numbers: Iterable[int]) -> Iterator[None]:
         unknown = (number for number in numbers if number not in self._seen and number not in self.pictures.left_out)

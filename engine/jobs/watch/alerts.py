@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import threading
 import time
 from dataclasses import replace
@@ -36,11 +37,9 @@ class Alert(NamedTuple):
     def text(self) -> str:
         change = self.change
         sure = "The view is lost or frozen" if change.p is None else f"The model gives it {change.p:.0%}"
-        text = f"{change.sensor.title}: {change.state}, at {change.time:%Y-%m-%d %H:%M:%S}. {sure}."
+        text = f"{change.sensor.title}: {change.state}, at {change.when}. {sure}."
         if self.missed:
-            text += (
-                f" At {self.missed.time:%Y-%m-%d %H:%M:%S} it was {self.missed.state}, which could not be sent then."
-            )
+            text += f" At {self.missed.when} it was {self.missed.state}, which could not be sent then."
         return text
 
 
@@ -50,6 +49,12 @@ class Alerts:
     def __init__(self, address: str, number: int) -> None:
         self._apprise = library("apprise", "apprise>=1.9", "--notify")
         logging.getLogger("apprise").propagate = False  # its lines may hold the address
+        if _is_ambiguous(address):
+            raise InputError(
+                "--notify address {number} could name two hosts. Apart from the @ before the host, "
+                "write each @ as %40, and in a password write / as %2F, ? as %3F and # as %23.",
+                number,
+            )
         self._receiver, self._name = self._apprise.Apprise(), f"--notify address {number}"
         if not self._receiver.add(address):
             raise InputError(
@@ -57,6 +62,7 @@ class Alerts:
                 "It is not shown, in case it holds a password.",
                 number,
             )
+        self._cause = ""  # of the last failure
         self._waiting: list[Alert] = []
         self._known: dict[Sensor, int | None] = {}  # what the receiver takes each state to be
         self._latest: dict[Sensor, Change] = {}
@@ -92,7 +98,7 @@ class Alerts:
             count = len(self._waiting)
             self._thread.join(CLOSING_SECONDS)
         if self._waiting:
-            log.warning("Warning: Alerts that could not be sent to %s: %d", self._name, len(self._waiting))
+            log.warning("Warning: The last alerts could not be sent to %s. The lines above have them all.", self._name)
 
     def _is_news(self, change: Change) -> bool:
         sensor = change.sensor
@@ -119,8 +125,10 @@ class Alerts:
                 else:
                     self._keep_only_the_present()
                     pause, next_try = min(2 * pause, LONGEST_PAUSE), time.monotonic() + pause
-                if is_sent == self._is_down:
-                    log.warning("%s works again." if is_sent else "Warning: %s failed, and is tried again.", self._name)
+                if is_sent and self._is_down:
+                    log.info("%s works again.", self._name)
+                elif not (is_sent or self._is_down):
+                    log.warning("Warning: %s %s. Trying again until it works.", self._name, self._cause)
                 self._is_down = not is_sent
             if is_last_try and not is_sent:
                 return
@@ -147,4 +155,14 @@ class Alerts:
         options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
         if alert.jpeg:
             options["attach"] = AttachMemory(alert.jpeg, name="picture.jpg", mimetype="image/jpeg")
-        return bool(self._receiver.notify(alert.text(), **options))
+        with self._apprise.LogCapture(level=logging.WARNING, fmt="%(thread)d %(message)s") as said:
+            is_sent = bool(self._receiver.notify(alert.text(), **options))
+            status = re.search(rf"(?m)^{threading.get_ident()} .*error=(\d{{3}})\b", said.getvalue())
+        self._cause = f"answered {status[1]}" if status else "cannot be reached, or refused the alert"
+        return is_sent
+
+
+def _is_ambiguous(address: str) -> bool:
+    """Apprise would take part of a password with one of those signs in it for the host, and send the picture there."""
+    login, at, rest = re.sub(r"\?\w+=.*", "", address.partition("://")[2]).partition("@")
+    return bool(at and ":" in login and ("@" in rest or re.search("[/?#]", login)))

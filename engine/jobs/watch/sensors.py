@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from ...protocol import Answer, Question, as_entry
+from ...render import words
 from ..sheets.cells import option_names
 
 UNKNOWN = "unknown"
@@ -23,6 +24,11 @@ class Change:
     option: int | None  # None if the state is unknown
     p: float | None
     picture: Image.Image | None
+    is_live: bool = True
+
+    @property
+    def when(self) -> str:
+        return f"{self.time:%Y-%m-%d %H:%M:%S}" if self.is_live else f"{words.seconds(self.second)} of the recording"
 
     @property
     def state(self) -> str:

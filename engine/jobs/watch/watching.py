@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
 
+from PIL import Image
+
 from ...media.cameras.live import Lost
 from ...media.cameras.shots import Shot
 from ...media.cameras.sources import Source
@@ -40,21 +42,22 @@ class Watch:
         """Until a recording ends. On a live source, a model that fails makes the state unknown for a while."""
         began, name = datetime.now().astimezone(), quote(self.name)
 
-        def time_at(second: float) -> datetime:
-            return datetime.now().astimezone() if self.source.is_live else began + timedelta(seconds=second)
+        def change(second: float, sensor: Sensor, p: float | None = None, picture: Image.Image | None = None) -> Change:
+            is_live = self.source.is_live
+            time = datetime.now().astimezone() if is_live else began + timedelta(seconds=second)
+            return Change(time, second, self.name, sensor, sensor.option, p, picture, is_live)
 
         for shot in self.source.shots():
             if isinstance(shot, Lost) or not self._look(model, shot, name):
                 second = float(shot) if isinstance(shot, Lost) else shot.second
                 self._answers = {}
                 for sensor in filter(Sensor.lose, self.sensors):
-                    yield Change(time_at(second), second, self.name, sensor, None, None, None)
+                    yield change(second, sensor)
                 continue
             for sensor in self.sensors:
                 answer = self._answers[sensor.key]
                 if sensor.see(answer, shot.second):
-                    found = sensor.option, sensor.probability(answer), shot.picture
-                    yield Change(time_at(shot.second), shot.second, self.name, sensor, *found)
+                    yield change(shot.second, sensor, sensor.probability(answer), shot.picture)
 
     def _look(self, model: Model, shot: Shot, name: str) -> bool:
         """Returns whether the answers hold for this frame."""

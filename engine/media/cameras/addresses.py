@@ -39,6 +39,12 @@ class Address:
                 schemes[0],
                 ", ".join(f"{scheme}://" for scheme in schemes),
             )
+        if re.search(r"@[\w.:-]+[/?]", found["password"] or "") or "@" in (found["rest"] or "").partition("?")[0]:
+            raise InputError(
+                "{what} could name two hosts. Apart from the @ before the host, write each @ as %40, "
+                "and in a password write / as %2F.",
+                what,
+            )
         login = (unquote(found[part] or "") for part in ("user", "password"))
         port = int(found["port"]) if found["port"] else None
         return cls(found["scheme"].lower(), found["host"], port, found["rest"] or "", *login)

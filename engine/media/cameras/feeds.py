@@ -1,5 +1,6 @@
 """One connection to a live source. Each gives frames until it fails with `FeedError`, or just ends."""
 
+import logging
 import os
 import sys
 import threading
@@ -28,6 +29,8 @@ PROMPTLY = {"analyzeduration": "1000000", "max_pixels": str(limits.PIXELS)}
 THE_PICTURE = Message("its picture")
 
 Feed = Callable[[threading.Event], Iterator[Shot | None]]  # until the event. None says that the last frame stands
+
+log = logging.getLogger("jevlens")
 
 
 class FeedError(Exception):
@@ -60,6 +63,8 @@ def http_feed(address: Address, every: float, stopping: threading.Event) -> Iter
                         continue
                     if not reply.is_success:
                         raise FeedError(f"{reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}")
+                    if reply.headers.get("content-type", "").lower().startswith("text/html"):
+                        raise FeedError(Message("it is a web page, and not the address of a picture or a video"))
                     content = _snapshot(reply)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise FeedError(str(error) if isinstance(error, httpx.NetworkError) else type(error).__name__) from None
@@ -73,7 +78,7 @@ def http_feed(address: Address, every: float, stopping: threading.Event) -> Iter
 
 def folder_feed(folder: Path, own: Path | None, every: float, stopping: threading.Event) -> Iterator[Shot | None]:
     """Its newest picture, at any depth. `own` is a folder that we write into."""
-    shown, too_old = None, time.time() - STALE_SECONDS
+    shown, too_old, has_said = None, time.time() - STALE_SECONDS, False
     while not stopping.is_set():
         if not folder.is_dir():
             raise FeedError(Message("the folder is gone"))
@@ -85,6 +90,9 @@ def folder_feed(folder: Path, own: Path | None, every: float, stopping: threadin
                 shot, shown = _shot_of(Path(newest[-1])), newest
         if shown:
             yield shot
+        elif not has_said:
+            log.info("The folder has no picture from the last minute, so the next one is waited for.")
+        has_said = True
         stopping.wait(max(every / 2, 10 * spent))
 
 

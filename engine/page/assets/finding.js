@@ -1,7 +1,7 @@
 // Searching the opened table or folder for a statement. The matches are a job, and are shown and labelled as one.
 import { call } from "./calls.js";
 import { action } from "./controls.js";
-import { on, oneOf, reveal } from "./dom.js";
+import { on, one, oneOf, reveal } from "./dom.js";
 import { afterDrawing, draw, slot } from "./drawing.js";
 import { parts } from "./given.js";
 import { batch } from "./job-tabs.js";
@@ -35,6 +35,7 @@ action("askAll", ({ dataset }) => search(dataset.statement ?? "", true));
 
 slot("batch-search", () => (batch.opened ? [parts.search, errorHtml(failure) + (batch.listing.searching ?? "")] : ""));
 afterDrawing(() => {
+  one("#batch-form")?.classList.toggle("jl-away", Boolean(batch.listing.searching));
   const field = oneOf(HTMLInputElement, FIELD);
   if (field && field !== document.activeElement) field.value = String(batch.memory.statement ?? "");
 });

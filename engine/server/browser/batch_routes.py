@@ -184,5 +184,7 @@ def _offer(
         "labels": None if problem else labels,
         "seen": entry and {name: label.option for name, label in entry.labels.items()},
         "last": last and {"action": last[0], "row": last[1]},
-        "html": browser.render("batch.labelling", entry, shown, problem or remark, counts, last is not None),
+        "html": browser.render(
+            "batch.labelling", entry, shown, problem or remark, counts, last is not None, isinstance(job, SearchJob)
+        ),
     }

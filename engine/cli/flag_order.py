@@ -1,4 +1,4 @@
-"""Which question each of `find`'s conditions belongs to. That goes by their order, which a parser does not keep."""
+"""What goes by the order of a command's arguments, which a parser does not keep."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,22 +6,34 @@ from typing import TYPE_CHECKING, Any
 
 from typer.core import TyperCommand
 
-from ..protocol import InputError
+from ..protocol import InputError, quote
 
 if TYPE_CHECKING:
     from ..jobs.search.conditions import Wanted
 
-ORDER = "order of the flags"
+ORDER, TYPED = "order of the flags", "arguments as typed"
 
 
 class InOrder(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.meta[ORDER] = [parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2]]
+        ctx.meta[TYPED] = list(args)
         return super().parse_args(ctx, args)
 
 
+def check_one_each(flag: str, typed: Sequence[str]) -> None:
+    """The shell makes `FLAG a*` into `FLAG a1 a2`, of which only the first is the flag's."""
+    for place in (place for place, word in enumerate(typed[:-2]) if word == flag):
+        if not typed[place + 2].startswith("-"):
+            raise InputError(
+                "{flag} takes one file or folder, and {next} follows it. Repeat the flag, or move that to the start.",
+                flag,
+                quote(typed[place + 2], 200),
+            )
+
+
 def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) -> list["Wanted"]:
-    """`values` has all that each of the five flags was given, by the names that `order` has."""
+    """For `find`. `values` has all that each of its five flags was given, by the names that `order` has."""
     from ..jobs.search.conditions import Wanted
 
     remaining = {name: iter(given or ()) for name, given in values.items()}

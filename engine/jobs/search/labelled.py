@@ -1,0 +1,46 @@
+"""What a person has labelled and taught under `jevlens open FOLDER`, for a search of that folder by the command."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from ...runtime.lessons import Lesson
+from ...store import labels
+from ...store.database import AMONG, Database
+from ...store.vectors import Content
+from ..batch.batch import Batch
+from ..batch.folder_stores import store_path
+
+
+class FromThePage(NamedTuple):
+    labels: dict[Content, dict[str, int]]  # each option by its question's name
+    lessons: list[Lesson]
+
+
+def from_the_page(given: Sequence[str], data_folder: Path, batch: Batch) -> FromThePage:
+    """For this batch's task and questions. Where stores disagree, that of the innermost folder counts."""
+    found: dict[Content, dict[str, int]] = defaultdict(dict)
+    lessons, names = {}, {column.key: column.name for column in batch.columns}
+    for path in _stores(given, data_folder):
+        with closing(Database(path)) as store:
+            pictures = labels.labelled_pictures(store, names, "")
+            own = labels.read_labels(store, pictures)
+            sql = f"SELECT id, digest, page FROM pictures WHERE id {AMONG}"
+            for picture, digest, page in store.query(sql, json.dumps(pictures)):
+                for key in own[picture].keys() & names.keys():
+                    found[digest, page][names[key]] = own[picture][key].option
+            for column in batch.columns:
+                if lesson := labels.read_lesson(store, batch.subject(column.question))[0]:
+                    lessons[column.name] = Lesson(**lesson)
+    return FromThePage(dict(found), list(lessons.values()))
+
+
+def _stores(given: Sequence[str], data_folder: Path) -> Iterator[Path]:
+    """Of the folders that are given, and of those that hold them, the outermost first."""
+    paths = [Path(name).resolve() for name in given]
+    folders = {folder for path in paths for folder in (path, *path.parents)}
+    stores = (store_path(folder, data_folder) for folder in sorted(folders, key=lambda folder: len(folder.parts)))
+    return (path for path in stores if path.exists())
