@@ -10,7 +10,7 @@ from ..jobs.matches.outputs import for_each_file, gallery, write_pdf
 from ..jobs.matches.placing import Destination
 from ..jobs.matches.sidecars import add_keyword, checked_keyword
 from ..jobs.search.conditions import Wanted
-from ..protocol import quote
+from ..protocol import InputError, quote
 from ..render.html import render
 from ..render.language import ENGLISH
 from .destinations import MATCHES_PDF, MATCHES_REPORT, check_folder, check_outputs, write_text

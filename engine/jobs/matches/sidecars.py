@@ -68,7 +68,7 @@ def _embedded_keywords(photo: Path) -> list[list[str]]:
         with suppress(InputError):
             found += _keywords(_rdf(packet.strip(b"\0"), photo)) if isinstance(packet, bytes) else []
         with suppress(*DAMAGE):
-            older = (IptcImagePlugin.getiptcinfo(image) or {}).get(IPTC_KEYWORDS) or []
+            older = (IptcImagePlugin.getiptcinfo(image) or {}).get(IPTC_KEYWORDS) or []  # type: ignore[arg-type]
             texts = (_decoded(one) for one in ([older] if isinstance(older, bytes) else older) if one)
             found += [[text] for text in texts if text.isprintable() and text not in [one[-1] for one in found]]
         return found
