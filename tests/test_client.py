@@ -252,5 +252,5 @@ def test_check_and_the_fixture_take_their_turn_as_ask_does(jevlens, flags, remot
     monkeypatch.setenv("JEVLENS_SERVER", remote[1])
     monkeypatch.setenv("JEVLENS_API_KEY", KEY)
     with pytest.raises(AssertionError, match="did not hold"):
-        SuiteLens(tmp_path, tmp_path / "records", False, False, False).check(PNG, "A", min=1)
+        SuiteLens(tmp_path, tmp_path / "records").check(PNG, "A", min=1)
     assert in_background == [False] * 4

@@ -150,9 +150,6 @@ class Computation:
         if unencoded:
             return partial(self._encode, unencoded)
         if goal != "features" and self._length(prompt.key) < len(prompt.tokens):
-            is_one_of_many = not self._work.keep and self._runner.shares_openings
-            if is_one_of_many and prompt.opening >= SHORTEST_OPENING and not self._length(prompt.key):
-                return self._open
             features = [piece for media in prompt.media for piece in self._features[media.digest].pieces]
             return partial(self._extend, prompt.key, prompt.tokens, features)
         if not self._waiting:
@@ -195,22 +192,24 @@ class Computation:
         sums = [piece.embeddings.float().sum(0).cpu().numpy() for piece in pieces]
         self.outcome.mean_feature = np.sum(sums, axis=0) / np.float32(sum(len(piece.embeddings) for piece in pieces))
 
-    def _open(self) -> None:
-        """The words before the picture are the same for a whole folder.
+    def _opening(self) -> Any:
+        """The state of the words before a job's picture, which are the same for a whole folder. None for a request.
 
         They are a pass of their own for the first picture too, so that no answer depends on which came first.
         """
         tokens = self._prompt.tokens[: self._prompt.opening]
+        if self._work.keep or not self._runner.shares_openings or len(tokens) < SHORTEST_OPENING:
+            return None
         prefix = self._runner.openings.get(cache_key(tokens))
         if prefix is None:
             with self._timed("prefix_s"):
                 prefix = self._backend.extend(None, tokens, (), self._batch_tokens)
             self._runner.openings.put(cache_key(tokens), prefix)
             self.outcome.tokens_computed += prefix.length
-        self._prefixes[self._prompt.key] = prefix
+        return prefix
 
     def _extend(self, key: bytes, tokens: Sequence[int], features: Sequence[Any]) -> None:
-        past = self._prefixes.get(key) or self._prefixes.get(self._prompt.key)
+        past = self._prefixes.get(key) or self._prefixes.get(self._prompt.key) or self._opening()
         with self._timed("prefix_s"):
             self._prefixes[key] = self._backend.extend(past, tokens, features, self._batch_tokens)
         if self._work.keep:

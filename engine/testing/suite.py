@@ -24,7 +24,12 @@ class SuiteLens(LazyLens):
     """Pictures that are kept go into `folder`, and what the end of the run needs into `records`."""
 
     def __init__(
-        self, folder: Path, records: Path, is_one_of_several: bool, keeps_passing: bool, is_audited: bool
+        self,
+        folder: Path,
+        records: Path,
+        is_one_of_several: bool = False,
+        keeps_passing: bool = False,
+        is_audited: bool = False,
     ) -> None:
         super().__init__(self._open_lens)
         self.folder, self._records, self._is_one_of_several = folder, records, is_one_of_several

@@ -9,7 +9,7 @@ from typesafe_sdk import Noul, TypeSafeClient
 
 from engine import InputError, ModelError, connect
 from engine.server.login import Guesses
-from engine.testing import SuiteLens
+from engine.testing.suite import SuiteLens
 from tests.support.engines import fresh, noise
 from tests.support.loopback import Quiet, free_port, listening
 from tests.support.pictures import saved
@@ -68,7 +68,7 @@ def test_a_private_space_takes_the_token_beside_the_key_at_every_door(tokens_sen
     assert jevlens("ask", "-q", "A", "--server", f"https://{SPACE}/", "--api-key", KEY).code == 0
     monkeypatch.setenv("JEVLENS_SERVER", f"https://{SPACE}")
     monkeypatch.setenv("JEVLENS_API_KEY", KEY)
-    assert list(SuiteLens(tmp_path, False).ask(PNG, "", ["A"]).answers) == ["q1"]
+    assert list(SuiteLens(tmp_path, tmp_path.with_suffix(".records")).ask(PNG, "", ["A"]).answers) == ["q1"]
     monkeypatch.setenv("HF_TOKEN", "hf_another")
     assert list(connect(SPACE, KEY, hf_token=f"{TOKEN}\n").decide(FINE).answers) == ["q"]
     assert tokens_sent() == {SPACE}

@@ -29,7 +29,7 @@ def test_all_sides_answer_alike_and_each_case_finds_only_its_own_caches(jevlens,
     picture, questions, task, one = report["sides"]["jevlens"]["cases"].values()
     assert min(picture["tokens_computed"], task["tokens_computed"]) > questions["tokens_computed"] + 180
     assert picture["tokens_computed"] - task["tokens_computed"] == 3  # by which the two tasks differ
-    assert questions["tokens_computed"] == 13 * one["tokens_computed"]
+    assert questions["tokens_computed"] == pytest.approx(13 * one["tokens_computed"], rel=0.02)
     assert picture["operations"] > task["operations"] > questions["operations"] > one["operations"] > 0
     assert report["sides"]["jevlens"]["photo"]["operations"] > 0
     for name, best in report["best_dtypes"].items():

@@ -10,9 +10,8 @@ from engine import InputError
 from engine.jobs.batch import files as batch_files
 from engine.jobs.batch import run as batch_run
 from engine.jobs.batch import swapping, table
-from engine.jobs.finding import find
 from tests.support.batches import rows_of
-from tests.support.tables import answers_in, edit, labels_in, photos, picture, run, save
+from tests.support.tables import answers_in, edit, found_in, labels_in, photos, picture, run, save
 
 AGE = "Age? [1-2 | 3-5 | 6-9]"
 
@@ -104,7 +103,7 @@ def test_find_leaves_out_a_file_that_has_changed_and_warns_of_one_that_is_gone(c
     run(["A"])
     swap(0, 1)
     Path("in/2.png").unlink()
-    assert sorted(find(Path("out.csv"), "A", 0, None, None)) == ["in/2.png", "in/3.png"]
+    assert sorted(found_in("out.csv", "A", above=0)) == ["in/2.png", "in/3.png"]
     assert ("has changed" in caplog.text, '"in/2.png" is gone' in caplog.text) == (True, True)
 
 
@@ -188,9 +187,9 @@ def test_names_that_were_saved_as_ansi_find_their_pictures_with_their_labels():
 )
 def test_what_a_spreadsheet_makes_of_the_answers_is_no_label_and_no_answer(jevlens, mangled):
     run(["A", AGE])
-    clean, found = Path("out.csv").read_bytes(), find(Path("out.csv"), "A", None, None, None)
+    clean, found = Path("out.csv").read_bytes(), found_in("out.csv", "A")
     save([{column: mangled(cell) for column, cell in row.items()} for row in rows_of("out.csv")], delimiter=";")
-    assert (jevlens("eval", "out.csv").code, find(Path("out.csv"), "A", None, None, None)) == (2, found)
+    assert (jevlens("eval", "out.csv").code, found_in("out.csv", "A")) == (2, found)
     assert (run(["A", AGE]), Path("out.csv").read_bytes()) == ([], clean)
 
 
@@ -212,4 +211,4 @@ def test_a_checked_half_is_the_same_label_for_find_and_for_eval(jevlens):
     jevlens("eval", "out.csv", "--export-training", "rows.jsonl")
     targets = [json.loads(line)["target"] for line in Path("rows.jsonl").read_text().splitlines()]
     assert [target.get("yes") for target in targets] == [1] * 4
-    assert len(find(Path("out.csv"), "A", None, None, None)) == 4
+    assert len(found_in("out.csv", "A")) == 4

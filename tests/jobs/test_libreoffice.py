@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from engine.jobs.finding import find
 from tests.support.batches import rows_of
 from tests.support.places import unavailable
-from tests.support.tables import answers_in, labels_in, picture, run, save
+from tests.support.tables import answers_in, found_in, labels_in, picture, run, save
 
 RED, AGE, HOW = QUESTIONS = "It is red", "Age? [1-2 | 3-5 | 6/7]", "How? [low < mid < high]"
 NAMES = ["狗狗.png", "猫猫.png", "Zürich.png", "007", "3-5", "=1+1.png", "a, b; c.png", "1e5"]
@@ -66,9 +65,9 @@ def test_it_comes_back_with_its_answers_and_exactly_the_typed_labels(
     }
     labels = {"狗狗": {"q1": "yes"}, "猫猫": {"q1": "no", "q2": other}, "Zürich": confirmed, "007": {"q3": "high"}}
     assert labels_in("out.csv") == labels
-    found = find(Path("out.csv"), RED, None, None, None)
+    found = found_in("out.csv", RED)
     assert run(QUESTIONS, given=NAMES) == []
     monkeypatch.chdir(clean)
-    assert find(Path("out.csv"), RED, None, None, None) == found
+    assert found_in("out.csv", RED) == found
     run(QUESTIONS, given=NAMES)
     assert answers_in(tmp_path / "out.csv") == answers_in("out.csv")

@@ -11,12 +11,13 @@ from selenium.webdriver.support.events import AbstractEventListener, EventFiring
 from engine import InputError, load_image
 from engine.lens import Lens
 from engine.media.images import read_picture
-from engine.protocol import Answer
-from engine.testing import SuiteLens
+from engine.protocol import Answer, Result
+from engine.testing.suite import SuiteLens
 from tests.support import documents
 from tests.support.browser import NO_OTHER_HOST
 from tests.support.documents import BLUE, RED
 from tests.support.places import unavailable
+from tests.support.tables import DETAILS
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +38,12 @@ class Watcher(Lens):
         self._after_look()
         yes = float(len(self.seen) >= self._agrees_at)
         answers = {name: Answer.of(question, [yes, 1 - yes]) for name, question in request.questions.items()}
-        return SimpleNamespace(answers=answers, model="watcher", warnings=())
+        return Result(
+            model="watcher",
+            answers=answers,
+            usage=dict(input_tokens=0, output_tokens=0),
+            jevlens=DETAILS | dict(warnings=()),
+        )
 
 
 def seen(given, region):
@@ -83,7 +89,10 @@ def test_on_a_scrolled_page_and_in_a_locator_that_has_yet_to_be_scrolled_to(visi
 
 
 def test_the_fixture_keeps_the_box_that_failed(visit, tmp_path):
-    page, lens = visit(documents.dense_screen(tmp_path).as_uri(), device_scale_factor=2), SuiteLens(tmp_path, False)
+    page, lens = (
+        visit(documents.dense_screen(tmp_path).as_uri(), device_scale_factor=2),
+        SuiteLens(tmp_path, tmp_path.with_suffix(".records")),
+    )
     lens._opened = Watcher(agrees_at=99)
     with pytest.raises(AssertionError, match="The picture that was judged") as failure:
         lens.check(page, "A", region=page.locator("#it").bounding_box())

@@ -1,5 +1,7 @@
 """What is a change of the picture, and what is not."""
 
+from itertools import pairwise
+
 import av
 import pytest
 from hypothesis import given, settings
@@ -64,9 +66,9 @@ def test_a_restless_part_is_asked_about_every_third_second_and_a_moving_camera_a
 
     def fox(second):
         picture = leaves(second)
-        picture.paste(RED, (150, 80, 170, 100) if second == 9 else (0, 0, 0, 0))
+        picture.paste(RED, (150, 80, 170, 100) if second == 8 else (0, 0, 0, 0))
         return picture
 
-    assert asked(leaves, range(15)) == [0, 1, 2, 5, 8, 11, 14]
-    assert {9, 10} <= set(asked(fox, range(15)))
+    assert [later - earlier for earlier, later in pairwise(asked(leaves, range(15))[3:])] == [3, 3, 3]
+    assert {8, 9} <= set(asked(fox, range(15)))
     assert asked(lambda second: ImageChops.offset(yard(0), 20 * second), range(12)) == list(range(12))

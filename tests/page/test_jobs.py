@@ -111,7 +111,9 @@ def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
     expect(panel).to_contain_text("3 / 3 · Finished")
     chart.click(position={"x": chart.bounding_box()["width"] / 2, "y": 20})
     expect(panel.locator("figcaption b")).to_have_text("2 s")
-    assert rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path)) == rows[3:6]
+    part = rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))
+    assert ([row["asked"] for row in rows[3:6]], part[1:]) == (["no", "yes", "no"], rows[4:6])
+    assert (part[0]["second"], part[0]["asked"]) == ("1.5", "yes")
 
 
 def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(tab, tmp_path):

@@ -60,6 +60,7 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         lessons = download(page, tab.get_by_role("link", name="lessons.json"), tmp_path)
 
         tab.get_by_role("button", name=QUESTION).click()
+        expect(tab.locator("th[aria-sort]")).to_have_text(QUESTION)
         by_answer = [truth[name.strip()] for name in tab.locator("tbody .jl-file").all_inner_texts()]
         assert by_answer == ["yes"] * 14 + ["no"] * 14
         overruled = sum((plain[name] > 0.5) != (truth[name] == "yes") for name in offered)

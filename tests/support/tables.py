@@ -12,6 +12,8 @@ from engine.jobs.asking import Asked, answer_each
 from engine.jobs.batch.command import updating
 from engine.jobs.batch.export import json_row
 from engine.jobs.batch.table import copy_of
+from engine.jobs.finding import find
+from engine.jobs.search.conditions import Wanted
 from engine.media.sources import open_source
 from engine.protocol import Answer, Result
 from engine.protocol.compose import read_questions
@@ -94,6 +96,10 @@ def labels_in(path="out.csv"):
     batch = copy_of(Path(path)).batch
     rows = [json_row(batch, entry) for some in batch.all_entries() for entry in some]
     return {Path(row["file"]).stem: row["labels"] for row in rows if "labels" in row}
+
+
+def found_in(table, question, **condition):
+    return [match.found.name for match in find(Path(table), [Wanted(question, **condition)])[0]]
 
 
 def files(**contents):

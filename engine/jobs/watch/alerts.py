@@ -155,9 +155,9 @@ class Alerts:
         options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
         if alert.jpeg:
             options["attach"] = AttachMemory(alert.jpeg, name="picture.jpg", mimetype="image/jpeg")
-        with self._apprise.LogCapture(level=logging.WARNING, fmt="%(thread)d %(message)s") as said:
+        with self._apprise.LogCapture(level=logging.WARNING, fmt="%(message)s") as said:
             is_sent = bool(self._receiver.notify(alert.text(), **options))
-            status = re.search(rf"(?m)^{threading.get_ident()} .*error=(\d{{3}})\b", said.getvalue())
+            status = re.search(r"error=(\d{3})\b", said.getvalue())
         self._cause = f"answered {status[1]}" if status else "cannot be reached, or refused the alert"
         return is_sent
 
