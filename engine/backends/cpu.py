@@ -67,7 +67,7 @@ def _race_attention(dtype: torch.dtype) -> bool:
 
 @torch.inference_mode()
 def times_as_fast(one: Callable[[], object], other: Callable[[], object]) -> float:
-    """By the best of many turns on one thread. They are so short that even on a busy machine some run whole."""
+    """By the best of many short turns on one thread, and by that thread's own time, which other work does not add to."""
     threads, best = torch.get_num_threads(), {one: math.inf, other: math.inf}
     end, turns = time.perf_counter() + RACE_SECONDS, 0
     torch.set_num_threads(1)
@@ -75,9 +75,10 @@ def times_as_fast(one: Callable[[], object], other: Callable[[], object]) -> flo
         while turns < FEWEST_TURNS or time.perf_counter() < end:
             turns += 1
             for side in best:
-                start = time.perf_counter()
+                start, own_start = time.perf_counter(), time.thread_time()
                 side()
-                best[side] = min(best[side], time.perf_counter() - start)
+                own = time.thread_time() - own_start or math.inf  # on Windows that clock is too coarse to move
+                best[side] = min(best[side], own, time.perf_counter() - start)
     finally:
         torch.set_num_threads(threads)
     return best[other] / best[one]

@@ -86,14 +86,16 @@ def test_a_cache_folder_that_cannot_be_made_stops_nothing(monkeypatch, tmp_path)
     assert chosen_dtype(monkeypatch, 2) == "bfloat16"
 
 
-def test_a_race_goes_by_each_sides_best_turn_on_one_thread(monkeypatch):
-    now, threads, waits = [0.0], set(), cycle([0.05, 0.01, 0.0, 0.02, 0.004])
+@pytest.mark.parametrize(("waits", "has_own_clock"), [([0.05, 0.01, 0.0, 0.02, 0.004], False), ([0.004], True)])
+def test_a_race_is_not_swayed_by_waiting_for_a_core(monkeypatch, waits, has_own_clock):
+    now, own, threads, waits = [0.0], [0.0], set(), cycle(waits)
 
     def side(seconds):
         now[0] += seconds + next(waits)
+        own[0] += seconds * has_own_clock
         threads.add(torch.get_num_threads())
 
-    monkeypatch.setattr(cpu, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(cpu, "time", SimpleNamespace(perf_counter=lambda: now[0], thread_time=lambda: own[0]))
     before = torch.get_num_threads()
     assert cpu.times_as_fast(lambda: side(0.001), lambda: side(0.002)) == pytest.approx(2)
     assert (threads, torch.get_num_threads()) == ({1}, before)
