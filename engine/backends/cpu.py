@@ -67,7 +67,7 @@ def _race_attention(dtype: torch.dtype) -> bool:
 
 @torch.inference_mode()
 def times_as_fast(one: Callable[[], object], other: Callable[[], object]) -> float:
-    """By the best of many short turns on one thread, and by that thread's own time, which other work does not add to."""
+    """By the best of many short turns on one thread, in that thread's own time, which other work does not add to."""
     threads, best = torch.get_num_threads(), {one: math.inf, other: math.inf}
     end, turns = time.perf_counter() + RACE_SECONDS, 0
     torch.set_num_threads(1)

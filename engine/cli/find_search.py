@@ -112,8 +112,9 @@ def _with_the_pages_work(
     batch, data_dir = batch_for(cache, asked, identity, lessons), os.environ.get("JEVLENS_DATA_DIR")
     own = from_the_page(given, ServerOptions(data_dir=Path(data_dir) if data_dir else None).data_folder, batch)
     search.labels = own.labels
-    if own.labels:
-        log.info("Pictures that you labelled under `jevlens open`, whose labels count: %d", len(own.labels))
+    if count := len(own.labels.keys() & search.pictures.numbers.keys()):
+        log.info("Pictures that you labelled under `jevlens open`, whose labels count: %d", count)
+    print_warnings(f"Your labels for {quote(text, 200)} count only for exactly that wording." for text in own.nearly)
     if own.lessons and not batch.lessons:
         log.info("What you taught there is used too.")
         return batch_for(cache, asked, identity, Lessons.for_model(identity, own.lessons))

@@ -74,7 +74,7 @@ def test_matches_are_ranked_by_the_model_and_the_index_together():
 def test_a_statement_that_the_index_cannot_see_gets_its_warning(find, judge):
     library()
     _, found, said = find("photos", "-q", SMALL_PRINT)
-    assert "The index is no help here" in said and "picked at random" in said and "Teach" in said
+    assert "The index is no help here" in said and "picked at random" in said and "To teach it" in said
     assert found["asked"] < 100
 
 

@@ -45,7 +45,8 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
         wrong = page.locator(".jl-labelling img").get_attribute("alt")
         assert f"photos/{wrong}" in dogs
         page.keyboard.press("f")
-        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Done").click()  # which saves what was picked, as Confirm does
+        expect(page.locator(".jl-labelling")).to_have_count(0)
         expect(figures.first).to_contain_text("your label")
         page.get_by_role("button", name="Ask about the rest").click()
         expect(page.locator(".jl-searched")).to_contain_text("Matches: 9. The model saw 100 of 100")
@@ -66,3 +67,4 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
     monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
     monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
     assert set(jevlens("find", "photos", "-q", DOG).out.split()) == dogs - {f"photos/{wrong}"}
+    assert f'labels for "{DOG}" count only for exactly' in jevlens("find", "photos", "-q", f"{DOG}.").err

@@ -110,7 +110,9 @@ class BatchJob:
             or not self.may_read(row)
             or (files.digest(row.path) != row.digest and row.digest[0] != NO_CONTENT)
         ):
-            raise InputError("{name} is gone, or has changed. Press Run to bring the rows up to date.", short_name(row))
+            raise InputError(
+                "{name} is gone, or has changed. Run or search again to bring the rows up to date.", short_name(row)
+            )
         return replace(media_item(Path(files.on_disk(row.path)), view=View.of(region, row.page)), name=short_name(row))
 
     def file_names(self) -> list[str]:

@@ -1,12 +1,14 @@
 """What a person has labelled and taught under `jevlens open FOLDER`, for a search of that folder by the command."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from ...protocol import as_entry
 from ...runtime.lessons import Lesson
 from ...store import labels
 from ...store.database import AMONG, Database
@@ -18,11 +20,13 @@ from ..batch.folder_stores import store_path
 class FromThePage(NamedTuple):
     labels: dict[Content, dict[str, int]]  # each option by its question's name
     lessons: list[Lesson]
+    nearly: list[str]  # wordings that have labels, and differ from a question only in case, spaces or punctuation
 
 
 def from_the_page(given: Sequence[str], data_folder: Path, batch: Batch) -> FromThePage:
     """For this batch's task and questions. Where stores disagree, that of the innermost folder counts."""
     found: dict[Content, dict[str, int]] = defaultdict(dict)
+    nearly: list[str] = []
     lessons, names = {}, {column.key: column.name for column in batch.columns}
     for path in _stores(given, data_folder):
         with closing(Database(path)) as store:
@@ -32,10 +36,21 @@ def from_the_page(given: Sequence[str], data_folder: Path, batch: Batch) -> From
             for picture, digest, page in store.query(sql, json.dumps(pictures)):
                 for key in own[picture].keys() & names.keys():
                     found[digest, page][names[key]] = own[picture][key].option
+            nearly += _nearly_the_same(store, batch)
             for column in batch.columns:
                 if lesson := labels.read_lesson(store, batch.subject(column.question))[0]:
                     lessons[column.name] = Lesson(**lesson)
-    return FromThePage(dict(found), list(lessons.values()))
+    return FromThePage(dict(found), list(lessons.values()), nearly)
+
+
+def _nearly_the_same(store: Database, batch: Batch) -> list[str]:
+    def letters(text: str) -> str:
+        return re.sub(r"\W", "", text.casefold())
+
+    asked = {as_entry(column.question.instructions) for column in batch.columns}
+    stored = store.query("SELECT value FROM keys WHERE key IN (SELECT question FROM labels)")
+    labelled = {as_entry(json.loads(value)[1].get("instructions")) for (value,) in stored}
+    return sorted(text for text in labelled - asked if letters(text) in map(letters, asked))
 
 
 def _stores(given: Sequence[str], data_folder: Path) -> Iterator[Path]:

@@ -14,7 +14,7 @@ WINDOW, THIN = 20, 5  # matches have thinned out when at most THIN of the index'
 RANDOM_EVERY, FEWEST_RANDOM, MOST_RANDOM = 8, 8, 30
 FIRST = 8  # of the index's choices, which show its worth even for a rare subject
 CHANCE = 0.05  # below which the index's lead over random picks is no luck
-SMALLEST_LEAD = 0.15  # in the share that matches
+SMALLEST_LEAD, SMALLEST_ODDS = 0.15, 3  # that is worth going on for: in the share that matches, and as an odds ratio
 PULL = 0.5  # of the answers on the query
 LOGIT_WEIGHT = 0.1  # one unit of the model's logit, in standard deviations of the index's score
 MANY_SHARE, MANY = 0.2, 3
@@ -107,7 +107,8 @@ class Order:
         return self._leads(self._chosen) or self._leads(self._chosen[:FIRST])
 
     def _leads(self, chosen: Sequence[bool]) -> bool:
-        if not self._random or fmean(chosen) - fmean(self._random) < SMALLEST_LEAD:
+        ours, at_random = fmean(chosen or [0]), fmean(self._random or [1])
+        if ours - at_random < SMALLEST_LEAD or ours * (1 - at_random) < SMALLEST_ODDS * at_random * (1 - ours):
             return False
         return _chance_of_lead(Tally.of(chosen), self.at_random) < CHANCE
 

@@ -40,7 +40,7 @@ def doubts(search: Search) -> list[Message]:
         found.append(
             Message(
                 "The model said yes to {matched} of {random} pictures picked at random. Unless that many really match, "
-                "it says yes too readily. Teach it: label some matches under `jevlens open`, and press Teach.",
+                "it says yes too readily. To teach it, label some matches on the page that jevlens open serves.",
                 order.at_random.matched,
                 order.at_random.asked,
             )

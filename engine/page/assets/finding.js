@@ -5,6 +5,7 @@ import { on, one, oneOf, reveal } from "./dom.js";
 import { afterDrawing, draw, slot } from "./drawing.js";
 import { parts } from "./given.js";
 import { batch } from "./job-tabs.js";
+import { savePicked } from "./labelling.js";
 import { errorHtml } from "./notices.js";
 import { asError } from "./values.js";
 
@@ -18,6 +19,7 @@ let failure = null;
  * @param {boolean} asksAll
  */
 async function search(statement, asksAll) {
+  if (!(await savePicked())) return;
   failure = await call("search", { statement, asks_all: asksAll }).then(() => null, asError);
   if (failure) return draw();
   batch.error = null;

@@ -7,6 +7,7 @@ import { afterDrawing, slot } from "./drawing.js";
 import { idsInUse } from "./forgetting.js";
 import { parts, words } from "./given.js";
 import { tabOf, tabs } from "./job-tabs.js";
+import { savePicked } from "./labelling.js";
 import { busyHtml, errorHtml, staleHtml } from "./notices.js";
 
 function pollJobs() {
@@ -52,7 +53,7 @@ for (const tab of tabs) {
 
 jobAction(
   "showJob",
-  (tab, chosen) => tab.remember({ chosen }),
+  async (tab, chosen) => (await savePicked()) && tab.remember({ chosen }),
   (tab) => reveal(`#${tab.results}`),
 );
 jobAction("stopJob", (_, id) => call(`jobs/${id}/cancel`, {}));

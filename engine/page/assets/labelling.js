@@ -16,6 +16,7 @@ import { asError } from "./values.js";
  * @property {Record<string, number> | null} labels by question; none if the picture cannot be shown
  * @property {Record<string, number>} seen the labels that it has already
  * @property {{row: number, action: number} | null} last the mark that Undo would take back
+ * @property {boolean} [wasRefused] the last mark, since the picture had been labelled elsewhere
  * @property {string} html
  */
 
@@ -72,9 +73,20 @@ function toggleLabelling() {
   draw();
 }
 
-function confirmLabels() {
-  if (offer?.labels) nextOffer(`marks/${offer.row}`, { digest: offer.digest, labels: offer.labels, seen: offer.seen });
-  else if (offer?.row) nextOffer("labelling");
+async function confirmLabels() {
+  const { row, digest, labels, seen } = offer ?? {};
+  if (labels) await nextOffer(`marks/${row}`, { digest, labels, seen });
+  else if (row) await nextOffer("labelling");
+}
+
+/**
+ * Before the panel goes: an option that was picked looks saved, so it is. Only Escape drops it.
+ * @returns {Promise<boolean>} false if that failed, and the panel should stay
+ */
+export async function savePicked() {
+  if (!isFlipped || !isLabelling() || offeredIn !== batchId()) return true;
+  await confirmLabels();
+  return !failure && !offer?.wasRefused;
 }
 
 function undo() {
@@ -111,11 +123,12 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat) act();
 });
 
-action("label", toggleLabelling);
+action("label", async () => (await savePicked()) && toggleLabelling());
 action("confirm", confirmLabels);
 action("unmark", undo);
 action("pickOption", (button) => pick(around(button, "fieldset"), Number(button.dataset.option)));
-action("labelRow", ({ dataset: { row } }) => {
+action("labelRow", async ({ dataset: { row } }) => {
+  if (!(await savePicked())) return;
   batch.remember({ labelling: batchId() });
   nextOffer(`labelling?row=${row}`);
 });

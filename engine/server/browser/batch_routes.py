@@ -105,7 +105,8 @@ def mark(
         is_marked = view.mark(row, digest, labels, seen)
         job.note_change()
         offer = _offer(browser, job, view) if is_marked else _offer(browser, job, view, view.entry(row), NEWER_LABELS)
-        return offer | _changes(browser, job, view, view.with_copies(view.entry(row)), search)
+        changes = _changes(browser, job, view, view.with_copies(view.entry(row)), search)
+        return offer | changes | {"wasRefused": not is_marked}
 
 
 @router.post("/jobs/{job_id}/undo/{row}")
