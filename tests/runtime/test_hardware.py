@@ -15,6 +15,7 @@ from engine.runtime import hardware
 from engine.runtime.hardware import Hardware
 from engine.runtime.settings import Settings
 from engine.store import machine
+from tests.support.places import SAMPLES
 
 SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
 
@@ -67,6 +68,13 @@ def test_a_cpus_dtype_is_chosen_once_whatever_later_races_would_say(monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(cpu, "cpu_name", lambda: "another CPU that shares this home folder")
         assert [chosen_dtype(patch, gain) for gain in (1, 2)] == ["float32"] * 2
+    assert chosen_dtype(monkeypatch, 1) == "bfloat16"
+
+
+def test_a_choice_that_an_earlier_release_kept_still_holds(monkeypatch):
+    machine.cache_folder().mkdir()
+    shutil.copy(SAMPLES / "findings-v1.json", machine.findings_file())
+    monkeypatch.setattr(cpu, "cpu_name", lambda: "AMD EPYC (family 26, model 2) with AVX512")
     assert chosen_dtype(monkeypatch, 1) == "bfloat16"
 
 
