@@ -188,8 +188,10 @@ def pretrained(folder: Path, device: torch.device, kind: Any = None, **options: 
 
 
 def _fastest_attention(placement: Placement) -> str:
+    """Ours hands what is small to `sdpa`, so it stands in only for that."""
     device = placement.devices[0]
-    return IN_BLOCKS if device.type == "cpu" and cpu.blocks_pay(placement.dtype) else transformers_attention(device)
+    own = transformers_attention(device)
+    return IN_BLOCKS if own == "sdpa" and device.type == "cpu" and cpu.blocks_pay(placement.dtype) else own
 
 
 def _load(folder: Path, config: Any, placement: Placement, adapter: Adapter | None) -> Any:
