@@ -15,6 +15,7 @@ SLOW_FILES = """
     test_download test_verify test_lasting test_belonging test_proxy test_access test_notebook test_serve test_looking
     test_labelling test_mcp test_teaching test_libreoffice test_migration test_other_browsers
     test_recordings test_views test_reported test_labels_by_picture test_following test_batch_command
+    test_timeline test_watch test_change test_decisions test_blocked test_dtypes
 """.split()  # noqa: SIM905
 SLOW_FIXTURES = {"browser", "smolvlm_folder"}
 
