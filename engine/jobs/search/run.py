@@ -42,9 +42,12 @@ class Search:
     def __init__(self, pictures: Pictures, filters: Sequence[Filter], limit: int | None = None) -> None:
         self.pictures, self.filters, self._limit = pictures, filters, limit
         self.questions: dict[str, Question] = {}
+        self._names: list[str] = []  # of each filter's question
         for chosen in filters:
-            if chosen.question not in self.questions.values():
-                self.questions[f"q{len(self.questions) + 1}"] = chosen.question
+            new_name = f"q{len(self.questions) + 1}"
+            name = next((name for name, one in self.questions.items() if one == chosen.question), new_name)
+            self.questions.setdefault(name, chosen.question)
+            self._names.append(name)
         self.asked, self.warnings = 0, WarningTally()
         self.without_index: str | None = None  # why there is none, if one was wanted
         self.order: Order | None = None
@@ -165,10 +168,7 @@ class Search:
                 self._take(number, readings, bool(labels))
 
     def _take(self, number: int, by_name: Mapping[str, Reading], is_labelled: bool) -> None:
-        names = [
-            next(name for name, one in self.questions.items() if one == chosen.question) for chosen in self.filters
-        ]
-        readings = [by_name[name] for name in names]
+        readings = [by_name[name] for name in self._names]
         self._seen.add(number)
         if all(map(Filter.holds, self.filters, readings)):
             self._matching[number] = readings
