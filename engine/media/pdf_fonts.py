@@ -25,8 +25,10 @@ def lacks_font(document: Any, index: int, values: str) -> bool:
 
 
 def _letters_on(document: Any, index: int) -> Counter[str]:
-    with closing(document[index]) as page, closing(page.get_textpage()) as characters:
-        return _letters(characters.get_text_range())
+    with closing(document[index]) as page:
+        _substituted_fonts(page)  # so that letters which pdfium draws from its own fallback font are listed too
+        with closing(page.get_textpage()) as characters:
+            return _letters(characters.get_text_range())
 
 
 def _letters(text: str) -> Counter[str]:
@@ -61,13 +63,7 @@ def missing_font_note(font: str | None, name: str) -> Message:
 
 def _missing_font(page: Any) -> str | None:
     """The name of the first font that lacks a character which should be seen."""
-    parts = (pdfium.FPDFPage_GetObject(page, number) for number in range(pdfium.FPDFPage_CountObjects(page)))
-    fonts = {}  # by the address of each piece of text that depends on the machine's fonts
-    for text in _texts_in(parts):
-        font = pdfium.FPDFTextObj_GetFont(text)
-        if _is_substituted(font) and _is_visible(text):
-            fonts[_address(text)] = font
-            _give_width(text)
+    fonts = _substituted_fonts(page)
     if not fonts:
         return None
     drawable = set()
@@ -83,6 +79,18 @@ def _missing_font(page: Any) -> str | None:
                 return _name_of(font)
             drawable.add((_address(font), code))
     return None
+
+
+def _substituted_fonts(page: Any) -> dict[int | None, Any]:
+    """The font of each piece of text that depends on the machine's fonts, by its address. Each is given a width."""
+    parts = (pdfium.FPDFPage_GetObject(page, number) for number in range(pdfium.FPDFPage_CountObjects(page)))
+    fonts = {}
+    for text in _texts_in(parts):
+        font = pdfium.FPDFTextObj_GetFont(text)
+        if _is_substituted(font) and _is_visible(text):
+            fonts[_address(text)] = font
+            _give_width(text)
+    return fonts
 
 
 def _texts_in(parts: Iterator[Any]) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from engine.protocol import InputError, View
 from tests.support import documents
 from tests.support.batches import rows_of
 from tests.support.documents import BLUE, BOX, GREEN, RED, WHITE, form_with, pdf, stream, words
+from tests.support.fonts import only_fonts_in, write_chinese_font
 from tests.support.pictures import gap
 
 TICK = "0 G 8 w 8 30 m 24 10 l 54 52 l S"
@@ -179,6 +180,13 @@ def test_a_value_that_is_drawn_or_is_not_meant_to_be_gets_no_warning():
         filled_with("ሰላም", "/FT /Ch /Ff 131072 /Opt [[{0} (Selam)]] /V {0}"),
     ]:
         assert notes(data) == ""
+
+
+@pytest.mark.parametrize(("value", "is_drawn"), [("“", True), ("—’…", True), ("支", True), ("付", False), ("ź", False)])
+def test_a_chinese_font_without_punctuation_is_warned_of_only_where_a_letter_is_lost(tmp_path, value, is_drawn):
+    write_chinese_font(tmp_path / "chinese.ttf", "支")
+    with only_fonts_in(tmp_path):
+        assert (ink_in(field_of(filled_with(value))) > 0, notes(filled_with(value)) == "") == (is_drawn, is_drawn)
 
 
 def standard_fonts():
