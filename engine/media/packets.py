@@ -60,8 +60,9 @@ class PacketIndex:
             container = video_container(head_of(recording))
             faults = faults_in(recording, container)
         with video_stream(source, name, faults.patches, part) as stream:
-            if stream.width and stream.height:  # a recording that starts between keyframes may not have said yet
-                limits.check_pixels((stream.width, stream.height), name)
+            size = stream.codec_context.width, stream.codec_context.height
+            if all(size):  # a recording that starts between keyframes may not have said yet
+                limits.check_pixels(size, name)
             tick, declared = stream.time_base, faults.declared_seconds or _declared_seconds(stream, container)
             usual_length = max(1, round(1 / ((stream.average_rate or USUAL_RATE) * tick)))
             may_reorder = bool(stream.codec_context.has_b_frames)

@@ -21,11 +21,12 @@ def playable(item: MediaItem) -> bytes:
     instants = [movie.seconds * number / count for number in range(count)]
     with av.open(file, "w", "mp4") as copy:
         stream = copy.add_stream("libx264", FRAMES_A_SECOND, options={"preset": "veryfast", "bf": "0"})
-        free_only_in_this_process(stream.codec_context, file)
-        stream.codec_context.time_base = stream.time_base = TICK
+        encoder = stream.codec_context
+        free_only_in_this_process(encoder, file)
+        encoder.time_base = stream.time_base = TICK
         for instant, still in zip(instants, movie.stills_at(instants, PIXELS, one_size=True), strict=True):
-            if not stream.codec_context.is_open:
-                stream.width, stream.height = (side + side % 2 for side in still.picture.size)  # as 4:2:0 needs
+            if not encoder.is_open:
+                encoder.width, encoder.height = (side + side % 2 for side in still.picture.size)  # as 4:2:0 needs
             frame = av.VideoFrame.from_image(still.picture)
             frame.pts, frame.time_base = round(instant / TICK), TICK
             copy.mux(stream.encode(frame))

@@ -15,6 +15,9 @@ from .parts import WHOLE_FILE, Part
 from .sources import damaged, head_of, not_a_video, open_source
 from .threads import free_only_in_this_process
 
+# For `av.open`. PyAV 18, the last for Python 3.11, would refuse a video whose title is not UTF-8. 19 takes any.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+
 
 @contextmanager
 def video_stream(
@@ -35,7 +38,7 @@ def video_stream(
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
         read = excerpt(file, part, patches)
         try:
-            with av.open(read, "r", container, options, io_open=refuse, metadata_errors="ignore") as movie:
+            with av.open(read, "r", container, options, io_open=refuse, **ANY_METADATA) as movie:
                 streams = video_streams(movie)[part.stream :]
                 if not streams:
                     raise unreadable(name, Message("it has no video in it"))

@@ -123,7 +123,7 @@ def _encoded(movie: Movie, target: Path, pixels: int, instants: list[float]) -> 
     with _new_video(target) as (copy, file):
         stream = copy.add_stream("libx264", options=X264_OPTIONS)
         free_only_in_this_process(stream.codec_context, file)
-        stream.pix_fmt = "yuv444p"  # which keeps the colour of small text, and allows an odd width
+        stream.codec_context.pix_fmt = "yuv444p"  # which keeps the colour of small text, and allows an odd width
         stream.codec_context.time_base = stream.time_base = TICK
         for packet in _packets(stream, zip(by_tick, stills, strict=True), notes):
             packet.duration = lengths[packet.pts]
@@ -138,7 +138,7 @@ def _packets(stream: Any, stills: Iterable[tuple[int, Still]], notes: list[Messa
         frame = av.VideoFrame.from_image(still.picture)
         frame.pts, frame.time_base = tick, TICK
         if not stream.codec_context.is_open:
-            stream.width, stream.height = still.picture.size
+            stream.codec_context.width, stream.codec_context.height = still.picture.size
         yield from stream.encode(frame)
     yield from stream.encode()
 

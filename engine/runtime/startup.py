@@ -32,7 +32,7 @@ def collect_less_often() -> None:
 def quiet_libraries() -> None:
     """Their warnings are addressed to us, not to the user. `PYTHONWARNINGS` and their own variables bring them back."""
     if not sys.warnoptions:
-        warnings.simplefilter("ignore")
+        warnings.simplefilter("ignore", append=True)  # last, so that a filter which was asked for still holds
     for variable in ("TRANSFORMERS_VERBOSITY", "HF_HUB_VERBOSITY"):
         os.environ.setdefault(variable, "error")
     for name in CHATTY:  # a filter, since torch sets its loggers' levels as it is imported

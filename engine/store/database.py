@@ -137,7 +137,9 @@ class Database:
 
     def _connect(self) -> None:
         with self._using():
-            self._connection = sqlite3.connect(self.path or "", 60, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self.path or "", timeout=60, isolation_level=None, check_same_thread=False
+            )
             self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             self.query(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
             if not self.value("PRAGMA user_version"):

@@ -81,7 +81,8 @@ def camera(folder, port, scene):
         address, options = f"rtsp://127.0.0.1:{port}/yard", {"rtsp_transport": "tcp"}
         with suppress(av.FFmpegError), av.open(address, "w", "rtsp", options=options) as movie:
             stream = movie.add_stream("libx264", 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
-            stream.width, stream.height, number = 160, 90, 0
+            encoder = stream.codec_context
+            encoder.width, encoder.height, number = 160, 90, 0
             while not stopping.wait(0.1):
                 frame = av.VideoFrame.from_image(scene[0](number := number + 1))
                 frame.pts, frame.time_base = number, Fraction(1, 10)

@@ -181,3 +181,12 @@ def test_a_damaged_file_gives_frames_or_an_input_error(original, changes):
         assert len(video.frames) == len(video.shape.times)
     except InputError as error:
         assert str(error).startswith("Cannot read it")
+
+
+def test_a_title_that_is_not_utf_8_does_not_cost_the_video():
+    def name_it(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "Caf?"
+
+    data = clip("mp4", setup=name_it)
+    assert read(data.replace(b"Caf?", b"Caf\xe9")).digest == read(data).digest
+    assert b"Caf?" in data

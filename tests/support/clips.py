@@ -51,7 +51,8 @@ def clip(
     data = io.BytesIO()
     with av.open(Pipe(data) if piped else data, "w", format=container) as movie:
         stream = movie.add_stream(codec, rate=10, options=options)
-        stream.width, stream.height = draw(0).size
+        encoder = stream.codec_context
+        encoder.width, encoder.height = draw(0).size
         stream.codec_context.time_base = Fraction(1, 1000)
         if setup:
             setup(stream)

@@ -82,7 +82,8 @@ def recording(
     file, options = io.BytesIO(), {"g": str(fps), "bf": "0", "sc_threshold": "0", "threads": "1"}
     with av.open(Pipe(file) if piped else file, "w", format=container, options=muxer or {}) as movie:
         video = movie.add_stream(codec, fps, options=options | QUIET.get(codec, {}) | more)
-        video.width, video.height, video.pix_fmt = *size, PIXELS.get(codec, "yuv420p")
+        encoder = video.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *size, PIXELS.get(codec, "yuv420p")
         if setup:
             setup(video)
         for step in range(len(colours) * fps):

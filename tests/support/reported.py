@@ -116,7 +116,8 @@ def write_hdr_video(path: Path, transfer: int) -> None:
     frame = frame.reformat(format="yuv420p10le", dst_colorspace=BT2020, dst_color_range="MPEG")
     with av.open(str(path), "w") as movie:
         stream: Any = movie.add_stream("libx265", 10, {"x265-params": "log-level=none"})
-        stream.width, stream.height, stream.pix_fmt = 320, 240, "yuv420p10le"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 320, 240, "yuv420p10le"
         codec = stream.codec_context
         codec.color_primaries, codec.color_trc, codec.colorspace, codec.color_range = BT2020, transfer, BT2020, 1
         for frame.pts in range(10):
@@ -128,7 +129,8 @@ def write_video(path: Path, container: str, codec: str, pixels: str = "yuv420p")
     """A red disc for a second, and then a blue one for a second."""
     with av.open(str(path), "w", container) as movie:
         stream: Any = movie.add_stream(codec, 10)
-        stream.width, stream.height, stream.pix_fmt = 320, 240, pixels
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 320, 240, pixels
         for number in range(20):
             frame = av.VideoFrame.from_image(disc(RED if number < 10 else BLUE))
             frame.pts, frame.time_base = number, Fraction(1, 10)

@@ -17,6 +17,7 @@ from ...protocol import InputError, MediaItem, Message, limits, message_of
 from ..folders import NOT_THEIRS
 from ..images import read_picture
 from ..signs import PICTURE_SIGNS, PICTURE_SUFFIX
+from ..streams import ANY_METADATA
 from .addresses import Address
 from .recordings import frames_of, pixel_aspect
 from .shots import Shot
@@ -128,7 +129,7 @@ def _shot_of(source: Path | bytes) -> Shot:
 
 def _video(source: str, kind: str | None, options: dict[str, str], stopping: threading.Event) -> Iterator[Shot]:
     try:
-        with av.open(source, "r", kind, options | PROMPTLY, timeout=TIMEOUT_SECONDS, metadata_errors="ignore") as movie:
+        with av.open(source, "r", kind, options | PROMPTLY, timeout=TIMEOUT_SECONDS, **ANY_METADATA) as movie:
             if not movie.streams.video:
                 raise FeedError(Message("it has no video in it"))
             stream: Any = movie.streams.video[0]
