@@ -11,7 +11,7 @@ from ..media.sources import open_source
 from ..protocol import InputError, Message, Question, as_entry, quote
 from ..protocol.attachments import as_on_disk
 from ..protocol.files import unescaped_name
-from ..protocol.syntax import as_line, parse_line
+from ..protocol.syntax import as_line, parse_heading, parse_line
 from ..protocol.views import split_page, with_page
 from ..render.sheet import CHECKED, CONFIDENCE, LEVEL, has_unseen_note, headings
 from ..render.words import one_of_each
@@ -42,7 +42,7 @@ def find(results: Path, wanted: Sequence[Wanted]) -> tuple[list[Match], int]:
     elif not is_json(results) or not results.exists():  # an earlier release's page says what was asked in its headings
         open_source(results, quote(results, 200)).close()
         titles, rows, _ = read_sheet(results)  # type: ignore[assignment]
-        questions = {title: parse_line(title, 1) for title in titles if title + CONFIDENCE in titles}
+        questions = {title: parse_heading(title) for title in titles if title + CONFIDENCE in titles}
     if not questions:
         raise InputError("{name} is not the result of a batch, or its .jevlens file is missing.", quote(results.name))
     names = [_named(one.question, questions, table.batch.spec.questions if table else {}) for one in wanted]
@@ -108,7 +108,10 @@ def _spelled_as_on_disk(name: str) -> str:
 
 def _named(wanted: str, questions: Mapping[str, Question], recorded: Mapping[str, Question]) -> str:
     """By the whole line, by its words before the options, or by its name, such as q1."""
-    line = folded(headings(recorded).get(wanted, wanted))
+    line = headings(recorded).get(wanted, wanted)
+    if line in questions:
+        return line
+    line = folded(line)
     with suppress(InputError):
         line = folded(as_line(parse_line(line, 1)))
     for spelling in (

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..protocol import InputError, Result
 from ..protocol.result import PictureFeatures
-from ..protocol.syntax import as_line
+from ..protocol.syntax import as_heading
 from ..runtime.lessons import Lesson
 from ..store import jobs, labels
 from ..store.database import Database
@@ -104,14 +104,14 @@ def _steps(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _take_marks(batch: Batch, rows: dict[str, Row], marks: dict[str, Any], is_own: bool) -> None:
-    keys, before = {as_line(column.question): column.key for column in batch.columns}, marks.get("before", {})
+    keys, before = {as_heading(column.question): column.key for column in batch.columns}, marks.get("before", {})
     for picture, last in marks.get("labels", {}).items():
         for given in (before.get(picture, {}), last) if picture in rows and (picture in before) == is_own else ():
             found = {keys[line]: Label(option, "", "x") for line, option in given.items() if line in keys}
             labels.give_labels(batch.store, rows[picture].picture, found)
     lessons = (marks.get("lessons") or {}).get("lessons", [])
     for column in batch.columns if is_own else ():
-        verdict = dict(marks.get("verdicts", ())).get(as_line(column.question))
+        verdict = dict(marks.get("verdicts", ())).get(as_heading(column.question))
         lesson = next((one for one in lessons if Lesson(**one).question == column.question), None)
         if lesson or (verdict and not labels.read_lesson(batch.store, batch.subject(column.question))[0]):
             labels.keep_lesson(batch.store, batch.subject(column.question), lesson, unpack_message(verdict))

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 from ..protocol import InputError
 from ..protocol.compose import read_questions
@@ -24,6 +25,9 @@ class TimelineJob:
         end = parse_time(spec.end) if spec.end.strip() else None
         self._timeline = Timeline.of(files[0].path, asked, number_in(spec.every), start, end)
         self._answers = TimelineAnswers(store, job, self._timeline.seconds)
+        for seen in list(self._answers.read().values())[:1]:  # a later release may read the same lines otherwise
+            questions = {name: answer.question for name, answer in seen.result.answers.items()}
+            self._timeline = replace(self._timeline, asked=replace(asked, questions=questions))
         self.total = len(self._timeline.seconds)
 
     def steps(self, model: Model) -> Generator[tuple[int, int]]:

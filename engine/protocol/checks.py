@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from .errors import InputError
+from .lists import listed_lines
 from .messages import Message, quote
 from .questions import Question, as_entry
 from .result import PLACES, Result
-from .syntax import is_blank, parse_line
+from .syntax import parse_listed
 
 Verdict = Literal["holds", "unsure", "wrong"]
 Lines = str | Sequence[str] | None
@@ -87,12 +88,12 @@ def _statements(given: Lines) -> list[Question]:
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise InputError("The statements must be text, or a list of texts, not {found}.", quote(given))
     questions = []
-    for number, line in enumerate((line for text in texts for line in text.splitlines()), 1):
-        if is_blank(line):
-            continue
-        question = parse_line(line, number)
+    for line in listed_lines(line for text in texts for line in text.splitlines()):
+        question = parse_listed(line)
         if question.type != "noul":
             advice = Message("Write one for each, such as: The door is open.")
-            raise InputError("{line} has options, and a check takes only statements. {advice}", quote(line), advice)
+            raise InputError(
+                "{line} has options, and a check takes only statements. {advice}", quote(line.typed), advice
+            )
         questions.append(question)
     return questions

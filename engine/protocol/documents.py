@@ -16,7 +16,6 @@ from .request import Request, parse_request
 
 # UTF-32 takes four bytes for what the limit counts as one.
 QUESTION_FILE_BYTES = 4 * limits.TEXT_BYTES
-MARKDOWN = re.compile(r"^[ \t]*(#{1,6}([ \t].*)?|(`{3,}|~{3,})[\w \t-]*)(?=\r?$)", re.MULTILINE)  # headings and fences
 
 
 def parse_state(text: str) -> Any:
@@ -31,7 +30,7 @@ def read_question_file(path: Path) -> dict[str, Question]:
     """Lines of text; or, in JSON or YAML, a list or an object of lines and question objects."""
     text = read_text(path, QUESTION_FILE_BYTES)
     structured = path.suffix.lower() in (".json", ".yaml", ".yml") or re.match(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"', text)
-    content = _parse(text, path) if structured else MARKDOWN.sub("", text)
+    content = _parse(text, path) if structured else text
     if isinstance(content, dict) and "questions" in content:
         others = content.keys() - {"questions"}
         if others:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import filterfalse
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, GetPydanticSchema, ValidationError
@@ -16,7 +15,7 @@ from .messages import Message, quote
 from .pasted import is_pasted, with_pasted_pictures
 from .questions import AnyQuestion, as_text, named_question, unknown_keys
 from .states import NUMBERED, State, cite_assets, cite_numbered
-from .syntax import is_blank, named_questions
+from .syntax import named_entries, named_questions
 from .views import View
 
 KEYS = ("state", "questions", "model", "media", "assets", "images")
@@ -95,11 +94,7 @@ def parse_request(body: Any, files: Files | None = None, literal: bool = False) 
     for key in [key for key in body if key not in KEYS][:5]:
         warnings.append(Message("The request's key {key} is unknown and was ignored.", quote(key)))
     is_numbered = bool(request.media) or request.assets is None  # among assets alone, `<image:1>` is only text
-    given = (
-        body["questions"].values()
-        if isinstance(body["questions"], Mapping)
-        else filterfalse(is_blank, body["questions"])
-    )
+    given = named_entries(body["questions"]).values()
     for (name, question), written in zip(request.questions.items(), given, strict=False):
         warnings += _slips(written, question.texts() if is_numbered else [], named_question(name))
     warnings += doubts_about(request.questions)

@@ -14,62 +14,87 @@ from typing import Any
 from . import limits
 from .doubts import doubt_of
 from .errors import InputError, LineError
+from .lists import Line, heading_text, is_escaped_in_heading, listed_lines, looks_marked, unlisted
 from .messages import Message, message_of, quote
-from .questions import Choice, Noul, Question, Score, as_entry, parse_question
+from .questions import Choice, Noul, Question, Score, as_entry, named_question, parse_question
 
 SIGNS = r"\[\]|<:【】［］｜＜："
-ESCAPED = re.compile(rf"\\([{SIGNS}])")
+ESCAPED = re.compile(rf"\\([{SIGNS}《])")
 CHINESE_SIGNS = str.maketrans("【】［］｜＜？。", "[][]|<?.")
-INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a\0"
-# A bullet or a number, and perhaps a checkbox. "2.5 litres", "-5 degrees" and "1.png" have none.
-LIST_MARK = re.compile(
-    r"""(?: [-*+–—](?:\s+|$|(?=[\u4e00-\u9fff])) | [•·●○◦▪■‣⁃・\uf0b7①-⑳]\s*
-          | [(（]?\d{1,3}[)）、．](?!\d)\s* | \d{1,3}\.(?:\s+|$|(?=[A-Z][a-z\s]|[\u4e00-\u9fff]))
-          | \(?[a-z]\)\s+ | [a-z]\.\s+ | [一二三四五六七八九十]{1,3}、\s*
-        )? (?:(?:\[[ xX]\]|[☐☑☒])\s+)?""",
-    re.VERBOSE,
-)
+# A Chinese keyboard's < key types 《. One that is closed again opens a title instead.
+CHINESE_LESS = re.compile(r"《(?![^《》]*》)")
+BLANK = "___"  # stands for the options in "Is this a [cat | dog] photo?"
 # As in [price<10, price>=10], where the signs are part of the options.
 LIST_COMMA, COMPARISON = r"[;；，、]|,(?!\d{3}\b)", re.compile(r"[<>≤≥＞]=?\s*[-$€£¥.]?\d")
 HOW_TO_ESCAPE = Message("To keep a bracket, | or < as plain text, put a backslash before it.")
 
 
-def is_blank(line: object) -> bool:
-    """Whether a line has nothing to ask, as an empty item of a list does not."""
-    return isinstance(line, str) and not _unlisted(line)
-
-
 def parse_line(line: str, number: int) -> Question:
+    return parse_listed(Line(number, line, unlisted(line)))
+
+
+def parse_listed(line: Line) -> Question:
     try:
-        text = _unlisted(line)
-        question = _question(text)
-        return question.doubted(doubt_of(text)) if question.type == "noul" else question
+        question = _question(line.text)
+        return question.doubted(doubt_of(line.text)) if question.type == "noul" else question
     except InputError as error:
-        raise LineError(number, line.strip(), message_of(error)) from None
+        raise LineError(line.number, line.typed.strip(), message_of(error)) from None
+
+
+def named_entries(given: Any, start: int = 1) -> dict[str, Any]:
+    """The `Line`s and question objects of a list or a mapping. Those of a list are named q1, q2, ... from `start`."""
+    if isinstance(given, Mapping):
+        numbered = enumerate(given.items(), 1)
+        return {str(name): _named_entry(name, entry, number) for number, (name, entry) in numbered}
+    entries = {number: entry for number, entry in enumerate(given, 1) if not isinstance(entry, str)}
+    entries |= {line.number: line for line in listed_lines(given)}
+    return {f"q{index}": entries[number] for index, number in enumerate(sorted(entries), start)}
 
 
 def named_questions(given: Any, start: int = 1, strict: bool = False) -> dict[str, Question]:
-    """From a list or a mapping of lines and question objects. Those of a list are named q1, q2, ... from `start`."""
-    if isinstance(given, Mapping):
-        names, lines = list(map(str, given)), list(enumerate(given.values(), 1))
-    else:
-        lines = [(number, line) for number, line in enumerate(given, 1) if not is_blank(line)]
-        names = [f"q{start + index}" for index in range(len(lines))]
-    limits.check_question_count(len(lines))
+    """From a list or a mapping of lines and question objects."""
+    entries = named_entries(given, start)
+    limits.check_question_count(len(entries))
     return {
-        name: parse_line(line, number) if isinstance(line, str) else parse_question(line, name, strict)
-        for name, (number, line) in zip(names, lines, strict=True)
+        name: parse_listed(entry) if isinstance(entry, Line) else parse_question(entry, name, strict)
+        for name, entry in entries.items()
     }
+
+
+def _named_entry(name: object, entry: Any, number: int) -> Any:
+    if entry is None or (isinstance(entry, str) and not unlisted(entry)):
+        raise InputError("{question} is empty. Write its question after its name, or remove it.", named_question(name))
+    return Line(number, entry, unlisted(entry)) if isinstance(entry, str) else entry
 
 
 def as_line(question: Question) -> str:
     """The question as it would be typed. What a line cannot say, such as a description of yes, is left out."""
+    heading = as_heading(question)
+    with suppress(InputError):
+        if _question(unlisted(heading, is_in_list=True)) == parse_heading(heading):
+            return heading
+    escaped = _written(question, lambda text: CHINESE_LESS.sub(r"\\《", _escaped(text)))
+    return "\\" + escaped if looks_marked(escaped) else escaped
+
+
+def as_heading(question: Question) -> str:
+    """The line by which stored tables, lessons and sensors know a question, and which therefore never changes.
+
+    It is `as_line`, but without a backslash before what only a typed line is read for, such as "A." or 《."""
     plain = _written(question, lambda text: text)
     with suppress(InputError):
-        if _question(_unlisted(plain)) == question:
+        if not is_escaped_in_heading(plain) and parse_heading(plain) == question:
             return plain
-    escaped = _written(question, lambda text: re.sub(f"([{SIGNS}])", r"\\\1", text))
-    return "\\" + escaped if LIST_MARK.sub("", escaped, count=1) != escaped else escaped
+    escaped = _written(question, _escaped)
+    return "\\" + escaped if is_escaped_in_heading(escaped) else escaped
+
+
+def parse_heading(heading: str) -> Question:
+    return _question(heading_text(heading), is_typed=False)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(f"([{SIGNS}])", r"\\\1", text)
 
 
 def _written(question: Question, escape: Callable[[str], str]) -> str:
@@ -85,21 +110,16 @@ def _written(question: Question, escape: Callable[[str], str]) -> str:
     return f"{text(question.instructions)} [{options}]".strip()
 
 
-def _unlisted(line: str) -> str:
-    """The line without its mark as an item of a list. A backslash before the mark keeps it."""
-    text = line.replace("\xa0", " ").strip().strip(INVISIBLE).strip()
-    if text.startswith("\\") and LIST_MARK.sub("", text[1:], count=1) != text[1:]:
-        return text[1:]
-    return LIST_MARK.sub("", text, count=1)
-
-
-def _question(text: str) -> Question:
-    signs = _signs(text)
-    brackets = _option_brackets(signs)
-    if brackets is None:
+def _question(text: str, is_typed: bool = True) -> Question:
+    signs = CHINESE_LESS.sub("<", _signs(text)) if is_typed else _signs(text)
+    if brackets := _final_brackets(signs):
+        start, end = brackets
+        instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
+    elif is_typed and (brackets := _inner_brackets(signs)):
+        start, end = brackets
+        instructions = _plain(text[:start] + BLANK + text[end + 1 :])
+    else:
         return Noul(type="noul", instructions=_plain(text))
-    start, end = brackets
-    instructions = _plain(text[:start].rstrip() + text[end + 1 :].strip())
     separator = "|" if "|" in signs[start:end] else "<"
     compared = re.split(LIST_COMMA, text[start + 1 : end], maxsplit=limits.OPTIONS)
     if separator == "<" and len(compared) > 1 and all(COMPARISON.search(_signs(part)) for part in compared):
@@ -133,7 +153,7 @@ def _plain(text: str) -> str:
     return ESCAPED.sub(r"\1", text).strip()
 
 
-def _option_brackets(signs: str) -> tuple[int, int] | None:
+def _final_brackets(signs: str) -> tuple[int, int] | None:
     """Where the list of options opens and closes: brackets that end the line and hold a separator."""
     end = len(signs.rstrip(" ?.")) - 1
     opened: list[int] = []
@@ -151,6 +171,21 @@ def _option_brackets(signs: str) -> tuple[int, int] | None:
     if opened and re.search("[|<]", signs[opened[0] :]):
         raise InputError("the options have no closing ]. {advice}", HOW_TO_ESCAPE)
     return None
+
+
+def _inner_brackets(signs: str) -> tuple[int, int] | None:
+    """Where the options stand inside a line that ends in a question mark. "[<Back]" and "[x < 3]" are no options."""
+    if not signs.endswith("?"):
+        return None
+    found = []
+    for brackets in re.finditer(r"\[([^\[\]]*)\]", signs):
+        parts = brackets[1].split("|" if "|" in brackets[1] else "<")
+        is_comparison = "|" not in brackets[1] and len(parts) == 2 and COMPARISON.search(brackets[1])
+        if len(parts) > 1 and all(map(str.strip, parts)) and not is_comparison:
+            found.append((brackets.start(), brackets.end() - 1))
+    if len(found) > 1:
+        raise InputError("it has several lists of options, so ask one question for each. {advice}", HOW_TO_ESCAPE)
+    return found[0] if found else None
 
 
 def _option(text: str) -> tuple[str, str | None]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..protocol import Answer, Message, Question
 from ..protocol.result import PLACES
-from ..protocol.syntax import as_line
+from ..protocol.syntax import as_heading
 from .words import option_names
 
 BOM = "\ufeff"  # without it, Excel reads UTF-8 as the local code page
@@ -19,7 +19,7 @@ def headings(questions: Mapping[str, Question]) -> dict[str, str]:
     """Each question as it would be typed, so that the file says what was asked. A repeated one gets its name too."""
     taken, headed = set(OWN_COLUMNS), {}
     for name, question in questions.items():
-        line = as_line(question) or name
+        line = as_heading(question) or name
         headed[name] = f"{line} ({name})" if line in taken or line in (CHECKED, "region") else line
         taken.add(line)
     return headed

@@ -109,6 +109,10 @@ def is_quiet(warning: str) -> bool:
     return warning.startswith(("The model saw ", "A lesson changed "))
 
 
+def loud(warnings: Iterable[str]) -> list[str]:
+    return [warning for warning in warnings if not is_quiet(warning)]
+
+
 class WarningTally:
     """Those that differ only in names and numbers are shown as the first, with a count."""
 

@@ -13,7 +13,7 @@ from ..protocol import Answer, InputError, Message, Question, Result, quote
 from ..protocol.files import parse_json, read_text
 from ..protocol.questions import AnyQuestion
 from ..protocol.result import PictureFeatures, Taught
-from ..protocol.syntax import as_line
+from ..protocol.syntax import as_heading, as_line
 
 VERSION = 1
 SMALLEST = 1e-6
@@ -139,7 +139,7 @@ class Lessons(BaseModel, frozen=True):
 
     def digests(self) -> dict[str, str]:
         """By question."""
-        return {as_line(one.question): one.digest for one in self.lessons}
+        return {as_heading(one.question): one.digest for one in self.lessons}
 
     def lesson_for(self, question: Question) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.question == question), None)

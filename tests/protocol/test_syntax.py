@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from engine import InputError
 from engine.protocol.compose import read_questions
+from engine.protocol.syntax import as_heading, as_line, parse_heading
 from tests.support import questions as make
 
 
@@ -64,6 +65,8 @@ def test_questions_are_named_in_order_and_may_be_given_as_objects():
 
 
 MARKS = "- |* |+ |– |•|• |\uf0b7\t|1. |12) |(3) |（4）|5、|6．|7.|①|a) |b. |一、|- [ ] |☐ |\ufeff|\u3000 1.\t"
+MARKS += "|o\t|\uf0a7\t|\uf0d8 |\uf0fc|§\t|➢ |A. |C.\t|F. |B) |(D) |A、|iv. |(iii) |II. |1.1\t|2.3.1\t|1.2. |4\t"
+MARKS += "|1: |12：|Q3. |Q10: |q2) |Question 4: |问题1：|第3题：|（一）|(十二)"
 
 
 @pytest.mark.parametrize("mark", MARKS.split("|"))
@@ -86,10 +89,80 @@ def test_the_marks_of_a_list_are_dropped(mark, line):
         "【新】标签可见",
         "按钮写着【确定】",
         "a cat",
+        "3、4、5楼的灯亮着",
+        "1、3号按钮可见",
+        "9:41 is the time",
+        "12: 30 is shown",
+        "16:9 is the shape",
+        "1.1 is the version",
+        "Q3 revenue is shown",
+        "E. coli is visible",
+        "A. A. Milne is the author",
+        "A、B两个按钮可见",
+        "o is the first letter",
+        "#1 is shown",
+        "# of people is 3",
+        "写着【《红楼梦》】",
+        "Is the [<Back] button shown?",
+        "Is [x < 3] shown?",
+        "The menu shows [File | Edit] at the top",
     ],
 )
 def test_a_question_that_only_looks_marked_keeps_its_words(line):
     assert parsed(line) == [make.yes_no(line)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("7、5G已连接", ["5G已连接"]),
+        ("3、4K画质已开启\n12、10个人在跑步", ["4K画质已开启", "10个人在跑步"]),
+        ("1、门开着\n2、3个人可见", ["门开着", "3个人可见"]),
+        ("(1)3 people are visible\n2: 4 cars are", ["3 people are visible", "4 cars are"]),
+        ("D. dog is visible\nE. cat is visible", ["dog is visible", "cat is visible"]),
+        ("1.1 The door is open\n2.5 litres are left", ["The door is open", "2.5 litres are left"]),
+        ("# Checks\n```text\nPaid\n```\n---\n## More\n* * *\n- Sent\n___\n~~~", ["Paid", "Sent"]),
+        ("Checks\n======\nPaid\n---\nSent\n===", ["Paid", "Sent"]),
+    ],
+)
+def test_a_pasted_list_gives_its_questions_as_text_or_as_a_list(text, expected):
+    assert parsed(text) == parsed(text.splitlines()) == list(map(make.yes_no, expected))
+
+
+@pytest.mark.parametrize(
+    ("line", "question"),
+    [
+        ("多乱？【低《中《高】", make.score("多乱？", ["低", "中", "高"])),
+        ("《三体》多厚？【薄 《 厚】", make.score("《三体》多厚？", ["薄", "厚"])),
+        ("哪本？【《三体》｜《活着》】", make.choice("哪本？", {"《三体》": None, "《活着》": None})),
+        ("Is this a [cat | dog] photo?", make.choice("Is this a ___ photo?", {"cat": None, "dog": None})),
+        ("这是【猫｜狗】的照片吗？", make.choice("这是___的照片吗？", {"猫": None, "狗": None})),
+        ("Is the [OK] room [clean < messy] now?", make.score("Is the [OK] room ___ now?", ["clean", "messy"])),
+    ],
+)
+def test_options_are_read_as_they_were_meant(line, question):
+    assert parsed(line) == [question]
+
+
+def test_a_line_with_two_inner_lists_is_refused():
+    with pytest.raises(InputError, match="several lists of options"):
+        parsed("Is a [cat | dog] in the [house | garden] now?")
+
+
+@pytest.mark.parametrize("empty", ["", "  ", None, "- ", "# Heading"])
+def test_an_empty_question_is_refused_by_its_name(empty):
+    with pytest.raises(InputError, match='Question "paid" is empty'):
+        read_questions({"sent": "It was sent", "paid": empty})
+
+
+PASTED = ["A. Red", "Q3. Red", "# Red", "---", "7、5G", "E. coli", "【低《高】", "Is a [cat | dog] here?", "1. FC"]
+
+
+@pytest.mark.parametrize("text", PASTED)
+def test_a_question_that_looks_pasted_comes_back_from_its_line_and_its_heading(text):
+    question = make.yes_no(text)
+    assert parsed(f"A. First\n{as_line(question)}")[1] == parse_heading(as_heading(question)) == question
+    assert as_heading(question) == (r"\1. FC" if text == "1. FC" else text)  # as stored tables have it
 
 
 def test_a_backslash_keeps_a_mark_or_a_chinese_sign():
@@ -107,7 +180,7 @@ def test_a_chinese_keyboards_signs(left, right):
 
 
 @settings(max_examples=1000)
-@given(st.text(st.sampled_from("ab1 .-[]|<:\\?【】｜＜：\n\r\t\ud83d") | st.characters(), max_size=30))
+@given(st.text(st.sampled_from("ab1 .-[]|<:\\?【】｜＜：《》、#A\n\r\t\ud83d") | st.characters(), max_size=30))
 def test_any_text_gives_sound_questions_or_an_input_error(text):
     try:
         questions = parsed(text)

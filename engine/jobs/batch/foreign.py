@@ -6,7 +6,7 @@ from itertools import chain
 
 from ...protocol import Message
 from ...protocol.result import PLACES
-from ...protocol.syntax import parse_line
+from ...protocol.syntax import parse_heading
 from ...render.language import CHINESE, ENGLISH, translate
 from ...render.sheet import CONFIDENCE, LEVEL, ROW_ID, unseen_note
 from ...store import answers
@@ -30,7 +30,7 @@ def spec_in(sheet: Sheet) -> BatchSpec | None:
     if first is None or not lines:
         return None
     repeated = [re.sub(r" \(q\d+\)$", "", line) for line in lines]
-    questions = {f"q{number}": parse_line(line, number) for number, line in enumerate(repeated, 1)}
+    questions = {f"q{number}": parse_heading(line) for number, line in enumerate(repeated, 1)}
     spec = BatchSpec.of(Asked(first.get("task", ""), questions))
     return spec.changed(region=first.get("region", ""), setup=RowId.parse(first[ROW_ID]).setup)  # type: ignore[union-attr]
 

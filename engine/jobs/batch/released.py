@@ -9,7 +9,7 @@ from typing import Any
 
 from ...protocol import Answer, InputError, Message, View, parse_question, quote
 from ...protocol.files import parse_json, read_text
-from ...protocol.syntax import as_line, parse_line
+from ...protocol.syntax import as_heading, parse_heading
 from ...render.sheet import CHECKED, CONFIDENCE, ROW_ID
 from ...runtime.lessons import TAUGHT
 from ...store import answers, exports, jobs, pictures
@@ -60,7 +60,7 @@ class ReleasedTable:
         view = View.of(asked.get("region"), tiles=asked.get("tiling") != "off")
         spec = BatchSpec.of(Asked(asked["task"], questions, asked["debias"], view), home=home, lists=lists)  # type: ignore[arg-type]
         headed = [title for title in columns if lists and title + CONFIDENCE in columns]
-        return spec.with_model(model).changed(own_questions={title: parse_line(title, 1) for title in headed})
+        return spec.with_model(model).changed(own_questions={title: parse_heading(title) for title in headed})
 
     def take_rows(self, batch: Batch, sheet: Sheet, as_json: bool) -> Iterator[dict[str, Any]]:
         """Stores each row as the model wrote it, and gives the sheet's rows with ids, so that their edits come in."""
@@ -108,7 +108,7 @@ class ReleasedTable:
         found, warnings = {}, cells.get("warnings", "")
         for column in batch.by_heading.values():
             answer = answer_in(cells, column)
-            lesson = self._lessons.get(as_line(column.question), "") if TAUGHT in warnings else ""
+            lesson = self._lessons.get(as_heading(column.question), "") if TAUGHT in warnings else ""
             if answer:
                 found[column.key] = answer._replace(origin=answer.origin or lesson)
             elif confidence := number_in(cells.get(column.heading + CONFIDENCE, "")):
@@ -126,7 +126,7 @@ class ReleasedTable:
                     odds = [one["noul"], 1 - one["noul"]]
                 else:
                     odds = [one["probabilities"][option.name] for option in question.options]
-                lesson = self._lessons.get(as_line(question), "") if name in taught else ""
+                lesson = self._lessons.get(as_heading(question), "") if name in taught else ""
                 found[key] = StoredAnswer.of(Answer.of(question, odds, shifts.get(name)))._replace(origin=lesson)
         kept = {"model": cells.get("model"), "usage": cells.get("usage"), "jevlens": details}
         if row.kind == "request" and given:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ...media.sources import media_item
 from ...protocol import InputError, LineError, Message, Question, Request, View, as_entry, plural, quote
 from ...protocol.compose import compose
-from ...protocol.syntax import as_line, parse_line
+from ...protocol.syntax import as_line, parse_heading, parse_line
 from ...render.sheet import CHECKED, CONFIDENCE, LEVEL, OWN_COLUMNS, ROW_ID, has_unseen_note, headings
 from ...store.pictures import NO_CONTENT
 from ..batch.export import RowId
@@ -212,10 +212,12 @@ def _own_columns(grid: Grid, name: str, is_batch: bool) -> tuple[dict[int, Quest
                 warnings.append(Message("Column {number} has no heading, and was left out.", column + 1))
             continue
         try:
-            question = parse_line(" ".join(heading.splitlines()), 1)
-        except LineError as error:
+            line = " ".join(heading.splitlines())
+            question = parse_heading(line) if is_batch else parse_line(line, 1)
+        except InputError as error:
+            cause = error.cause if isinstance(error, LineError) else error
             raise InputError(
-                "The heading {heading} of {name} is not a question: {cause}", quote(heading), name, error.cause
+                "The heading {heading} of {name} is not a question: {cause}", quote(heading), name, cause
             ) from None
         found = {option_in(cell, question) for cell in _cells_under(grid, column, question)} - {NotALabel.EMPTY}
         if question.type == "noul" and found == {NotALabel.UNKNOWN}:

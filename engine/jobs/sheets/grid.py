@@ -18,7 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from ...media.sources import head_of, open_source
 from ...protocol import InputError, Message, limits, quote
 from ...protocol.files import read_text, unescaped_name
-from ...protocol.syntax import INVISIBLE
+from ...protocol.lists import INVISIBLE
 from ...protocol.views import split_page
 from ...render.sheet import ROW_ID, as_written
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...media.cameras.addresses import Address
 from ...protocol import Message
-from ...protocol.syntax import as_line
+from ...protocol.syntax import as_heading
 from ..sheets.cells import option_names
 from .extras import library
 from .sensors import Change, Sensor
@@ -30,7 +30,7 @@ class HomeAssistant:
         """`identity` tells two cameras of one name apart."""
         self._address = Address.parse(address, Message("The broker"), ("mqtt", "mqtts"))
         self._name, self._id = name, _id_of(name, identity)
-        self._ids = {sensor: _id_of(sensor.title, as_line(sensor.question)) for sensor in sensors}
+        self._ids = {sensor: _id_of(sensor.title, as_heading(sensor.question)) for sensor in sensors}
         self._latest: dict[Sensor, Change] = {}
         self._lock, self._has_tried, self._trouble = threading.RLock(), threading.Event(), ""
         mqtt = library("paho.mqtt.client", "paho-mqtt>=2", "--mqtt")
