@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..checking import Checked, check_by_page, passing_among
+from ..client import Client
 from ..jobs.asking import Asked, answer_each, attempt
 from ..jobs.search.conditions import Wanted, filters_for
 from ..jobs.search.folders import batch_for, pictures_in
@@ -86,7 +87,8 @@ class Work:
         with closing(cache_store()) as cache:
             search = Search(pictures_in(cache, given, self.root.holds), filters, limit)
             asked, model, indexed = Asked(task.strip(), search.questions), self.lens.opened(), 0
-            for indexed, new in () if search.is_small else search.index_steps(cache, IndexModel):
+            open_index = IndexModel if isinstance(model, Client) else model.index_model
+            for indexed, new in () if search.is_small else search.index_steps(cache, open_index):
                 yield indexed, new + search.pictures.count
             batch = batch_for(cache, asked, model.identity(), model.lessons())
             for _ in search.steps(batch, partial(answer_each, model), asks_all):

@@ -15,6 +15,7 @@ from .declared import ONEJEV, checked_model_type, refusal
 from .frame_sizer import FrameSizer, QwenFrameSizer
 from .generic import THREE_AXES, GenericBackend, generic_obstacle
 from .grid_sizer import GridSizer
+from .model_files import check_tokenizer
 from .qwen35.backend import Qwen35Backend
 from .qwen35.weights import Weights
 
@@ -35,8 +36,11 @@ class Checkpoint:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             obstacle = _obstacle(config)
             if not obstacle:
+                check_tokenizer(folder, name)
                 processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
                 obstacle = _processor_obstacle(processor)
+        except InputError:
+            raise
         except (OSError, ValueError, ImportError) as error:
             obstacle = str(error).strip().splitlines()[0].rstrip(".")
         if obstacle:

@@ -1,5 +1,6 @@
 """What a model's small files say of it. Reading them needs neither torch nor transformers."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..protocol.files import parse_json, read_text
 ONEJEV = "qwen3_5"
 # One prompt and one readout, under the names that upstream's packages `onejev` and `flide` have given them.
 FORMATS = ("qev-labels-v2", "onejev-labels-v2", "onejev-slot-v2")
+LFS_POINTER = b"version https://git-lfs"
 
 
 def checked_model_type(folder: Path, name: str) -> str:
@@ -37,6 +39,17 @@ def check_format(folder: Path, name: str, model_type: Any = ONEJEV) -> None:
         raise refusal(name, Message("it is a {model_type}, and OneJev runs here only on Qwen3.5", model_type))
 
 
+def check_is_no_pointer(path: Path, name: str) -> None:
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(LFS_POINTER)) == LFS_POINTER:
+            cause = Message(
+                "its {file} is only a pointer, since it was cloned without Git LFS; run `git lfs install` and "
+                "`git lfs pull` in its folder",
+                path.name,
+            )
+            raise refusal(name, cause)
+
+
 def refusal(name: str, cause: str) -> InputError:
     return InputError("Cannot use the model {name}: {cause}.", name, cause)
 
@@ -55,6 +68,7 @@ def _check_readout(name: str, source: str, fields: Any) -> None:
 def _object(path: Path, name: str) -> dict[str, Any]:
     if not path.is_file():
         return {}
+    check_is_no_pointer(path, name)
     content = parse_json(read_text(path), path.name)
     if not isinstance(content, dict):
         raise refusal(name, Message("its {source} is not an object", path.name))

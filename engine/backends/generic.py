@@ -1,6 +1,7 @@
 """Any other transformers vision model, through its own forward pass."""
 
 import inspect
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -178,6 +179,8 @@ def pretrained(folder: Path, device: torch.device, kind: Any = None, **options: 
 
     On CUDA it would fetch Triton kernels from the Hub, which a T4 cannot run and an offline machine cannot get.
     """
+    if device.type == "mps":  # it would load on several threads, and two on Apple's GPU at once crash the process
+        os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
     hook = transformers.logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         return (kind or transformers.AutoModelForImageTextToText).from_pretrained(

@@ -10,6 +10,7 @@ import httpx
 
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, quote
 from ..protocol.addresses import is_loopback, is_space, server_address
+from ..protocol.proxies import use_proxy_settings
 from . import hub, watching
 
 CONNECT_SECONDS = 10.0
@@ -27,6 +28,8 @@ class Connection:
         self._key, self._hf_token, self._is_space = (api_key or "").strip(), hf_token, is_space(address)
         if not self._key.isprintable():
             raise InputError("The key has a line break or another character that cannot be sent.")
+        if not is_loopback(address.host):
+            use_proxy_settings()
         self._http = httpx.Client(
             base_url=address,
             headers={b"Authorization": f"Bearer {self._key}".encode()} if self._key else {},

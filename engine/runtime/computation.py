@@ -15,11 +15,13 @@ from ..backends.base import Attended, Backend
 from ..media.decoded import Media
 from ..prompt.plan import Branch, Prompt, cache_key
 from ..protocol import Message, ModelError
+from . import container
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
 from .scheduler import Progress, Stage
 
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
+CACHES_SHARE = 1 / 4  # of what a container's limit leaves once the model has loaded
 # A CPU multiplies no faster in larger batches, whose activations fall out of its caches, and others wait for less.
 BATCH_TOKENS, SMALLEST_BATCH = {"cuda": 2048, "mps": 2048, "cpu": 256}, 64
 WATCHED_TOKENS = 256
@@ -54,8 +56,10 @@ class ModelRunner:
 
     def __init__(self, backend: Backend, hardware: Hardware) -> None:
         self.backend, self.hardware = backend, hardware
-        self.features, self.prefixes, self.answers = Cache(FEATURE_BYTES), Cache(PREFIX_BYTES), Cache(ANSWER_BYTES)
-        self.openings = Cache(OPENING_BYTES)
+        budgets = FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES, OPENING_BYTES
+        free = container.free_memory() if hardware.kind == "cpu" else None
+        share = 1 if free is None else min(1, CACHES_SHARE * free / sum(budgets))
+        self.features, self.prefixes, self.answers, self.openings = (Cache(int(share * one)) for one in budgets)
         self.shares_openings = hardware.kind == "cpu" and not backend.is_remote  # a GPU would lose more by the pass
         self.batch_tokens = max(BATCH_TOKENS.values()) if backend.is_remote else BATCH_TOKENS[hardware.kind]
 

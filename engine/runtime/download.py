@@ -10,9 +10,20 @@ from pathlib import Path
 from huggingface_hub.utils import tqdm
 
 from ..backends.declared import ONEJEV, checked_model_type
-from ..protocol import InputError, Message, quote
-from .hub import HUB_ID, DownloadError, cached_repos, cached_revisions, fetch, has_all_weights, listing
+from ..protocol import InputError, Message, joined, message_of, quote
+from .hub import (
+    HUB_ID,
+    DownloadError,
+    cached_repos,
+    cached_revisions,
+    check_disk_holds,
+    fetch,
+    has_all_weights,
+    listing,
+)
 
+SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
+SMALL_MODEL_BYTES = 1_700_000_000
 FALLBACK_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 SMALL_FILES = (".json", ".jinja", ".txt", ".model")
 CONFIGS = ("config.json", "adapter_config.json")  # fetched after the other small files, so they vouch for those
@@ -43,27 +54,26 @@ def locate_model(
     if model != "auto":
         return locate(model, weights, check=check)
     wanted = default()
-    try:
-        return Located(wanted, _download(wanted, weights, check))
-    except InputError as error:
-        failure = error
-    found = _cached_onejev(fits)
-    if found:
-        name, folder = found
-        warning = Message("{error} The answers come from {model}, which is already on this machine.", failure, name)
-    else:
-        name = FALLBACK_MODEL
-        warning = Message(
-            "{error} The answers come from {model}, a small general model, and not from OneJev.", failure, name
-        )
+    failures: list[InputError] = []
+    for name in dict.fromkeys([wanted, SMALL_MODEL if fits(SMALL_MODEL_BYTES) else wanted, FALLBACK_MODEL]):
         try:
             folder = _download(name, weights, check)
         except InputError as error:
-            raise InputError(
-                "Could not download {model}. {error} Check the connection, or name a folder that holds a model.",
-                wanted,
-                error,
-            ) from error
+            failures.append(error)
+            if len(failures) == 1 and (cached := _cached_onejev(fits)):
+                return _replacement(*cached, Message("which is already on this machine"), failures)
+        else:
+            if not failures:
+                return Located(name, folder)
+            if name == SMALL_MODEL:
+                return _replacement(name, folder, Message("a smaller OneJev"), failures)
+            return _replacement(name, folder, Message("a small general model, and not from OneJev"), failures)
+    raise InputError("{errors} You can also name a folder that holds a model.", joined(map(message_of, failures)))
+
+
+def _replacement(name: str, folder: Path, description: Message, failures: Sequence[InputError]) -> Located:
+    causes = joined(map(message_of, failures))
+    warning = Message("{errors} The answers come from {model}, {description}.", causes, name, description)
     log.warning(warning)
     return Located(name, folder, (warning,))
 
@@ -102,17 +112,17 @@ def fingerprint(files: Sequence[Path]) -> str:
 
 def _download(repo: str, weights: bool, check: Check | None) -> Path:
     """The newest revision or, failing that, the last one that arrived whole."""
+    whole = cached_revisions(repo, _is_whole if weights else _has_config)
     try:
-        return _newest(repo, weights, check)
+        return _newest(repo, weights, check, is_patient=not whole)
     except DownloadError:
-        whole = cached_revisions(repo, _is_whole if weights else _has_config)
         if not whole:
             raise
         return whole[0]
 
 
-def _newest(repo: str, weights: bool, check: Check | None) -> Path:
-    revision, files = listing(repo)
+def _newest(repo: str, weights: bool, check: Check | None, is_patient: bool) -> Path:
+    revision, files = listing(repo, is_patient)
     small = [file for file in files if "/" not in file and file.endswith(SMALL_FILES)]
     large = [file for file in files if "/" not in file and file.endswith(".safetensors")]
     if not small or (weights and not large):
@@ -125,6 +135,7 @@ def _newest(repo: str, weights: bool, check: Check | None) -> Path:
     if missing and check:
         check(folder, repo)
     if missing:
+        check_disk_holds(repo, sum(files[file] for file in missing))
         for file in tqdm(missing, desc=f"Downloading {repo}", unit="file"):
             fetch(repo, file, revision)
         fetch(repo, small[0], None)  # only now does the cache call this revision `main`, for other programs too

@@ -21,6 +21,7 @@ from ..store import machine
 from . import forking
 from .computation import Computation, ModelRunner, Outcome, Work
 from .gpu_calls import Call, Compute, Errand, GpuCalls
+from .index_model import IndexModel
 from .lessons import Lessons
 from .loading import ModelInfo, load_model
 from .maps import Survey
@@ -142,6 +143,10 @@ class Engine(Lens):
         """Encode the media, and perhaps run the prefix, of a request that is likely to come. All else goes first."""
         work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
         self._take_turns(work, caller, Priority.AHEAD)
+
+    def index_model(self) -> IndexModel:
+        """A search's index on this model's device, where the two take turns."""
+        return IndexModel(None, self.info.hardware.device_name, self.scheduler)
 
     def _needs_features(self, plan: Plan, prompt: Prompt) -> bool:
         """A lesson is about one picture or video, at the model's own budget."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..backends.declared import check_is_no_pointer
 from ..protocol import InputError, Message, quote
 from .hub import HUB_ID, DownloadError, cached_revisions, fetch, listing
 
@@ -18,14 +19,15 @@ def locate_gguf(gguf: str, mmproj: str | None) -> tuple[Path, Path | None]:
     if projector and not projector.is_file():
         raise InputError("There is no projector file {mmproj}.", quote(mmproj, 200))
     if model.is_file():
+        check_is_no_pointer(model, model.stem)
         beside = None if projector else _projector(model.name, [path.name for path in model.parent.glob("*.gguf")])
         return model, model.with_name(beside) if beside else projector
     if repo.lower().endswith(".gguf") or not HUB_ID.fullmatch(repo):
         raise InputError("The GGUF {gguf} is neither a file nor a Hub id such as owner/name:Q8_0.", quote(gguf, 200))
     wanted = (quantization or DEFAULT_QUANTIZATION).lower()
     try:
-        revision, files = listing(repo)
-        chosen, beside = _choose(repo, wanted, files)
+        revision, files = listing(repo, is_patient=not cached_revisions(repo, Path.is_dir))
+        chosen, beside = _choose(repo, wanted, list(files))
         model = fetch(repo, chosen, revision)
         return model, fetch(repo, beside, revision) if beside and not projector else projector
     except DownloadError:

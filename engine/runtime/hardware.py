@@ -2,7 +2,8 @@
 
 import gc
 import logging
-import shutil
+import math
+import os
 from dataclasses import dataclass
 
 import psutil
@@ -12,20 +13,16 @@ from ..backends.base import Placement
 from ..backends.cpu import bfloat16_pays
 from ..backends.linear import int8_library
 from ..protocol import InputError, Message, quote
+from . import container, nvidia
+from .download import LARGE_MODEL, SMALL_MODEL
 from .settings import Settings
 
-SMALL_MODEL, LARGE_MODEL = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
 # The 4B less its embedding table, which stays in host memory; and room for activations and caches.
 LARGE_MODEL_BYTES, WORKING_BYTES = 7.8e9, 2.5e9
 APPLE_SHARE = 0.7  # its GPU's memory is also the browser's, so a 16 GB Mac has no room for the 4B
 
 IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
-NO_CUDA = Message(
-    "This machine has an NVIDIA card, but this torch was built without CUDA, as PyPI's is on Windows. To use the card, "
-    "run `pip uninstall -y torch torchvision`, and then "
-    "`pip install torch torchvision --index-url https://download.pytorch.org/whl/cu130`. "
-    "https://pytorch.org/get-started/locally has the address for an older card or driver."
-)
+CPU_WORKING_BYTES = 0.5e9  # a request's activations, beside the weights
 
 log = logging.getLogger("jevlens")
 
@@ -37,6 +34,7 @@ class Hardware:
 
     @classmethod
     def choose(cls, settings: Settings) -> "Hardware":
+        _keep_to_the_cpu_limit()
         device, tokens = settings.device, settings.max_image_tokens
         devices = tuple(dict.fromkeys(_device(name.strip()) for name in str(device).split(",")))
         if len(devices) > 1 and any(one.type != "cuda" for one in devices):
@@ -71,8 +69,24 @@ class Hardware:
         elif self.kind == "mps":
             room = APPLE_SHARE * torch.mps.recommended_max_memory()
         else:
-            room = psutil.virtual_memory().available
+            free = container.free_memory()
+            room = min(psutil.virtual_memory().available, math.inf if free is None else free)
         return room >= stored_bytes * self.placement.dtype.itemsize / 2 + WORKING_BYTES
+
+    def check_container_holds(self, name: str, parameters: int) -> None:
+        """Refuses a model with which the container would be killed, without a word, as it loads."""
+        free, each = container.free_memory(), 1 if self.placement.int8 else self.placement.dtype.itemsize
+        needed = parameters * each + CPU_WORKING_BYTES
+        if self.kind == "cpu" and free is not None and needed > free:
+            raise InputError(
+                "{name} needs about {needed:.1f} GB of memory in {dtype}, and this container's limit leaves "
+                "{free:.1f} GB. Raise the limit, as with docker's --memory, or load {smaller}.",
+                name,
+                needed / 1e9,
+                self.dtype_name,
+                free / 1e9,
+                Message("a smaller model") if each < 4 else Message("it with --dtype bfloat16, which takes half"),
+            )
 
     def wait(self) -> None:
         """Let the devices finish, so that time is charged to the stage that spent it."""
@@ -92,22 +106,33 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(s in str(error).lower() for s in signs)
 
 
+def _keep_to_the_cpu_limit() -> None:
+    """torch starts a thread for each of the host's cores, which under a container's quota wait for each other."""
+    limit = container.cpu_limit()
+    is_chosen = "OMP_NUM_THREADS" in os.environ or "MKL_NUM_THREADS" in os.environ
+    if limit and limit < torch.get_num_threads() and not is_chosen:
+        torch.set_num_threads(limit)
+
+
 def _device(name: str) -> torch.device:
-    present = ["cpu"]  # the best first
-    if torch.backends.mps.is_available():
-        present.insert(0, "mps")
-    if torch.cuda.is_available():
-        present[:0] = ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
-    if "cuda" not in present and torch.version.cuda is None and shutil.which("nvidia-smi"):  # it comes with the driver
-        if name.startswith("cuda"):
-            raise InputError(NO_CUDA)
-        if name == "auto":
-            log.warning(NO_CUDA)
-    if name != "auto" and name not in present:
-        raise InputError(
-            "There is no device {name} on this machine. Choose from: auto, {present}.", quote(name), ", ".join(present)
-        )
-    return torch.device(present[0] if name == "auto" else name)
+    if name == "cpu":
+        return torch.device(name)
+    faults = nvidia.card_faults()
+    cards: dict[str, Message | None] = {"cuda": faults[0]} if faults else {}
+    cards |= {f"cuda:{number}": fault for number, fault in enumerate(faults)}
+    present = [card for card, fault in cards.items() if not fault]  # the best first
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if name == "auto":
+        if present[0] == "cpu" and (fault := faults[0] if faults else nvidia.why_no_card_is_seen()):
+            log.warning(Message("{fault} Until then, the model runs on the CPU.", fault))
+        return torch.device(present[0])
+    if name in present:
+        return torch.device(name)
+    if name.startswith("cuda") and (fault := cards.get(name) if faults else nvidia.why_no_card_is_seen()):
+        raise InputError(fault)
+    raise InputError(
+        "There is no device {name} on this machine. Choose from: auto, {present}.", quote(name), ", ".join(present)
+    )
 
 
 def _dtype(name: str, devices: tuple[torch.device, ...]) -> torch.dtype:

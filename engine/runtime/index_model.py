@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from ..backends.declared import check_is_no_pointer
+from ..backends.model_files import check_tokenizer
 from ..protocol import InputError, quote
 from .download import fingerprint, locate
+from .scheduler import Scheduler
 from .settings import Settings
 from .startup import loading_quickly
 
@@ -18,31 +21,38 @@ if TYPE_CHECKING:
     from ..backends.index_encoder import IndexEncoder
 
 INDEX_MODEL = "google/siglip2-base-patch16-224"
+WITHOUT_A_MODEL = Scheduler()  # for searches whose model is on a server, or has yet to load
 
 log = logging.getLogger("jevlens")
 
 
 class IndexModel:
-    def __init__(self, name: str | None = None, device: str = "auto") -> None:
+    """It loads and runs in the steps of `scheduler`, which should be that of any model on the same device."""
+
+    def __init__(self, name: str | None = None, device: str = "auto", scheduler: Scheduler | None = None) -> None:
         name = name or os.environ.get("JEVLENS_INDEX_MODEL") or INDEX_MODEL
         self._located, self._settings = locate(name), Settings(device=device)
+        self._scheduler = WITHOUT_A_MODEL if scheduler is None else scheduler
         weights = sorted(self._located.folder.glob("*.safetensors"))
         if not weights:
             raise InputError("There are no weights in {name}.", quote(name, 200))
+        for path in weights:
+            check_is_no_pointer(path, self._located.name)
         self.fingerprint = fingerprint(weights)
 
     @property
     def at_once(self) -> int:
-        return self._encoder.at_once
+        return self._scheduler.call(lambda: self._encoder.at_once)
 
     def pictures(self, pictures: Sequence[Image.Image]) -> np.ndarray:
-        return self._encoder.pictures(pictures)
+        return self._scheduler.call(lambda: self._encoder.pictures(pictures))
 
     def sentence(self, text: str) -> np.ndarray:
-        return self._encoder.sentence(text)
+        return self._scheduler.call(lambda: self._encoder.sentence(text))
 
     @cached_property
     def _encoder(self) -> "IndexEncoder":
+        check_tokenizer(self._located.folder, self._located.name)
         log.info("Loading %s for the index", self._located.name)
         with loading_quickly(self._settings):
             from safetensors import SafetensorError

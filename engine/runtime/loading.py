@@ -13,14 +13,16 @@ import torch
 from ..backends import cpu
 from ..backends.adapter import Adapter
 from ..backends.base import Backend
-from ..backends.declared import ONEJEV, check_format, checked_model_type
+from ..backends.declared import ONEJEV, check_format, check_is_no_pointer, checked_model_type
 from ..backends.llamacpp import process
 from ..backends.llamacpp.client import Client
+from ..backends.model_files import check_tokenizer, checked_parameter_count
 from ..backends.qwen35.weights import read_weights
 from ..backends.torch_internals import cpu_has_bfloat16
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
 from ..store.machine import findings_file
+from . import container
 from .calibration import Calibration
 from .download import Located, fingerprint, locate, locate_model
 from .gguf import locate_gguf, source_model
@@ -95,6 +97,8 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     if settings.adapter:
         tuned = locate(settings.adapter, noun=Message("adapter"))
         check_format(tuned.folder, tuned.name)
+        for path in tuned.folder.glob("*.safetensors"):
+            check_is_no_pointer(path, tuned.name)
         adapter = Adapter(tuned.folder)
         if model == "auto":
             model = adapter.base_model
@@ -103,6 +107,9 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     base = locate_model(model, hardware.default_model, check=open_checkpoint, fits=hardware.has_room_for)
     parts = [base, tuned] if tuned else [base]
     is_onejev = checked_model_type(base.folder, base.name) == ONEJEV
+    generic = None if is_onejev else open_checkpoint(base.folder, base.name)  # OneJev's opens beside its weights
+    check_tokenizer(base.folder, base.name)
+    hardware.check_container_holds(base.name, checked_parameter_count(base.folder, base.name))
     name, device, dtype = "+".join(part.name for part in parts), hardware.device_name, hardware.dtype_name
     calibration = given or Calibration.beside(parts[-1].folder)  # the base's is not the fine-tuned model's
     warnings = base.warnings
@@ -113,7 +120,10 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     if hardware.kind == "cpu":
         cpu.blocks_pay(hardware.placement.dtype)  # if that takes a race, it is run while nothing else is
     try:
-        checkpoint, backend = (_load_onejev if is_onejev else _load_generic)(base, hardware, adapter)
+        if generic:
+            checkpoint, backend = generic, generic.generic_backend(hardware.placement, hardware.image_tokens, adapter)
+        else:
+            checkpoint, backend = _load_onejev(base, hardware, adapter)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
@@ -151,11 +161,6 @@ def _load_onejev(model: Located, hardware: Hardware, adapter: Adapter | None) ->
     return checkpoint.result(), checkpoint.result().onejev_backend(weights, hardware.placement, hardware.image_tokens)
 
 
-def _load_generic(model: Located, hardware: Hardware, adapter: Adapter | None) -> tuple["Checkpoint", Backend]:
-    checkpoint = open_checkpoint(model.folder, model.name)
-    return checkpoint, checkpoint.generic_backend(hardware.placement, hardware.image_tokens, adapter)
-
-
 def _on_llama(settings: Settings, hardware: Hardware, given: Calibration | None) -> Loaded:
     from ..backends.llamacpp.backend import LlamaBackend
 
@@ -177,6 +182,7 @@ def _on_llama(settings: Settings, hardware: Hardware, given: Calibration | None)
     calibration = given or Calibration.beside(located.folder)
     if settings.gguf:
         log.info("Loading %s in llama-server", name)
-        client = process.start(program, weights, projector, settings.max_branch_tokens, hardware.image_tokens)
+        sizes = settings.max_branch_tokens, hardware.image_tokens
+        client = process.start(program, weights, projector, *sizes, container.cpu_limit())
     info = ModelInfo(settings.name or name, "llama.cpp", "gguf", hardware, model, files, calibration)
     return info, checkpoint, LlamaBackend(client, checkpoint.processor, hardware.image_tokens)

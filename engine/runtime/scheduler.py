@@ -6,12 +6,14 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..protocol import Cancelled
 
 POLL_SECONDS = 0.05  # how soon a caller's leaving is noticed
 ALIKE_UNDER_WAY = 4  # a request that has begun holds its prefix in memory, so only so many of like size take turns
+
+Value = TypeVar("Value")
 
 
 class Priority(IntEnum):
@@ -94,6 +96,17 @@ class Scheduler:
                 self._changed.notify_all()
         if task.error:
             raise task.error
+
+    def call(self, function: Callable[[], Value], priority: Priority = Priority.JOB) -> Value:
+        """Run other work on the model's device as one step, so that no two threads ever use the device at once."""
+        results: list[Value] = []
+
+        def step() -> Progress:
+            results.append(function())
+            return Progress.DONE
+
+        self.run(Task(step, Caller(), priority, 0))
+        return results[0]
 
     def serve(self, stopping: threading.Event) -> None:
         """Take every step in this thread, so that torch keeps one pool of threads and Ctrl+C can end a step."""

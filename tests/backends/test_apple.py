@@ -1,7 +1,9 @@
 """Every operation on the path has a kernel for Apple's GPUs, by torch's own table of them. No such GPU is run."""
 
+import os
 from functools import cache
 from importlib import resources
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from engine import Engine
 from engine.backends import attending
+from engine.backends.generic import pretrained
 from engine.backends.qwen35 import delta
 from engine.diagnostics.reference import Reference
 from engine.media.sources import media_items
@@ -102,3 +105,10 @@ def test_it_stays_exact_when_all_keys_are_alike(size):
     lower = torch.full((3, size, size), 0.99).tril()
     expected = torch.linalg.inv(lower.double().tril(-1) + torch.eye(size))
     assert (delta._inverse_by_products(lower) - expected).abs().max() < 1e-5
+
+
+@pytest.mark.parametrize(("device", "expected"), [("mps", "1"), ("cpu", "")])
+def test_transformers_loads_onto_apples_gpu_from_one_thread(monkeypatch, device, expected):
+    monkeypatch.setenv("HF_DEACTIVATE_ASYNC_LOAD", "")
+    kind = SimpleNamespace(from_pretrained=lambda *_, **__: os.environ["HF_DEACTIVATE_ASYNC_LOAD"])
+    assert pretrained("any", torch.device(device), kind) == expected

@@ -48,7 +48,7 @@ def test_a_causal_readout_the_published_format_and_keys_nested_by_another_releas
     ("damage", "reason"),
     [
         (lambda weights: save({k: v for k, v in weights.items() if "layers.2.mlp" not in k}), "lack layers.2.mlp"),
-        (lambda weights: save(weights)[:-1000], "Cannot read the weights in model.safetensors"),
+        (lambda weights: save(weights)[:-1000], "its model.safetensors is damaged or cut short"),
         (lambda weights: None, "model.safetensors"),
     ],
     ids=["missing tensors", "cut short", "no file"],

@@ -78,7 +78,7 @@ def test_the_handshake_and_a_slip_come_before_the_model_loads(variant, tmp_path)
         flags, tmp_path, [("ask", {"media": [], "questions": []}), ("ask", {"media": [], "questions": ["A"]})]
     )
     assert (len(tools), "no question" in slip.content[0].text) == (4, True)
-    assert first.is_error and "Cannot read the weights" in first.content[0].text
+    assert first.is_error and "model.safetensors is damaged" in first.content[0].text
 
 
 def test_folders_pages_inline_pictures_find_and_timeline_equal_the_api_and_stay_under_the_root(tiny, tmp_path):

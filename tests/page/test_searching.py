@@ -5,12 +5,16 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import torch
 from playwright.sync_api import expect
 
 from engine.jobs.batch.opened import OpenedBatch
 from engine.page.launch import running
+from engine.runtime.computation import Computation
 from engine.server.options import ServerOptions
 from tests.support.searches import DOG, ByColour, Judge, library
+from tests.support.servers import until
+from tests.support.visitors import Visitor
 
 
 @contextmanager
@@ -20,11 +24,37 @@ def opened(engine, path, data):
         yield server.url
 
 
+def test_the_index_loads_and_runs_on_the_models_device_and_thread(tiny, tmp_path, monkeypatch):
+    class Noting(ByColour):
+        def __init__(self, folder, placement):
+            used.add((placement.devices[0].type, threading.current_thread()))
+
+        def pictures(self, pictures):
+            used.add(("cpu", threading.current_thread()))
+            return super().pictures(pictures)
+
+    def step(computation):
+        used.add(("cpu", threading.current_thread()))
+        return plain_step(computation)
+
+    used, plain_step = set(), Computation.step
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JEVLENS_INDEX_MODEL", tiny.info.checkpoint)
+    monkeypatch.setattr("engine.backends.index_encoder.IndexEncoder", Noting)
+    monkeypatch.setattr(Computation, "step", step)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)  # which `auto` would choose
+    library(70, 2)
+    with opened(tiny, "photos", tmp_path / "data") as url, Visitor.at(url) as visitor:
+        visitor.call("/search", json={"statement": DOG, "asks_all": False})
+        until(lambda: "matches" in visitor.call("/jobs/search").json()["html"].lower())
+    assert (Noting.encoded - ByColour.encoded, len(used), next(iter(used))[0]) == (70, 1, "cpu")
+
+
 def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server(
     tiny, visit, jevlens, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("engine.server.browser.making.IndexModel", ByColour)
+    monkeypatch.setattr("engine.runtime.engine.IndexModel", ByColour)
     dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
     monkeypatch.setattr(tiny, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request))
 

@@ -1,13 +1,17 @@
 """Models by Hub id, through the Hub's own client and a Hub on loopback."""
 
+import errno
 import json
 import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
+from unittest import mock
 
 import huggingface_hub
 import pytest
@@ -19,9 +23,12 @@ from engine.runtime.download import FALLBACK_MODEL, locate, locate_model
 from engine.runtime.hardware import LARGE_MODEL, SMALL_MODEL
 from engine.runtime.loading import prompt_text
 from engine.runtime.settings import Settings
+from tests.support.forward_proxies import forward_proxy, set_proxies
 from tests.support.hub import mock_hub, use_hub
+from tests.support.loopback import free_port
 from tests.support.places import ROOT
 from tests.support.processes import run
+from tests.support.proxies import nginx
 
 
 @pytest.fixture
@@ -105,6 +112,80 @@ def test_an_interrupted_update_leaves_the_earlier_revision_in_use(hub, tmp_path,
     assert weights() == "new"
     del repositories["some/model"]
     assert weights() == "new"
+
+
+def test_when_the_4b_fails_the_small_onejev_comes_before_smolvlm(hub, tmp_path):
+    hub[0].update({name: small_repository(tmp_path / name[-4:]) for name in (LARGE_MODEL, SMALL_MODEL, FALLBACK_MODEL)})
+    (hub[0][LARGE_MODEL] / "large.safetensors").write_text("refused")
+    hub[2].add("large.safetensors")
+    found = locate_model("auto", lambda: LARGE_MODEL)
+    assert (found.name, LARGE_MODEL in found.warnings[0], "a smaller OneJev" in found.warnings[0]) == (
+        SMALL_MODEL,
+        True,
+        True,
+    )
+
+
+def test_a_busy_hub_is_asked_again_unless_the_model_is_here_already(tmp_path, monkeypatch):
+    busy = [429, 503, 429]
+    with mock_hub({LARGE_MODEL: small_repository(tmp_path / "a")}, busy=busy) as (address, _):
+        use_hub(monkeypatch, address, tmp_path / "cache")
+        assert (locate_model("auto", lambda: LARGE_MODEL).warnings, busy) == ((), [])
+        busy += [429] * 5
+        assert (locate(LARGE_MODEL).name, len(busy)) == (LARGE_MODEL, 4)
+        use_hub(monkeypatch, address, tmp_path / "empty cache")
+        with pytest.raises(InputError, match="429: too many requests"):
+            locate(LARGE_MODEL)
+
+
+def test_a_mirror_works_where_xets_host_does_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_XET", False)
+    with mock_hub({"some/model": small_repository(tmp_path / "a")}, with_xet=True) as (address, _):
+        use_hub(monkeypatch, address, tmp_path / "cache")
+        assert (locate("some/model").folder / "model.safetensors").read_text() == "old"
+    assert huggingface_hub.constants.HF_HUB_DISABLE_XET is False
+
+
+def test_a_disk_that_is_full_or_cannot_be_written_is_named(hub, tmp_path, monkeypatch):
+    hub[0]["some/model"] = small_repository(tmp_path / "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2))
+        with pytest.raises(InputError, match=r"GB are free: the disk of .*cache.* is full; .*HF_HOME"):
+            locate("some/model")
+    assert "model.safetensors" not in hub[1]
+    for code, cause in ((errno.ENOSPC, "is full"), (errno.EACCES, "cannot be written: permission denied; set HF_HOME")):
+        failure = OSError(code, os.strerror(code), "blobs")
+        monkeypatch.setattr(huggingface_hub.file_download, "http_get", mock.Mock(side_effect=failure))
+        with pytest.raises(InputError, match=cause):
+            locate("some/model")
+
+
+def test_a_certificate_that_is_not_trusted_is_named(tmp_path, monkeypatch):
+    with nginx("", tmp_path / "nginx", certified=["localhost"]) as port:
+        use_hub(monkeypatch, f"https://localhost:{port}", tmp_path / "cache")
+        with pytest.raises(InputError, match=r"the certificate of localhost is not trusted.*SSL_CERT_FILE"):
+            locate_model("auto", lambda: SMALL_MODEL)
+
+
+@pytest.mark.parametrize(
+    ("proxy", "hub_address", "refusal", "cause"),
+    [
+        ("http://me:secret@{}", "https://hub.test", "403 Forbidden", "refused the connection with 403"),
+        ("http://{}", "http://hub.test", "407 Log In", "refused the connection with 407"),
+        ("http://{}", "http://hub.test", "403 Forbidden", "or the Hub behind it, answered 403"),
+        ("socks5://{}", "https://hub.test", "", "refused the connection"),
+        ("http://{1}", "https://hub.test", "", "cannot be reached"),
+    ],
+)
+def test_a_proxys_refusal_is_named(tmp_path, monkeypatch, proxy, hub_address, refusal, cause):
+    with forward_proxy({}, refusal) as (address, _):
+        set_proxies(monkeypatch, all_proxy=proxy.format(address, f"127.0.0.1:{free_port()}"))
+        use_hub(monkeypatch, hub_address, tmp_path)
+        huggingface_hub.close_session()  # whose client has read the earlier settings
+        with pytest.raises(InputError, match=f"the proxy at .*127.0.0.1.*{cause}.*check https_proxy") as failure:
+            locate("some/model")
+    huggingface_hub.close_session()
+    assert "secret" not in str(failure.value)
 
 
 def test_a_hub_that_says_nothing_is_given_up(hub, tmp_path, monkeypatch):

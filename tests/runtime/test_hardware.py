@@ -4,6 +4,7 @@ import shutil
 from importlib import metadata
 from itertools import cycle
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
@@ -18,6 +19,8 @@ from engine.store import machine
 from tests.support.places import SAMPLES
 
 SMALL, LARGE = "OmniJev/OneJev1.6-0.8B", "OmniJev/OneJev1.6-4B"
+NO_DRIVER = "Found no NVIDIA driver on your system. Please check that you have an NVIDIA GPU"
+OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040). Please update your GPU driver"
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +33,9 @@ def fake(monkeypatch, capability=None, gigabytes=0, apple=False, cpu_bfloat16=0)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(capability is not None))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_90a", "sm_100", "sm_120"])
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device=None: "Tesla")
+    monkeypatch.setattr(torch.cuda, "init", mock.Mock(side_effect=RuntimeError(NO_DRIVER)))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda *_, **__: True)  # as a real T4 claims
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device=None: (gigabytes * 1e9, gigabytes * 1e9))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: apple)
@@ -138,19 +144,38 @@ def test_what_the_machine_lacks_is_refused(monkeypatch, options, message):
 
 
 @pytest.mark.parametrize(
-    ("built_for", "has_card", "is_told"), [(None, True, True), (None, False, False), ("13.0", True, False)]
+    ("built_for", "has_driver", "failure", "card", "told"),
+    [
+        (None, True, "", None, "built without CUDA"),
+        (None, False, "", None, None),
+        ("13.0", False, NO_DRIVER, None, None),
+        ("13.0", True, "No CUDA GPUs are available", None, None),
+        ("13.0", True, OLD_DRIVER, None, "too old (found version 12040)). To use the card, update the driver"),
+        ("13.0", False, OLD_DRIVER, None, "built for CUDA 13.0"),
+        ("13.0", True, "", (6, 0), "no code for the card Tesla, whose compute capability is 6.0"),
+        ("13.0", True, "", (7, 0), "download.pytorch.org/whl/cu126"),
+        ("13.0", True, "", (13, 0), "pip install --upgrade torch"),
+    ],
 )
-def test_a_card_that_torch_was_not_built_for_gets_what_to_install(monkeypatch, built_for, has_card, is_told):
-    fake(monkeypatch)
+def test_a_card_that_torch_cannot_use_gets_the_cause_and_what_to_install(
+    monkeypatch, built_for, has_driver, failure, card, told
+):
+    fake(monkeypatch, capability=card, gigabytes=16)
+    torch.cuda.init.side_effect = RuntimeError(failure)
     monkeypatch.setattr(torch.version, "cuda", built_for)
-    monkeypatch.setattr(shutil, "which", lambda program: has_card and program == "nvidia-smi")
+    monkeypatch.setattr(shutil, "which", lambda program: has_driver and program == "nvidia-smi")
     monkeypatch.setattr(hardware.log, "warning", (said := []).append)
     assert [Hardware.choose(Settings(device=name)).kind for name in ("auto", "cpu")] == ["cpu", "cpu"]
     with pytest.raises(InputError) as refusal:
         Hardware.choose(Settings(device="cuda"))
-    assert ["pip install torch torchvision --index-url" in text for text in (*said, str(refusal.value))] == (
-        [True, True] if is_told else [False]
-    )
+    assert [(told or "no device") in text for text in (*said, str(refusal.value))] == [True] * (2 if told else 1)
+
+
+def test_auto_passes_over_an_old_card_to_one_that_works(monkeypatch):
+    fake(monkeypatch, capability=(6, 1), gigabytes=8)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (6, 1) if device == 0 else (8, 6))
+    assert Hardware.choose(Settings()).device_name == "cuda:1"
 
 
 def test_colabs_old_torchao_gets_a_command_that_replaces_it(monkeypatch):

@@ -16,11 +16,13 @@ COMMIT = "1" * 40
 
 
 @contextmanager
-def mock_hub(repositories, sending=None):
+def mock_hub(repositories, sending=None, busy=(), with_xet=False):
     """Yields the Hub's address, and the list of files that were downloaded from it.
 
     A repository's revision follows from its folder's name.
     `sending` sees each file's name first, and may wait, or refuse it by returning true.
+    `busy` is a list of statuses, of which each listing takes and answers the first, while there are any.
+    `with_xet` offers each file through Xet too, whose token is then refused.
     """
     downloads = []
 
@@ -31,6 +33,8 @@ def mock_hub(repositories, sending=None):
             parts = re.match(r"/(api/models/)?([^/]+/[^/]+)/?(\w*)/?[^/]*/?(.*)", urlsplit(self.path).path)
             if not parts or parts[2] not in repositories:
                 return self.reply(403, b"")
+            if parts[1] and busy:
+                return self.send_json({}, busy.pop(0), {"Retry-After": "0"})
             folder = repositories[parts[2]]
             self.commit = etag(folder.name.encode())
             if not parts[1]:
@@ -59,6 +63,9 @@ def mock_hub(repositories, sending=None):
             self.send_response(status)
             for name, value in {"Content-Length": len(body), "ETag": etag(body), "X-Repo-Commit": self.commit}.items():
                 self.send_header(name, str(value))
+            if with_xet:
+                self.send_header("X-Xet-Hash", hashlib.sha256(body).hexdigest())
+                self.send_header("X-Xet-Refresh-Route", f"http://{self.headers['Host']}/no/xet/token")
             self.end_headers()
             if self.command == "GET":
                 self.wfile.write(body)

@@ -23,7 +23,7 @@ def nginx(locations, folder, certified=(), settings=""):
     port = free_port()
     listen = f"listen 127.0.0.1:{port};"
     if certified:
-        _write_certificate(certified, folder)
+        write_certificate(certified, folder)
         listen = f"listen 127.0.0.1:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;"
     places = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(
@@ -44,7 +44,7 @@ def nginx(locations, folder, certified=(), settings=""):
             process.terminate()
 
 
-def _write_certificate(names, folder):
+def write_certificate(names, folder):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, names[0])])
     certificate = (

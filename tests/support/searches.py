@@ -30,7 +30,7 @@ class ByColour:
     fingerprint, at_once = "by colour", 8
     encoded = 0
 
-    def __init__(self, name=None, device="auto"):
+    def __init__(self, name=None, device="auto", scheduler=None):
         pass
 
     def pictures(self, pictures):

@@ -38,12 +38,16 @@ def find_program(given: str | None) -> str:
     raise InputError("llama-server is not on the PATH. {advice}", HOW_TO_INSTALL)
 
 
-def start(program: str, model: Path, projector: Path | None, context: int, image_tokens: int) -> Client:
+def start(
+    program: str, model: Path, projector: Path | None, context: int, image_tokens: int, threads: int | None = None
+) -> Client:
     """Returns once the model is loaded. The key keeps other programs and web pages on this machine from using it."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port, key = probe.getsockname()[1], secrets.token_hex(16)
     options: dict[str, object] = {"--host": "127.0.0.1", "--port": port, "--model": model}
     options |= {"--ctx-size": context + 1, "--parallel": 1}
+    if threads and "LLAMA_ARG_THREADS" not in os.environ:
+        options["--threads"] = threads
     if projector:  # with limits that leave our pictures at the size that we gave them
         options |= {"--mmproj": projector, "--image-min-tokens": 1, "--image-max-tokens": image_tokens}
     try:

@@ -14,7 +14,6 @@ from ...jobs.search.job import SearchJob
 from ...jobs.spec import JobSpec, NamedFile, named_apart
 from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, Message, limits
-from ...runtime.index_model import IndexModel
 from ...store import jobs
 from ...store.database import Database
 from ..service import Service
@@ -38,7 +37,7 @@ class JobMaker:
 
     def __init__(self, service: Service, storage: Storage) -> None:
         self._service, self._storage, self._opened = service, storage, service.opened
-        self.search = self._opened and SearchJob(self._opened, IndexModel)
+        self.search = self._opened and SearchJob(self._opened, lambda: service.engine.index_model())
         self._made: LRUCache[Place, Job] = LRUCache(2 * limits.JOBS)
         self._lock = threading.Lock()
 
