@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import tempfile
 
 import pytest
@@ -15,11 +16,12 @@ SLOW_FILES = """
     test_download test_verify test_lasting test_belonging test_proxy test_access test_notebook test_serve test_looking
     test_labelling test_mcp test_teaching test_libreoffice test_migration test_other_browsers
     test_recordings test_views test_reported test_labels_by_picture test_following test_batch_command
-    test_timeline test_watch test_change test_decisions test_blocked test_dtypes
+    test_timeline test_watch test_change test_decisions test_blocked test_dtypes test_crowd test_machines
 """.split()  # noqa: SIM905
 SLOW_FIXTURES = {"browser", "smolvlm_folder"}
 
 collect_less_often()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, and tests end on it
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each has one core, and ports of its own
     os.environ |= {"OMP_NUM_THREADS": "1", "GRADIO_SERVER_PORT": str(17_000 + 100 * int(worker.removeprefix("gw")))}
 
@@ -38,6 +40,8 @@ def pytest_collection(session):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if collection_path.stem == "test_colab":
+        return config.option.markexpr != "colab"
     return (config.option.markexpr == "not slow" and collection_path.stem in SLOW_FILES) or None
 
 

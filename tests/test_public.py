@@ -87,6 +87,7 @@ def test_the_arguments(function, expected):
 def test_the_commands_their_flags_and_their_variables():
     commands = typer.main.get_command(app).commands
     found = {name: {flag for p in c.params for flag in (*p.opts, *p.secondary_opts)} for name, c in commands.items()}
+    assert found.pop("links") == {"--data-dir", "--delete"}
     assert found == {name: {*flags.split(), *MODEL.split()} for name, flags in FLAGS.items()}
     assert all(one.envvar == f"JEVLENS_{one.name.upper()}" for one in commands["serve"].params)
 

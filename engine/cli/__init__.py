@@ -4,11 +4,13 @@ import io
 import logging
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 import typer
 
 from ..protocol import InputError, ModelError
+from ..protocol.proxies import use_proxy_settings
 from ..runtime.startup import collect_less_often, quiet_libraries
 from .ask import ask
 from .batch import batch
@@ -19,6 +21,7 @@ from .evaluate import evaluate
 from .find import find
 from .flag_order import InOrder
 from .learn import learn
+from .links import links
 from .mcp import mcp
 from .open import open_page
 from .serve import serve
@@ -51,6 +54,7 @@ for command in (
     watch,
     evaluate,
     learn,
+    links,
     mcp,
     verify,
     bench,
@@ -67,6 +71,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe would get a code page that lacks most scripts
     quiet_libraries()
+    with suppress(InputError):  # a command that needs the network reports it
+        use_proxy_settings()
     log = logging.getLogger("jevlens")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

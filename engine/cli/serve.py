@@ -9,6 +9,7 @@ from typer import Option
 from ..protocol import InputError
 from ..runtime.settings import Settings, gpu_is_rationed
 from ..server.options import ServerOptions
+from ..server.preflight import check_can_serve
 from .options import MODEL_OPTIONS, open_model, with_options
 from .output import print_warnings
 
@@ -54,6 +55,7 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
     if table_or_folder and not options.ui:
         raise InputError("open serves the page, so leave out --no-ui.")
+    check_can_serve(options)
     opened = OpenedBatch(table_or_folder, options.data_folder) if table_or_folder else None
     if gpu_is_rationed():
         from ..page.zerogpu import on_zero_gpu  # before the model loads

@@ -10,6 +10,7 @@ from PIL import Image, ImageSequence
 
 from ..protocol import MediaItem, Message, unreadable
 from .containers import video_container
+from .decoders import decodes, each_decoded
 from .images import read_picture
 from .motion_jpeg import is_motion_jpeg
 from .movie import Movie, Still
@@ -29,6 +30,7 @@ class Animation:
     notes: tuple[Message, ...] = ()
 
     @classmethod
+    @decodes
     def scan(cls, source: Path | bytes, name: str) -> "Animation":
         with open_source(source, name) as file:
             if is_motion_jpeg(file):
@@ -51,6 +53,9 @@ class Animation:
         return self.ends[-1]
 
     def frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
+        return each_decoded(self._frames_at(instants, pixels))
+
+    def _frames_at(self, instants: Sequence[float], pixels: int) -> Iterator[Image.Image]:
         with opened(MediaItem(self.source, self.name)) as image:
             for instant in instants:
                 image.seek(min(bisect_right(self.ends, instant + 1e-9), len(self.ends) - 1))

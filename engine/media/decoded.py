@@ -8,6 +8,8 @@ from PIL import Image
 
 from ..protocol import Message
 
+DIGEST_ROWS = 256
+
 Box = tuple[float, float, float, float]  # left, top, right and bottom, in fractions of the whole upright picture
 
 
@@ -58,7 +60,8 @@ class Media:
         shape = Shape(frames[0].size, None if times is None else tuple(times))
         digest = hashlib.sha256(repr(shape).encode())
         for frame in frames:
-            digest.update(frame.tobytes())
+            for top in range(0, frame.height, DIGEST_ROWS):  # or a large one would be in memory three times
+                digest.update(frame.crop((0, top, frame.width, min(top + DIGEST_ROWS, frame.height))).tobytes())
         return cls(name, tuple(frames), shape, full_size, tuple(notes), digest.digest(), box)
 
     def within(self, max_tokens: int | None) -> "Media":

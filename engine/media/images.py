@@ -12,6 +12,7 @@ from ..protocol import InputError, MediaItem, Message, Region, limits
 from . import hdr, pdf
 from .colour import Colours
 from .decoded import Media
+from .decoders import decodes
 from .motion_jpeg import is_motion_jpeg
 from .opening import DAMAGE, count_pages, opened
 from .regions import crop_of
@@ -59,6 +60,7 @@ def picture_size(item: MediaItem) -> tuple[int, int]:
         return image.size
 
 
+@decodes
 def read_picture(item: MediaItem, pixels: int | None) -> Media:
     """One that has far more than `pixels` is scaled down early, though not so far that the final scaling suffers."""
     if is_document(item):

@@ -14,6 +14,7 @@ from PIL import Image
 
 from ..protocol import InputError, Message, limits
 from .containers import video_container
+from .decoders import each_decoded
 from .hdr import tone_mapped
 from .packets import PacketIndex
 from .parts import Part, parts_of
@@ -99,6 +100,9 @@ class Movie:
         """An upright frame of at most `pixels` for each instant, in seconds from the start and in rising order.
 
         With `one_size`, a frame of another size than the first is fitted into the first's, between black bars."""
+        return each_decoded(self._stills_at(instants, pixels, one_size))
+
+    def _stills_at(self, instants: Sequence[float], pixels: int, one_size: bool) -> Iterator[Still]:
         is_news = not self._known_damage()
         notes: tuple[Message, ...] = ()
         # PyAV's own is kept for each thread and has workers, for which a forked child would wait for ever.

@@ -8,12 +8,14 @@ import av
 
 from ..protocol import MediaItem
 from .animation import open_video
+from .decoders import copies
 from .threads import free_only_in_this_process
 
 FRAMES_A_SECOND, MOST_FRAMES, PIXELS = 12, 1800, 640 * 360
 TICK = Fraction(1, 1000)
 
 
+@copies
 def playable(item: MediaItem) -> bytes:
     """A small MP4 without sound. A long video keeps its length, and has fewer frames a second."""
     movie, file = open_video(item.source, item.name), io.BytesIO()  # type: ignore[arg-type]

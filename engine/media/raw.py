@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 
 from ..protocol import limits
 from .colour import TIFF_PHOTOMETRIC
+from .decoders import decodes
 
 SUB_IFDS, DNG_VERSION, SENSOR_DATA = 330, 50706, (32803, 34892)
 ORIENTATIONS = {3: 3, 5: 8, 6: 6}  # EXIF's, by LibRaw's
@@ -20,6 +21,7 @@ def may_be_raw(tiff: Image.Image) -> bool:
     return is_cameras or DNG_VERSION in tags or tags.get(TIFF_PHOTOMETRIC) in SENSOR_DATA
 
 
+@decodes
 def open_raw(file: BinaryIO, name: str) -> Image.Image | None:
     """The camera's own preview if that is full size, or else the sensor's data developed. None if it is no RAW."""
     import rawpy  # here, since few pictures need it

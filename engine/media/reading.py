@@ -11,6 +11,7 @@ from ..protocol.attachments import Frames
 from ..protocol.views import with_page
 from .animation import Animation, open_video
 from .decoded import Budget, Media
+from .decoders import decodes
 from .images import is_document, page_count, read_picture
 from .movie import Movie
 from .opening import check_page
@@ -18,6 +19,7 @@ from .opening import check_page
 FRAMES_A_SECOND = 2
 
 
+@decodes
 def read_media(item: MediaItem, budget: Budget) -> Media:
     if isinstance(item.source, Frames):
         media = _from_frames(item, item.source, budget)
@@ -42,6 +44,7 @@ class Preview(NamedTuple):
     first_frame: tuple[float, float]  # its share of the picture's width and height
 
 
+@decodes
 def preview(item: MediaItem, side: int) -> Preview:
     """About `side` pixels across. A video shows as a few of its frames from start to end."""
     media = read_media(item, Budget(pixels=side**2 // (1 if is_document(item) else 4), frames=4))

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from PIL import Image
 
 from ..protocol import MediaItem, Message, Region, View, limits
-from .images import read_picture
+from .decoders import copies
+from .images import is_document, picture_size, read_picture
 from .movie import Movie
+from .regions import tile_count
 from .signs import is_pdf
 from .sources import head_of_source
 from .video_copy import write_clean_video
@@ -25,6 +27,7 @@ class Copy(NamedTuple):
     notes: tuple[Message, ...]  # about the original, such as a part that was not read. The copy itself looks whole
 
 
+@copies
 def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) -> Copy:
     """Writes the copy as `target`, but for the ending. Of a document it is the one page.
 
@@ -35,7 +38,7 @@ def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) 
         pixels = limits.PIXELS if item.view.region else MOST_SEEN  # a region is cropped before any scaling
         path, notes = write_clean_video(Movie.scan(item.source, item.name), target, pixels, frame_counts)
         return Copy(path, item.view, tuple(notes))
-    media = read_picture(replace(item, view=View(page=item.view.page)), None if is_pdf(head) else MOST_SEEN)
+    media = read_picture(replace(item, view=View(page=item.view.page)), pixels_to_keep(item))
     scale, view = media.frames[0].width / media.full_size[0], replace(item.view, page=None)
     if view.region:
         view = replace(view, region=Region(*(math.ceil(number * scale) for number in view.region)))
@@ -43,6 +46,15 @@ def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) 
         target = target.with_stem(f"{target.stem} (page {item.view.page})")
     path = _picture(media.frames[0], target, is_png=head.startswith(b"\x89PNG") or is_pdf(head))
     return Copy(path, view, media.notes)
+
+
+def pixels_to_keep(item: MediaItem) -> int | None:
+    """What to ask of `read_picture` for a copy: a photo is then halved from 34 megapixels on.
+
+    A model looks closer at a region and at a long picture's tiles, so those are halved only from 67 on."""
+    if is_document(item):
+        return None
+    return MOST_SEEN if item.view.region or tile_count(picture_size(item)) > 1 else MOST_SEEN // 2
 
 
 def _picture(picture: Image.Image, target: Path, is_png: bool) -> Path:

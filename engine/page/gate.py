@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 
+import anyio
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -13,7 +16,7 @@ from ..protocol import Cancelled, InputError, limits
 from ..render.html import render
 from ..render.language import ENGLISH
 from ..server.app import REQUEST_ID, create_api, is_api_path, request_id_of
-from ..server.body import receive_body
+from ..server.body import Charge, parsed_size, receive_body
 from ..server.browser import previews
 from ..server.browser.app import PREFIX
 from ..server.browser.calls import failure, language_of
@@ -46,20 +49,24 @@ class Gate:
         self._logins, self._head = Logins(), head(service) if service.options.ui else ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._gradio
-        if scope["type"] == "http":
-            request = Request(scope, receive)
+        if scope["type"] != "http":
+            # Calls wait for a decoder in these threads, and the usual forty would leave none for the page itself.
+            anyio.to_thread.current_default_thread_limiter().total_tokens = 2 * limits.PAGE_CALLS
+            return await self._gradio(scope, receive, send)
+        request = Request(scope, receive)
+        with ExitStack() as admitted:
             try:
                 if not self._options.private_proxy:
                     check_origin(request.headers, self._options.host, self._names())
-                app, receive = await self._route(request)
+                app, receive = await self._route(request, admitted)
             except (Refusal, InputError, Cancelled) as error:
                 is_page = scope["path"].startswith((f"{PREFIX}/", "/login"))
                 app = failure(request, error) if is_page else response_to(error, scope["path"])
                 app.headers[REQUEST_ID] = request_id_of(request)
-        await app(scope, receive, send)
+                admitted.close()
+            await app(scope, receive, send)
 
-    async def _route(self, request: Request) -> tuple[ASGIApp, Receive]:
+    async def _route(self, request: Request, admitted: ExitStack) -> tuple[ASGIApp, Receive]:
         path, ui = request.scope["path"], self._options.ui
         if is_api_path(path):
             spend_quota_of(request)
@@ -67,12 +74,18 @@ class Gate:
         if ui and path.startswith(f"{PREFIX}/") and path not in OUR_FILES:
             self._check_login(request)
             spend_quota_of(request)
-            return self._page_api, request.receive if path == f"{PREFIX}/upload" else await _bounded(request)
+            charge = self._admit(request, admitted)
+            return self._page_api, request.receive if path == f"{PREFIX}/upload" else await _bounded(request, charge)
         if ui and request.method == "POST" and path.rstrip("/") == "/login":
-            return await self._log_in(request), request.receive
+            return await self._log_in(request, self._admit(request, admitted)), request.receive
         if request.method in ("GET", "HEAD") and (ui or path in ("/", STARTED)):
             return await self._read(request), request.receive
         raise Refusal(404, "There is no such route.")
+
+    def _admit(self, request: Request, admitted: ExitStack) -> Charge:
+        """The call counts, with the bytes that it is charged, until its reply has been sent."""
+        calls = self._service.page_calls
+        return partial(calls.charge, admitted.enter_context(calls.admit(request.client and request.client.host)))
 
     async def _read(self, request: Request) -> ASGIApp:
         path = request.scope["path"]
@@ -106,8 +119,8 @@ class Gate:
         if not self._admits(request):
             raise Refusal(401, "Log in first.")
 
-    async def _log_in(self, request: Request) -> Response:
-        async with Request(request.scope, await _bounded(request, FORM_BYTES)).form(max_files=0) as form:
+    async def _log_in(self, request: Request, charge: Charge) -> Response:
+        async with Request(request.scope, await _bounded(request, charge, FORM_BYTES)).form(max_files=0) as form:
             user, password = str(form.get("username", "")).strip(), str(form.get("password", ""))
         if self._options.locked and not self._options.admits_login(user, password):
             await self._service.guesses.slow_down(request)
@@ -117,9 +130,11 @@ class Gate:
         return response
 
 
-async def _bounded(request: Request, limit: int = CALL_BYTES) -> Receive:
+async def _bounded(request: Request, charge: Charge, limit: int = CALL_BYTES) -> Receive:
     """FastAPI would read a body of any size."""
-    replay: list[Message] = [{"type": "http.request", "body": await receive_body(request, limit)}]
+    body = await receive_body(request, limit, charge)
+    charge(parsed_size(body))
+    replay: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive() -> Message:
         return replay.pop() if replay else await request.receive()

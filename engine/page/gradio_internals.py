@@ -10,6 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Gradio works out its own address from the headers, which a proxy may have changed. Only the browser knows it.
 OWN_ADDRESS = 'gradio_config.root = new URL(".", location).href.slice(0, -1);'
+# Opened by a Space's own address, as a link is, Gradio would add a header that calls the Hub and Google's fonts.
+NO_SPACE_HEADER = "gradio_config.space_id = null;"
 OWN_PREVIEW = re.compile(r'<meta\s+(property="og|name="twitter):[^>]*>')  # which advertises Gradio
 
 
@@ -43,7 +45,7 @@ def with_additions(gradio: ASGIApp, head: str, tail: str) -> ASGIApp:
         start, end, rest = html.rpartition("</body>")
         configured = start.index("</script>", start.index("window.gradio_config ="))
         after = start[configured:].replace("</head>", f"{head}</head>", 1)
-        html = f"{start[:configured]};{OWN_ADDRESS}{after}{tail}{end}{rest}"
+        html = f"{start[:configured]};{OWN_ADDRESS}{NO_SPACE_HEADER}{after}{tail}{end}{rest}"
         await HTMLResponse(html, sent[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
 
     return page

@@ -2,10 +2,9 @@
 
 import io
 import logging
-import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -14,15 +13,17 @@ import segno
 from starlette.middleware import Middleware
 
 from ..jobs.batch.opened import OpenedBatch
+from ..media.decoders import bounded_decoding
 from ..protocol import InputError
 from ..runtime.engine import Engine
 from ..server.browser.app import create_page_api, take_up_stored_work
 from ..server.options import ServerOptions
-from ..server.service import Service
+from ..server.preflight import check_address, check_can_serve
+from ..server.service import Service, decoder_count
 from .appearance import appearance
 from .gate import Gate
 from .gradio_internals import serve_own_script
-from .gradio_server import start_server
+from .gradio_server import own_temporary_folder, start_server
 from .layout import build_page
 
 OPEN_WARNING = (
@@ -44,38 +45,43 @@ class Running:
 
 @contextmanager
 def running(engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> Iterator[Running]:
+    check_can_serve(options)
     if opened:
         opened.begin(engine.identity(), engine.lessons(), options.debias)
     service = Service(engine, options, opened)
     if options.open_to_others:
         log.warning(OPEN_WARNING)
-    page, page_api = build_page(options), create_page_api(service)
+    page_api = create_page_api(service)
 
     def host_names() -> set[str]:
         """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
         public = [urlsplit(page.share_url).netloc] if page.share_url else []
         return {name.lower() for name in (*(options.allow_host or ()), *public)}
 
-    _launch(page, options, Middleware(Gate, service=service, page_api=page_api, host_names=host_names))
-    try:
-        serve_own_script(page)
-        if options.ui:
-            take_up_stored_work(page_api)
-        yield Running(service, page.local_url, page.share_url)
-    finally:
-        service.stop()
-        page.close(verbose=False)
-        if opened:
-            opened.sync(quiet_for=0)
+    with ExitStack() as decoding:
+        decoding.enter_context(bounded_decoding(decoder_count()))
+        with own_temporary_folder():
+            page = build_page(options)
+            _launch(page, options, Middleware(Gate, service=service, page_api=page_api, host_names=host_names))
+        try:
+            serve_own_script(page)
+            if options.ui:
+                take_up_stored_work(page_api)
+            yield Running(service, page.local_url, page.share_url)
+        finally:
+            service.stop()
+            decoding.close()  # so that those who wait for a decoder are answered before the port closes
+            page.close(verbose=False)
+            if opened:
+                opened.sync(quiet_for=0)
 
 
 def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
     """With no port, the first free one from 7860 is taken."""
     try:
-        _check_host(options.host)
         start_server(
             page,
-            server_name=options.host,
+            server_name=f"[{options.host.strip('[]')}]" if ":" in options.host else options.host,
             server_port=options.port,
             share=options.share,
             app_kwargs={"middleware": [gate]},
@@ -90,23 +96,9 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             enable_monitoring=False,
             **appearance(),
         )
-    except (OSError, UnicodeError) as error:
-        where = options.host if options.port is None else f"{options.host}:{options.port}"
-        raise InputError(
-            "Cannot listen on {where}: the port is taken, or the host is not this machine.", where
-        ) from error
-
-
-def _check_host(host: str) -> None:
-    """Gradio would try a hundred ports of a host that is not this machine, for 5 s each."""
-    failure = OSError()
-    for family, kind, _, _, address in socket.getaddrinfo(host.strip("[]") or "127.0.0.1", 0, type=socket.SOCK_STREAM):
-        try:
-            with socket.socket(family, kind) as probe:
-                return probe.bind(address)
-        except OSError as error:
-            failure = error
-    raise failure
+    except OSError as error:
+        check_address(options.host, options.port)  # another program may have taken the port meanwhile
+        raise InputError("The server could not start: {error}", error) from error
 
 
 def announcement(url: str | None) -> str:

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from ..media.decoded import Media, Shape
+from ..media.decoders import decodes
 from ..media.images import picture_size
 from ..media.reading import read_media
 from ..protocol import MediaItem, Message, Question, Request, limits, quote
@@ -58,6 +59,7 @@ class Planner:
             )
             limits.check_count(least, self.prompt_tokens, Message("The state"), AT_LEAST, TOO_LONG)
 
+    @decodes
     def _decode(self, item: MediaItem) -> Media:
         share = min(1, (item.view.max_tokens or math.inf) / self.sizer.image_tokens)
         budget = replace(self.sizer.budget, frames=max(2, int(share * self.sizer.budget.frames)))
@@ -89,7 +91,7 @@ class Planner:
         each = min(spare, min(self.prompt_tokens, self.context) - longest) // len(long)
         tiles = {}
         for mark in long:
-            cut = list(map(self._scaled, tiles_within(state.media[mark], media[mark], self.sizer, each)))
+            cut = self._tiles(state.media[mark], media[mark], each)
             if cut:
                 note = Message(
                     "The model saw {name} as {count} overlapping tiles of {seen}, since it is long.",
@@ -103,6 +105,10 @@ class Planner:
         state = state.with_parts({mark: len(cut) for mark, cut in tiles.items()})
         parts = tuple(part for mark, one in media.items() for part in tiles.get(mark, [one]))
         return self._prompt(state, self.chat.render(state), parts, debias, 0)
+
+    @decodes
+    def _tiles(self, item: MediaItem, whole: Media, spare: int) -> list[Media]:
+        return list(map(self._scaled, tiles_within(item, whole, self.sizer, spare)))
 
     def branch(self, prompt: Prompt, state: State, question: Question) -> Branch:
         """For a question of our own about the same prefix. It has no labels."""

@@ -5,8 +5,9 @@ import gzip
 import io
 import sys
 import threading
+import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from python_multipart.exceptions import FormParserError
@@ -25,6 +26,7 @@ else:
 # A body must arrive within this grace, plus a second for each of these bytes that it has brought.
 GRACE_SECONDS, SLOWEST_BYTES_A_SECOND = 10.0, 32 * 1024
 OPENERS: dict[str, Any] = {"gzip": gzip.open, "x-gzip": gzip.open, "zstd": zstd.open}
+OBJECT_BYTES = 32  # for each mark that opens or divides objects
 MOST_PARTS = 2 * limits.MEDIA_ITEMS
 BODY = Message("The body")
 
@@ -32,24 +34,44 @@ Charge = Callable[[int], object]  # is told of more bytes that are held, and may
 
 
 async def receive_body(request: Request, limit: int, charge: Charge = int) -> bytes:
-    declared = request.headers.get("content-length", "")
-    expected = int(declared) if declared.isdecimal() else 0
+    expected = declared_size(request)
     _check_size(expected, limit, BODY)
     charge(expected)
-    body, clock = io.BytesIO(), asyncio.get_running_loop().time
-    start = clock()
-    try:
-        async with asyncio.timeout(GRACE_SECONDS) as deadline:
-            async for chunk in request.stream():
-                _check_size(body.tell() + len(chunk), limit, BODY)
-                charge(0 if expected else len(chunk))
-                body.write(chunk)
-                deadline.reschedule(min(clock(), start + body.tell() / SLOWEST_BYTES_A_SECOND) + GRACE_SECONDS)
-    except TimeoutError:
-        raise Refusal(408, "The body stopped coming, or came too slowly, after {count:,} bytes.", body.tell()) from None
-    except ClientDisconnect:
-        raise Cancelled from None
+    body = io.BytesIO()
+    async for chunk in arriving(request):
+        _check_size(body.tell() + len(chunk), limit, BODY)
+        charge(0 if expected else len(chunk))
+        body.write(chunk)
     return body.getvalue()
+
+
+def declared_size(request: Request) -> int:
+    declared = request.headers.get("content-length", "")
+    return int(declared) if declared.isdecimal() else 0
+
+
+async def arriving(request: Request) -> AsyncIterator[bytes]:
+    """The body's chunks, unless they stall. The time that the caller spends on each is not held against the sender."""
+    chunks, count, waited = request.stream(), 0, 0.0
+    while True:
+        began, allowed = time.monotonic(), GRACE_SECONDS + min(0, count / SLOWEST_BYTES_A_SECOND - waited)
+        try:
+            async with asyncio.timeout(allowed):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise Refusal(408, "The body stopped coming, or came too slowly, after {count:,} bytes.", count) from None
+        except ClientDisconnect:
+            raise Cancelled from None
+        if chunk is None:
+            return
+        count += len(chunk)
+        waited += time.monotonic() - began
+        yield chunk
+
+
+def parsed_size(data: bytes) -> int:
+    """About how many more bytes this JSON takes as Python objects. 64 MB of "[]," would take gigabytes."""
+    return OBJECT_BYTES * sum(map(data.count, (b",", b"[", b"{")))
 
 
 def parse_body(body: bytes, headers: Mapping[str, str], charge: Charge) -> tuple[Any, dict[str, bytes]]:
@@ -68,8 +90,7 @@ def parse_body(body: bytes, headers: Mapping[str, str], charge: Charge) -> tuple
 
 
 def json_of(data: bytes) -> Any:
-    # 64 MB of "[]," would take gigabytes as Python objects. Text within its own limit cannot have this many marks.
-    if sum(map(data.count, (b",", b"[", b"{"))) > limits.TEXT_BYTES + 10**5:
+    if parsed_size(data) > OBJECT_BYTES * (limits.TEXT_BYTES + 10**5):  # which text within its own limit cannot
         raise InputError("The body takes the request's text over the limit of {limit} MB.", limits.TEXT_BYTES // 2**20)
     try:
         return parse_json(data.decode("utf-8-sig"), BODY)

@@ -15,9 +15,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..protocol import InputError, Message
+from ..protocol import InputError, Message, limits
 from .failures import Refusal
 
 # Each takes the database from one version to the next.
@@ -27,6 +27,7 @@ MIGRATIONS = (
     created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, saved TEXT NOT NULL
 )""",
     "CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE makers (id TEXT PRIMARY KEY, browser TEXT NOT NULL, visitor TEXT NOT NULL) WITHOUT ROWID",
 )
 VERSION = len(MIGRATIONS)
 ID = re.compile(r"[0-9a-f]{32}")
@@ -52,13 +53,37 @@ class Link:
         return cls(_hashed(f"id of {key}")[:32], key)
 
 
+@dataclass(frozen=True)
+class Maker:
+    """Who shares a link, and whether their links must keep within a share of the space."""
+
+    browser: str = ""
+    address: str = ""
+    has_share: bool = False
+
+    @property
+    def visitor(self) -> str:
+        """A short name for the address, which is stored in its place."""
+        return self.address and _hashed(f"visitor at {self.address}")[:8]
+
+
+NOBODY = Maker()
+
+
+class StoredLink(NamedTuple):
+    id: str
+    created: str
+    nbytes: int
+    visitor: str  # empty where the store did not yet record it
+
+
 class Links:
     """Several servers may use one folder. Nothing is created in it before the first link."""
 
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self._database, self._files, self._most = folder / "links.sqlite3", folder / "links", most_bytes
 
-    def add(self, saved: str, files: Sequence[Path], key: str | None = None) -> Link:
+    def add(self, saved: str, files: Sequence[Path], key: str | None = None, maker: Maker = NOBODY) -> Link:
         """A key that has its link already adds nothing."""
         link = Link.of(key or secrets.token_hex(16))
         size = len(saved.encode()) + sum(file.stat().st_size for file in files)
@@ -71,14 +96,11 @@ class Links:
                     return link
                 if database.execute("SELECT 1 FROM deleted WHERE id = ?", [link.id]).fetchone():
                     raise LinkDeleted
-                if size + database.execute("SELECT total(bytes) FROM links").fetchone()[0] > self._most:
-                    limit = self._most // 2**20
-                    raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit))
-                if size + SPARE_BYTES > shutil.disk_usage(self._files).free:
-                    raise not_shared(DISK_FULL)
+                self._check_room(database, size, maker)
                 _copy_durably(files, self._files / link.id)
                 row = link.id, _hashed(link.key), size, len(files), saved
                 database.execute("INSERT INTO links (id, key_hash, bytes, files, saved) VALUES (?, ?, ?, ?, ?)", row)
+                database.execute("INSERT INTO makers VALUES (?, ?, ?)", [link.id, maker.browser, maker.visitor])
         except (OSError, sqlite3.Error) as error:
             with suppress(InputError):
                 if not self.has(link.id):
@@ -103,13 +125,29 @@ class Links:
     def delete(self, link: Link) -> None:
         if not self.is_key_right(link):
             raise InputError("Only whoever made this link can delete it.")
+        self.remove(link.id)
+
+    def remove(self, link_id: str) -> None:
+        """Delete a link without its key, as the host may."""
         try:
             with self._writing() as database:
-                database.execute("DELETE FROM links WHERE id = ?", [link.id])
-                database.execute("INSERT OR IGNORE INTO deleted (id) VALUES (?)", [link.id])
+                database.execute("DELETE FROM links WHERE id = ?", [link_id])
+                database.execute("DELETE FROM makers WHERE id = ?", [link_id])
+                database.execute("INSERT OR IGNORE INTO deleted (id) VALUES (?)", [link_id])
         except sqlite3.Error as error:
             raise InputError("The link was not deleted: {error}.", cause_of(error)) from error
-        shutil.rmtree(self._files / link.id, ignore_errors=True)
+        shutil.rmtree(self._files / link_id, ignore_errors=True)
+
+    def all(self) -> list[StoredLink]:
+        """The oldest first."""
+        if not self._database.is_file():
+            return []
+        query = "SELECT id, created, bytes, coalesce(visitor, '') FROM links LEFT JOIN makers USING (id) ORDER BY 2, 1"
+        try:
+            with self._writing() as database:
+                return list(map(StoredLink._make, database.execute(query)))
+        except sqlite3.Error as error:
+            raise InputError("The link cannot be read: {error}.", cause_of(error)) from error
 
     def sweep(self) -> None:
         """Remove the folders that have no row. The lock keeps another server from being halfway through one."""
@@ -119,6 +157,26 @@ class Links:
                 for folder in self._files.iterdir():
                     if ID.fullmatch(folder.name) and folder.name not in known:
                         shutil.rmtree(folder, ignore_errors=True)
+
+    def _check_room(self, database: sqlite3.Connection, size: int, maker: Maker) -> None:
+        """Anyone can make more browsers' keys, so an address has a share too."""
+        query = """SELECT total(bytes), total(bytes * (browser = ?)), total(bytes * (visitor = ?))
+            FROM links LEFT JOIN makers USING (id)"""
+        used, of_browser, of_address = database.execute(query, [maker.browser, maker.visitor]).fetchone()
+        limit = self._most // 2**20
+        if size + used > self._most:
+            raise not_shared(Message("this server's links would pass their limit of {limit:,} MB", limit))
+        shares = (of_browser, limits.BROWSERS_DISK_SHARE), (of_address, limits.ADDRESSES_DISK_SHARE)
+        for own, share in shares if maker.has_share else ():
+            if size + own > share * self._most:
+                cause = Message(
+                    "the links from your browser or your network would pass {limit:,g} MB, which is one visitor's "
+                    "share of this server; delete some under My links",
+                    share * limit,
+                )
+                raise not_shared(cause)
+        if size + SPARE_BYTES > shutil.disk_usage(self._files).free:
+            raise not_shared(DISK_FULL)
 
     def _row(self, link_id: str) -> tuple[str, int, str, str]:
         row = self._find(link_id)

@@ -4,7 +4,6 @@ import asyncio
 import threading
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import anyio
@@ -12,21 +11,31 @@ import anyio
 from ..jobs.batch.opened import OpenedBatch
 from ..prompt.plan import Plan
 from ..protocol import Cancelled, ModelUnavailable, Request, Result, limits
+from ..runtime import container
 from ..runtime.engine import Engine
 from ..runtime.scheduler import Caller
 from .admission import Admission, Ticket
 from .login import Guesses
 from .options import ServerOptions
 
-PARSERS = DECODERS = 4  # each may inflate a body to its limit, or hold a whole picture
+PARSERS = 4  # each may inflate a body to its limit
+DECODERS, DECODER_BYTES = 3, 600 * 2**20  # about what each takes for a photo of 48 megapixels
+
+
+def decoder_count() -> int:
+    """One fewer in a container that is short of memory."""
+    free = container.free_memory()
+    return DECODERS if free is None or free > DECODERS * DECODER_BYTES else DECODERS - 1
 
 
 class Service:
     def __init__(self, engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> None:
         self.engine, self.options, self.opened = engine, options, opened
         self.instance = uuid.uuid4().hex  # by which a client notices a restart
-        self.admission = Admission(limits.VISITORS_SHARE if options.open_to_others else 1)
-        self.parsers, self.decoders = threading.Semaphore(PARSERS), threading.Semaphore(DECODERS)
+        share = limits.VISITORS_SHARE if options.open_to_others else 1
+        self.admission = Admission(limits.WAITING, limits.WAITING_BYTES, share)
+        self.page_calls = Admission(limits.PAGE_CALLS, limits.PAGE_CALLS_BYTES, share)
+        self.parsers = threading.Semaphore(PARSERS)
         self.stopping, self.guesses = threading.Event(), Guesses()
 
     async def decide(
@@ -38,10 +47,8 @@ class Service:
         """
 
         def in_thread() -> Result:
-            request = build()
-            with self.decoders if any(state.media for state in request.states) else nullcontext():
-                plan = self.engine.plan(request)
-                self.admission.charge(ticket, plan.nbytes)
+            plan = self.engine.plan(build())
+            self.admission.charge(ticket, plan.nbytes)
             return VisitorsModel(self, ticket).decide(plan)
 
         leaving = asyncio.ensure_future(receive())

@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 import re
-import secrets
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from tests.support.pictures import gap, saved
 from tests.support.places import ROOT
 from tests.support.recordings import BLUE, RED, scene
 from tests.support.servers import served, until
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.slow
 
@@ -57,26 +57,6 @@ def server(loaded_tiny, tmp_path_factory):
         yield client
 
 
-class Visitor:
-    """A browser of its own, which knows nothing of another's files."""
-
-    def __init__(self, client):
-        self._client, self._headers = client, {"jevlens-browser": secrets.token_hex(16)}
-
-    def call(self, path, **sent):
-        reply = self._client.request("POST" if sent else "GET", f"/page{path}", headers=self._headers, **sent)
-        assert reply.status_code == 200, reply.text
-        return reply
-
-    def upload(self, name, content):
-        return self.call("/upload", params={"name": name}, content=content).json()
-
-    def ask(self, pictures):
-        """The result's id, and its JSON file."""
-        result = self.call("/ask", json={"pictures": pictures, "questions": "A"}).json()["id"]
-        return result, self.call(f"/results/{result}/json")
-
-
 def seen(data):
     return read_media(media_item(data, "it"), Budget(320 * 240, 4))
 
@@ -102,8 +82,7 @@ def test_what_was_not_read_of_an_original_is_said_of_its_copies(server, tmp_path
     visitor = Visitor(server)
     result, download = visitor.ask([visitor.upload("input", Path(maker(tmp_path)).read_bytes())])
     for through in ("link", "file", "link"):  # each is a copy of the one before
-        share = {"result": result, "key": secrets.token_hex(16), "address": str(server.base_url)}
-        link, visitor = visitor.call("/links/add", json=share).json()["id"], Visitor(server)
+        link, visitor = visitor.share(result), Visitor(server)
         if through == "link":
             opened = visitor.call(f"/results/link-{link}")
         else:
@@ -130,8 +109,7 @@ def test_a_listed_format_is_asked_about_shared_saved_and_batched(server, tmp_pat
     for ours, theirs in zip(copy.frames, original.frames, strict=True):
         assert gap(ours.resize(theirs.size), theirs) < 3
 
-    share = {"result": result, "key": secrets.token_hex(16), "address": str(server.base_url)}
-    link = maker.call("/links/add", json=share).json()["id"]
+    link = maker.share(result)
     from_file = friend.call("/open", json=friend.upload("saved.json", download.content)).json()
     asked_again = []
     for opened in (friend.call(f"/results/link-{link}").json(), from_file):

@@ -15,7 +15,7 @@ import pytest
 
 from engine import InputError, load_image
 from engine.server.browser.saved import read_saved
-from engine.server.links import Link, LinkDeleted, Links
+from engine.server.links import Link, LinkDeleted, Links, Maker
 from tests.support.places import ROOT, SAMPLES
 
 MB = 2**20
@@ -110,11 +110,11 @@ def test_a_full_disk_is_named_and_harms_no_link(tmp_path, picture, monkeypatch):
 def test_a_newer_store_is_left_alone(tmp_path, picture):
     links = Links(tmp_path / "data", MB)
     link = links.add("a", [picture])
-    sqlite3.connect(tmp_path / "data" / "links.sqlite3").execute("PRAGMA user_version = 3").connection.close()
+    sqlite3.connect(tmp_path / "data" / "links.sqlite3").execute("PRAGMA user_version = 4").connection.close()
     shutil.copytree(tmp_path / "data" / "links" / link.id, tmp_path / "data" / "links" / ("f" * 32))
     links.sweep()
     for use in (lambda: links.get(link.id), lambda: links.add("b", [])):
-        with pytest.raises(InputError, match="format version 3"):
+        with pytest.raises(InputError, match="format version 4"):
             use()
     assert len(list((tmp_path / "data" / "links").iterdir())) == 2
 
@@ -141,14 +141,16 @@ def test_version_1_is_migrated_with_every_link_whole(tmp_path):
     (version, *before), links = contents(), Links(tmp_path, MB)
     links.sweep()
     links.delete(link := links.add("new", []))
-    assert (version, contents()) == (1, (2, *before))
+    assert (version, contents()) == (1, (3, *before))
     with pytest.raises(LinkDeleted):
         links.add("new", [], link.key)
 
 
-def test_the_version_2_store_opens_with_its_link_and_its_deleted_one(tmp_path):
-    shutil.copytree(SAMPLES / "links-v2", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize(("version", "visitor"), [(2, ""), (3, Maker(address="192.0.2.7").visitor)])
+def test_a_stored_sample_opens_with_its_link_and_its_deleted_one(tmp_path, version, visitor):
+    shutil.copytree(SAMPLES / f"links-v{version}", tmp_path, dirs_exist_ok=True)
     links = Links(tmp_path, MB)
+    assert [(link.id, link.visitor) for link in links.all()] == [(Link.of("a" * 32).id, visitor)]
     text, (file,) = links.get(Link.of("a" * 32).id)
     assert (read_saved(text, "it")[0].form.task, load_image(file).getpixel((0, 0))) == ("Sort 照片", (255, 0, 0))
     with pytest.raises(LinkDeleted):

@@ -1,11 +1,9 @@
 """An evaluation behind the page."""
 
 import io
-import tempfile
 import zipfile
 from collections.abc import Generator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ...protocol import InputError, Message, ModelError, Request, Result
@@ -14,6 +12,7 @@ from ...render.html import render
 from ...render.words import one_of_each
 from ...runtime.lessons import TAUGHT, Lesson, Lessons, plain_answer
 from ...store.database import Database
+from ...store.drafts import draft_folder
 from ...store.labels import read_lesson
 from ..asking import Model, answer_each, attempt
 from ..batch.batch import lesson_subject
@@ -131,8 +130,8 @@ class EvaluationJob:
     def _training_zip(self) -> tuple[bytes, list[str]]:
         """And its warnings."""
         packed = io.BytesIO()
-        with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed, "w") as archive:
-            warnings = one_of_each(export_training(self._labels, Path(folder, "training.jsonl")))
-            for path in sorted(Path(folder).rglob("*.*")):
+        with draft_folder() as folder, zipfile.ZipFile(packed, "w") as archive:
+            warnings = one_of_each(export_training(self._labels, folder / "training.jsonl"))
+            for path in sorted(folder.rglob("*.*")):
                 archive.write(path, path.relative_to(folder))
         return packed.getvalue(), warnings

@@ -11,6 +11,7 @@ from ...media.change import HEARTBEAT_SECONDS
 from ..links import Links
 from ..service import Service
 from . import ask_routes, batch_routes, file_routes, job_routes, link_routes, live_routes, look_routes, previews
+from .memo import Memo
 from .runner import Runner
 from .storage import Storage
 
@@ -24,6 +25,7 @@ def create_page_api(service: Service) -> FastAPI:
     app.state.asking = WeakValueDictionary()  # the tickets of the page's requests, for their progress
     app.state.watched = TTLCache(live_routes.CAMERAS, HEARTBEAT_SECONDS)
     app.state.links = Links(options.data_folder, options.max_data_mb * 2**20)
+    app.state.cards = Memo(previews.CARDS_BYTES, len)
     app.state.storage = Storage(options)
     app.state.runner = Runner(service, app.state.storage)
     for routes in (file_routes, ask_routes, live_routes, look_routes, link_routes, job_routes, batch_routes, previews):

@@ -11,9 +11,11 @@ from fastapi import APIRouter, Body
 from fastapi import Request as Call
 from fastapi.concurrency import run_in_threadpool
 
-from ...protocol import Cancelled, InputError, Message, ModelError, Request, Result, as_text
+from ...prompt.plan import PIXEL_BYTES, TOKEN_BYTES
+from ...protocol import Cancelled, InputError, Message, ModelError, Request, Result, as_text, limits
 from ...protocol.compose import default_state
 from ...protocol.states import numbered
+from ..admission import Ticket
 from ..failures import LogLine
 from .browser import Browser
 from .calls import CurrentBrowser, PageRoute, not_stored
@@ -27,7 +29,7 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/ask")
 async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
-    result = await answer(call, browser, lambda: request_of(browser, form), _key_of(browser, form))
+    result = await answer(call, browser, lambda: request_of(browser, form), len(form.pictures), _key_of(browser, form))
     return await run_in_threadpool(_kept, browser, form, result)
 
 
@@ -96,11 +98,15 @@ def request_of(browser: Browser, form: Form) -> Request:
     return request.with_options(warnings=(*request.warnings, *(note for one in pictures for note in one.notes)))
 
 
-async def answer(call: Call, browser: Browser, build: Callable[[], Request], key: str = "") -> Result:
-    """Its progress can be had by the `key`."""
-    with LogLine().around("page") as log, browser.service.admission.admit(browser.address) as ticket:
-        call.app.state.asking[key] = ticket
-        log.result = await browser.service.decide(ticket, build, call.receive)
+async def answer(call: Call, browser: Browser, build: Callable[[], Request], pictures: int, key: str = "") -> Result:
+    """It waits for room where the API would refuse, as a class behind one router must. Its progress has the `key`."""
+    service = browser.service
+    pixels = min(pictures, limits.MEDIA_ITEMS) * service.engine.planner.sizer.budget.pixels
+    ticket = Ticket(browser.own.visitor, reserved=PIXEL_BYTES * pixels + TOKEN_BYTES * limits.PROMPT_TOKENS)
+    call.app.state.asking[key] = ticket
+    with LogLine().around("page") as log:
+        async with service.admission.admit_in_turn(ticket, call.is_disconnected):
+            log.result = await service.decide(ticket, build, call.receive)
         return log.result
 
 

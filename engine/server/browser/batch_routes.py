@@ -129,14 +129,13 @@ def learn(browser: CurrentBrowser, job: CurrentBatch) -> dict[str, Any]:
 
 
 @router.get("/jobs/{job_id}/pictures/{row}/{digest}")
-def picture(browser: CurrentBrowser, job: CurrentBatch, row: int, digest: str, small: bool = False) -> Response:
+def picture(job: CurrentBatch, row: int, digest: str, small: bool = False) -> Response:
     """Its address names its content, so the browser may keep it."""
     with job.current() as view:
         found, side = view.entry(row).row, THUMBNAIL_SIDE if small else GALLERY_SIDE
     if found.digest != digest:
         raise InputError(NO_JOB)
-    with browser.service.decoders:
-        jpeg = base64.b64decode(data_uri(preview(job.item(found), side).picture, side).partition(",")[2])
+    jpeg = base64.b64decode(data_uri(preview(job.item(found), side).picture, side).partition(",")[2])
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
 
 

@@ -29,7 +29,6 @@ class Browser:
     links: Links
     own: BrowserFolder
     language: str
-    address: str | None
     payer: Payer
 
     def render(self, macro: str, *arguments: Any) -> str:

@@ -34,7 +34,7 @@ async def _browser(call: Request) -> Browser:
         raise Refusal(403, "Only the browser that made this can open it.")
     address, payer = call.client and call.client.host, Payer(call.headers.get(TOKEN))
     own = shared.storage.of_browser(key, visitor_of(address))
-    return Browser(shared.service, shared.storage, shared.links, own, language_of(call), address, payer)
+    return Browser(shared.service, shared.storage, shared.links, own, language_of(call), payer)
 
 
 CurrentBrowser = Annotated[Browser, Depends(_browser)]
@@ -50,7 +50,7 @@ def failure(call: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
         sentence, status = not_stored(error), 507
     line = error.line if isinstance(error, LineError) else None
-    headers = {"Retry-After": "1"} if status == 429 else None
+    headers = {429: {"Retry-After": "1"}, 408: {"Connection": "close"}}.get(status)
     return JSONResponse({"detail": translate(sentence, language_of(call)), "line": line}, status, headers)
 
 
@@ -69,8 +69,3 @@ class PageRoute(APIRoute):
             return response
 
         return handle
-
-
-def attachment(content: bytes) -> Response:
-    """The page names it. It is never shown as a page of ours, whatever it holds."""
-    return Response(content, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"})

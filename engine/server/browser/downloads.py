@@ -1,32 +1,37 @@
 """A result as a file, and the JSON file as a result again."""
 
 import base64
-import tempfile
-from collections.abc import Collection, Iterator, Sequence
+import secrets
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from ...media.images import is_document, read_picture
-from ...media.scrub import scrubbed
+from ...media.decoders import copies
+from ...media.images import read_picture
+from ...media.scrub import pixels_to_keep, scrubbed
 from ...protocol import InputError, limits, quote
 from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
 from ...protocol.views import with_page
 from ...render.html import JPEG_SIDE, data_uri
 from ...render.sheet import answer_cells, answer_columns, csv_text
+from ...store.drafts import draft_folder
 from .browser import Browser
 from .saved import SavedFile, SavedNote, SavedResult, read_saved
+from .sending import Download
 from .uploads import Upload, file_name, incoming
 
-READABLE_PIXELS = 16_000_000
+BASE64_BYTES = 3 * 2**18  # a multiple of 3, so that the pieces join
 
 
-def as_html(browser: Browser, saved: SavedResult) -> str:
+@copies
+def as_html(browser: Browser, saved: SavedResult) -> Download:
     pictures = [(one.caption, _readable(one)) for one in browser.pictures(saved.form)]
-    return browser.render("document.result", saved.form, saved.result, pictures)
+    return Download([browser.render("document.result", saved.form, saved.result, pictures).encode()])
 
 
-def as_csv(browser: Browser, saved: SavedResult) -> str:
+def as_csv(browser: Browser, saved: SavedResult) -> Download:
     answers, form = saved.result.answers, saved.form
     row = {
         "file": ", ".join(with_page(one.name, one.page) for one in form.pictures),
@@ -37,21 +42,32 @@ def as_csv(browser: Browser, saved: SavedResult) -> str:
     last = {"warnings": " ".join(saved.result.warnings)}
     if any(one.region for one in form.pictures):
         last["region"] = "; ".join(str(one.view.region or "") for one in form.pictures)
-    return csv_text(["file", *columns, "task", *last], [row | last])
+    return Download([csv_text(["file", *columns, "task", *last], [row | last]).encode()])
 
 
-def as_json(browser: Browser, saved: SavedResult) -> str:
-    with scrubbed_copies(browser.pictures(saved.form), frame_counts(browser)) as copies:
-        if sum(copy.stat().st_size for copy in copies) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
+@copies
+def as_json(browser: Browser, saved: SavedResult) -> Download:
+    with scrubbed_copies(browser.pictures(saved.form), frame_counts(browser)) as files:
+        if sum(path.stat().st_size for path in files) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(
                 "The JSON would be over {limit} MB, too large to open again. Take the HTML or a link.", limit
             )
-        for copy, file in copies.items():
-            file.data = base64.b64encode(copy.read_bytes()).decode()
-        return saved.to_json(list(copies.values()))
+        return Download(_json_parts(saved, files))
 
 
+def _json_parts(saved: SavedResult, files: Mapping[Path, SavedFile]) -> Iterator[bytes]:
+    """The JSON in pieces, so that a long video's base64 is never in memory whole."""
+    gap = secrets.token_hex(16)
+    first, *others = saved.to_json([file.model_copy(update={"data": gap}) for file in files.values()]).split(gap)
+    yield first.encode()
+    for path, text in zip(files, others, strict=True):
+        with path.open("rb") as file:
+            yield from map(base64.b64encode, iter(partial(file.read, BASE64_BYTES), b""))
+        yield text.encode()
+
+
+@copies
 def open_json(browser: Browser, upload: Upload) -> SavedResult:
     """Its pictures become uploads."""
     saved, files = read_saved(read_text(upload.path, limits.UPLOAD_BYTES), quote(upload.name))
@@ -72,17 +88,19 @@ def frame_counts(browser: Browser) -> set[int]:
 
 @contextmanager
 def scrubbed_copies(pictures: Sequence[Upload], counts: Collection[int] = ()) -> Iterator[dict[Path, SavedFile]]:
-    with tempfile.TemporaryDirectory(prefix="jevlens-") as root:
-        copies = [scrubbed(one.item, Path(tempfile.mkdtemp(dir=root), file_name(one.name)), counts) for one in pictures]
-        yield {
-            path: SavedFile(name=path.name, region=view.region, notes=list(map(SavedNote.of, (*one.notes, *notes))))
-            for one, (path, view, notes) in zip(pictures, copies, strict=True)
-        }
+    with draft_folder() as root:
+        files = {}
+        for number, one in enumerate(pictures):
+            (root / str(number)).mkdir()
+            path, view, notes = scrubbed(one.item, root / str(number) / file_name(one.name), counts)
+            said = list(map(SavedNote.of, (*one.notes, *notes)))
+            files[path] = SavedFile(name=path.name, region=view.region, notes=said)
+        yield files
 
 
 def _readable(upload: Upload) -> str:
     """A data URI in which a screenshot's text can be read."""
     if upload.item.kind == "video":
         return upload.preview().uri
-    picture = read_picture(upload.item, None if is_document(upload.item) else READABLE_PIXELS).frames[0]
+    picture = read_picture(upload.item, pixels_to_keep(upload.item)).frames[0]
     return data_uri(picture, JPEG_SIDE)

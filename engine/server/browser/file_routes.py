@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
-from starlette.requests import ClientDisconnect
 
 from ...jobs.spec import File
 from ...media.player import playable
-from ...protocol import Cancelled, InputError, Message, limits
+from ...protocol import InputError, Message, limits
+from ..body import arriving, declared_size
 from .calls import CurrentBrowser, PageRoute
+from .sending import Download
 from .uploads import incoming
 
 router = APIRouter(route_class=PageRoute)
@@ -26,14 +27,10 @@ def room(browser: CurrentBrowser, nbytes: int) -> dict[str, Any]:
 @router.post("/upload")
 async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bool = False) -> File:
     """The body is the file. One for the tray has to be a picture or a video; a job gives any other its error."""
-    declared = call.headers.get("content-length", "")
-    await run_in_threadpool(browser.storage.check_room, browser.own, int(declared) if declared.isdecimal() else 0)
+    await run_in_threadpool(browser.storage.check_room, browser.own, declared_size(call))
     with incoming(browser.storage, browser.own, name) as file:
-        try:
-            async for chunk in call.stream():
-                await run_in_threadpool(file.write, chunk)
-        except ClientDisconnect:
-            raise Cancelled from None
+        async for chunk in arriving(call):
+            await run_in_threadpool(file.write, chunk)
         stored = await run_in_threadpool(file.finish)
     if for_tray:
         try:
@@ -61,8 +58,7 @@ def original(browser: CurrentBrowser, upload_id: str, name: str = "") -> FileRes
 @router.get("/uploads/{upload_id}/playable")
 def copy_to_play(browser: CurrentBrowser, upload_id: str) -> Response:
     (found,) = browser.uploads([File(id=upload_id, name="")])
-    with browser.service.decoders:
-        return Response(playable(found.item), media_type="video/mp4")
+    return Download([playable(found.item)], "video/mp4")
 
 
 @router.post("/forget")

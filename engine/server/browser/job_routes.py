@@ -11,9 +11,10 @@ from ...jobs.spec import JobSpec, Kind
 from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, quote
 from .batch_routes import batch_html, search_html
-from .calls import CurrentBrowser, PageRoute, attachment
+from .calls import CurrentBrowser, PageRoute
 from .form import doubts_in
 from .runner import Runner
+from .sending import Download
 
 router = APIRouter(route_class=PageRoute)
 
@@ -85,7 +86,7 @@ def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -
     content = runner.job(browser.own, job_id).file(name, browser.language)
     if content is None:
         raise InputError("There is no file {path}.", quote(name))
-    return attachment(content)
+    return Download([content])
 
 
 @router.get("/jobs/{job_id}/frame")

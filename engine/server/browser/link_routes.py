@@ -7,14 +7,15 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Body, Request, Response
 
 from ...jobs.spec import File
+from ...media.decoders import copies
 from ...protocol import InputError, Message
 from ...protocol.addresses import is_loopback
-from ..links import Link, cause_of, not_shared
+from ..links import Link, Maker, cause_of, not_shared
 from . import downloads
 from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
-from .calls import CurrentBrowser, PageRoute, attachment, host_of
-from .saved import SharedFrom, read_saved
+from .calls import CurrentBrowser, PageRoute, host_of
+from .saved import SavedResult, SharedFrom, read_saved
 
 FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}
 Text = Annotated[str, Body()]
@@ -40,8 +41,7 @@ def share(
     if not opened and not browser.links.has(link.id):
         origin = SharedFrom(address=address, host=host_of(call)[:2000], language=browser.language)  # type: ignore[arg-type]
         try:
-            with downloads.scrubbed_copies(browser.pictures(saved.form), downloads.frame_counts(browser)) as copies:
-                browser.links.add(saved.to_json(list(copies.values()), origin), list(copies), key)
+            _store_link(browser, saved, key, origin)
         except OSError as error:
             raise not_shared(cause_of(error)) from error
     return _offered(browser, link, address)
@@ -78,7 +78,7 @@ def delete(browser: CurrentBrowser, link: Text, key: Text) -> dict[str, Any]:
 @router.get("/results/{result_id}/{kind}")
 def download(browser: CurrentBrowser, result_id: str, kind: Literal["html", "csv", "json"]) -> Response:
     try:
-        return attachment(FORMATS[kind](browser, browser.result(result_id)).encode())
+        return FORMATS[kind](browser, browser.result(result_id))
     except OSError as error:
         raise InputError("The file cannot be made: {cause}.", cause_of(error)) from error
 
@@ -87,6 +87,15 @@ def download(browser: CurrentBrowser, result_id: str, kind: Literal["html", "csv
 def open_file(browser: CurrentBrowser, file: File) -> dict[str, Any]:
     saved = downloads.open_json(browser, *browser.uploads([file]))
     return shown(browser, browser.keep(saved), saved)
+
+
+@copies
+def _store_link(browser: Browser, saved: SavedResult, key: str, origin: SharedFrom) -> None:
+    if browser.links.has(Link.of(key).id):  # the call was sent again while it waited for its turn
+        return
+    maker = Maker(browser.own.root.name, browser.own.visitor, browser.service.options.is_reached_by_others)
+    with downloads.scrubbed_copies(browser.pictures(saved.form), downloads.frame_counts(browser)) as files:
+        browser.links.add(saved.to_json(list(files.values()), origin), list(files), key, maker)
 
 
 def _offered(browser: Browser, link: Link, address: str) -> dict[str, Any]:

@@ -42,8 +42,7 @@ async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated
         return MediaItem(from_base64(frame, CAMERA), CAMERA)
 
     def decode() -> Image.Image:
-        with browser.service.decoders:
-            return read_picture(item(), SHOWN_SIDE**2 // 4).frames[0]
+        return read_picture(item(), SHOWN_SIDE**2 // 4).frames[0]
 
     def build() -> Request:
         return form.request([item()], browser.service.options.debias).with_options(once=True)
@@ -53,7 +52,7 @@ async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated
     is_asked = watched.detector.look(thumbnail(picture), time.monotonic()) in TO_ASK
     if is_asked:
         watched.detector.note_asked()
-        watched.result, watched.frame = await answer(call, browser, build), data_uri(picture, SHOWN_SIDE)
+        watched.result, watched.frame = await answer(call, browser, build, 1), data_uri(picture, SHOWN_SIDE)
     call.app.state.watched[key] = watched
     html = browser.render("ask.live", watched.result, watched.frame, not is_asked)
     return {"html": html, "form": form, "isAsked": is_asked}

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body
 from fastapi import Request as Call
 from fastapi.concurrency import run_in_threadpool
 
+from ...media.decoders import decodes
 from ...protocol import InputError, Request, Result
 from ...protocol.syntax import as_line
 from .ask_routes import answer, request_of
@@ -23,16 +24,20 @@ router = APIRouter(route_class=PageRoute)
 @router.post("/seen")
 def seen(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     """It only plans, so it never waits for the model."""
-    sizer = browser.service.engine.planner.sizer
     request = request_of(browser, Form(pictures=form.pictures, questions="A", tiles=form.tiles, budget=form.budget))
-    with browser.service.decoders:
-        (prompt,) = browser.service.engine.plan(request).prompts
+    return {"html": _as_seen(browser, form, request)}
+
+
+@decodes
+def _as_seen(browser: Browser, form: Form, request: Request) -> str:
+    sizer = browser.service.engine.planner.sizer
+    (prompt,) = browser.service.engine.plan(request).prompts
     pairs = list(zip(prompt.media, prompt.sizes, strict=True))
     frames = [(frame, size.size) for media, size in pairs for frame in media.frames][:MOST_SHOWN]
     lower = [sizer.image_tokens // 2**halved for halved in range(1, 8)]
     budgets = [sizer.image_tokens, *(budget for budget in lower if budget >= SMALLEST_BUDGET)]
     pictures, tokens = [sizer.scale(*frame) for frame in frames], sum(size.count for size in prompt.sizes)
-    return {"html": browser.render("ask.seen", form, budgets, pictures, tokens)}
+    return browser.render("ask.seen", form, budgets, pictures, tokens)
 
 
 @router.post("/results/{result_id}/looked")
@@ -43,7 +48,7 @@ async def looked(
     saved = await run_in_threadpool(browser.result, result_id)
     found = (saved.result.jevlens.looked or {}).get(name)
     if found is None:
-        result = await answer(call, browser, lambda: _about_one(browser, saved, name))
+        result = await answer(call, browser, lambda: _about_one(browser, saved, name), len(saved.form.pictures))
         found = await run_in_threadpool(_keep_map, browser, result_id, name, result)
     return {"media": found.media, "html": browser.render("result.heat", found)}
 

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request, Response
 
+from ...media.decoders import decodes
 from ...media.reading import preview
 from ...protocol import InputError, Message, View
 from ...protocol.addresses import is_loopback
@@ -18,6 +19,8 @@ from .calls import PageRoute, host_of, language_of
 from .saved import SharedFrom, read_saved
 from .uploads import Upload
 
+CARDS_BYTES = 16 * 2**20
+
 router = APIRouter(route_class=PageRoute)
 
 
@@ -26,13 +29,17 @@ def picture(call: Request, link_id: str) -> Response:
     links: Links = call.app.state.links
     if not links.has(link_id):
         raise Refusal(404, NO_LINK)
+    jpeg = call.app.state.cards.get(link_id, lambda: _card(links, link_id))
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@decodes
+def _card(links: Links, link_id: str) -> bytes:
     text, paths = links.get(link_id)
     saved, files = read_saved(text, Message("The link"))
-    with call.app.state.service.decoders:
-        first = Upload(files[0].name, paths[0], "", View.of(files[0].region)) if files else None
-        shown = preview(first.item, card.SIZE[0]).picture if first else None
-        language = saved.shared_from.language if saved.shared_from else ENGLISH
-        return Response(card.card(saved.result, shown, language), media_type="image/jpeg")
+    first = Upload(files[0].name, paths[0], "", View.of(files[0].region)) if files else None
+    shown = preview(first.item, card.SIZE[0]).picture if first else None
+    return card.card(saved.result, shown, saved.shared_from.language if saved.shared_from else ENGLISH)
 
 
 def tags(call: Request, links: Links, root: str, host_names: Collection[str]) -> str:

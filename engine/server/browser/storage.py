@@ -20,6 +20,7 @@ from ...jobs.released import migrate_jobs
 from ...protocol import InputError, limits
 from ...store import jobs, pictures
 from ...store.database import Database
+from ...store.drafts import sweep_drafts
 from ..links import ID, SPARE_BYTES
 from ..options import ServerOptions
 from .records import read_record
@@ -41,6 +42,11 @@ class BrowserFolder:
     def folder(self, kind: str, entry: str) -> Path:
         """An id that we cannot have made names a folder that never exists."""
         return self.root / kind / (entry if ID.fullmatch(entry) else "none")
+
+    @property
+    def drafts(self) -> Path:
+        """Where its uploads lie until they are whole."""
+        return self.root / "drafts"
 
     def use(self, kind: str, entry: str) -> dict[str, Any] | None:
         """The entry's record. Its time starts again."""
@@ -109,7 +115,9 @@ class Storage:
     def sweep(self) -> None:
         """A browser's labels and lessons outlast its jobs, until it has not been here at all for as long."""
         oldest = time.time() - self._options.keep_days * 24 * 3600
+        sweep_drafts()
         for own in self.all():
+            sweep_drafts(own.drafts)
             with suppress(OSError, InputError):  # what a newer release stored is left to it
                 is_idle = all(path.stat().st_mtime < oldest for path in [*own.root.glob(STORE), *own.root.glob("*/*")])
                 if is_idle and own.root.stat().st_mtime < oldest:
@@ -138,7 +146,8 @@ class Storage:
                 "Press Clear, delete a job, or serve with a larger --max-work-mb.",
                 most,
             )
-        shares = ((self._bytes[own.root], limits.VISITORS_SHARE), (sum(map(self._bytes.__getitem__, browsers)), 0.5))
+        of_address = sum(map(self._bytes.__getitem__, browsers))
+        shares = (self._bytes[own.root], limits.BROWSERS_DISK_SHARE), (of_address, limits.ADDRESSES_DISK_SHARE)
         for used, share in shares if self._options.is_reached_by_others else ():
             if used + nbytes > share * most * 2**20:
                 return InputError(

@@ -1,23 +1,27 @@
 """The files that a browser has sent, named by their content."""
 
+import base64
 import hashlib
+import io
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from PIL import Image
+
 from ...jobs.spec import NamedFile
+from ...media.decoders import decodes
 from ...media.images import page_count
 from ...media.reading import preview
 from ...media.sources import media_item
 from ...protocol import WHOLE, InputError, MediaItem, Message, View, limits, quote
 from ...protocol.views import with_page
 from ...render.html import data_uri
+from ...store.drafts import draft_folder
+from .memo import Memo
 from .records import write_record
 from .saved import SavedNote
 from .storage import BrowserFolder, Storage, id_of
@@ -54,12 +58,15 @@ class Upload(NamedFile):
 
     def preview(self, side: int = PREVIEW_SIDE) -> Preview:
         """Of the whole picture or page, whatever its region."""
-        return _preview(replace(self, id="", view=View(page=self.view.page)), side)
+        return _kept_preview(replace(self, id="", view=View(page=self.view.page)), side)
 
     def thumbnail(self) -> str | None:
         """A data URI of its region."""
         with suppress(InputError):
-            return _preview(replace(self, id=""), THUMBNAIL_SIDE).uri
+            if self.view.region:
+                return _kept_preview(replace(self, id=""), THUMBNAIL_SIDE).uri
+            jpeg = base64.b64decode(self.preview().uri.partition(",")[2])  # which spares decoding the original again
+            return data_uri(Image.open(io.BytesIO(jpeg)), THUMBNAIL_SIDE)
         return None
 
 
@@ -74,7 +81,14 @@ class Gone:
         return self.name
 
 
-@lru_cache(128)
+PREVIEWS: Memo[Preview] = Memo(64 * 2**20, lambda shown: len(shown.uri))
+
+
+def _kept_preview(upload: Upload, side: int) -> Preview:
+    return PREVIEWS.get((upload, side), lambda: _preview(upload, side))
+
+
+@decodes
 def _preview(upload: Upload, side: int) -> Preview:
     picture, full_size, first_frame = preview(upload.item, side)
     return Preview(data_uri(picture, side), picture.size, full_size, first_frame, page_count(upload.item))
@@ -92,17 +106,15 @@ def find_upload(own: BrowserFolder, upload_id: str) -> Upload | None:
 class Incoming:
     """A file as it arrives. It becomes an upload only when it is whole."""
 
-    def __init__(self, storage: Storage, own: BrowserFolder, name: str) -> None:
+    def __init__(self, storage: Storage, own: BrowserFolder, name: str, draft: Path) -> None:
         self._storage, self._own, self._name = storage, own, name.replace("\\", "/")[-1000:] or "file"
-        self._draft = own.folder("uploads", secrets.token_hex(16))
-        self._path = self._draft / "content" / file_name(self._name)
+        self._path = draft / file_name(self._name)
         self._digest, self._size = hashlib.sha256(), 0
 
     def write(self, chunk: bytes) -> None:
         self._size += len(chunk)
         limits.check_bytes(self._size, limits.UPLOAD_BYTES, quote(self._name))
         self._storage.reserve(self._own, len(chunk))
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab") as file:
             file.write(chunk)
         self._digest.update(chunk)
@@ -111,23 +123,18 @@ class Incoming:
         self.write(b"")
         upload_id = id_of(self._name, self._digest.hexdigest(), *notes)
         folder = self._own.folder("uploads", upload_id)
-        path = folder / self._path.relative_to(self._draft)
+        path = folder / "content" / self._path.name
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path.replace(path)
         write_record(folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes])
         return Upload(self._name, path, upload_id, notes=notes)
 
-    def discard(self) -> None:
-        shutil.rmtree(self._draft, ignore_errors=True)
-
 
 @contextmanager
 def incoming(storage: Storage, own: BrowserFolder, name: str) -> Iterator[Incoming]:
-    file = Incoming(storage, own, name)
-    try:
-        yield file
-    finally:
-        file.discard()
+    own.drafts.mkdir(parents=True, exist_ok=True)
+    with draft_folder(own.drafts) as draft:
+        yield Incoming(storage, own, name, draft)
 
 
 def file_name(name: str) -> str:
