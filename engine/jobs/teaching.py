@@ -67,7 +67,7 @@ def _teach_one(examples: Sequence[Example]) -> Outcome:
         )
     _, firsts = np.unique(np.column_stack([pictures, labels]), axis=0, return_index=True)  # a copy is no new evidence
     seen = sorted({example.features.digest for example in examples})
-    examples = [examples[i] for i in firsts]
+    examples = [examples[i] for i in firsts.tolist()]
     inputs, labels, pictures = inputs[firsts], labels[firsts], pictures[firsts]
     plain = np.array([example.answer.likeliest for example in examples])
     taught = _held_out(examples, inputs, labels, pictures)
@@ -123,7 +123,8 @@ def _fit(question: Any, inputs: np.ndarray, labels: np.ndarray) -> Lesson:
     mean, spread = inputs.mean(0), np.maximum(inputs.std(0), 1e-6)
     spread[:-count] *= np.sqrt(inputs.shape[1] - count)
     spread[-count:] = np.maximum(spread[-count:], 1) * np.sqrt(count)
-    head = LogisticRegression(C=LOOSENESS, max_iter=2000).fit((inputs - mean) / spread, labels)
+    # Weighting every label does what the argument C did, which has another name from scikit-learn 1.10 on.
+    head = LogisticRegression(max_iter=2000).fit((inputs - mean) / spread, labels, np.full(len(labels), LOOSENESS))
     weights = head.coef_ / spread
     biases = head.intercept_ - weights @ mean
     if len(head.classes_) == 2:

@@ -82,7 +82,8 @@ def _sheets(path: Path, name: str) -> list[Iterator[list[str]]]:
     limits.check_bytes(path.stat().st_size, limits.BODY_BYTES, name)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        sheets = [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
+        found = (book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in book.sheet_names)
+        sheets = [sheet.to_python(skip_empty_area=False) for sheet in found]
     except CalamineError as error:
         raise InputError("Cannot read the workbook {name}: {in_english}.", name, error) from None
     return [(list(map(_text, row)) for row in sheet) for sheet in sheets]
