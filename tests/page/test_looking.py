@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.engines import probabilities
-from tests.support.pages import ask, bars, choose, fill_tab, share, swipe, unfold, verdicts
+from tests.support.pages import LAPTOP, ask, bars, choose, fill_tab, share, swipe, unfold, verdicts
 from tests.support.pictures import document
 from tests.support.places import PHOTO
 from tests.support.servers import served
@@ -94,6 +94,16 @@ def test_a_finger_drags_a_region_and_the_page_shows_what_the_model_gets(url, vis
     expect(page.locator("#seen img")).to_have_attribute("width", str(round(width / 32) * 32))
     page.get_by_label("Image budget").select_option("32")
     expect(page.locator("#seen img")).to_have_attribute("width", "192")
+
+
+def test_thirteen_doubtful_lines_leave_the_answers_on_the_screen(url, visit):
+    page = visit(url, **LAPTOP)
+    ask(page, "# Checks", "---", *(f"Q{number}. Which is item {number}? (tea, coffee)" for number in range(13)))
+    expect(verdicts(page)).to_have_count(13)
+    expect(verdicts(page).nth(2)).to_be_in_viewport()
+    expect(page.locator("#answers .jl-warning:visible").last).to_contain_text("12 more like this")
+    page.get_by_text(re.compile(r"All \d+ warnings")).click()
+    expect(page.locator("#answers details .jl-warning:visible", has_text="For a choice")).to_have_count(13)
 
 
 def test_one_click_makes_a_list_a_choice_and_a_batch_has_a_row_for_each_page(url, visit, tmp_path):
