@@ -2,6 +2,7 @@
 
 import os
 import platform
+import secrets
 import subprocess
 import sys
 import threading
@@ -18,6 +19,7 @@ __all__ = ["load", "report", "show", "unload"]
 
 _loaded: list[tuple[dict[str, Any], Engine]] = []  # at most one, with its arguments
 _page = ExitStack()
+_KAGGLE_PASSWORD = secrets.token_urlsafe(9)  # the same however often the page is shown
 
 
 def load(model: str | os.PathLike[str] = "auto", **options: Any) -> Engine:
@@ -26,18 +28,33 @@ def load(model: str | os.PathLike[str] = "auto", **options: Any) -> Engine:
     if not _loaded or _loaded[0][0] != arguments:
         unload()
         _loaded.append((arguments, Engine.load(**arguments)))
+        print(_choices_of(_loaded[0][1]))
     return _loaded[0][1]
+
+
+def _choices_of(engine: Engine) -> str:
+    said = f"The model is {engine.model}, on {engine.device} in {engine.dtype}."
+    if engine.device == "cpu" and _is_on_kaggle():
+        return f"{said} For a GPU, choose Settings → Accelerator, and run all again."
+    if engine.device == "cpu" and "COLAB_RELEASE_TAG" in os.environ:
+        return f"{said} For a GPU, choose Runtime → Change runtime type → T4 GPU, and run all again."
+    return said
+
+
+def _is_on_kaggle() -> bool:
+    return "KAGGLE_KERNEL_RUN_TYPE" in os.environ
 
 
 def show(*, share: bool = False, password: str | None = None) -> None:
     """Show the loaded model's page under the cell, in place of any earlier one.
 
-    `share` also makes a public link. Kaggle can show a page only through one, so there it is always made.
-    `password` locks the page, with any user name, and is the API's key.
+    `share` also makes a public link. `password` locks the page, with any user name, and is the API's key.
+    Kaggle can show a page only through a public link, so there one is always made, by default with a new password.
     """
     if not _loaded:
         raise InputError("No model is loaded. Call notebook.load() first.")
-    share = share or "KAGGLE_KERNEL_RUN_TYPE" in os.environ
+    if _is_on_kaggle():
+        share, password = True, _KAGGLE_PASSWORD if password is None else password
     in_colab = "COLAB_RELEASE_TAG" in os.environ
     options = ServerOptions(share=share, api_key=password, inline=True, private_proxy=in_colab and not share)
     _page.close()
@@ -45,6 +62,8 @@ def show(*, share: bool = False, password: str | None = None) -> None:
     threading.Thread(target=server.service.serve, daemon=True).start()
     if share:
         print(announcement(server.share_url))
+    if share and password:
+        print("Log in with any name and the password", password)
 
 
 def report(model: str | os.PathLike[str] = "auto") -> None:

@@ -1,26 +1,34 @@
 """The package works outside the checkout, under its own name: installed, in the notebook and on a Space."""
 
 import json
-import os
 import re
 import shutil
-import site
 import subprocess
 import sys
-import venv
 
 import httpx
-import nbformat
+import psutil
 import pytest
-from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 from playwright.sync_api import expect
 
 from engine import Engine, load_image
+from engine.runtime.download import SMALL_MODEL
 from tests.support.batches import pictures
 from tests.support.clips import clip
+from tests.support.hub import mock_hub
 from tests.support.loopback import free_port
-from tests.support.pages import verdicts
-from tests.support.places import ROOT
+from tests.support.notebooks import (
+    add_colabs_module,
+    code_cells,
+    copy_checkout,
+    environment,
+    frame_in,
+    kernel,
+    repository_zip,
+)
+from tests.support.pages import ask, bars, choose, share, verdicts
+from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run, serving
 from tests.support.servers import FINE, served
 
@@ -32,20 +40,12 @@ OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 def wheel(tmp_path_factory):
     """Built from a git URL."""
     home = tmp_path_factory.mktemp("wheel")
-    shutil.copytree(ROOT, home / "source", ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info"))
+    copy_checkout(home / "source")
     git = ["git", "-C", home / "source", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
         subprocess.run([*git, *step], check=True)
     subprocess.run([*PIP, "wheel", *OFFLINE, "-w", home, f"git+{(home / 'source').as_uri()}"], check=True)
     return next(home.glob("*.whl"))
-
-
-def environment(folder):
-    """A new one that borrows this one's dependencies. Returns its site-packages."""
-    venv.create(folder, symlinks=True)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    return packages
 
 
 @pytest.fixture(scope="module")
@@ -176,6 +176,22 @@ def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):
         assert "Traceback" not in server.log.read_text()
 
 
+def test_the_bundle_serves_where_gradio_knows_that_it_is_on_a_space(space, visit, tmp_path):
+    (tmp_path / "clip.mp4").write_bytes(clip())
+    port = free_port()
+    variables = {"SYSTEM": "spaces", "SPACE_ID": "me/lens", "SPACE_HOST": "me-lens.hf.space", "GRADIO_SSR_MODE": "true"}
+    variables |= {"GRADIO_SERVER_PORT": str(port), "JEVLENS_HOST": "127.0.0.1", "JEVLENS_MAX_IMAGE_TOKENS": "64"}
+    with serving(program=[sys.executable, space], env=variables) as server:
+        page = visit(server.url)
+        choose(page, PHOTO, tmp_path / "clip.mp4")
+        ask(page, "A cup is visible")
+        assert bars(visit(share(page))) == bars(page)
+        listening = [one for one in psutil.Process(server.process.pid).net_connections() if one.status == "LISTEN"]
+        assert [one.laddr.port for one in listening] == [port]
+        assert server.stop() == 0
+        assert re.findall("Traceback|Warning|GRADIO_", server.log.read_text()) == []
+
+
 # Colab has loaded its own chardet before the first cell upgrades it.
 OLD_CHARDET = """
 import sys, types
@@ -189,28 +205,58 @@ assert read_text(Path("notes.txt")) == "Café ouvert"
 """
 
 
-def test_the_notebook_installs_an_uploaded_wheel_and_runs_to_its_end_with_one_model(wheel, light_folder, tmp_path):
+# Building from a ZIP then needs no index.
+NO_INDEX = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+
+
+def test_run_all_ends_with_a_working_page_no_public_link_and_one_model(wheel, light_folder, tmp_path):
     packages = environment(tmp_path / "env")
-    shutil.copy(wheel, tmp_path)
-    book = nbformat.read(ROOT / "notebooks" / "jevlens.ipynb", 4)
-    first, ask_cell, *rest = [
-        c for c in book.cells if c.cell_type == "code" and "share" not in c.metadata.get("tags", [])
-    ]
-    first.source = first.source.replace('MODEL = "auto"', f"MODEL = {str(light_folder)!r}")
-    again = nbformat.v4.new_code_cell(first.source)
-    check = nbformat.v4.new_code_cell("assert notebook.load(MODEL) is engine")
-    check.source += f"\n{READS_TEXT}"
-    first.source = OLD_CHARDET + first.source
-    book.cells = [first, ask_cell, again, check, *rest]
-    client = NotebookClient(book, timeout=300, resources={"metadata": {"path": tmp_path}})
-    client.create_kernel_manager().kernel_spec.argv[0] = str(tmp_path / "env" / "bin" / "python")
-    client.execute(
-        env=os.environ | {"PIP_NO_INDEX": "1", "JEVLENS_DTYPE": "float32", "JEVLENS_MAX_IMAGE_TOKENS": "200"}
-    )
-    shown = ["".join(o.get("text") or o.get("data", {}).get("text/html", "") for o in c.outputs) for c in book.cells]
+    shutil.copy(wheel, tmp_path / wheel.name.replace(".whl", " (1).whl"))
+    variables = {"HF_HOME": tmp_path / "hub", "JEVLENS_DTYPE": "float32", "JEVLENS_MAX_IMAGE_TOKENS": 200} | NO_INDEX
+    with (
+        mock_hub({SMALL_MODEL: light_folder}) as (hub, _),
+        kernel(tmp_path / "env" / "bin" / "python", tmp_path, HF_ENDPOINT=hub, **variables) as run,
+    ):
+        run(OLD_CHARDET)
+        first = "".join(map(run, code_cells()))
+        assert f"The model is {SMALL_MODEL}, on cpu in" in first
+        assert (first.count('role="meter"'), "Public link" in first) == (5, False)
+        assert httpx.post(f"{frame_in(first)}v1/systemone", json=FINE, timeout=60).json()["model"] == SMALL_MODEL
+        run("earlier = engine")
+        assert frame_in("".join(map(run, code_cells()))) == frame_in(first)  # the port was given back
+        run(f"assert engine is earlier\n{READS_TEXT}")
+        reported = run(code_cells()[-1].replace("REPORT = False", "REPORT = True"))
+        assert httpx.post(f"{frame_in(reported)}v1/systemone", json=FINE, timeout=60).status_code == 200
     assert sorted(path.name.partition("-")[0] for path in packages.iterdir()) == ["borrowed.pth", "jevlens", "jevlens"]
-    assert '<iframe src="http://127.0.0.1:' in shown[0]
-    assert re.findall('src="(.*?)"', shown[2]) == re.findall('src="(.*?)"', shown[0])  # the port was given back
-    assert shown[1].count('role="meter"') == 5
-    assert len(re.findall(r"(?m)^ok ", shown[-1])) >= 3
-    assert re.fullmatch(r"(?s)```text\nJevLens [^`]*New picture[^`]*```\n", shown[-1])
+    assert len(re.findall(r"(?m)^ok ", reported)) >= 3
+    assert re.match(r"(?s)```text\nJevLens [^`]*New picture[^`]*```\n", reported)
+
+
+@pytest.mark.parametrize("way", ["Colab asks", "a ZIP with no folder", "Kaggle has unpacked it"])
+def test_the_notebook_installs_the_repositorys_zip_and_holds_what_is_loaded(tmp_path, way):
+    packages, install, variables = environment(tmp_path / "env"), code_cells()[0], dict(NO_INDEX)
+    archive, content = repository_zip(tmp_path / "download"), tmp_path / "content"
+    shutil.make_archive(content / "photos", "zip", PHOTO.parent)
+    if way == "Colab asks":
+        add_colabs_module(packages)
+        variables |= {"COLAB_RELEASE_TAG": "any", "CHOSEN": archive}
+    elif way == "a ZIP with no folder":
+        shutil.make_archive(content / "main (2)", "zip", tmp_path / "download" / "jevlens-main")
+    else:
+        shutil.unpack_archive(archive, tmp_path / "input" / "mine")
+        install = install.replace("/kaggle/input", str(tmp_path / "input"))
+    with kernel(tmp_path / "env" / "bin" / "python", content, **variables) as run:
+        run("import PIL, yaml, jinja2")
+        run(install)
+        held = {line.partition("==")[0].lower() for line in run("print(*held_versions())").split()}
+    assert ({"pillow", "pyyaml", "torch"} <= held, {"jinja2", "av"} & held) == (True, set())
+    assert (packages / "jevlens" / "notebook.py").is_file()
+
+
+def test_the_notebook_says_what_it_needs_when_there_is_nothing_to_install(tmp_path):
+    environment(tmp_path / "env")
+    with (
+        kernel(tmp_path / "env" / "bin" / "python", tmp_path) as run,
+        pytest.raises(CellExecutionError, match=r"RuntimeError.*: No ZIP or wheel of JevLens is here"),
+    ):
+        run(code_cells()[0])

@@ -43,3 +43,17 @@ def test_the_page_answers_by_the_platforms_own_name_while_it_starts(tiny_folder,
     notebook.load(tiny_folder)
     notebook.show()
     assert (statuses, tunnel.called) == ([200], "KAGGLE" in variable)
+
+
+@pytest.mark.parametrize("given", [None, "my own"])
+def test_on_kaggle_the_public_page_has_a_password_which_is_shown(tiny_folder, monkeypatch, capsys, given):
+    monkeypatch.setenv("KAGGLE_KERNEL_RUN_TYPE", "Interactive")
+    monkeypatch.setattr(networking, "setup_tunnel", tunnel := mock.Mock(return_value="https://x.gradio.live"))
+    monkeypatch.setattr(networking, "url_ok", lambda url: True)
+    notebook.load(tiny_folder, device="cpu", dtype="float32")
+    notebook.show(password=given)
+    said, address = capsys.readouterr().out, f"http://127.0.0.1:{tunnel.call_args.kwargs['local_port']}/v1/models"
+    password = said.partition("Log in with any name and the password ")[2].strip()
+    assert [httpx.get(address, headers={"X-API-Key": key}).status_code for key in ("", password)] == [401, 200]
+    assert password == (given or password)
+    assert "The model is tiny, on cpu in float32. For a GPU, choose Settings" in said

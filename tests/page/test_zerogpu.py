@@ -38,6 +38,7 @@ def on_a_space(bundle, folder, model, **variables):
     """Offline, and with no device named."""
     variables |= {"JEVLENS_MODEL": str(model), "JEVLENS_MAX_IMAGE_TOKENS": "128", "HF_HUB_OFFLINE": "1"}
     variables |= {"JEVLENS_DATA_DIR": str(folder / "data"), "OMP_NUM_THREADS": "2"}
+    variables |= {"SYSTEM": "spaces", "SPACE_ID": "me/lens", "JEVLENS_HOST": "127.0.0.1"}
     with (
         zero_gpu.scheduler(folder) as zero,
         serving(program=[sys.executable, zero_gpu.__file__, bundle], env=zero.variables | variables) as server,
