@@ -2,16 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-fast check messages
+.PHONY: run test test-fast test-colab check messages
 
 run: $(VENV)/run.installed
-	$(BIN)/python app.py serve $(ARGS)
+	$(BIN)/jevlens serve $(ARGS)
 
 test: $(VENV)/test.installed
 	PATH="$$PATH:$$(tools/camera_programs.sh)" $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-fast: $(VENV)/test.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-colab: $(VENV)/test.installed
+	$(BIN)/python -m pytest -m colab tests/test_colab.py $(ARGS)
 
 messages: $(VENV)/test.installed
 	$(BIN)/python tools/catalogue.py
@@ -31,9 +34,9 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "JevLens needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-# The project itself is not installed, so that the checkout is the only copy that can be imported.
-$(VENV)/run.installed: requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install -r requirements.txt
+# Editable, so that the command and the package are always the checkout's code.
+$(VENV)/run.installed: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
 	@touch $@
 
 $(VENV)/test.installed: requirements-dev.txt $(VENV)/run.installed

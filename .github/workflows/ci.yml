@@ -11,7 +11,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     env:
       # The runner has no GPU, and little disk for CUDA's libraries.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
@@ -19,7 +19,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: |
+            3.11
+            3.13
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
         with:
