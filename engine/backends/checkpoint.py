@@ -15,7 +15,7 @@ from .declared import ONEJEV, checked_model_type, refusal
 from .frame_sizer import FrameSizer, QwenFrameSizer
 from .generic import THREE_AXES, GenericBackend, generic_obstacle
 from .grid_sizer import GridSizer
-from .model_files import check_tokenizer
+from .model_files import check_processor_files
 from .qwen35.backend import Qwen35Backend
 from .qwen35.weights import Weights
 
@@ -36,7 +36,7 @@ class Checkpoint:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             obstacle = _obstacle(config)
             if not obstacle:
-                check_tokenizer(folder, name)
+                check_processor_files(folder, name)
                 processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
                 obstacle = _processor_obstacle(processor)
         except InputError:
@@ -84,5 +84,5 @@ def _processor_obstacle(processor: Any) -> Message | None:
     if not getattr(processor, "image_token", None):
         return Message("it has no processor for pictures")
     if not (processor.chat_template or processor.tokenizer.chat_template):
-        return Message("it has no chat template")
+        return Message("it has no chat template, such as chat_template.jinja; download the whole model again")
     return None

@@ -10,15 +10,17 @@ from ..protocol.files import parse_json, read_text
 from .declared import check_is_no_pointer, refusal
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
 INDEX = "model.safetensors.index.json"
 
 
-def check_tokenizer(folder: Path, name: str) -> None:
-    """Without its file, transformers makes a tokenizer that knows no words."""
-    present = [folder / file for file in TOKENIZER_FILES if (folder / file).is_file()]
-    if not present:
-        raise refusal(name, Message("it has no {file}; download the whole model again", TOKENIZER_FILES[0]))
-    check_is_no_pointer(present[0], name)
+def check_processor_files(folder: Path, name: str) -> None:
+    """Without its file, transformers would make a tokenizer that knows no words."""
+    for choices in (TOKENIZER_FILES, PROCESSOR_FILES):
+        present = [folder / file for file in choices if (folder / file).is_file()]
+        if not present:
+            raise refusal(name, Message("it has no {file}; download the whole model again", choices[0]))
+        check_is_no_pointer(present[0], name)
 
 
 def checked_parameter_count(folder: Path, name: str) -> int:

@@ -23,6 +23,8 @@ Unwanted = Annotated[
 def links(data_dir: DataDir = None, delete: Unwanted = None) -> None:
     """List the links that visitors have shared on this machine, or delete some. The server may be running."""
     folder = ServerOptions(data_dir=data_dir).data_folder
+    if data_dir and not folder.is_dir():
+        raise InputError("--data-dir {data_dir} is not a folder.", quote(folder, 200))
     store = Links(folder, 0)
     stored = store.all()
     if not delete:

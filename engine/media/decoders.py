@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from itertools import islice
 from typing import NamedTuple, ParamSpec, TypeVar
@@ -60,10 +60,8 @@ def copies(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     @wraps(function)
     def in_turn(*arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
         decoders = _decoders_to_wait_for()
-        if decoders is None:
-            return function(*arguments, **named)
-        with decoders.copies:
-            return _run(decoders, lambda: function(*arguments, **named))
+        with decoders.copies if decoders else nullcontext():
+            return decodes(function)(*arguments, **named)
 
     return in_turn
 

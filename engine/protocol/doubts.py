@@ -66,7 +66,7 @@ def _possible_lists(line: str) -> list[tuple[str, str, str]]:
     for opening, closing in BRACKETS.items():
         head, opened, listed = bare.removesuffix(closing).rpartition(opening)
         if opened and bare.endswith(closing) and not head.endswith("\\"):
-            found.append((head + question_mark, listed, ""))
+            found.append((head.rstrip() + question_mark, listed, ""))
     if found:
         return found
     if after_mark := re.fullmatch(r"(.*[?？])\s*(.+)", bare):

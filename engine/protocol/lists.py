@@ -10,10 +10,12 @@ CHINESE_NUMBER = "[一二三四五六七八九十]{1,3}"
 ROMAN = "(?:x{0,2}(?:ix|iv|vi{0,3}|i{1,3})|xx?)"
 OPENING_WORD = r"(?:The|There|This|An|Is|Are|Was|Were|Do|Does|Did|Has|Have|Can|Wh(?:at|ich|o|ere|en|y)|How)\b"
 
-HEADING = r"\#{1,6}(?!\s+of\b)(?:\s.*)?"  # "# of people" is a count
+HEADING = re.compile(r"#{1,6}(?!\s+of\b)(?:\s+|$)")  # "# of people" is a count
+BOLD = re.compile(r"\*\*([^\s*](?:[^*]*[^\s*])?)\*\*")
+QUESTION_ENDS = ("?", "？", "]", "】")  # a heading that ends so is a question
 FENCE = r"(?:`{3,}|~{3,})[\w \t+-]*"
 RULE = r"(?:[-*_=—]\s*){3,}"
-MARKDOWN = re.compile(f"{HEADING}|{FENCE}|{RULE}")
+FENCE_OR_RULE = re.compile(f"{FENCE}|{RULE}")
 
 # A table's heading has a backslash before exactly these marks, so they never change.
 COMMON_MARK = re.compile(
@@ -30,7 +32,7 @@ SURE_MARK = re.compile(
        | (?:[o§Øüv✓✔→►▶]|\d{{1,3}}(?:\.\d{{1,2}})*|[A-Z]\.)\t\s*
        | [(（]?\d{{1,3}}[)）]\s*
        | \d{{1,2}}(?:\.\d{{1,2}})+(?:\.\s+|\s+(?={OPENING_WORD}))
-       | \d{{1,2}}[:：](?:\s+(?![0-5]\d\b)|$|(?=[^\W\d]))
+       | \d{{1,2}}[:：](?:\s+(?![\s\d])|$|(?=[^\W\d]))
        | (?i:Q|Question\s|问题|问)\s?(?:\d{{1,3}}(?:[.)）:：、．](?!\d)|\t)|[:：])\s*
        | [(（]?(?:[A-Za-z]|{ROMAN}|{ROMAN.upper()})(?:\)\s+|）\s*)
        | (?:[A-D](?!\.\s[A-Z]\.)|{ROMAN}|(?=\w\w){ROMAN.upper()})\.\s+
@@ -41,7 +43,7 @@ SURE_MARK = re.compile(
 )
 CHECKBOX = re.compile(r"(?:\[[ xX]\]|[☐☑☒])\s+")
 # These may also open a question, as in "E. coli is visible". They are marks where other lines are numbered alike.
-DOUBTFUL_MARK = re.compile(r"(?:\d{1,3}|[A-Z])(?:[、．]\s*|\.\s+)")
+DOUBTFUL_MARK = re.compile(r"(?:\d{1,3}|[A-Z])(?:[、．]\s*|\.\s+)|\d{1,2}[:：]\s+")
 # "1、2号" is "numbers 1 and 2", while "7、5G" and "3、10个" are a mark and a question.
 SEVERAL_NUMBERS = re.compile(r"(\d+)、(\d+)(?:(?P<counted>[、号月楼层页行列排班路])|(?![A-Za-z\d.%]))")
 
@@ -63,7 +65,7 @@ def listed_lines(typed: Iterable[object]) -> list[Line]:
     found = []
     for number, line in lines.items():
         text = unlisted(line, is_in_list=_style(texts[number]) in styles)
-        is_title = number in titles and text == texts[number] and not text.endswith(("?", "？", "]", "】"))
+        is_title = number in titles and text == texts[number] and not text.endswith(QUESTION_ENDS)
         if text and not is_title:
             found.append(Line(number, line, text))
     return found
@@ -74,15 +76,18 @@ def unlisted(line: str, is_in_list: bool = False) -> str:
     text = _trimmed(line)
     if text.startswith("\\") and looks_marked(text[1:]):
         return text[1:]
-    if MARKDOWN.fullmatch(text):
+    heading = HEADING.match(text)
+    if FENCE_OR_RULE.fullmatch(text) or (heading and not text.rstrip("*").endswith(QUESTION_ENDS)):
         return ""
+    text = _not_bold(text[heading.end() :] if heading else text)
     text = text[_mark_length(text, is_in_list) :]
     checkbox = CHECKBOX.match(text)
-    return text[checkbox.end() :] if checkbox else text
+    return _not_bold(text[checkbox.end() :] if checkbox else text)
 
 
 def looks_marked(text: str) -> bool:
-    return bool(MARKDOWN.fullmatch(text) or SURE_MARK.match(text) or DOUBTFUL_MARK.match(text) or CHECKBOX.match(text))
+    is_markdown = FENCE_OR_RULE.fullmatch(text) or BOLD.fullmatch(text)
+    return bool(is_markdown or any(mark.match(text) for mark in (HEADING, SURE_MARK, DOUBTFUL_MARK, CHECKBOX)))
 
 
 def is_escaped_in_heading(text: str) -> bool:
@@ -97,6 +102,11 @@ def heading_text(heading: str) -> str:
 
 def _trimmed(line: str) -> str:
     return line.replace("\xa0", " ").strip().strip(INVISIBLE).strip()
+
+
+def _not_bold(text: str) -> str:
+    bold = BOLD.fullmatch(text)
+    return bold[1] if bold else text
 
 
 def _mark_length(text: str, is_in_list: bool = False) -> int:

@@ -23,6 +23,7 @@ ESCAPED = re.compile(rf"\\([{SIGNS}《])")
 CHINESE_SIGNS = str.maketrans("【】［］｜＜？。", "[][]|<?.")
 # A Chinese keyboard's < key types 《. One that is closed again opens a title instead.
 CHINESE_LESS = re.compile(r"《(?![^《》]*》)")
+QUESTION_END = re.compile(r"(?:\?[!！]?(?:\s?[(（][^(（]*[)）])?|[吗呢]\.?)$")  # perhaps with an aside
 BLANK = "___"  # stands for the options in "Is this a [cat | dog] photo?"
 # As in [price<10, price>=10], where the signs are part of the options.
 LIST_COMMA, COMPARISON = r"[;；，、]|,(?!\d{3}\b)", re.compile(r"[<>≤≥＞]=?\s*[-$€£¥.]?\d")
@@ -175,7 +176,7 @@ def _final_brackets(signs: str) -> tuple[int, int] | None:
 
 def _inner_brackets(signs: str) -> tuple[int, int] | None:
     """Where the options stand inside a line that ends in a question mark. "[<Back]" and "[x < 3]" are no options."""
-    if not signs.endswith("?"):
+    if not QUESTION_END.search(signs):
         return None
     found = []
     for brackets in re.finditer(r"\[([^\[\]]*)\]", signs):

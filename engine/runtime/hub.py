@@ -17,7 +17,7 @@ from ..protocol import InputError, Message, joined
 from ..protocol.addresses import is_loopback
 from ..protocol.files import parse_json, read_text
 from ..protocol.proxies import proxy_for, use_proxy_settings
-from .hub_failures import cause_of, disk_is_full
+from .hub_failures import cause_of, disk_is_full, is_mirror
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 BUSY = (408, 429, 500, 502, 503, 504)
@@ -90,8 +90,7 @@ def has_all_weights(folder: Path) -> bool:
 def _without_xet_if_out_of_reach() -> Iterator[None]:
     """Xet fetches weights from a host of its own, which a mirror does not stand in for, and not through SOCKS."""
     usual, proxy = constants.HF_HUB_DISABLE_XET, proxy_for(constants.ENDPOINT)
-    is_mirror = httpx.URL(constants.ENDPOINT).host not in ("huggingface.co", "hf.co")
-    constants.HF_HUB_DISABLE_XET = usual or is_mirror or bool(proxy and proxy.scheme.startswith("socks"))
+    constants.HF_HUB_DISABLE_XET = usual or is_mirror() or bool(proxy and proxy.scheme.startswith("socks"))
     try:
         yield
     finally:

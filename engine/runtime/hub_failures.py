@@ -34,6 +34,14 @@ def cause_of(error: BaseException) -> str:
     is_networks = any(type(link).__module__.startswith(("httpx", "socksio")) for link in chain)
     if (status or is_networks) and (from_proxy := _proxys_part(chain, status)):
         return from_proxy
+    if is_mirror() and status != 429 and (status or is_networks or isinstance(error, ValueError)):
+        cause = (
+            Message("answered {status}", status)
+            if status
+            else Message("cannot be reached, or does not answer as a Hub")
+        )
+        address = str(httpx.URL(constants.ENDPOINT).copy_with(userinfo=b""))
+        return Message("the mirror at {address} {cause}; check HF_ENDPOINT and the model's name", address, cause)
     if status in (401, 403, 404):
         return Message("the Hub answered {status}: no such model, or no access", status)
     if status == 429:
@@ -43,6 +51,10 @@ def cause_of(error: BaseException) -> str:
     if is_networks or isinstance(error, OSError):
         return Message("the Hub cannot be reached; where it is blocked, name a mirror in HF_ENDPOINT")
     return Message("the Hub's client failed with {kind}: {error}", type(error).__name__, error)
+
+
+def is_mirror() -> bool:
+    return httpx.URL(constants.ENDPOINT).host not in ("huggingface.co", "hf.co")
 
 
 def disk_is_full() -> Message:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..backends.declared import check_is_no_pointer
-from ..backends.model_files import check_tokenizer
+from ..backends.model_files import check_processor_files
 from ..protocol import InputError, quote
 from .download import fingerprint, locate
 from .scheduler import Scheduler
@@ -52,7 +52,7 @@ class IndexModel:
 
     @cached_property
     def _encoder(self) -> "IndexEncoder":
-        check_tokenizer(self._located.folder, self._located.name)
+        check_processor_files(self._located.folder, self._located.name)
         log.info("Loading %s for the index", self._located.name)
         with loading_quickly(self._settings):
             from safetensors import SafetensorError

@@ -16,7 +16,7 @@ from ..backends.base import Backend
 from ..backends.declared import ONEJEV, check_format, check_is_no_pointer, checked_model_type
 from ..backends.llamacpp import process
 from ..backends.llamacpp.client import Client
-from ..backends.model_files import check_tokenizer, checked_parameter_count
+from ..backends.model_files import check_processor_files, checked_parameter_count
 from ..backends.qwen35.weights import read_weights
 from ..backends.torch_internals import cpu_has_bfloat16
 from ..prompt.planner import Planner
@@ -108,7 +108,7 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
     parts = [base, tuned] if tuned else [base]
     is_onejev = checked_model_type(base.folder, base.name) == ONEJEV
     generic = None if is_onejev else open_checkpoint(base.folder, base.name)  # OneJev's opens beside its weights
-    check_tokenizer(base.folder, base.name)
+    check_processor_files(base.folder, base.name)
     hardware.check_container_holds(base.name, checked_parameter_count(base.folder, base.name))
     name, device, dtype = "+".join(part.name for part in parts), hardware.device_name, hardware.dtype_name
     calibration = given or Calibration.beside(parts[-1].folder)  # the base's is not the fine-tuned model's
@@ -150,6 +150,8 @@ def _load_onejev(model: Located, hardware: Hardware, adapter: Adapter | None) ->
         threads = torch.get_num_threads()
 
         def share_the_cores() -> None:
+            if checkpoint.done():
+                checkpoint.result()  # a refusal does not wait for the weights
             wanted = threads if checkpoint.done() else max(1, threads - 1)
             if wanted != torch.get_num_threads():
                 torch.set_num_threads(wanted)

@@ -20,6 +20,7 @@ SHARDS = '{"weight_map": {"a": "model.safetensors", "b": "second.safetensors"}}'
         ({"tokenizer.json": POINTER}, "its tokenizer.json is only a pointer"),
         ({"config.json": POINTER}, "its config.json is only a pointer"),
         ({"tokenizer.json": None}, "it has no tokenizer.json"),
+        ({"processor_config.json": None}, "it has no processor_config.json"),
         ({"model.safetensors": None}, "it has no model.safetensors"),
         ({"model.safetensors": b"\x10" + bytes(9)}, "its model.safetensors is damaged or cut short"),
         ({"model.safetensors.index.json": SHARDS}, "it has no second.safetensors"),

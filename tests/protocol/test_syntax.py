@@ -94,6 +94,8 @@ def test_the_marks_of_a_list_are_dropped(mark, line):
         "9:41 is the time",
         "12: 30 is shown",
         "16:9 is the shape",
+        "2: 1 is the score",
+        "**** is the password",
         "1.1 is the version",
         "Q3 revenue is shown",
         "E. coli is visible",
@@ -118,7 +120,8 @@ def test_a_question_that_only_looks_marked_keeps_its_words(line):
         ("7、5G已连接", ["5G已连接"]),
         ("3、4K画质已开启\n12、10个人在跑步", ["4K画质已开启", "10个人在跑步"]),
         ("1、门开着\n2、3个人可见", ["门开着", "3个人可见"]),
-        ("(1)3 people are visible\n2: 4 cars are", ["3 people are visible", "4 cars are"]),
+        ("(1)3 people are visible\n1: Red\n2: 4 cars are", ["3 people are visible", "Red", "4 cars are"]),
+        ("## Checks\n### 1. Is it red?\n**2. Is it big?**\n3. **Paid**", ["Is it red?", "Is it big?", "Paid"]),
         ("D. dog is visible\nE. cat is visible", ["dog is visible", "cat is visible"]),
         ("1.1 The door is open\n2.5 litres are left", ["The door is open", "2.5 litres are left"]),
         ("# Checks\n```text\nPaid\n```\n---\n## More\n* * *\n- Sent\n___\n~~~", ["Paid", "Sent"]),
@@ -137,6 +140,8 @@ def test_a_pasted_list_gives_its_questions_as_text_or_as_a_list(text, expected):
         ("哪本？【《三体》｜《活着》】", make.choice("哪本？", {"《三体》": None, "《活着》": None})),
         ("Is this a [cat | dog] photo?", make.choice("Is this a ___ photo?", {"cat": None, "dog": None})),
         ("这是【猫｜狗】的照片吗？", make.choice("这是___的照片吗？", {"猫": None, "狗": None})),
+        ("这是【猫｜狗】吗", make.choice("这是___吗", {"猫": None, "狗": None})),
+        ("**Is a [cat | dog] here? (pick one)**", make.choice("Is a ___ here? (pick one)", {"cat": None, "dog": None})),
         ("Is the [OK] room [clean < messy] now?", make.score("Is the [OK] room ___ now?", ["clean", "messy"])),
     ],
 )
@@ -155,7 +160,20 @@ def test_an_empty_question_is_refused_by_its_name(empty):
         read_questions({"sent": "It was sent", "paid": empty})
 
 
-PASTED = ["A. Red", "Q3. Red", "# Red", "---", "7、5G", "E. coli", "【低《高】", "Is a [cat | dog] here?", "1. FC"]
+PASTED = [
+    "**Red**",
+    "# Red?",
+    "2: 1",
+    "A. Red",
+    "Q3. Red",
+    "# Red",
+    "---",
+    "7、5G",
+    "E. coli",
+    "【低《高】",
+    "Is a [cat | dog] here?",
+    "1. FC",
+]
 
 
 @pytest.mark.parametrize("text", PASTED)

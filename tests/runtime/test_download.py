@@ -195,7 +195,7 @@ def test_a_hub_that_says_nothing_is_given_up(hub, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         use_hub(monkeypatch, f"http://127.0.0.1:{silent.getsockname()[1]}", tmp_path / "cache")
         assert locate("some/model") == cached
-        with pytest.raises(InputError, match="the Hub cannot be reached"):
+        with pytest.raises(InputError, match=r"the mirror at http://127.* cannot be reached.*check HF_ENDPOINT"):
             locate("other/model")
 
 

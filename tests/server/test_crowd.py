@@ -195,6 +195,7 @@ def test_one_visitor_cannot_fill_the_links_space_and_the_host_can_clear_theirs(t
     with served(tiny, **options) as (_, client):
         assert [share_all(Visitor(client, address)) for address in (None, "192.0.2.7")] == [0, 2]
         visitors = [line.split()[3] for line in jevlens("links", "--data-dir", tmp_path).out.splitlines()]
+        assert jevlens("links", "--data-dir", tmp_path / "typo").code == 2
         greedy = max(visitors, key=visitors.count)
         assert jevlens("links", "--data-dir", tmp_path, "--delete", greedy, "--delete", "typo").code == 2
         assert jevlens("links", "--data-dir", tmp_path, "--delete", greedy).out.startswith("Links deleted: 4,")
