@@ -16,6 +16,7 @@ from ..protocol.views import split_page, with_page
 from ..server.media_access import file_under
 
 MOST_FILES = 200  # in one call, whose answers an agent must read
+IN_CLOUD = Message("It is only in the cloud. Download it first.")
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,14 @@ class Root:
         self, media: Sequence[str], view: View, pages: str | None
     ) -> list[tuple[str, MediaItem | InputError]]:
         """Each file or page by its name. One of a folder's that cannot be read comes as its error."""
-        chosen, found = None if pages is None else Pages.parse(pages), []
+        chosen = None if pages is None else Pages.parse(pages)
+        found: list[tuple[str, MediaItem | InputError]] = []
         for number, reference in enumerate(media, 1):
             folder = None if _is_inline(reference) else self.folder(reference)
-            files = media_in(str(folder), is_wanted=lambda path: self.holds(path) and is_media(path)) if folder else []
-            if folder and not files:
+            in_cloud: list[Path] = []
+            files = media_in(str(folder), None, self._is_own_media, in_cloud) if folder else []
+            found += [(self.name_of(path), InputError(IN_CLOUD)) for path in in_cloud]
+            if folder and not (files or in_cloud):
                 raise InputError("There are no pictures or videos in {folder}.", quote(reference, 200))
             for one in map(self.name_of, files) if folder else [reference]:
                 name = f"picture {number}" if _is_inline(one) else split_page(one)[0]
@@ -69,14 +73,17 @@ class Root:
                 except InputError as error:
                     if not folder:
                         raise
-                    found.append((name, error))  # type: ignore[arg-type]
+                    found.append((name, error))
                 advice = Message("Use find, or name fewer.")
                 limits.check_count(len(found), MOST_FILES, Message("The call"), Message("or more files"), advice)
-        return list(found)
+        return found
 
     def to_search(self, reference: str) -> str:
         file, page = split_page(reference)
         return str(self.folder(reference) or with_page(str(file_under(self.path, file)), page))
+
+    def _is_own_media(self, path: Path) -> bool:
+        return self.holds(path) and is_media(path)
 
 
 def _is_inline(reference: str) -> bool:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..protocol import InputError, quote
+from ..protocol import InputError, Message, plural, quote
 from ..protocol.files import system_reason
-from .sources import is_media
+from .sources import is_media, is_named_as_media
 
 # Hidden files, and what systems and storage boxes keep beside people's own: thumbnails, bins and snapshots.
 # The page's script uses this pattern too.
@@ -24,14 +24,19 @@ APPLE_ORIGINALS = re.compile(r"originals|masters", re.IGNORECASE)
 APPLE_DATABASES = ("database/Photos.sqlite", "database/photos.db", "Database/Library.apdb", "AlbumData.xml")
 # The same for the page's script, which looks for this in the path of each dropped file and folder.
 APPLE_COPIES = rf"/({APPLE_LIBRARY.pattern})/(?!({APPLE_ORIGINALS.pattern})(/|$))"
+# What iCloud Drive, Nextcloud, ownCloud, odrive and Resilio leave in the place of a file that is not downloaded.
+PLACEHOLDER = re.compile(r"\.([^.].*)\.icloud|([^.].*)\.(?:nextcloud|owncloud|cloud|rsls[acfiv]?)")
 
 log = logging.getLogger("jevlens")
 
 
 def media_in(
-    root: str, unreadable: list[Path] | None = None, is_wanted: Callable[[Path], bool] = is_media
+    root: str,
+    unreadable: list[Path] | None = None,
+    is_wanted: Callable[[Path], bool] = is_media,
+    undownloaded: list[Path] | None = None,
 ) -> list[Path]:
-    """A folder in it that cannot be read is left out with a warning, and added to `unreadable`."""
+    """What is left out gets a warning. Folders are added to `unreadable`, and a cloud's files to `undownloaded`."""
 
     def leave_out(error: OSError) -> None:
         failure = InputError(
@@ -43,12 +48,34 @@ def media_in(
         if unreadable is not None:
             unreadable.append(Path(error.filename))
 
-    files = list(_files_in(root, leave_out))
+    entries = list(_files_in(root, leave_out))
+    files = [path for path in entries if not PLACEHOLDER.fullmatch(path.name)]
+    if in_cloud := list(_only_in_the_cloud(entries)):
+        log.warning("Warning: %s The first is %s.", cloud_note(len(in_cloud)), quote(in_cloud[0], 200))
+        if undownloaded is not None:
+            undownloaded += in_cloud
     media = list(filter(is_wanted, files))
     if len(media) < len(files):
         others = len(files) - len(media)
         log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(root, 200), others)
     return media
+
+
+def cloud_note(count: int) -> Message:
+    return plural(
+        "{count:,} file is only in the cloud, and is left out until you download it.",
+        "{count:,} files are only in the cloud, and are left out until you download them.",
+        count,
+    )
+
+
+def _only_in_the_cloud(entries: list[Path]) -> Iterator[Path]:
+    """The pictures and videos that the placeholders among them stand for."""
+    for entry in entries:
+        if found := PLACEHOLDER.fullmatch(entry.name):
+            path = entry.with_name(found[1] or found[2])
+            if is_named_as_media(path) and not path.exists():
+                yield path
 
 
 def _files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
@@ -69,7 +96,8 @@ def _files_in(root: str, unreadable: Callable[[OSError], None]) -> Iterator[Path
                 visited.add(real)
                 kept.append(name)
         folders[:] = kept
-        yield from (Path(folder, name) for name in sorted(names) if not NOT_THEIRS.fullmatch(name))
+        theirs = (name for name in names if not NOT_THEIRS.fullmatch(name) or PLACEHOLDER.fullmatch(name))
+        yield from (Path(folder, name) for name in sorted(theirs))
 
 
 def _is_apple_library(folder: Path, subfolders: list[str]) -> bool:

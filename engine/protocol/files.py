@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
@@ -106,7 +107,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         target = path.resolve()
-        draft = target.with_name(f".{target.name[:100]}.draft")
+        draft = draft_of(target)
         try:
             with draft.open("wb") as file:
                 yield file
@@ -117,6 +118,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def draft_of(path: Path) -> Path:
+    """Where a file is written until it is whole. Its name fits on the disk however long the file's own is."""
+    return path.with_name(f".{path.name[:40]}.{zlib.crc32(os.fsencode(path.name)):08x}.draft")
 
 
 def unescaped_name(name: str) -> str:

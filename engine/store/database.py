@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..protocol import InputError, quote
-from ..protocol.files import writing_to
+from ..protocol.files import draft_of, writing_to
 
 VERSION = 1
 CACHE_KILOBYTES = 32_000  # at most, which holds the indexes of 100,000 rows
@@ -65,6 +66,10 @@ class StoreError(InputError):
     """The store's file is damaged, locked or on a disk that is full."""
 
 
+class StoreDamaged(StoreError):
+    """The file is no whole store."""
+
+
 def key_of(*value: Any) -> int:
     """The same in every store, so that it can travel in a table."""
     return int.from_bytes(hashlib.sha256(json.dumps(value).encode()).digest()[:6])
@@ -75,7 +80,12 @@ class Database:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path, self._lock = path, threading.RLock()
-        self._connect()
+        try:
+            self._connect()
+        except StoreError:
+            with suppress(AttributeError):  # it has no connection if the file could not be opened at all
+                self.close()
+            raise
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._using():
@@ -84,6 +94,11 @@ class Database:
     def value(self, sql: str, *values: Any) -> Any:
         """The first column of the first row, or None."""
         return next((row[0] for row in self.query(sql, *values)), None)
+
+    def insert(self, sql: str, *values: Any) -> int:
+        """Returns the new row's id. RETURNING would need SQLite 3.35, which some supported systems lack."""
+        with self._using():
+            return self._connection.execute(sql, values).lastrowid or 0
 
     def for_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self.transaction():
@@ -100,12 +115,19 @@ class Database:
             with self._connection:
                 yield
 
+    def check(self) -> None:
+        """Read the whole file, and raise `StoreDamaged` unless it is sound and has every table."""
+        tables = {name for (name,) in self.query("SELECT name FROM sqlite_master")}
+        if self.value("PRAGMA quick_check(1)") != "ok" or not tables.issuperset(re.findall(r"TABLE (\w+)", SCHEMA)):
+            raise StoreDamaged("The store {name} is damaged.", quote(self.path.name if self.path else ""))
+
     def counter(self, name: str) -> int:
         return self.value("SELECT value FROM counters WHERE name = ?", name) or 0
 
     def count_up(self, name: str) -> int:
-        upsert = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value"
-        return self.value(upsert, name)
+        with self.transaction():
+            self.query("INSERT INTO counters VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = value + 1", name)
+            return self.counter(name)
 
     def keep_key(self, *value: Any) -> int:
         self.query("INSERT OR IGNORE INTO keys VALUES (?, ?)", key_of(*value), json.dumps(value))
@@ -120,7 +142,7 @@ class Database:
 
     def move_to(self, path: Path) -> None:
         """A temporary one becomes this file, whole or not at all."""
-        draft = path.with_name(f".{path.name[:100]}.draft")
+        draft = draft_of(path)
         with writing_to(path), self._using():
             for leftover in (draft, path.with_name(f"{path.name}-journal")):
                 leftover.unlink(missing_ok=True)
@@ -156,6 +178,9 @@ class Database:
                 yield
         except sqlite3.Error as error:
             name = quote(self.path.name if self.path else "")
-            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_DBMOVED:
+            code = getattr(error, "sqlite_errorcode", 0)
+            if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise StoreDamaged("Cannot use the store {name}: {cause}.", name, error) from error
+            if code == sqlite3.SQLITE_READONLY_DBMOVED:
                 raise StoreError("The store {name} was removed or replaced. Start JevLens again.", name) from error
             raise StoreError("Cannot use the store {name}: {cause}.", name, error) from error

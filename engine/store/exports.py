@@ -20,7 +20,7 @@ class Exported(NamedTuple):
 
 def keep_exported(store: Database, rows: Sequence[Exported]) -> None:
     with store.transaction():
-        sql = "INSERT INTO exports VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL) ON CONFLICT DO UPDATE SET row = ?3"
+        sql = "INSERT INTO exports VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL) ON CONFLICT (id) DO UPDATE SET row = ?3"
         store.for_each(sql, [(*row[:5], json.dumps(row.cells, separators=(",", ":"))) for row in rows])
         sql = "UPDATE rows SET first_export = ? WHERE id = ? AND first_export IS NULL"
         store.for_each(sql, [(row.number, row.row) for row in rows])

@@ -39,7 +39,8 @@ def read_job(store: Database, job: str, part: Part) -> Any:
 
 
 def keep_job(store: Database, job: str, part: Part, content: Any) -> None:
-    sql = f"INSERT INTO jobs (id, {part}, used) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET {part} = ?2, used = ?3"
+    sql = f"""INSERT INTO jobs (id, {part}, used) VALUES (?1, ?2, ?3)
+        ON CONFLICT (id) DO UPDATE SET {part} = ?2, used = ?3"""
     store.query(sql, job, json.dumps(content), time.time())
 
 
@@ -83,8 +84,8 @@ def keep_rows(store: Database, job: str, rows: Iterable[Row]) -> None:
             path = os.fsencode(row.path)
             fixed = row.id or None, job, row.position, row.kind, row.name, path, row.picture, row.is_listed
             packed = json.dumps(row.own) if row.own else None, row.note and json.dumps(pack_message(row.note))
-            sql = "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
-            row.id = store.value(sql, *fixed, *packed, row.first_export)
+            sql = "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            row.id = store.insert(sql, *fixed, *packed, row.first_export)
 
 
 def _row(kind: Any, name: str, path: bytes, picture: int, digest: str, page: int, *others: Any) -> Row:

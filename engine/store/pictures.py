@@ -23,8 +23,12 @@ def digest_without_content(*what: object) -> str:
 
 
 def picture_id(store: Database, digest: str, page: int | None, region: str) -> int:
-    add = "INSERT INTO pictures (digest, page, region) VALUES (?, ?, ?) RETURNING id"
-    return known_picture(store, digest, page, region) or store.value(add, digest, page or 0, region)
+    """Add the picture if it is new. Another process may be adding it at the same time."""
+    if known := known_picture(store, digest, page, region):
+        return known
+    with store.transaction():
+        add = "INSERT INTO pictures (digest, page, region) VALUES (?, ?, ?)"
+        return known_picture(store, digest, page, region) or store.insert(add, digest, page or 0, region)
 
 
 def known_picture(store: Database, digest: str, page: int | None, region: str) -> int | None:

@@ -1,13 +1,18 @@
 """The index: a vector for each picture, by its content. It is kept only in the cache folder's store."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
+from ..protocol import quote
 from ..protocol.files import writing_to
-from .database import AMONG, Database
+from .database import AMONG, Database, StoreDamaged
 from .jobs import AT_ONCE
 from .machine import cache_folder
 from .packing import pack_message, unpack_message
@@ -18,13 +23,32 @@ TABLE = """CREATE TABLE IF NOT EXISTS vectors (
     encoder INTEGER, digest TEXT, page INTEGER, vector BLOB, error TEXT, PRIMARY KEY (encoder, digest, page)
 )"""
 
+log = logging.getLogger("jevlens")
+
 
 def cache_store() -> Database:
-    """Its name has the version of its vectors, so that a release with others starts its own."""
+    """Open the cache folder's store. A damaged one is set aside, since all of it can be worked out again.
+
+    Its name has the version of its vectors, so that a release with others starts its own."""
+    path = cache_folder() / "find-1.jevlens"
     with writing_to(cache_folder()):
         cache_folder().mkdir(0o700, parents=True, exist_ok=True)
-    store = Database(cache_folder() / "find-1.jevlens")
-    store.query(TABLE)
+        with FileLock(cache_folder() / ".find.lock"):  # or a second search would set the new one aside too
+            try:
+                return _checked_store(path)
+            except StoreDamaged:
+                aside = path.replace(path.with_name(f"{path.name}.damaged"))
+                path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+                log.warning("Warning: The cache is damaged, so a new one is begun. You may delete %s.", quote(aside, 200))
+                return _checked_store(path)
+
+
+def _checked_store(path: Path) -> Database:
+    with ExitStack() as on_failure:
+        store = on_failure.enter_context(closing(Database(path)))
+        store.check()
+        store.query(TABLE)
+        on_failure.pop_all()
     return store
 
 

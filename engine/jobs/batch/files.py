@@ -35,6 +35,7 @@ class Found(NamedTuple):
     path: str
     page: int | None
     digest: str | None  # None if it cannot be read
+    stamp: str | None = None  # of the file when it had that digest
 
 
 class Files:
@@ -89,7 +90,7 @@ class Files:
             has_pages = facts.pages > 1 if inputs.pages is not None and not facts.is_document else facts.is_document
             name = inputs.titles.get(file, path).encode(errors="backslashreplace").decode()
             for number in chosen.among(facts.pages) if has_pages and not page else [page]:  # type: ignore[list-item]
-                yield Found(with_page(name, number), path, number, facts.digest)
+                yield Found(with_page(name, number), path, number, facts.digest, facts.stamp)
             if time.monotonic() > kept_at + KEEP_SECONDS:
                 self.keep()
                 kept_at = time.monotonic()
@@ -130,6 +131,11 @@ def read_facts(path: str) -> FileFacts:
             item = media_item(path)
             return facts._replace(pages=page_count(item), is_document=is_document(item))
     return facts
+
+
+def has_content(path: str, digest: str | None, stamp: str | None) -> bool:
+    """Whether the file still has this digest. It is read only if it no longer has the stamp that it had then."""
+    return (stamp is not None and _stamp(path) == stamp) or read_facts(path).digest == digest
 
 
 def _stamp(path: str, wait_for_tick: bool = False) -> str | None:

@@ -34,6 +34,7 @@ class Inputs:
     lists: Sequence[Path] = ()
     ids: Mapping[str, bool] = field(default_factory=dict)  # of the lists' lines: whether each has its own questions
     own_questions: Mapping[str, Question] = field(default_factory=dict)  # those, by heading
+    undownloaded: int = 0  # how many of the folders' files are only in the cloud
 
     @classmethod
     def gather(
@@ -45,13 +46,14 @@ class Inputs:
         folders: list[str] = []
         lists: list[Path] = []
         unreadable: list[Path] = []
+        in_cloud: list[Path] = []
         for name in dict.fromkeys(given):
             path = start / name
             if not os.path.lexists(as_on_disk(Path(split_page(str(path))[0]))):
                 raise InputError("There is no file or folder {name}.", quote(name, 200))
             if path.is_dir():
                 folders.append(name)
-                found = media_in(str(path), unreadable, is_wanted)
+                found = media_in(str(path), unreadable, is_wanted, in_cloud)
                 files += (str(file if os.path.isabs(name) else file.relative_to(start)) for file in found)  # noqa: PTH117
             elif name.lower().endswith(JSON_LINES):
                 lists += [] if path in lists else [path]
@@ -65,7 +67,8 @@ class Inputs:
             ids[name] = isinstance(line, dict) and "questions" in line
             if ids[name] and len(own) <= limits.QUESTIONS:
                 own |= _questions_of(line)
-        return cls(base, files, {}, pages, folders, [str(one.absolute()) for one in unreadable], lists, ids, own)
+        closed = [str(one.absolute()) for one in unreadable]
+        return cls(base, files, {}, pages, folders, closed, lists, ids, own, len(in_cloud))
 
     @classmethod
     def of_uploads(cls, base: Path, uploads: Sequence[NamedFile]) -> "Inputs":

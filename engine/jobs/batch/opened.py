@@ -81,11 +81,11 @@ class OpenedBatch(BatchJob):
         questions = "\n".join(map(as_line, spec.questions.values()))
         return JobSpec(kind="batch", task=spec.task, questions=questions, region=spec.region)
 
-    def scan(self) -> tuple[Files, Iterator[Found]]:
-        """Its files as they are now, whatever rows it has."""
+    def scan(self) -> tuple[Files, Iterator[Found], int]:
+        """Its files as they are now, whatever rows it has, and how many more are only in the cloud."""
         files = Files(self.store, self.view.batch.base)
         inputs = self._gather(files)
-        return files, files.scan(inputs, inputs.files)
+        return files, files.scan(inputs, inputs.files), inputs.undownloaded
 
     def note_change(self) -> None:
         self._changed_at = time.monotonic()

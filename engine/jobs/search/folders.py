@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...protocol import InputError, quote
+from ...media.folders import cloud_note
+from ...protocol import InputError, Message, joined, quote
 from ...runtime.lessons import Lessons
 from ...store.database import Database
 from ..asking import Asked
@@ -31,8 +32,9 @@ def pictures_in(
     if inputs.lists:
         raise InputError("A table is searched on its own, so give {name} alone.", quote(inputs.lists[0].name))
     if not names:
-        raise InputError("There are no pictures in {given}.", quote(", ".join(given), 200))
-    return Pictures(files, files.scan(inputs, progress(names)))
+        none = Message("There are no pictures in {given}.", quote(", ".join(given), 200))
+        raise InputError(joined([none, cloud_note(inputs.undownloaded) if inputs.undownloaded else ""]))
+    return Pictures(files, files.scan(inputs, progress(names)), inputs.undownloaded)
 
 
 def batch_for(store: Database, asked: Asked, identity: dict[str, Any], lessons: Lessons | None) -> Batch:

@@ -87,6 +87,8 @@ class Index:
                 vector = message_of(one) if isinstance(one, Exception) else made[number].astype(np.float16)
                 found[self._pictures.contents[number]] = vector
                 self._take(number, vector)
+            elif number not in self._pictures.left_out:
+                self._encode({number: self._decode(number)})  # from its next copy
         vectors.keep_vectors(self._store, self._key, found)
 
     def _take(self, number: int, vector: np.ndarray | str) -> None:

@@ -58,8 +58,8 @@ class SearchJob(BatchJob):
             self.view.read_again()
 
     def steps(self, model: Model) -> Generator[tuple[int, int]]:
-        self._files, found = self._opened.scan()
-        search = Search(Pictures(self._files, found), self._filters)
+        self._files, found, undownloaded = self._opened.scan()
+        search = Search(Pictures(self._files, found, undownloaded), self._filters)
         yield 0, search.pictures.count
         if not search.is_small:
             self.stage = INDEXING

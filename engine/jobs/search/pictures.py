@@ -14,8 +14,9 @@ GONE = Message("It is gone, or changed during the search.")
 
 
 class Pictures:
-    def __init__(self, files: Files, found: Iterable[Found]) -> None:
+    def __init__(self, files: Files, found: Iterable[Found], undownloaded: int = 0) -> None:
         self._files = files
+        self.undownloaded = undownloaded  # how many more files are only in the cloud
         self.numbers: dict[Content, int] = {}
         self.copies: list[list[Found]] = []
         self.left_out: set[int] = set()
@@ -45,17 +46,30 @@ class Pictures:
         return replace(item, name=name or self.name(number))
 
     def is_still_there(self, number: int, read_again: bool = False) -> bool:
-        """Whether what was just read from its file was this picture. If not, that file is left out."""
+        """Whether what was just read from its file was this picture. If not, its next copy takes that file's place."""
         one = self.copies[number][0]
         if self._files.is_unchanged(one.path) and self._files.digest(one.path, read_again) == one.digest:
             return True
-        self.leave_out(number, GONE)
+        self._drop(number, one)
         return False
+
+    def drop_changed(self, number: int) -> None:
+        """Leave out each of its files that is gone, or is now another picture."""
+        for one in list(self.copies[number]):
+            if self._files.digest(one.path) != one.digest:
+                self._drop(number, one)
 
     def leave_out(self, number: int, cause: str) -> None:
         if number not in self.left_out:
             self.left_out.add(number)
             self.failures += [_left_out(one, cause) for one in self.copies[number]]
+
+    def _drop(self, number: int, one: Found) -> None:
+        if len(self.copies[number]) == 1:
+            self.leave_out(number, GONE)
+        else:
+            self.copies[number].remove(one)
+            self.failures.append(_left_out(one, GONE))
 
     def _why_unread(self, one: Found) -> str:
         try:

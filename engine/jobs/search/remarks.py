@@ -1,10 +1,16 @@
 """What a search says of itself: how much the model saw, and how far its matches can be trusted."""
 
-from ...protocol import Message
+from ...media.folders import cloud_note
+from ...protocol import Message, joined
 from .run import Search
 
 
 def summary(search: Search) -> Message:
+    in_cloud = search.pictures.undownloaded
+    return joined([_counts(search), cloud_note(in_cloud)]) if in_cloud else _counts(search)
+
+
+def _counts(search: Search) -> Message:
     if search.unseen:
         return Message(
             "Matches: {matches:,}. The model saw {seen:,} of {files:,} pictures and did not see {unseen:,}, "

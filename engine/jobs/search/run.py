@@ -85,19 +85,12 @@ class Search:
         self._batch, self._answer_each = batch, answer_each
         self._read_known()
         yield
-        usable = [number for number in range(len(self.pictures)) if number not in self.pictures.left_out]
-        if self.indexed:
-            self.order = Order(self.indexed, sorted(usable, key=self._lot))
-            found = 0
-            for number in self.order:
-                yield from self._ask([number])
-                if number in self._seen:
-                    self.order.tell(number, number in self._matching)
-                found += len(self.pictures.copies[number]) * (number in self._matching)
-                if self._limit and found >= self._limit and not asks_all:
-                    return
-        if asks_all or self.is_small or not self.indexed:
-            yield from self._ask(self._until_enough(usable) if self._limit and not asks_all else usable)
+        yield from self._ask_until_done(asks_all)
+        for number in list(self._matching):
+            self.pictures.drop_changed(number)
+            if number in self.pictures.left_out:
+                del self._matching[number]
+                self._seen.remove(number)
 
     def matches(self) -> list[Match]:
         """Best first."""
@@ -175,11 +168,36 @@ class Search:
         elif is_labelled:
             self._ruled_out.add(number)
 
+    def _ask_until_done(self, asks_all: bool) -> Iterator[None]:
+        usable = [number for number in range(len(self.pictures)) if number not in self.pictures.left_out]
+        if self.indexed:
+            self.order = Order(self.indexed, sorted(usable, key=self._lot))
+            found = 0
+            for number in self.order:
+                yield from self._ask([number])
+                if number in self._seen:
+                    self.order.tell(number, number in self._matching)
+                found += len(self.pictures.copies[number]) * (number in self._matching)
+                if self._limit and found >= self._limit and not asks_all:
+                    return
+        if asks_all or self.is_small or not self.indexed:
+            yield from self._ask(self._until_enough(usable) if self._limit and not asks_all else usable)
+
     def _ask(self, numbers: Iterable[int]) -> Iterator[None]:
-        unknown = (number for number in numbers if number not in self._seen and number not in self.pictures.left_out)
+        unknown = (number for number in numbers if self._is_unknown(number))
+        moved = []  # to their next copy, since the file that was asked about has gone
         for number, outcome in self._answer_each((number, partial(self._request, number)) for number in unknown):
-            self._keep(number, outcome)
+            self._count(outcome)
+            if self.pictures.is_still_there(number):
+                self._keep(number, outcome)
+            else:
+                moved.append(number)
             yield
+        if moved:
+            yield from self._ask(moved)
+
+    def _is_unknown(self, number: int) -> bool:
+        return number not in self._seen and number not in self.pictures.left_out
 
     def _request(self, number: int) -> Request:
         (entry,) = self._batch.entries([self.row(self.pictures.copies[number][0])])
@@ -187,13 +205,13 @@ class Search:
         asked = replace(self._batch.spec.asked, questions=questions)
         return asked.about(self.pictures.item(number)).with_options(with_features=True)
 
-    def _keep(self, number: int, outcome: Result | Failure) -> None:
+    def _count(self, outcome: Result | Failure) -> None:
         self._failures_in_a_row = self._failures_in_a_row + 1 if isinstance(outcome, ModelError) else 0
         if isinstance(outcome, ModelError) and self._failures_in_a_row == MOST_FAILURES:
             raise outcome
         self.asked += isinstance(outcome, Result)
-        if not self.pictures.is_still_there(number):
-            return
+
+    def _keep(self, number: int, outcome: Result | Failure) -> None:
         if not isinstance(outcome, Result):
             return self.pictures.leave_out(number, message_of(outcome))
         self.warnings.add(outcome.warnings)
