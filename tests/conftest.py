@@ -11,7 +11,7 @@ from engine.runtime.startup import collect_less_often
 # `make test-fast` does not even import these. The longest are first, so that no worker is left with one at the end.
 SLOW_FILES = """
     test_install test_zerogpu test_page test_llamacpp test_evaluation test_both_doors test_generic test_cluster
-    test_cameras test_search test_matches
+    test_cameras test_search test_matches test_gathering test_sidecars
     test_bench test_adapter test_gpu_path test_panel test_jobs test_batch test_load test_guards test_qwen_vl
     test_download test_verify test_lasting test_belonging test_proxy test_access test_notebook test_serve test_looking
     test_labelling test_mcp test_teaching test_libreoffice test_migration test_other_browsers
@@ -35,7 +35,7 @@ settings.load_profile("seeded")
 def pytest_collection(session):
     """Not in `pytest_plugins`, or the process that only starts the workers would import torch before they could."""
     if not session.config.pluginmanager.has_plugin("dsession"):
-        for name in ("browser", "command", "models"):
+        for name in ("browser", "command", "libraries", "models"):
             session.config.pluginmanager.import_plugin(f"tests.support.{name}")
 
 

@@ -53,9 +53,9 @@ class Root:
         return pages is not None or any(not _is_inline(one) and self.folder(one) for one in media)
 
     def one_by_one(
-        self, media: Sequence[str], view: View, pages: str | None
+        self, media: Sequence[str], view: View, pages: str | None, skip: int
     ) -> list[tuple[str, MediaItem | InputError]]:
-        """Each file or page by its name. One of a folder's that cannot be read comes as its error."""
+        """Each file or page after the first `skip`, by name. A folder's unreadable file comes as its error."""
         chosen = None if pages is None else Pages.parse(pages)
         found: list[tuple[str, MediaItem | InputError]] = []
         for number, reference in enumerate(media, 1):
@@ -76,7 +76,9 @@ class Root:
                     found.append((name, error))
                 advice = Message("Use find, or name fewer.")
                 limits.check_count(len(found), MOST_FILES, Message("The call"), Message("or more files"), advice)
-        return found
+        if skip >= len(found):
+            raise InputError("skip={skip} leaves none of the {count} files.", skip, len(found))
+        return found[skip:]
 
     def to_search(self, reference: str) -> str:
         file, page = split_page(reference)

@@ -1,5 +1,7 @@
 """What each tool returns."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from ..checking import Checked as Outcome
@@ -7,8 +9,9 @@ from ..protocol import Result
 from ..protocol.checks import Verdict
 from ..render import words
 
-PLACES = 3
+PLACES, QUESTION_CHARACTERS = 3, 2000
 EACH = "For a folder or with `pages`: each file or page, which was asked about on its own"
+LeftOut = Annotated[str | None, Field(description="What did not fit into this reply, and how to get it")]
 
 
 class Answered(BaseModel):
@@ -27,6 +30,7 @@ class Answers(BaseModel):
     answers: list[Answered]
     warnings: list[str]
     files: list[FileAnswers] = Field(default=[], description=EACH)
+    left_out: LeftOut = None
 
 
 class Checked(BaseModel):
@@ -48,6 +52,7 @@ class Checks(BaseModel):
     statements: list[Checked]
     warnings: list[str]
     files: list[FileChecks] = Field(default=[], description=EACH)
+    left_out: LeftOut = None
 
 
 class Matched(BaseModel):
@@ -61,6 +66,7 @@ class Found(BaseModel):
     asked: int = Field(description="How many pictures this call gave the model")
     summary: str
     warnings: list[str]
+    left_out: LeftOut = None
 
 
 class Spans(BaseModel):
@@ -68,6 +74,7 @@ class Spans(BaseModel):
     moments: int
     asked: int = Field(description="How many frames this call gave the model")
     warnings: list[str]
+    left_out: LeftOut = None
 
 
 def answers_in(result: Result) -> list[Answered]:
@@ -75,7 +82,8 @@ def answers_in(result: Result) -> list[Answered]:
     for name, answer in result.answers.items():
         names = words.option_names(answer)
         odds = {str(names[one]): round(answer.probabilities[one], PLACES) for one in words.leading_options(answer)}
-        rows.append(Answered(question=words.title(name, answer), answer=names[answer.likeliest], probabilities=odds))
+        title = words.shortened(words.title(name, answer), QUESTION_CHARACTERS)
+        rows.append(Answered(question=title, answer=names[answer.likeliest], probabilities=odds))
     return rows
 
 

@@ -20,10 +20,12 @@ from ..lens import LazyLens
 from ..protocol import InputError, ModelError, View, quote
 from ..protocol.checks import Statements
 from ..protocol.compose import read_questions
+from ..render.words import shortened
 from .files import Root
 from .replies import Answers, Checks, Found, Spans
 from .work import Steps, Work
 
+ERROR_CHARACTERS = 4000
 ASK = """Ask a vision model about pictures, PDF pages or a video, and get a probability for every answer.
 
 Put ALL your questions in one call: the picture is read once, so twenty cost little more than one.
@@ -57,6 +59,7 @@ Media = Annotated[
 Task = Annotated[str, Field(description="What you are looking into, in a few words")]
 Region = Annotated[list[float] | None, Field(description="Only this part, as x, y, width and height in pixels")]
 PagesText = Annotated[str | None, Field(description='Such as "1,3-5" or "all": those pages of a PDF, each on its own')]
+Skip = Annotated[int, Field(ge=0, description="Pass over so many files or matches, where a reply has said to")]
 Yes = Annotated[list[str] | None, Field(description="Statements that must be true")]
 No = Annotated[list[str] | None, Field(description="Statements that must be false")]
 
@@ -73,8 +76,9 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         task: Task = "",
         region: Region = None,
         pages: PagesText = None,
+        skip: Skip = 0,
     ) -> Answers:
-        return await _run(context, ask, lambda: work.ask(media, _asked(task, questions, region), pages))
+        return await _run(context, ask, lambda: work.ask(media, _asked(task, questions, region), pages, skip))
 
     @server.tool(description=CHECK, annotations=harmless)
     async def check(
@@ -87,11 +91,12 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         region: Region = None,
         pages: PagesText = None,
         unlike: Annotated[list[str] | None, Field(description="Pictures on which it must not pass")] = None,
+        skip: Skip = 0,
     ) -> Checks:
         return await _run(
             context,
             check,
-            lambda: work.check(media, Statements.of(yes, no, min), task, View.of(region), pages, unlike or []),
+            lambda: work.check(media, Statements.of(yes, no, min), task, View.of(region), pages, unlike or [], skip),
         )
 
     @server.tool(description=FIND, annotations=harmless)
@@ -103,9 +108,10 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         task: Task = "",
         limit: Annotated[int, Field(ge=1, description="Stop at so many matches")] = 100,
         all: Annotated[bool, Field(description="Ask the model about every picture, which is slow")] = False,
+        skip: Skip = 0,
     ) -> Found:
         wanted = [*map(Wanted, questions or ()), *(Wanted(one, is_not=True) for one in no or ())]
-        return await _run(context, find, lambda: work.find(media, wanted, task, limit, all))
+        return await _run(context, find, lambda: work.find(media, wanted, task, limit, all, skip))
 
     @server.tool(description=TIMELINE, annotations=harmless)
     async def timeline(
@@ -143,4 +149,4 @@ async def _run(context: Context, tool: Callable[..., Any], begin: Callable[[], S
                     await context.report_progress(reported := done, total or None)
             return step
     except (InputError, ModelError) as error:
-        raise ToolError(str(error)) from None
+        raise ToolError(shortened(str(error), ERROR_CHARACTERS)) from None

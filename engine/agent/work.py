@@ -23,6 +23,7 @@ from ..render.words import one_of_each
 from ..runtime.index_model import IndexModel
 from ..store.vectors import cache_store
 from . import replies
+from .bounding import bounded_answers, bounded_checks, bounded_matches, bounded_spans, fits
 from .files import Root
 
 Steps = Generator[tuple[int, int] | Any, None, None]  # how many are done and how many there are; at last, the reply
@@ -33,13 +34,13 @@ class Work:
     lens: LazyLens
     root: Root
 
-    def ask(self, media: Sequence[str], asked: Asked, pages: str | None) -> Steps:
+    def ask(self, media: Sequence[str], asked: Asked, pages: str | None, skip: int) -> Steps:
         asked.check()
         if not self.root.are_many(media, pages):
             result = self._ask(asked.task, self.root.together(media, asked.view), asked.questions)
-            yield replies.Answers(answers=replies.answers_in(result), warnings=list(result.warnings))
+            yield bounded_answers(replies.Answers(answers=replies.answers_in(result), warnings=list(result.warnings)))
             return
-        files, rows = self.root.one_by_one(media, asked.view, pages), []
+        files, rows = self.root.one_by_one(media, asked.view, pages, skip), []
         warnings: list[str] = []
         for name, item in files:
             outcome = item if isinstance(item, Exception) else attempt(partial(self.lens.decide, asked.about(item)))
@@ -49,10 +50,20 @@ class Work:
                 rows.append(replies.FileAnswers(file=name, answers=replies.answers_in(outcome)))
                 warnings += outcome.warnings
             yield len(rows), len(files)
-        yield replies.Answers(answers=[], warnings=one_of_each(warnings), files=rows)
+            reply = replies.Answers(answers=[], warnings=one_of_each(warnings), files=rows)
+            if not fits(reply):  # the others would be asked for nothing
+                break
+        yield bounded_answers(reply, skip, len(files) - len(rows))
 
     def check(
-        self, media: Sequence[str], statements: Statements, task: str, view: View, pages: str | None, unlike: list[str]
+        self,
+        media: Sequence[str],
+        statements: Statements,
+        task: str,
+        view: View,
+        pages: str | None,
+        unlike: list[str],
+        skip: int,
     ) -> Steps:
         if not media:
             raise InputError("There is no picture to check.")
@@ -61,9 +72,9 @@ class Work:
             checked = yield from _with_progress(check_by_page(ask, self.root.together(media, view), statements), 0, 0)
             checked = checked.despite(passing_among(ask, others, statements))
             lines, notes = replies.statements_in(checked), replies.warnings_in(checked)
-            yield replies.Checks(passed=checked.verdict == "holds", statements=lines, warnings=notes)
+            yield bounded_checks(replies.Checks(passed=checked.verdict == "holds", statements=lines, warnings=notes))
             return
-        files, passes_on = self.root.one_by_one(media, view, pages), passing_among(ask, others, statements)
+        files, passes_on = self.root.one_by_one(media, view, pages, skip), passing_among(ask, others, statements)
         rows, warnings = [], []
         for done, (name, item) in enumerate(files):
             try:
@@ -78,9 +89,12 @@ class Work:
             rows.append(replies.FileChecks(file=name, passed=checked.verdict == "holds", statements=lines))
             warnings += replies.warnings_in(checked)
         passed = all(row.passed for row in rows)
-        yield replies.Checks(passed=passed, statements=[], warnings=one_of_each(warnings), files=rows)
+        reply = replies.Checks(passed=passed, statements=[], warnings=one_of_each(warnings), files=rows)
+        yield bounded_checks(reply, skip)
 
-    def find(self, media: Sequence[str], wanted: Sequence[Wanted], task: str, limit: int, asks_all: bool) -> Steps:
+    def find(
+        self, media: Sequence[str], wanted: Sequence[Wanted], task: str, limit: int, asks_all: bool, skip: int
+    ) -> Steps:
         if not wanted:
             raise InputError("Type what to look for, such as: A dog is on a sofa")
         filters, given = filters_for(wanted), [self.root.to_search(reference) for reference in media or ["."]]
@@ -99,8 +113,9 @@ class Work:
         ]
         notes = [*filter(None, [search.without_index]), *doubts(search), *one_of_each(search.pictures.failures)]
         counts: dict[str, Any] = {"files": search.pictures.count, "asked": search.asked}
-        yield replies.Found(
-            matches=matches, summary=summary(search), warnings=[*notes, *search.warnings.one_of_each()], **counts
+        warnings = [*notes, *search.warnings.one_of_each()]
+        yield bounded_matches(
+            replies.Found(matches=matches, summary=summary(search), warnings=warnings, **counts), skip
         )
 
     def timeline(self, video: str, asked: Asked, every: float, start: float, end: float | None) -> Steps:
@@ -112,7 +127,10 @@ class Work:
                 yield done, len(timeline.seconds)
             view = timeline.view(answers)
         warnings = [view.summary(), *view.warnings()]
-        yield replies.Spans(spans=view.spans_by_title(), moments=len(timeline.seconds), asked=calls, warnings=warnings)
+        reply = replies.Spans(
+            spans=view.spans_by_title(), moments=len(timeline.seconds), asked=calls, warnings=warnings
+        )
+        yield bounded_spans(reply)
 
     def _ask(self, task: str, items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
         return self.lens.decide(compose(items, task, questions))

@@ -14,7 +14,7 @@ from ..protocol.documents import read_request_file
 from ..protocol.request import with_view
 from ..render.html import render
 from ..render.language import ENGLISH
-from ..render.maps import previews
+from ..render.maps import on_previews
 from ..render.table import result_table
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
@@ -34,6 +34,7 @@ from .options import (
     with_model,
 )
 from .output import print_json, print_table, print_warnings
+from .patterns import expanded
 
 
 @with_model
@@ -59,11 +60,12 @@ def ask(
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the prompts and nothing else.")] = False,
 ) -> None:
     """Answer questions about pictures, videos or text alone."""
+    media = expanded(media)
     view = View.of(region, tiles=not no_tiles)
     if request and pages:
         raise InputError('--request holds the whole request, so give "page" in its media items.')
-    asked = with_view(_request(gather_media(media or [], view, pages), task, question or [], questions, request), view)
-    check_outputs([(explain, MAPS)], [questions, request, *map(Path, media or [])])
+    asked = with_view(_request(gather_media(media, view, pages), task, question or [], questions, request), view)
+    check_outputs([(explain, MAPS)], [questions, request, *map(Path, media)])
     if show_prompt and isinstance(source, Settings):
         check_files(source)
         from ..runtime.loading import prompt_text
@@ -82,9 +84,8 @@ def ask(
         print_table(result_table(result))
     if explain:
         has_video = any(item.kind == "video" for state in asked.states for item in state.media.values())
-        write_text(
-            explain, render("document.maps", ENGLISH, task.strip() or "JevLens", result, previews(asked), has_video)
-        )
+        result, pictures = on_previews(asked, result)
+        write_text(explain, render("document.maps", ENGLISH, task.strip() or "JevLens", result, pictures, has_video))
 
 
 def _request(media: list[MediaItem], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:

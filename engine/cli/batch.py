@@ -28,6 +28,7 @@ from .options import (
     with_model,
 )
 from .output import print_warnings, reading_files, with_progress
+from .patterns import expanded
 
 if TYPE_CHECKING:
     from ..jobs.batch.run import BatchRun
@@ -65,7 +66,7 @@ def batch(
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
     with ExitStack() as stack:
         model = LazyModel(source, stack, ray, workers)
-        table, run = stack.enter_context(updating(output, inputs, asked, model, pages, sample, reading_files))
+        table, run = stack.enter_context(updating(output, expanded(inputs), asked, model, pages, sample, reading_files))
         print_warnings(doubts_about(asked.questions))
         _fill(table, run, model, sample is not None)
 

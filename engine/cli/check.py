@@ -27,6 +27,7 @@ from .destinations import CHECKS_REPORT, JUNIT, check_outputs, write_text
 from .flag_order import TYPED, check_one_each
 from .options import AsJson, NoTiles, PagesText, RegionText, Task, gather_media, open_model, with_model
 from .output import print_json, print_warnings
+from .patterns import expanded
 
 WRONG, UNSURE = 3, 4
 PICTURE_SIDE = 1400
@@ -101,7 +102,7 @@ def check(
 
 def _files(given: list[str], view: View, pages: str | None) -> list[NamedFile]:
     names = []
-    for name in given:
+    for name in expanded(given):
         found = list(map(str, media_in(name))) if Path(name).is_dir() else [name]
         if not found:
             raise InputError("There are no pictures or videos in {folder}.", quote(name, 200))

@@ -1,11 +1,12 @@
 """The files that commands write. None destroys a file that it did not write, or leaves half of one."""
 
+import mmap
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..media.pdf_gathering import SIGN
+from ..media.signs import GATHERED_SIGN
 from ..protocol import InputError, quote
 from ..protocol.files import replacing, writing_to
 
@@ -17,7 +18,7 @@ EVALUATION_REPORT = rb'(?s)\A\s*<!doctype html>.*class="[^"]*jl-metrics'
 CHECKS_REPORT = rb'(?s)\A\s*<!doctype html>.*class="jl-report jl-checks"'
 MAPS = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="maps">'
 MATCHES_REPORT = rb'(?s)\A\s*<!doctype html>.*<meta name="jevlens" content="matches">'
-MATCHES_PDF = rb"(?s)\A%PDF-\S+\s+%" + SIGN + rb"(?!.*%%EOF.*%%EOF)"  # and no editor has added to it
+MATCHES_PDF = rb"\A%PDF-\S+\s+%" + GATHERED_SIGN
 JUNIT = rb'<testsuites name="jevlens check"'
 CALIBRATION = rb'"source": "jevlens eval: '
 TRAINING_ROWS = rb'\A\{"id": [^\n]*"source": [^\n]*"meta": [^\n]*"media": \[(\]|[^\n]*-media/[0-9a-f]{16}-0\.png)'
@@ -36,15 +37,23 @@ def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence
             raise InputError(
                 "Cannot write {path}: it is a folder, or its folder is missing or read-only.", quote(path, 200)
             )
-        if path.is_file():
-            with writing_to(path), path.open("rb") as file:
-                head = file.read(HEAD_BYTES)
-            if head.strip() and not re.search(sign, head):
-                raise InputError(
-                    "{path} is there already, and is not this command's own. Name another file, or delete it first.",
-                    quote(path, 200),
-                )
+        if path.is_file() and not _may_be_replaced(path, sign):
+            raise InputError(
+                "{path} is there already, and is not this command's own. Name another file, or delete it first.",
+                quote(path, 200),
+            )
         taken.add(path.resolve())
+
+
+def _may_be_replaced(path: Path, sign: bytes) -> bool:
+    with writing_to(path), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        if not head.strip():
+            return True
+        if not re.search(sign, head):
+            return False
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:  # an editor adds to a PDF after its end
+            return not head.startswith(b"%PDF") or whole.find(b"%%EOF") == whole.rfind(b"%%EOF")
 
 
 def check_folder(folder: Path) -> None:

@@ -11,13 +11,14 @@ from typer import Option
 
 from ..client import Client
 from ..media.sources import is_media
-from ..protocol import InputError, Message, quote
+from ..protocol import InputError, Message, joined, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.views import split_page
 from ..runtime.settings import Settings
 from .flag_order import ORDER, wanted_in
 from .options import AsJson, Task, with_model
 from .output import print_json
+from .patterns import expanded
 
 
 @with_model
@@ -59,7 +60,7 @@ def find(
 
     conditions = {"question": question, "unwanted": unwanted, "above": above, "below": below, "option": option}
     wanted, outputs = wanted_in(context.meta[ORDER], conditions), Outputs(copy_to, link_to, xmp, pdf, report)
-    results = outputs.without_own(results)
+    results = outputs.without_own(expanded(results))
     outputs.check(results)
     if _is_a_table(results):
         matches, files = finding.find(Path(results[0]), wanted)
@@ -74,12 +75,15 @@ def find(
         print_json({"matches": rows, "files": found.files, "asked": found.asked})
     else:
         _print_names([match.found.name for match in found.matches], b"\0" if null else os.linesep.encode())
-    if not found.is_stopped:
-        outputs.write(found, wanted)
+    failures = [] if found.is_stopped else outputs.write(found, wanted)
     for line in found.last_words:
         print(line, file=sys.stderr)
     if found.is_stopped:
         raise KeyboardInterrupt
+    if failures:
+        none_is_there = not any(os.path.lexists(match.found.path) for match in found.matches)
+        advice = "A table from the page must lie in its folder of pictures." if none_is_there else ""
+        raise InputError(joined([*failures, advice]))
 
 
 def _is_a_table(given: Sequence[str]) -> bool:

@@ -1,14 +1,13 @@
 """What `find` does with its matches besides printing them."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from ..jobs.matches.outputs import for_each_file, gallery, write_pdf
-from ..jobs.matches.placing import Destination
-from ..jobs.matches.sidecars import add_keyword, checked_keyword
+from ..jobs.matches.outputs import Tally, gallery, place_files, tag_files, write_pdf
+from ..jobs.matches.sidecars import checked_keyword
 from ..jobs.search.conditions import Wanted
 from ..protocol import InputError, quote
 from ..render.html import render
@@ -47,26 +46,68 @@ class Outputs:
         outputs = [path for path in outputs if not any(one.is_relative_to(path) for one in searched)]
         return lambda file: not any((file.parent.resolve() / file.name).is_relative_to(path) for path in outputs)
 
-    def write(self, found: Findings, wanted: Sequence[Wanted]) -> None:
-        counts = []
-        for folder, kind in ((self.copy_to, "Copies"), (self.link_to, "Links")):
-            if folder:
-                count = for_each_file(found.matches, Destination(folder, as_links=kind == "Links").place)
-                log.info("%s in %s: %d", kind, quote(folder, 200), count)
-                counts.append(count)
+    def write(self, found: Findings, wanted: Sequence[Wanted]) -> list[str]:
+        """Returns what failed. Whatever does, the other outputs are still made."""
+        failures: list[str] = []
+        placed: list[Path] = []
+        if self.copy_to:
+            with _noting(failures):
+                _place(found, self.copy_to, placed, as_links=False)
+        if self.link_to:
+            with _noting(failures):
+                _place(found, self.link_to, placed, as_links=True)
         if self.keyword is not None:
-            count = for_each_file(found.matches, partial(add_keyword, keyword=checked_keyword(self.keyword)))
-            log.info("Sidecars with the keyword %s: %d", quote(self.keyword), count)
-            counts.append(count)
+            with _noting(failures):
+                _tag(found, checked_keyword(self.keyword), placed)
         if self.pdf:
-            if count := write_pdf(found.matches, self.pdf):
-                log.info("Pages in %s: %d", quote(self.pdf, 200), count)
-            else:
-                earlier = " The one that is there is from an earlier search." if self.pdf.exists() else ""
-                log.warning("Warning: There is no page for %s, so it was not written.%s", quote(self.pdf, 200), earlier)
+            with _noting(failures):
+                _gather(found, self.pdf)
         if self.report:
-            title = " · ".join(f"Not: {one.question}" if one.is_not else one.question for one in wanted)
-            shown = gallery(found.matches)
-            write_text(self.report, render("document.matches", ENGLISH, title, found.summary, found.doubts, shown))
-        if found.matches and 0 in counts:
-            raise InputError("That failed for every match. A table from the page must lie in its folder of pictures.")
+            with _noting(failures):
+                _report(found, wanted, self.report)
+        return failures
+
+
+@contextmanager
+def _noting(failures: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        failures.append(str(error))
+
+
+def _place(found: Findings, folder: Path, placed: list[Path], as_links: bool) -> None:
+    tally = place_files(found.matches, folder, as_links)
+    placed += tally.placed
+    log.info("%s in %s: %d", "Links" if as_links else "Copies", quote(folder, 200), tally.done)
+    _check_done(tally, *(("link", "links") if as_links else ("copy", "copies")))
+
+
+def _tag(found: Findings, keyword: str, placed: Sequence[Path]) -> None:
+    tally = tag_files(found.matches, keyword, placed)
+    log.info("Sidecars with the keyword %s: %d", quote(keyword), tally.done)
+    _check_done(tally, "sidecar", "sidecars")
+
+
+def _gather(found: Findings, path: Path) -> None:
+    check_outputs([(path, MATCHES_PDF)], [])  # again, since someone may have edited it during the search
+    tally = write_pdf(found.matches, path)
+    if tally.done:
+        log.info("Pages in %s: %d", quote(path, 200), tally.done)
+    else:
+        earlier = " The one that is there is from an earlier search." if path.exists() else ""
+        log.warning("Warning: There is no page for %s, so it was not written.%s", quote(path, 200), earlier)
+    _check_done(tally, "page", "pages")
+
+
+def _report(found: Findings, wanted: Sequence[Wanted], path: Path) -> None:
+    check_outputs([(path, MATCHES_REPORT)], [])
+    title = " · ".join(f"Not: {one.question}" if one.is_not else one.question for one in wanted)
+    write_text(path, render("document.matches", ENGLISH, title, found.summary, found.doubts, gallery(found.matches)))
+
+
+def _check_done(tally: Tally, one: str, several: str) -> None:
+    if tally.failed:
+        raise InputError(
+            "{count:,} {things} failed, as the warnings say.", tally.failed, one if tally.failed == 1 else several
+        )

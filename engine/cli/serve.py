@@ -1,6 +1,8 @@
 """`jevlens serve`"""
 
+import secrets
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,9 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
     if table_or_folder and not options.ui:
         raise InputError("open serves the page, so leave out --no-ui.")
+    made_key = secrets.token_urlsafe(12) if table_or_folder and options.open_to_others else None
+    if made_key:
+        options = replace(options, api_key=made_key)
     check_can_serve(options)
     opened = OpenedBatch(table_or_folder, options.data_folder) if table_or_folder else None
     if gpu_is_rationed():
@@ -70,5 +75,8 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     with suppress(KeyboardInterrupt), running(engine, options, opened) as server:
         if options.share:
             print(announcement(server.share_url))
+        if made_key:
+            print(f"Others can reach these files, so the page is locked. Its password is {made_key}")
+            print("To keep one password from start to start, give --api-key.")
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
         server.service.serve()

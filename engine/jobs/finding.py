@@ -16,7 +16,7 @@ from ..protocol.views import split_page, with_page
 from ..render.sheet import CHECKED, CONFIDENCE, LEVEL, has_unseen_note, headings
 from ..render.words import one_of_each
 from ..store import jobs
-from ..store.pictures import NO_CONTENT
+from ..store.pictures import NO_CONTENT, FileFacts
 from .batch.batch import Batch
 from .batch.files import Files, Found, path_and_page
 from .batch.sheet import is_json, read_sheet
@@ -59,13 +59,15 @@ def find(results: Path, wanted: Sequence[Wanted]) -> tuple[list[Match], int]:
         place = filters[0].nearest([first for first, *_ in readings]) if len(filters) == 1 else None
         if place is not None and (nearest := readings[place][0]):
             log.warning("The nearest is %s, at %.3f.", quote(files[place], 200), nearest.value)
-    changed = _changed({name for name, _ in found}, table.batch) if table else set()
+    changed, facts = _present_state({name for name, _ in found}, table.batch) if table else (set(), {})
     base = table.batch.base if table and table.batch.base != Path.cwd().resolve() else None
     matches = []
-    for name, own in (pair for pair in found if pair[0] not in changed):
-        name = _spelled_as_on_disk(os.path.normpath(base / name) if base else name)
+    for listed, own in (pair for pair in found if pair[0] not in changed):
+        name = _spelled_as_on_disk(os.path.normpath(base / listed) if base else listed)
         path, page = path_and_page(name, Path()) if not os.path.lexists(name) else (name, None)
-        matches.append(Match(Found(name, path, page, None), tuple(map(probability, filters, own))))  # type: ignore[arg-type]
+        known = facts.get(listed, FileFacts(None))
+        each = tuple(map(probability, filters, own))  # type: ignore[arg-type]
+        matches.append(Match(Found(name, path, page, known.digest, known.stamp), each))
     return matches, len(files)
 
 
@@ -78,12 +80,15 @@ def _best_first(filters: Sequence[Filter], readings: Sequence[Sequence[Any]]) ->
     return sorted(places, key=lambda place: -min(map(logit, filters, readings[place])))
 
 
-def _changed(wanted: set[str], batch: Batch) -> set[str]:
-    """The names that are now another picture. One that is gone is not, since its disk may only be unplugged."""
-    files, changed, warnings = Files(batch.store, batch.base), set(), []
+def _present_state(wanted: set[str], batch: Batch) -> tuple[set[str], dict[str, FileFacts]]:
+    """The names that are now another picture, and what each file holds.
+
+    One that is gone has not changed, since its disk may only be unplugged."""
+    files, changed, warnings, facts = Files(batch.store, batch.base), set(), [], {}
     rows = (row for some in jobs.rows_in_order(batch.store, batch.job) for row in some if row.name in wanted)
     for row in (row for row in rows if not row.digest.startswith(NO_CONTENT)):
-        digest = files.digest(row.path)
+        facts[row.name] = files.facts(row.path)
+        digest = facts[row.name].digest
         if digest is None:
             warnings.append(f"{quote(row.name, 200)} is gone.")
         elif digest != row.digest:
@@ -91,7 +96,7 @@ def _changed(wanted: set[str], batch: Batch) -> set[str]:
             warnings.append(f"{quote(row.name, 200)} has changed, and is left out. Run the batch again.")
     for warning in one_of_each(warnings):
         log.warning("Warning: %s", warning)
-    return changed
+    return changed, facts
 
 
 def _spelled_as_on_disk(name: str) -> str:

@@ -32,6 +32,7 @@ ON_ITS_SIDE = [TURNS[orientation] for orientation in (5, 6, 7, 8)]
 BAND_PIXELS = 4_000_000  # converted at a time, so that a huge picture is in memory only as it is stored
 LEAST_STRETCH, MOST_STRETCH = 1.02, 5  # beyond these, unequal dpi are rounding or nonsense
 X_RESOLUTION, Y_RESOLUTION = 282, 283
+MOST_DPI = 9600
 
 
 def load_image(source: Given) -> Image.Image:
@@ -131,6 +132,15 @@ def _as_stored(region: Region, size: tuple[int, int], turn: Image.Transpose | No
 
 def _turned(pair: tuple[Any, Any], turn: Image.Transpose | None) -> tuple[Any, Any]:
     return (pair[1], pair[0]) if turn in ON_ITS_SIDE else pair
+
+
+def stated_dpi(image: Image.Image) -> float | None:
+    """Of its square pixels. Cameras and most programs write 72 where they know nothing, so that counts as none."""
+    with suppress(*DAMAGE):
+        dpi = max(map(float, image.info["dpi"]))
+        if 72.5 < dpi <= MOST_DPI:
+            return dpi
+    return None
 
 
 def _stretch(image: Image.Image) -> tuple[float, float]:

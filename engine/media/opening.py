@@ -1,5 +1,7 @@
 """A picture file as a PIL image, with only its header read."""
 
+import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +22,21 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000")
+OTHER_FORMATS = (
+    "PSD",
+    "ICO",
+    "ICNS",
+    "PPM",
+    "PCX",
+    "DDS",
+    "EPS",
+    "QOI",
+    "SGI",
+    "SUN",
+    "XPM",
+    "FITS",
+)  # that Pillow knows
+NOTICE, NOTICE_BYTES = re.compile(rb"[^\0-\x08]*?\n(?=\x89PNG\r\n\x1a\n|\xff\xd8\xff)"), 2**16
 WANTED = Message("a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF, JPEG 2000 or RAW picture, or a PDF")
 UNREAD_JPEG_2000 = Message("it is JPEG 2000 that is cut short, or of a kind that OpenJPEG cannot decode")
 # Pillow's decoders signal a damaged file with any of these.
@@ -94,9 +111,33 @@ def _from_file(file: BinaryIO, name: str) -> Image.Image:
         raw = open_raw(file, name) if head.startswith(TIFF_SIGNS) else None
         if raw is None:
             check_pdf_start(file, name)
+            if after_notice := _after_notice(file):
+                return _from_file(after_notice, name)
+            if kind := _other_format(head):
+                cause = Message("it is {kind}, which we do not read; save a copy as JPEG or PNG", kind)
+                raise unreadable(name, cause) from None
             raise wrong_kind(name, head, WANTED) from None
         return raw
     return (open_raw(file, name) if may_be_raw(image) else None) or image
+
+
+def _after_notice(file: BinaryIO) -> BinaryIO | None:
+    """The screenshot that follows lines of text, as `adb exec-out screencap` prints on a phone with two screens."""
+    file.seek(0)
+    notice = NOTICE.match(file.read(NOTICE_BYTES))
+    if notice is None:
+        return None
+    file.seek(notice.end())
+    return io.BytesIO(file.read())
+
+
+def _other_format(head: bytes) -> str | None:
+    """By its first bytes alone. Each decoder that may run is one more that a stranger's file can attack."""
+    for kind in OTHER_FORMATS:
+        accepts = Image.OPEN[kind][1]
+        if accepts and accepts(head):
+            return kind
+    return None
 
 
 def _mend_raw_ycbcr(image: Any) -> None:

@@ -48,6 +48,7 @@ class PacketIndex:
     patches: Mapping[int, bytes]  # with which the part is to be read
     part: Part
     next_stream: int | None  # another of the same bytes, which begins where this one ends
+    hides_frames: bool  # as a clip does that was trimmed without encoding it again
 
     @property
     def seconds(self) -> float:
@@ -66,6 +67,7 @@ class PacketIndex:
             tick, declared = stream.time_base, faults.declared_seconds or _declared_seconds(stream, container)
             usual_length = max(1, round(1 / ((stream.average_rate or USUAL_RATE) * tick)))
             may_reorder = bool(stream.codec_context.has_b_frames)
+            stored = stream.frames if container == "mov" else 0  # FFmpeg passes over some that an edit list hides
             read = _Packets.of(stream, video_streams(stream.container) if container in RUNNING_CLOCKS else [stream])
         if not any(read.are_shown):
             raise unreadable(name, Message("it has no frames"))
@@ -92,6 +94,7 @@ class PacketIndex:
             faults.patches,
             part,
             read.next_stream(tick),
+            not all(read.are_shown) or stored > len(read.places),
         )
 
 

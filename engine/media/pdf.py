@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache, partial
 from typing import Any
 
 from PIL import Image
@@ -43,7 +44,8 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
         zoom = _zoom(region, pixels)
         drawn = Region(*(round(number * zoom) for number in region))
         limits.check_pixels(drawn.size, item.name)
-        with pdf_forms.page_with_fields(document, index) as (page, form, values):
+        switched_off = cache(partial(_switched_off, item, index))
+        with pdf_forms.page_with_fields(document, index, switched_off) as (page, form, values):
             picture = _draw(page, form, (round(size[0] * zoom), round(size[1] * zoom)), drawn)
         notes += pdf_standins.standin_notes(document, index, item.name)
         lacks_font = pdf_fonts.lacks_font(document, index, values)
@@ -55,6 +57,13 @@ def read_page(item: MediaItem, pixels: int | None) -> Media:
     if count > 1 and item.view.page is None:
         notes.append(Message("There are {count:,} pages in {name}. Only page 1 was used.", count, item.name))
     return Media.of(item.name, [picture], None, region.size, notes, box)
+
+
+def _switched_off(item: MediaItem, index: int) -> list[int]:
+    from .pdf_layers import annotations_switched_off  # here, since few pages need pikepdf
+
+    with open_source(item.source, item.name) as file:  # type: ignore[arg-type]
+        return annotations_switched_off(file, index)
 
 
 def _zoom(region: Region, pixels: int | None) -> float:

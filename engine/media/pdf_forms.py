@@ -16,9 +16,12 @@ SHOWS_CONTENT = re.compile(r"T[jJ]|Do|[)>]\s*['\"]")  # the operators that show 
 
 
 @contextmanager
-def page_with_fields(document: Any, index: int) -> Iterator[tuple[Any, Any, str]]:
+def page_with_fields(
+    document: Any, index: int, switched_off: Callable[[], list[int]] = list
+) -> Iterator[tuple[Any, Any, str]]:
     """The page, the form environment that draws its fields, and the text that the file leaves to it to draw.
 
+    `switched_off` gives the numbers of the annotations to hide, and is called only if one lies on a layer.
     No script can run, since the environment is given no JavaScript platform. pypdfium2's `init_forms` may give it
     one, and also passes over the fields of a document that lost its list of them in a merge.
     """
@@ -31,6 +34,8 @@ def page_with_fields(document: Any, index: int) -> Iterator[tuple[Any, Any, str]
             values = ""
             for number in range(pdfium.FPDFPage_GetAnnotCount(page)):
                 annotation = pdfium.FPDFPage_GetAnnot(page, number)
+                if pdfium.FPDFAnnot_HasKey(annotation, b"OC") and number in switched_off():
+                    pdfium.FPDFAnnot_SetFlags(annotation, pdfium.FPDF_ANNOT_FLAG_HIDDEN)
                 _show_value(form, annotation)
                 values += _text_to_draw(form, annotation)
                 pdfium.FPDFPage_CloseAnnot(annotation)

@@ -10,7 +10,7 @@ from ..protocol import MediaItem, Message, Pages, Request, limits, quote
 from ..protocol.attachments import Frames
 from ..protocol.views import with_page
 from .animation import Animation, open_video
-from .decoded import Budget, Media
+from .decoded import Box, Budget, Media
 from .decoders import decodes
 from .images import is_document, page_count, read_picture
 from .movie import Movie
@@ -42,6 +42,7 @@ class Preview(NamedTuple):
     picture: Image.Image
     full_size: tuple[int, int]
     first_frame: tuple[float, float]  # its share of the picture's width and height
+    box: Box  # the part of the whole picture that it shows
 
 
 @decodes
@@ -54,7 +55,7 @@ def preview(item: MediaItem, side: int) -> Preview:
     sheet = Image.new("RGB", (columns * (width + gap) - gap, -(-len(frames) // columns) * (height + gap) - gap))
     for i, frame in enumerate(frames):
         sheet.paste(frame, (i % columns * (width + gap), i // columns * (height + gap)))
-    return Preview(sheet, media.full_size, (width / sheet.width, height / sheet.height))
+    return Preview(sheet, media.full_size, (width / sheet.width, height / sheet.height), media.box)
 
 
 def with_pages(item: MediaItem, pages: Pages | None) -> list[MediaItem]:

@@ -13,13 +13,15 @@ TIFF_SIGNS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 JPEG_2000_SIGNS = (b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51")
 JPEG_XL_SIGNS = (b"\0\0\0\x0cJXL \r\n\x87\n", b"\xff\x0a")
 PICTURE_SIGNS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", *TIFF_SIGNS, *JPEG_2000_SIGNS, *JPEG_XL_SIGNS)
+RAW_SUFFIX = re.compile(r"\.(dng|cr[23w]|nef|nrw|arw|orf|rw2|raf|pef|srw)", re.IGNORECASE)
 PICTURE_SUFFIX = re.compile(
-    r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|pdf|dng|cr[23]|nef|arw|orf|rw2|raf|pef"
-    r"|jp[2cfhmx]|jpg2|j2[ck]|jhc|jxl)",
+    rf"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif|pdf|jp[2cfhmx]|jpg2|j2[ck]|jhc|jxl)|{RAW_SUFFIX.pattern}",
     re.IGNORECASE,
 )
 # The version, any comments, and the start of the first object.
 PDF_HEADER = re.compile(rb"%PDF-\d\.\d[^\r\n]{0,40}[\r\n]\s*(%[^\r\n]*[\r\n]\s*)*\d+\s+\d+\s+obj")
+# In place of the four bytes by which a PDF's second line says that it is binary, so that we know one that we gathered.
+GATHERED_SIGN = b"\xca\xc5\xd6\xcc"
 
 
 def is_pdf(head: bytes) -> bool:

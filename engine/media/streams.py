@@ -21,7 +21,11 @@ ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.s
 
 @contextmanager
 def video_stream(
-    source: Path | bytes, name: str, patches: Mapping[int, bytes] | None = None, part: Part = WHOLE_FILE
+    source: Path | bytes,
+    name: str,
+    patches: Mapping[int, bytes] | None = None,
+    part: Part = WHOLE_FILE,
+    more_options: Mapping[str, str] | None = None,
 ) -> Iterator[Any]:
     """The part's video stream. FFmpeg gets an open file and a fixed demuxer, and is allowed to open nothing else.
 
@@ -36,6 +40,7 @@ def video_stream(
         if container is None:
             raise not_a_video(name, head)
         options = {"protocol_whitelist": "none", "enable_drefs": "0", "max_pixels": str(limits.PIXELS)}
+        options |= more_options or {}
         read = excerpt(file, part, patches)
         try:
             with av.open(read, "r", container, options, io_open=refuse, **ANY_METADATA) as movie:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import av
 
-from ..protocol import InputError, Message, limits
+from ..protocol import InputError, Message, Region, limits
 from .movie import Movie, Still
 from .parts import WHOLE_FILE
 from .playback import on_screen
@@ -27,23 +27,24 @@ MOST_FRAMES, MOST_PIXELS = 1_800, 300_000_000
 USUAL_FRAME_COUNTS = (2, 4, 8, 16, 32, 64)
 TICK = Fraction(1, 90_000)
 # Without B-frames, packets come out in order, so the last of them can be given the clip's end.
-X264_OPTIONS = {"crf": "14", "preset": "veryfast", "bf": "0", "g": "30"}
+# With AVX-512, x264 otherwise reads memory that it has not set, and two copies of one clip differ.
+X264_OPTIONS = {"crf": "14", "preset": "veryfast", "bf": "0", "g": "30", "x264-params": "cpu-independent=1"}
 
 
 def write_clean_video(
-    movie: Movie, target: Path, pixels: int, frame_counts: Collection[int]
+    movie: Movie, target: Path, pixels: int, frame_counts: Collection[int], region: Region | None = None
 ) -> tuple[Path, list[Message]]:
     """Writes it as `target`, but for the ending. The notes say what the original lacks, which the copy cannot show.
 
-    If it has to be encoded again, a frame keeps at most `pixels`, and a long clip keeps the frames that a model sees
-    which takes any of `frame_counts` frames."""
-    with suppress(ValueError, InputError):
-        return _copied(movie, target), movie.notes
+    If it has to be encoded again, as a region always has, a frame keeps at most `pixels`, and a long clip keeps the
+    frames that a model sees which takes any of `frame_counts` frames."""
+    if region is None:
+        with suppress(ValueError, InputError):
+            return _copied(movie, target), movie.notes
     with TemporaryDirectory(dir=target.parent) as folder:
         try:
-            draft, found = _encoded(
-                movie, Path(folder, "draft.mp4"), pixels, _instants_kept(movie, pixels, frame_counts)
-            )
+            instants = _instants_kept(movie, pixels, frame_counts)
+            draft, found = _encoded(movie, Path(folder, "draft.mp4"), pixels, instants, region)
         except av.FFmpegError as error:
             raise InputError("No copy of {name} can be encoded: {in_english}.", movie.name, error.strerror) from None
         return _rewritten(draft, movie.name, target), [*movie.notes, *found]  # the encoder leaves a note of its own
@@ -83,6 +84,8 @@ def _check_copyable(movie: Movie) -> None:
     index = movie.indexes[0]
     if len(movie.indexes) > 1 or index.part != WHOLE_FILE:
         raise ValueError("it is several recordings")
+    if movie.hides_frames:
+        raise ValueError("the frames that it shows are drawn from some that it hides")
     size = len(movie.source) if isinstance(movie.source, bytes) else movie.source.stat().st_size
     if size > LARGEST_COPIED_BYTES:
         raise ValueError("it is too large")
@@ -105,7 +108,9 @@ def _check_same(movie: Movie, copy: Movie) -> None:
 def _instants_kept(movie: Movie, pixels: int, frame_counts: Collection[int]) -> list[float]:
     most = min(MOST_FRAMES, MOST_PIXELS // min(pixels, math.prod(movie.size)))
     parts = zip(movie.starts, movie.indexes, strict=True)
-    every_frame = [start + time * index.tick for start, index in parts for time in index.clock.times if time >= 0]
+    every_frame = [
+        start + time * index.tick for start, index in parts for time in index.clock.times if 0 <= time < index.clock.end
+    ]
     if len(every_frame) <= most:
         return sorted(set(every_frame))
     sampled = {instant for count in {*USUAL_FRAME_COUNTS, *frame_counts} for instant in even_grid(movie.seconds, count)}
@@ -113,12 +118,16 @@ def _instants_kept(movie: Movie, pixels: int, frame_counts: Collection[int]) -> 
     return sorted(sampled.union(half_seconds) if len(half_seconds) <= most else sampled)
 
 
-def _encoded(movie: Movie, target: Path, pixels: int, instants: list[float]) -> tuple[Path, list[Message]]:
+def _encoded(
+    movie: Movie, target: Path, pixels: int, instants: list[float], region: Region | None
+) -> tuple[Path, list[Message]]:
     """Each frame as a model gets it: upright, in square pixels, in sRGB and of one size. Also what decoding found."""
     by_tick = {math.floor(instant / TICK + 1e-6): instant for instant in instants}
     ends = [*list(by_tick)[1:], max(math.floor(movie.seconds / TICK + 1e-6), max(by_tick) + 1)]
     lengths = {start: end - start for start, end in zip(by_tick, ends, strict=True)}
     stills = movie.stills_at(list(by_tick.values()), pixels, one_size=True)
+    if region:
+        stills = (still._replace(picture=still.picture.crop(region.corners)) for still in stills)
     notes: list[Message] = []
     with _new_video(target) as (copy, file):
         stream = copy.add_stream("libx264", options=X264_OPTIONS)

@@ -69,6 +69,7 @@ WORDS = {
     "deleteLink": Message("Delete this link? It will stop working for everyone."),
     "wrongKey": Message("The key in this private link is wrong or cut short, so it cannot delete the link."),
     "deleteJob": Message("Delete this job, with its files and results? Your labels and lessons stay."),
+    "deleteLabels": Message("Erase all of this browser's labels and lessons? This cannot be undone."),
     "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
 }
 
@@ -88,6 +89,7 @@ def head(service: Service) -> str:
     """What the scripts are given, as HTML."""
     given = {
         "debias": service.options.debias > 1,
+        "keepDays": service.options.keep_days,
         "notTheirs": NOT_THEIRS.pattern,
         "appleCopies": APPLE_COPIES,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
@@ -109,6 +111,7 @@ def _in_language(service: Service, language: str) -> dict[str, Any]:
     }
     for name in ("tray_buttons", "hint", "sharing", "undo", "ask_your_own", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
+    parts["cleared"] = render("page.undo", language, True)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
     parts["search"] = render("search.form", language) if service.opened else ""
     parts["opened"] = render("batch.opened", language, service.opened.name) if service.opened else ""

@@ -144,6 +144,15 @@ class Looked(BaseModel, frozen=True):
     peak: tuple[Probability, Probability] = Field(description="x and y, in fractions of the whole upright picture")
     grid: list[list[Probability]] = Field(description="Rows of cells over the whole picture; the highest is 1")
 
+    def within(self, box: Sequence[float]) -> "Looked":
+        """The same map over a part of the picture, whose left, top, right and bottom are given in fractions."""
+        left, top, right, bottom = box
+        rows = [
+            row[cells_between(left, right, len(row))] for row in self.grid[cells_between(top, bottom, len(self.grid))]
+        ]
+        x, y = (self.peak[0] - left) / (right - left), (self.peak[1] - top) / (bottom - top)
+        return Looked(media=self.media, peak=(min(max(x, 0), 1), min(max(y, 0), 1)), grid=rows)
+
 
 class Taught(BaseModel, frozen=True):
     """Of an answer that a lesson changed."""
@@ -215,6 +224,13 @@ class Result(BaseModel, frozen=True):
             return self
         return self.model_copy(update={"jevlens": self.jevlens.model_copy(update={"warnings": whole})})
 
+    def with_maps_within(self, boxes: Mapping[int, Sequence[float]]) -> Self:
+        """For pictures that were cut to these parts. Each is given by its media item's number."""
+        if not self.jevlens.looked:
+            return self
+        looked = {name: one.within(boxes.get(one.media, (0, 0, 1, 1))) for name, one in self.jevlens.looked.items()}
+        return self.model_copy(update={"jevlens": self.jevlens.model_copy(update={"looked": looked})})
+
     def to_dict(self) -> dict[str, Any]:
         content = self.model_dump(exclude_none=True)
         content["jevlens"]["warnings"] = list(map(str, self.warnings))
@@ -234,6 +250,12 @@ class Result(BaseModel, frozen=True):
                 probabilities = [sent["probabilities"][option.name] for option in question.options]
             answers[name] = Answer.of(question, probabilities, shifts.get(name))
         return cls(model=content["model"], answers=answers, usage=content["usage"], jevlens=content["jevlens"])
+
+
+def cells_between(start: float, end: float, cells: int) -> slice:
+    """Which of a map's rows or columns lie between two fractions of its side. There is always one."""
+    first = min(math.floor(start * cells + 0.5), cells - 1)
+    return slice(first, max(first + 1, math.floor(end * cells + 0.5)))
 
 
 def softmax(logits: Sequence[float], temperature: float) -> list[float]:

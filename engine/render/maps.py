@@ -2,13 +2,12 @@
 
 import base64
 import io
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from ..media.reading import preview
-from ..protocol import Request, View
+from ..protocol import Request, Result
 from ..protocol.result import Looked
 
 SIDE = 900
@@ -27,11 +26,11 @@ def heat_uri(looked: Looked) -> str:
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 
-def previews(request: Request) -> dict[int, Image.Image]:
-    """Each item's whole picture or first frame, by its number."""
-    pictures = {}
+def on_previews(request: Request, result: Result) -> tuple[Result, dict[int, Image.Image]]:
+    """Each item's picture, region or first frame by its number, and the result with its maps cut to those."""
+    pictures, boxes = {}, {}
     for item in (item for state in request.states for item in state.media.values()):
-        shown = preview(replace(item, view=View(page=item.view.page)), SIDE)
+        shown = preview(item, SIDE)
         width, height = np.multiply(shown.picture.size, shown.first_frame).round()
-        pictures[item.number] = shown.picture.crop((0, 0, width, height))
-    return pictures
+        pictures[item.number], boxes[item.number] = shown.picture.crop((0, 0, width, height)), shown.box
+    return result.with_maps_within(boxes), pictures

@@ -1,6 +1,5 @@
 """Where the model looked: its attention to a picture for one question, over that for a question about nothing in it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from ..prompt.plan import Branch, Plan, Prompt
 from ..prompt.planner import Planner
 from ..protocol import InputError, ModelError
 from ..protocol.questions import Noul
-from ..protocol.result import Looked
+from ..protocol.result import Looked, cells_between
 from .computation import Work
 
 GENERIC = Noul(type="noul", instructions="Something is visible in the picture")
@@ -81,13 +80,8 @@ def _grid(tokens: Sequence[tuple[Box, float]]) -> np.ndarray:
     columns, rows = (min(MOST_CELLS, max(1, round(1 / side))) for side in (first[2] - first[0], first[3] - first[1]))
     sums, counts = np.zeros((rows, columns)), np.zeros((rows, columns))
     for (left, top, right, bottom), value in tokens:
-        place = _span(top, bottom, rows), _span(left, right, columns)
+        place = cells_between(top, bottom, rows), cells_between(left, right, columns)
         sums[place] += value
         counts[place] += 1
     nearby = gaussian_filter(sums, BLUR) / np.maximum(gaussian_filter(counts, BLUR), 1e-12)
     return np.where(counts > 0, nearby, 0)
-
-
-def _span(start: float, end: float, cells: int) -> slice:
-    first = min(math.floor(start * cells + 0.5), cells - 1)
-    return slice(first, max(first + 1, math.floor(end * cells + 0.5)))

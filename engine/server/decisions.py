@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, StrictBool, StrictStr, Tag, ValidationError
 
-from ..protocol import InputError, Result, as_text, quote
+from ..protocol import InputError, Message, Result, as_text, limits, quote
 from ..protocol.attachments import MediaItem, is_address
 from ..protocol.compose import default_state
 from ..protocol.states import new_placeholder
@@ -119,6 +119,8 @@ class DecisionRequest(BaseModel):
 
     def as_system_one(self) -> dict[str, Any]:
         """Its questions are named by their numbers, since their own names may be missing or repeated."""
+        limits.check_question_count(len(self.questions))
+        limits.check_text({Message("A question's name"): [question.name for question in self.questions]})
         assets: dict[str, Any] = {}
         state = self._state(assets)
         questions = {str(number): _question(one, number, assets) for number, one in enumerate(self.questions, 1)}
@@ -196,6 +198,7 @@ def _question(question: Predicate | Choice | Score, number: int, assets: dict[st
     if isinstance(question, Score):
         levels = [f"{one.label}: {one.description}" if one.description else one.label for one in question.levels]
         return {"type": "score", "instructions": instructions, "criteria": levels}
+    limits.check_count(len(question.choices), limits.OPTIONS, Message("Question {number}", number), Message("options"))
     values, criteria = [one.value for one in question.choices], {}
     for one in question.choices:  # the text "true" and the truth value are two choices
         name = as_text(one.value)

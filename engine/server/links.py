@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..protocol import InputError, Message, limits
+from ..store.drafts import sweep_drafts
 from .failures import Refusal
 
 # Each takes the database from one version to the next.
@@ -82,6 +83,7 @@ class Links:
 
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self._database, self._files, self._most = folder / "links.sqlite3", folder / "links", most_bytes
+        self._copies = folder / "link-copies"
 
     def add(self, saved: str, files: Sequence[Path], key: str | None = None, maker: Maker = NOBODY) -> Link:
         """A key that has its link already adds nothing."""
@@ -112,6 +114,10 @@ class Links:
         saved, count, *_ = self._row(link_id)
         return saved, [self._files / link_id / str(number) for number in range(count)]
 
+    def copies_of(self, link_id: str) -> Path:
+        """A folder for what is made from a link's files. It goes with the link, and may be deleted at any time."""
+        return self._copies / link_id
+
     def has(self, link_id: str) -> bool:
         return self._find(link_id) is not None
 
@@ -136,7 +142,8 @@ class Links:
                 database.execute("INSERT OR IGNORE INTO deleted (id) VALUES (?)", [link_id])
         except sqlite3.Error as error:
             raise InputError("The link was not deleted: {error}.", cause_of(error)) from error
-        shutil.rmtree(self._files / link_id, ignore_errors=True)
+        for folder in (self._files, self._copies):
+            shutil.rmtree(folder / link_id, ignore_errors=True)
 
     def all(self) -> list[StoredLink]:
         """The oldest first."""
@@ -154,7 +161,8 @@ class Links:
         if self._files.is_dir() and self._database.is_file() and self._database.stat().st_size:
             with suppress(sqlite3.Error, InputError), self._writing() as database:  # using a link reports these
                 known = {link_id for (link_id,) in database.execute("SELECT id FROM links")}
-                for folder in self._files.iterdir():
+                sweep_drafts(self._copies)
+                for folder in [*self._files.iterdir(), *self._copies.glob("*")]:
                     if ID.fullmatch(folder.name) and folder.name not in known:
                         shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,4 +1,4 @@
-"""What a person said of a picture, and the lessons learned from that. No label is ever deleted: the newest counts."""
+"""What a person said of a picture, and the lessons learned from that. A new label replaces none: the newest counts."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .database import AMONG, Database
 from .packing import pack_message, unpack_message
-from .pictures import touch
+from .pictures import forget_unused, touch
 
 
 class Label(NamedTuple):
@@ -72,3 +72,20 @@ def keep_lesson(store: Database, subject: int, lesson: Any, verdict: str | None)
         packed = json.dumps(lesson), json.dumps(verdict and pack_message(verdict))
         store.query("REPLACE INTO lessons VALUES (?, ?, ?)", subject, *packed)
         store.count_up("revisions")
+
+
+def count_work(store: Database) -> tuple[int, int]:
+    """How many labels count now, and how many lessons there are."""
+    newest = "SELECT max(id) FROM labels WHERE NOT is_undone GROUP BY picture, question"
+    labels = store.value(f"SELECT count(option) FROM labels WHERE id IN ({newest})")
+    return labels, store.value("SELECT count(*) FROM lessons WHERE lesson != 'null'")
+
+
+def delete_work(store: Database) -> None:
+    """Delete every label and lesson, which only their owner may ask for."""
+    with store.transaction():
+        touch(store, [picture for (picture,) in store.query("SELECT DISTINCT picture FROM labels")])
+        store.query("DELETE FROM labels")
+        store.query("DELETE FROM lessons")
+        store.count_up("revisions")
+        forget_unused(store)

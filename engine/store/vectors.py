@@ -39,7 +39,9 @@ def cache_store() -> Database:
             except StoreDamaged:
                 aside = path.replace(path.with_name(f"{path.name}.damaged"))
                 path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
-                log.warning("Warning: The cache is damaged, so a new one is begun. You may delete %s.", quote(aside, 200))
+                log.warning(
+                    "Warning: The cache is damaged, so a new one is begun. You may delete %s.", quote(aside, 200)
+                )
                 return _checked_store(path)
 
 

@@ -14,6 +14,7 @@ from gradio import http_server, networking
 
 from engine.page import launch
 from engine.server.service import Service
+from tests.support.libraries import dog
 from tests.support.loopback import free_port
 
 
@@ -82,3 +83,23 @@ def test_a_port_that_is_taken_is_still_told(jevlens, slow_machine, monkeypatch, 
             monkeypatch.setattr(uvicorn.Server, "startup", lambda server, sockets: take() or startup(server, sockets))
         done = jevlens("serve", "--port", port)
     assert (done.code, f"Cannot listen on 127.0.0.1:{port}: the port is taken" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_locked"), [(["--share"], True), (["--allow-host", "lens.example"], True), ([], False)]
+)
+def test_an_opened_folder_that_others_can_reach_gets_a_key(jevlens, monkeypatch, capsys, tmp_path, flags, is_locked):
+    def look(_):
+        printed, browser = capsys.readouterr().out, {"jevlens-browser": "a" * 32}
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=browser) as client:
+            statuses.append(client.get("/page/jobs?kind=batch").status_code)
+            for key in re.findall(r"Its password is (\S+)", printed):
+                client.post("/login", data={"password": key}).raise_for_status()
+                statuses.append(client.get("/page/jobs?kind=batch").status_code)
+
+    dog(tmp_path / "photos/a.png")
+    monkeypatch.setattr(networking, "setup_tunnel", mock.Mock(side_effect=ConnectionError()))
+    monkeypatch.setattr(Service, "serve", look)
+    port, statuses = free_port(), []
+    assert jevlens("open", tmp_path / "photos", "--port", port, *flags).code == 0
+    assert statuses == ([401, 200] if is_locked else [200])

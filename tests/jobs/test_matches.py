@@ -1,27 +1,13 @@
 """Getting matches out, from a folder and from a table alike."""
 
-import json
-import shutil
-import subprocess
 from pathlib import Path
 
 import pypdfium2
 import pytest
 from PIL import Image
 
-from engine.jobs.matches.sidecars import add_keyword
 from tests.support.documents import pdf, words
-from tests.support.places import unavailable
 from tests.support.searches import DOG, Judge
-
-LIGHTROOM = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
-<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xmp="http://ns.adobe.com/xap/1.0/"
-  xmp:Rating="4" xmp:Label="two&#xA;lines"><!-- a note -->
-<dc:subject><rdf:Bag><rdf:li>Zürich</rdf:li><rdf:li>2024</rdf:li></rdf:Bag></dc:subject>
-</rdf:Description></rdf:RDF></x:xmpmeta>
-<?xpacket end="w"?>"""
-TAG = 'dog & <"狗">'
 
 
 @pytest.fixture(params=["photos", "out.csv"])
@@ -83,33 +69,8 @@ def test_a_report_has_each_match_with_its_picture_and_names_as_text(find):
 def test_a_file_that_is_gone_or_a_damaged_sidecar_is_named_and_the_rest_go_on(find, request):
     Path("photos/a/1.png").unlink()
     Path("photos/b/1.png.xmp").write_text("<x:xmpmeta")
-    said = find("--copy-to", "out", "--xmp", "dog", "--pdf", "found.pdf", "--report", "found.html").err
+    said = find("--copy-to", "out", "--xmp", "dog", "--pdf", "found.pdf", "--report", "found.html", code=2).err
     assert ('"photos/a/1.png" is passed over' in said) == (request.node.callspec.id == "out.csv")
     assert "1.png.xmp" in said and Path("photos/b/1.png.xmp").read_text() == "<x:xmpmeta"
     assert sorted(contents("out")) == ["1.png", "report.pdf"] and len(pypdfium2.PdfDocument("found.pdf")) == 3
     assert b">dog<" in Path("photos/report.pdf.xmp").read_bytes()
-
-
-@pytest.mark.slow
-def test_exiftool_reads_the_keyword_beside_all_that_a_sidecar_or_the_photo_had(tmp_path):
-    if not shutil.which("exiftool"):
-        unavailable("exiftool is not installed")
-    photos = [tmp_path / f"{name}.jpg" for name in ("bare", "own", "wide", "lightroom", "embedded")]
-    for photo in photos:
-        Image.new("RGB", (8, 8)).save(photo, **({"xmp": LIGHTROOM.encode()} if photo.stem == "embedded" else {}))
-    (tmp_path / "own.jpg.xmp").write_text(LIGHTROOM, "utf-8")
-    (tmp_path / "wide.jpg.xmp").write_text(LIGHTROOM, "utf-16")
-    (tmp_path / "lightroom.xmp").write_text(LIGHTROOM, "utf-8")
-    Image.new("RGB", (8, 8)).save(iptc := tmp_path / "iptc.jpg")
-    keywords = ["-IPTC:Keywords=Zürich", "-IPTC:Keywords=2024"]
-    subprocess.run(["exiftool", "-q", "-overwrite_original", *keywords, iptc], check=True)
-    photos, before = [*photos, iptc], contents(tmp_path)
-    for photo in photos * 2:
-        add_keyword(photo, TAG)
-    read = subprocess.run(["exiftool", "-json", *(f"{photo}.xmp" for photo in photos)], capture_output=True, check=True)
-    bare, *others = json.loads(read.stdout)
-    for name in ("Subject", "TagsList", "HierarchicalSubject"):
-        assert [bare[name], *(one[name] for one in others)] == [TAG, *[["Zürich", 2024, TAG]] * 5]
-    assert [(one["Rating"], one["Label"]) for one in others[:3]] == [(4, "two\nlines")] * 3
-    assert b"a note" in (tmp_path / "own.jpg.xmp").read_bytes()
-    assert all(contents(tmp_path)[name] == before[name] for name in before if not name.endswith(".jpg.xmp"))

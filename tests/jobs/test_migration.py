@@ -147,7 +147,8 @@ def test_the_pages_work_1_keeps_its_jobs_labels_undo_and_lessons():
     assert json.loads(page.download("lessons.json")) == json.loads(Path("lessons.json").read_bytes())
     assert "Lesson kept" in page.text()
     page.teach()
-    assert json.loads(page.download("lessons.json")) == json.loads(Path("lessons.json").read_bytes())
+    rounded = {"parse_float": lambda text: pytest.approx(float(text), abs=1e-9)}  # the last digits go by the CPU
+    assert json.loads(page.download("lessons.json")) == json.loads(Path("lessons.json").read_bytes(), **rounded)
     for left in range(21, 0, -1):
         page.undo()
         assert len(page.labels()) == left

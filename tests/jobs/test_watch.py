@@ -82,6 +82,24 @@ def test_one_alert_with_its_picture_for_one_event_and_none_for_a_short_one(watch
     assert reds == [True, False, True, False]
 
 
+@pytest.mark.parametrize("service", ["form://{}/", "apprise://{}/token", "json://{}/"])
+def test_an_alert_has_its_own_picture_and_of_that_only_the_region(watch, service):
+    bodies = []
+
+    class Handler(Quiet):
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_json({})
+
+    Path("picture.jpg").write_bytes(b"Unrelated")
+    with listening(Handler) as host:
+        video = clip(times=range(4), draw=Yard((2, 4), **SMALL), preset="ultrafast")
+        watch(video, "--notify", service.format(host), "--region", "60,40,50,30")
+    (body,) = bodies
+    jpeg = base64.b64decode(json.loads(body)["attachments"][0]["base64"]) if service.startswith("json") else body
+    assert b"Unrelated" not in body and Image.open(io.BytesIO(jpeg[jpeg.index(b"\xff\xd8") :])).size == (50, 30)
+
+
 def test_a_receiver_that_is_down_stops_nothing_and_no_password_is_shown(watch):
     with receiver() as (address, _, status):
         status[0] = 500

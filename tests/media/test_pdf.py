@@ -287,9 +287,10 @@ def test_a_huge_page_is_read_at_every_door(tiny, jevlens, tmp_path, size, colour
     shown = preview(media_item(path), 400)
     assert (has_colour(shown.picture, colour), shown.full_size) == (True, (2 * size[0], 2 * size[1]))
     assert has_colour(read_picture(media_item(path, "", middle), 10_000).frames[0], WHITE)
-    copy, view, _ = scrubbed(media_item(path, "", middle), tmp_path / "copy")
-    whole = load_image(copy)
-    assert (has_colour(whole, colour), has_colour(whole.crop(view.region.corners), WHITE)) == (True, True)
+    whole, part = (
+        load_image(scrubbed(media_item(path, "", view), tmp_path / "copy").path) for view in (View(), middle)
+    )
+    assert (has_colour(whole, colour), has_colour(part, WHITE)) == (True, True)
     assert whole.width * whole.height < 40_000_000
     assert "q1" in tiny.ask(path, "", ["A"], region=middle.region).answers
     assert jevlens("batch", path, "-q", "A", "-o", tmp_path / "out.csv").code == 0

@@ -12,7 +12,7 @@ from tests.support.batches import pictures, rows_of
 from tests.support.clips import clip
 from tests.support.engines import distance, fresh, probabilities
 from tests.support.loopback import free_port
-from tests.support.pages import ask, bars, choose, download, fill_tab, log_in, verdicts, waiting
+from tests.support.pages import ask, bars, choose, clear_for_good, download, fill_tab, log_in, verdicts, waiting
 from tests.support.places import PHOTO, SAMPLES
 from tests.support.servers import model_held, served
 
@@ -97,8 +97,7 @@ def test_an_ask_is_answered_after_each_mishap(page, server, tiny):
     other_tab.goto(page.url)
     assert bars(other_tab) == before
     expect(other_tab.get_by_label("Questions").first).to_have_value(question)
-    with other_tab.expect_response("**/forget"):
-        other_tab.get_by_role("button", name="Clear").click()
+    clear_for_good(other_tab)
     page.reload()
     assert bars(page) == before
     expect(page.locator("#tray img")).to_have_count(1)
@@ -154,8 +153,9 @@ def test_an_example_can_be_undone_a_lost_picture_is_not_asked_about_and_clear_sp
         expect(verdicts(page)).to_have_count(count)
         page.get_by_label("Task").first.fill(f"Edited {example}")
     page.get_by_role("button", name="Clear").click()
-    page.get_by_role("button", name="Undo").click()
-    expect(page.get_by_label("Task").first).to_have_value("Edited Chart")
+    for task in ("Edited Checkout", "Edited Chart"):
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_label("Task").first).to_have_value(task)
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".jl-question")).to_have_text("Mine")
     expect(page.locator("#tray img")).to_have_count(2)

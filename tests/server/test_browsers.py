@@ -159,3 +159,12 @@ def test_names_are_made_distinct_and_safe(names, any_name):
     safe = file_name(any_name)
     assert (SAMPLES / safe).resolve().parent == SAMPLES.resolve()
     assert 0 < len(safe.encode()) <= 200
+
+
+def test_what_only_a_closed_tab_holds_goes_when_its_room_is_needed(tiny, tmp_path):
+    client = browser(tiny, tmp_path, max_work_mb=1)
+    held = upload(client, "held", bytes(600_000)).json()
+    client.post("/release", json=[held["id"]])
+    assert upload(client).status_code == client.get(f"/uploads/{held['id']}").status_code == 200
+    assert upload(client, "next", bytes(600_000)).status_code == 200
+    assert client.get(f"/uploads/{held['id']}").status_code == 422

@@ -111,3 +111,22 @@ def test_a_failure_is_the_clients_own_error_with_its_cause(decide, given, kind, 
     with pytest.raises(kind) as failure:
         decide(**given)
     assert said in failure.value.body["message"] and failure.value.type == "invalid_request_error"
+
+
+@pytest.mark.parametrize("values", [[True] * 20_000, ["same"] * 20_000, [True, "true"] * 200])
+def test_too_many_choices_are_refused_before_they_are_compared(server, values):
+    choice = {"type": "choice", "instructions": "Which?", "choices": [{"value": value} for value in values]}
+    reply = server[1].post("/v1/decisions", json={"model": "gpt-6-luna", "input": "Fine", "questions": [choice]})
+    assert reply.status_code == 400 and "the limit is 256" in reply.json()["error"]["message"]
+
+
+def test_half_a_surrogate_pair_is_bad_input_in_every_text(server):
+    body = """{"model": "gpt-6-luna?", "input": [{"role": "user", "content": "Fine?"}], "questions": [
+        {"type": "choice", "name": "a?", "instructions": "b?",
+         "choices": [{"value": "c?"}, {"value": "d", "description": "e?"}]},
+        {"type": "score", "name": "f?", "instructions": "g?", "levels": [{"label": "h?"}, {"label": "i"}]}]}"""
+    pieces, headers = body.split("?"), {"Content-Type": "application/json"}
+    for place in range(len(pieces)):
+        sent = "".join(piece + "\\ud800" * (number == place - 1) for number, piece in enumerate(pieces))
+        reply = server[1].post("/v1/decisions", content=sent, headers=headers)
+        assert reply.status_code in ((400, 404) if place else (200,)), sent

@@ -2,10 +2,14 @@
 
 import re
 import shutil
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from engine.server.browser.storage import Storage
+from engine.server.options import ServerOptions
 from tests.support.doors import Page
 from tests.support.servers import message
 from tests.support.tables import ByContent, answers_in, labels_in, photos, picture, run
@@ -217,3 +221,25 @@ def test_a_row_typed_into_an_opened_table_shows_no_file_from_outside(page):
     opened.run([RED])
     rows = [opened.client.get("/jobs/table/labelling", params={"row": row}).text for row in range(1, 5)]
     assert (["data:image" in row for row in rows], opened.model.asked) == ([True, False, False, False], [])
+
+
+def test_labels_and_lessons_outlast_any_idle_time_until_their_owner_erases_them(page, monkeypatch):
+    page.run([RED], page.photos(*range(24)))
+    label_rightly(page, 24)
+    page.teach()
+    labels, lessons = page.labels(), page.download("lessons.json")
+    Page("data", key="b").photos(0)
+    with monkeypatch.context() as patch:
+        later = time.time() + 400 * 24 * 3600
+        patch.setattr("engine.server.browser.storage.time", SimpleNamespace(time=lambda: later))
+        Storage(ServerOptions(data_dir=Path("data"))).sweep()
+    page = Page("data")
+    assert page.get("/jobs", kind="batch")["jobs"] == [] and not list(Path("data").rglob("*.png"))
+    assert len(list(Path("data/browsers").iterdir())) == 1
+    assert "labels: 24. Its lessons: 1." in page.get("/jobs", kind="batch")["html"]
+    page.run([RED], page.photos(*range(24)))
+    assert (page.labels(), page.download("lessons.json")) == (labels, lessons)
+    Page("data", key="b").post("/labels/delete", {})
+    assert page.labels() == labels
+    page.post("/labels/delete", {})
+    assert page.labels() == {} and "lessons.json" not in page.text() and page.offer()["last"] is None

@@ -21,6 +21,14 @@ def ask(page, *questions, task=None):
     page.get_by_role("button", name="Ask", exact=True).click()
 
 
+def clear_for_good(page):
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator("#answers")).to_contain_text("Clear again deletes it")
+    with page.expect_response("**/forget"):
+        page.get_by_role("button", name="Clear").click()
+        expect(page.get_by_role("button", name="Undo")).to_have_count(0)
+
+
 def verdicts(page):
     return page.locator("#answers .jl-verdict")
 

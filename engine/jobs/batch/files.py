@@ -78,7 +78,7 @@ class Files:
         return known is not None and known.stamp == _stamp(self.on_disk(path))
 
     def digest(self, path: str, read_again: bool = False) -> str | None:
-        return self._facts_of(path, read_again).digest
+        return self.facts(path, read_again).digest
 
     def scan(self, inputs: Inputs, files: Iterable[str]) -> Iterator[Found]:
         """A PDF gives all its pages, and a TIFF one row, unless the inputs choose pages."""
@@ -86,7 +86,7 @@ class Files:
         for file in files:
             path, page = split_page(self.on_disk(file)) if "#page=" in file else (file, None)
             path = file.removesuffix(with_page("", page)) if page else file
-            facts = self._facts_of(path)
+            facts = self.facts(path)
             has_pages = facts.pages > 1 if inputs.pages is not None and not facts.is_document else facts.is_document
             name = inputs.titles.get(file, path).encode(errors="backslashreplace").decode()
             for number in chosen.among(facts.pages) if has_pages and not page else [page]:  # type: ignore[list-item]
@@ -101,7 +101,7 @@ class Files:
             pictures.keep_files(self._store, self._new)
             self._new = {}
 
-    def _facts_of(self, path: str, read_again: bool = False) -> FileFacts:
+    def facts(self, path: str, read_again: bool = False) -> FileFacts:
         key = self.key(path)
         if read_again or not self.is_unchanged(path) or not self._facts[key].digest:
             self._facts[key] = self._new[key] = read_facts(self.on_disk(path))

@@ -1,61 +1,123 @@
-"""Copies of files, or links to them, in one folder. Nothing that is there is overwritten."""
+"""Copies of files, or links to them, in one folder, each with its sidecars. Nothing that is there is overwritten."""
 
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from ...protocol.files import writing_to
+from ..batch.files import read_facts
+from .sidecars import ENDINGS, folder_lock
+
+NAME_BYTES = 255
 
 
 class Destination:
-    """Placing the same files again adds nothing, so a run that was stopped can be repeated."""
+    """Content that is there already is not placed again, so a run that was stopped can be repeated."""
 
     def __init__(self, folder: Path, as_links: bool) -> None:
         self._folder, self._as_links = folder, as_links
-        self._taken: set[Path] = set()
+        self._suffixes: dict[str, set[str]] = defaultdict(set)  # of the files that are there, by their stem
+        self._unread: dict[int, list[Path]] = defaultdict(list)  # by size. They are read only if a match has that size
+        self._by_digest: dict[str | None, Path] = {}
+        self._tries: Counter[str] = Counter()  # of each name, so that a thousand files of one name do not start over
         with writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True)
+            for path in sorted(folder.iterdir(), reverse=True):
+                self._note(path)
 
-    def place(self, file: Path) -> None:
+    def place(self, file: Path, digest: str | None, sidecars: Sequence[Path]) -> Path:
+        """Returns where it is now."""
+        endings = [sidecar.name.removeprefix(file.stem) for sidecar in sidecars]
         with writing_to(self._folder / file.name):
-            for target in self._names(file):
-                if target not in self._taken and (self._holds(target, file) or self._create(target, file)):
-                    return self._taken.add(target)
+            target = self._holding(file, digest) or self._add(file, digest, endings)
+            for sidecar, ending in zip(sidecars, endings, strict=True):
+                beside = target.with_name(target.stem + ending.replace(file.suffix, target.suffix, 1))
+                if not os.path.lexists(beside):
+                    self._create_sidecar(sidecar, beside)
+        return target
 
-    def _names(self, file: Path) -> Iterator[Path]:
-        """A second 1.jpg becomes "1 (2).jpg"."""
-        yield self._folder / file.name
-        yield from (self._folder / f"{file.stem} ({number}){file.suffix}" for number in count(2))
-
-    def _holds(self, target: Path, file: Path) -> bool:
-        if not target.is_file():
-            return False
-        if self._as_links:
-            return target.samefile(file)
-        return not target.is_symlink() and filecmp.cmp(target, file, shallow=False)
-
-    def _create(self, target: Path, file: Path) -> bool:
-        """False if the name is taken."""
-        if os.path.lexists(target):
-            return False
-        with suppress(FileExistsError):
-            if self._as_links:
-                target.symlink_to(file.resolve())
-            else:
-                self._copy(file, target)
-            return True
-        return False
-
-    def _copy(self, file: Path, target: Path) -> None:
-        """Through a draft, so that a kill leaves no half picture."""
-        draft = self._folder / f".{os.getpid()}.draft"
+    def _add(self, file: Path, digest: str | None, endings: Sequence[str]) -> Path:
+        draft = self._draft_of(file)
         try:
-            shutil.copy2(file, draft)
-            target.touch(exist_ok=False)
-            draft.replace(target)
+            with folder_lock(self._folder):
+                while not self._is_free(target := self._next_name(file, endings), file, endings):
+                    if placed := self._holding(file, digest):  # by another search, just now
+                        return placed
+                draft.rename(target)
         finally:
             draft.unlink(missing_ok=True)
+        self._suffixes[target.stem.casefold()].add(target.suffix)
+        self._by_digest[digest] = target
+        return target
+
+    def _create_sidecar(self, sidecar: Path, target: Path) -> None:
+        draft = self._draft_of(sidecar)
+        try:
+            draft.rename(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        self._suffixes[target.stem.casefold()].add(target.suffix)
+
+    def _draft_of(self, file: Path) -> Path:
+        """A copy or a link under a hidden name, so that a kill leaves no half picture."""
+        draft = self._folder / f".{os.getpid()}.draft"
+        draft.unlink(missing_ok=True)
+        try:
+            if self._as_links:
+                draft.symlink_to(_path_from(self._folder, file))
+            else:
+                shutil.copy2(file, draft)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+        return draft
+
+    def _next_name(self, file: Path, endings: Sequence[str]) -> Path:
+        """A second 1.jpg becomes "1 (2).jpg". A long name is cut to make room for that."""
+        self._tries[file.name] += 1
+        number = self._tries[file.name]
+        stem, mark = file.stem, f" ({number})" if number > 1 else ""
+        while any(len(os.fsencode(stem + mark + ending)) > NAME_BYTES for ending in (file.suffix, *endings)) and stem:
+            stem = stem[:-1]
+        return self._folder / f"{stem}{mark}{file.suffix}"
+
+    def _is_free(self, target: Path, file: Path, endings: Sequence[str]) -> bool:
+        """Whether the name is unused, and pairs no photo with another's sidecar. Twins may share a stem."""
+        if os.path.lexists(target):
+            self._note(target)
+            return False
+        short = self._suffixes[target.stem.casefold()]
+        long = {file.suffix + suffix for suffix in self._suffixes[target.name.casefold()]}
+        brings_short = any(ending.lower() in ENDINGS for ending in endings)
+        rivals = [one for one in (*short, *long) if brings_short or one.lower().endswith(ENDINGS)]
+        return all(_are_same(target.with_name(target.stem + one), file.with_name(file.stem + one)) for one in rivals)
+
+    def _note(self, path: Path) -> None:
+        if path.suffix not in self._suffixes[path.stem.casefold()]:
+            self._suffixes[path.stem.casefold()].add(path.suffix)
+            with suppress(OSError):
+                if path.is_symlink() == self._as_links and not path.name.endswith(".draft"):
+                    self._unread[path.stat().st_size].append(path)
+
+    def _holding(self, file: Path, digest: str | None) -> Path | None:
+        unread = self._unread[file.stat().st_size]
+        while unread and digest not in self._by_digest:
+            path = unread.pop()
+            self._by_digest.setdefault(read_facts(str(path)).digest, path)
+        return self._by_digest.get(digest)
+
+
+def _are_same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return filecmp.cmp(one, other, shallow=False)
+    return False
+
+
+def _path_from(folder: Path, file: Path) -> str:
+    """Relative, so that the link moves with the library, unless the two have no folder in common but the root."""
+    start, end = folder.resolve(), file.parent.resolve() / file.name
+    return os.path.relpath(end, start) if start.parts[:2] == end.parts[:2] else str(end)

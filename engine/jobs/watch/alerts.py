@@ -5,10 +5,13 @@ import logging
 import re
 import threading
 import time
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...protocol import InputError
+from ...store.drafts import draft_folder
 from .extras import library
 from .sensors import NO, Change, Sensor
 
@@ -27,9 +30,10 @@ class Alert(NamedTuple):
 
     @classmethod
     def of(cls, change: Change, missed: Change | None = None) -> "Alert":
+        """Only the region that was asked about leaves the machine."""
         jpeg = io.BytesIO()
         if change.picture:
-            picture = change.picture.copy()
+            picture = change.picture.crop(change.region and change.region.corners)
             picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
             picture.save(jpeg, "JPEG", quality=88)
         return cls(replace(change, picture=None), jpeg.getvalue() or None, missed)
@@ -150,16 +154,23 @@ class Alerts:
                 self._known[sensor] = None
 
     def _send(self, alert: Alert) -> bool:
-        from apprise.attachment.memory import AttachMemory
-
         options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
-        if alert.jpeg:
-            options["attach"] = AttachMemory(alert.jpeg, name="picture.jpg", mimetype="image/jpeg")
-        with self._apprise.LogCapture(level=logging.WARNING, fmt="%(message)s") as said:
+        with ExitStack() as stack:
+            if alert.jpeg:
+                with suppress(OSError):  # on a full disk, the words alone go out
+                    options["attach"] = self._attachment(alert.jpeg, stack.enter_context(draft_folder()))
+            said = stack.enter_context(self._apprise.LogCapture(level=logging.WARNING, fmt="%(message)s"))
             is_sent = bool(self._receiver.notify(alert.text(), **options))
             status = re.search(r"error=(\d{3})\b", said.getvalue())
         self._cause = f"answered {status[1]}" if status else "cannot be reached, or refused the alert"
         return is_sent
+
+    def _attachment(self, jpeg: bytes, folder: Path) -> Any:
+        """A real file, since several services open an attachment by its path."""
+        from apprise.attachment.file import AttachFile
+
+        (folder / "picture.jpg").write_bytes(jpeg)
+        return AttachFile(str(folder / "picture.jpg"), mimetype="image/jpeg")
 
 
 def _is_ambiguous(address: str) -> bool:

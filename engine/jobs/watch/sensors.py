@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from ...protocol import Answer, Question, as_entry
+from ...protocol import Answer, Question, Region, as_entry
 from ...render import words
 from ..sheets.cells import option_names
 
@@ -25,6 +25,7 @@ class Change:
     p: float | None
     picture: Image.Image | None
     is_live: bool = True
+    region: Region | None = None  # the part of the picture that was asked about
 
     @property
     def when(self) -> str:

@@ -11,6 +11,7 @@ from ...media.cameras.live import Lost
 from ...media.cameras.shots import Shot
 from ...media.cameras.sources import Source
 from ...media.change import TO_ASK, ChangeDetector
+from ...media.regions import crop_of
 from ...protocol import Answer, MediaItem, ModelError, quote
 from ..asking import Asked, Model
 from .freezing import FreezeDetector
@@ -45,7 +46,8 @@ class Watch:
         def change(second: float, sensor: Sensor, p: float | None = None, picture: Image.Image | None = None) -> Change:
             is_live = self.source.is_live
             time = datetime.now().astimezone() if is_live else began + timedelta(seconds=second)
-            return Change(time, second, self.name, sensor, sensor.option, p, picture, is_live)
+            region = crop_of(MediaItem(picture, name, view=self._asked.view), picture.size).region if picture else None
+            return Change(time, second, self.name, sensor, sensor.option, p, picture, is_live, region)
 
         for shot in self.source.shots():
             if isinstance(shot, Lost) or not self._look(model, shot, name):

@@ -26,6 +26,7 @@ TIMEOUT_SECONDS = 10
 PICTURE_PIXELS = limits.PIXELS  # so that a region is in the camera's own pixels
 STALE_SECONDS = 60  # a folder's picture that is older at the start is no present view
 NETWORK = {"protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https,crypto", "rtsp_transport": "tcp"}
+NO_PROXY = {"http_proxy": "none"}  # any value that is no address. FFmpeg would give a proxy the password
 PROMPTLY = {"analyzeduration": "1000000", "max_pixels": str(limits.PIXELS)}
 THE_PICTURE = Message("its picture")
 
@@ -39,7 +40,7 @@ class FeedError(Exception):
 
 
 def stream_feed(address: Address, stopping: threading.Event) -> Iterator[Shot]:
-    return _video(address.whole, None, NETWORK, stopping)
+    return _video(address.whole, None, NETWORK | NO_PROXY, stopping)
 
 
 def device_feed(name: str, stopping: threading.Event) -> Iterator[Shot]:
@@ -52,15 +53,15 @@ def device_feed(name: str, stopping: threading.Event) -> Iterator[Shot]:
 
 def http_feed(address: Address, every: float, stopping: threading.Event) -> Iterator[Shot]:
     """What the address answers says whether it is a snapshot or a video."""
-    auth: httpx.Auth | None = httpx.BasicAuth(address.user, address.password) if address.user else None
+    url: httpx.URL | str = address.without_login
+    auth: httpx.Auth | None = None  # until the camera has said which kind it wants
     with httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=True, trust_env=False) as client:
         while not stopping.is_set():
             asked_at = time.monotonic()
             try:
-                with client.stream("GET", address.without_login, auth=auth) as reply:
-                    wants_digest = reply.headers.get("www-authenticate", "").lower().startswith("digest")
-                    if reply.status_code == 401 and wants_digest and isinstance(auth, httpx.BasicAuth):
-                        auth = httpx.DigestAuth(address.user, address.password)
+                with client.stream("GET", url, auth=auth) as reply:
+                    if login := _login_to_try(reply, address, auth):
+                        url, auth = reply.url, login  # where it was redirected to, so never by HTTP in place of HTTPS
                         continue
                     if not reply.is_success:
                         raise FeedError(f"{reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}")
@@ -95,6 +96,16 @@ def folder_feed(folder: Path, own: Path | None, every: float, stopping: threadin
             log.info("The folder has no picture from the last minute, so the next one is waited for.")
         has_said = True
         stopping.wait(max(every / 2, 10 * spent))
+
+
+def _login_to_try(reply: httpx.Response, address: Address, tried: httpx.Auth | None) -> httpx.Auth | None:
+    """Basic shows the password to the network, so it is only for a camera that offers no Digest."""
+    is_the_camera = reply.url.host == httpx.URL(address.shown).host
+    if reply.status_code != 401 or not address.user or not is_the_camera or isinstance(tried, httpx.DigestAuth):
+        return None
+    if any(offer.lower().startswith("digest") for offer in reply.headers.get_list("www-authenticate")):
+        return httpx.DigestAuth(address.user, address.password)
+    return None if tried else httpx.BasicAuth(address.user, address.password)
 
 
 def _pictures_in(folder: Path, own: Path | None) -> Iterator[tuple[float, int, str]]:

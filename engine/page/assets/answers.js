@@ -8,7 +8,7 @@ import { here, parts, say, words } from "./given.js";
 import { busyHtml, errorHtml, staleHtml } from "./notices.js";
 import { progressHtml } from "./progress.js";
 import { same } from "./values.js";
-import { asking, inputsOf, presentInputs, shownReply, update, work } from "./work.js";
+import { asking, inputsOf, isBlank, presentInputs, shownReply, update, work } from "./work.js";
 
 /** @param {Reply | null} reply */
 function changesSince(reply) {
@@ -21,7 +21,7 @@ slot("answers", () => {
   const reply = shownReply();
   const changes = changesSince(reply).join(words.comma);
   return [
-    work.aside.length ? parts.undo : "",
+    work.aside.length ? parts[isBlank() ? "cleared" : "undo"] : "",
     asking.running && !asking.isLive ? busyHtml(words.asking) : errorHtml(asking.error),
     progressHtml(),
     changes ? staleHtml(say("stale", { changes })) : "",

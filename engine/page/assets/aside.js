@@ -1,4 +1,4 @@
-// Whatever replaces the Ask tab's work: an example, a saved result, Undo and Clear. Only Clear destroys any.
+// Whatever replaces the Ask tab's work: an example, a saved result, Undo and Clear. Only a second Clear destroys any.
 /** @import { Draft, Inputs } from "./work.js" */
 import { ask, loadResult } from "./ask.js";
 import { call, fetchFile } from "./calls.js";
@@ -9,7 +9,7 @@ import { slot } from "./drawing.js";
 import { forget } from "./forgetting.js";
 import { parts } from "./given.js";
 import { same } from "./values.js";
-import { BLANK, edited, idsNeededBy, inputsOf, reloadTray, show, stop, tray, update, work } from "./work.js";
+import { BLANK, edited, idsNeededBy, inputsOf, isBlank, reloadTray, show, stop, tray, update, work } from "./work.js";
 
 /**
  * The present work, unless it is blank or just as it was borrowed.
@@ -17,7 +17,7 @@ import { BLANK, edited, idsNeededBy, inputsOf, reloadTray, show, stop, tray, upd
  */
 function ownWork() {
   const inputs = inputsOf(work);
-  return same(inputs, BLANK) || same(inputs, work.borrowed) ? [] : [{ ...inputs, result: work.result }];
+  return isBlank() || same(inputs, work.borrowed) ? [] : [{ ...inputs, result: work.result }];
 }
 
 /** @param {Inputs} inputs */
@@ -67,13 +67,15 @@ action("undo", () => {
   if (earlier?.result) loadResult(earlier.result);
 });
 
-action("clear", async () => {
+// The first press sets the work aside. One on the empty form deletes all that is aside, but not as half of a double click.
+action("clear", async (_, { detail: clicks }) => {
+  if (clicks > 1) return;
   stop();
   await tray.settled();
-  // Clearing an example spares what it set aside. A second press takes that too.
-  const aside = same(inputsOf(work), BLANK) ? [] : work.aside;
+  const cleared = work.aside.length ? ownWork() : [{ ...inputsOf(work), result: work.result }];
+  const aside = isBlank() ? [] : [...work.aside, ...cleared];
   // They are remembered until the server has heard, so that neither a reload nor a lost connection leaves them there.
-  const unwanted = [...work.unwanted, ...work.stored];
+  const unwanted = [...work.unwanted, ...work.stored.filter((id) => !aside.flatMap(idsNeededBy).includes(id))];
   tray.errors = [];
   show(null);
   update({ ...structuredClone(BLANK), aside, borrowed: null, stored: aside.flatMap(idsNeededBy), unwanted });

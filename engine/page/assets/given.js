@@ -8,6 +8,7 @@
  *
  * @typedef {object} Given
  * @property {boolean} debias
+ * @property {number} keepDays for which the server keeps what is not used
  * @property {string} notTheirs a pattern for names that a dropped folder leaves out
  * @property {string} appleCopies the same for paths
  * @property {{bytes: number, pictures: number, files: number}} limits

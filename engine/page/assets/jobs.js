@@ -57,10 +57,16 @@ jobAction(
   (tab) => reveal(`#${tab.results}`),
 );
 jobAction("stopJob", (_, id) => call(`jobs/${id}/cancel`, {}));
-jobAction("deleteJob", async (_, id) => confirm(words.deleteJob) && call(`jobs/${id}/delete`, await idsInUse()));
+jobAction("deleteJob", (_, id) => confirm(words.deleteJob) && call(`jobs/${id}/delete`, idsInUse()));
 jobAction("resumeJob", (tab, id) => {
   tab.remember({ chosen: null });
   return call(`jobs/${id}/resume`, {});
+});
+action("deleteLabels", async (button) => {
+  const tab = tabOf(button);
+  if (!tab || !confirm(words.deleteLabels)) return;
+  await tab.act(() => call("labels/delete", {}));
+  tab.reload();
 });
 
 document.addEventListener("visibilitychange", pollJobs);

@@ -58,6 +58,7 @@ async function nextOffer(path, change) {
     const reply = await call(`jobs/${offeredIn}/${path}`, change && { ...change, search: batch.searchIn(offeredIn) });
     offer = reply;
     if (change && batch.shown && batchId() === offeredIn) replacePieces(batch.shown, reply);
+    if (change && !batch.opened) batch.poll(); // the list of jobs counts this browser's labels
   } catch (error) {
     failure = asError(error);
   }

@@ -1,4 +1,5 @@
 // A link opens as a page to read. The styles hide the form until its reader chooses to ask.
+import { prepare } from "./ask.js";
 import { action } from "./controls.js";
 import { make, one } from "./dom.js";
 import { afterDrawing, slot } from "./drawing.js";
@@ -20,6 +21,7 @@ slot("link-title", () => {
 action("askYourOwn", () => {
   if (asking.error && !work.aside.length) return location.assign(here); // the link is dead, so there is nothing to start from
   update({ isEditing: true });
+  prepare(false); // which also makes the link's pictures this browser's own
   one(work.aside.length ? "[data-do=undo]" : "#questions textarea")?.focus();
 });
 

@@ -22,7 +22,7 @@ import { same } from "./values.js";
  * @typedef {object} Extras
  * @property {string | null} looking the answer whose map lies on the picture
  * @property {Inputs | null} asked those of an Ask that has not been answered
- * @property {Draft[]} aside what examples, files and Undo replaced. Undo brings back the last
+ * @property {Draft[]} aside what examples, files, Clear and Undo replaced. Undo brings back the last
  * @property {Inputs | null} borrowed as an example or a file gave them
  * @property {{id: string, task: string} | null} example the last one's picture and task
  * @property {string[]} stored the ids of all that the server keeps for this tab
@@ -110,6 +110,7 @@ export const presentInputs = () => ({
   ...inputsOf(work),
   ...(asking.isLive && { pictures: [{ id: "camera", name: "" }] }),
 });
+export const isBlank = () => same(inputsOf(work), BLANK);
 export const shownReply = () => (asking.error ? null : asking.reply);
 
 /** @param {Draft} draft */

@@ -29,6 +29,7 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/ask")
 async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
+    await run_in_threadpool(browser.keep_linked, form.pictures)
     result = await answer(call, browser, lambda: request_of(browser, form), len(form.pictures), _key_of(browser, form))
     return await run_in_threadpool(_kept, browser, form, result)
 
@@ -57,6 +58,7 @@ async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bo
             request = request_of(browser, form.model_copy(update={"questions": "Any question", "debias": False}))
             browser.service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
 
+    await run_in_threadpool(browser.keep_linked, form.pictures)
     if browser.service.options.work_ahead:
         await anyio.to_thread.run_sync(work_ahead, limiter=call.app.state.preparing)
     return {}

@@ -1,7 +1,9 @@
 """One browser's view of the server: its uploads and results, and those of any link that it has opened."""
 
 import re
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -14,11 +16,12 @@ from ..quota import Payer
 from ..service import Service
 from .form import Form
 from .records import write_record
-from .saved import SavedResult, read_saved
+from .saved import SavedResult
+from .shared_copies import read_link
 from .storage import BrowserFolder, Storage, id_of
-from .uploads import Gone, Upload, find_upload
+from .uploads import Gone, Upload, find_upload, incoming
 
-# A link's result and pictures are read where they lie, so that deleting the link leaves no copy.
+# A link's result and pictures are read where they lie, so that deleting it leaves no copy with its readers.
 OF_A_LINK = re.compile(r"link-(\w+)(?:-(\d+))?")
 
 
@@ -69,7 +72,7 @@ class Browser:
     def result(self, result_id: str) -> SavedResult:
         link = OF_A_LINK.fullmatch(result_id)
         if link:
-            saved, files = read_saved(self.links.get(link[1])[0], Message("The link"))
+            saved, files, _ = read_link(self.links, link[1])
             saved.form.pictures = [file.as_upload(f"{result_id}-{n}", file.name) for n, file in enumerate(files)]
             return saved
         record = self.own.use("results", result_id)
@@ -78,15 +81,29 @@ class Browser:
         result = record["result"] | {"prompt": PromptText(**record["result"]["prompt"])}
         return SavedResult(Form(**record["form"]), unpack_result(result), record["model"])
 
+    def keep_linked(self, files: Sequence[File]) -> None:
+        """Make a link's pictures this browser's own, so that deleting the link does not end its work on them."""
+        for file in files[: limits.MEDIA_ITEMS]:
+            linked = None if find_upload(self.own, file.id) else self._look_up(file)
+            if isinstance(linked, Upload):
+                with (
+                    suppress(InputError, OSError),  # with no room for it, the link's own still serves
+                    incoming(self.storage, self.own, linked.name) as arriving,
+                    linked.path.open("rb") as source,
+                ):
+                    shutil.copyfileobj(source, arriving)
+                    arriving.finish(linked.notes, file.id)
+
     def _look_up(self, file: File) -> Upload | Gone:
+        if own := find_upload(self.own, file.id):
+            return own
         link = OF_A_LINK.fullmatch(file.id)
         if link and link[2]:
             try:
-                text, paths = self.links.get(link[1])
-                notes = read_saved(text, Message("The link"))[1][int(link[2])].messages()
-                return Upload(file.name, paths[int(link[2])], file.id, notes=notes)
+                _, files, paths = read_link(self.links, link[1])
+                return Upload(file.name, paths[int(link[2])], file.id, notes=files[int(link[2])].messages())
             except (InputError, IndexError) as error:
                 cause = Message("{name} came with a link. {cause}", quote(file.name), message_of(error))
                 return Gone(file.id, file.name, cause)
         cause = Message("{name} is no longer on the server. Add it again, or remove it.", quote(file.name))
-        return find_upload(self.own, file.id) or Gone(file.id, file.name, cause)
+        return Gone(file.id, file.name, cause)

@@ -2,25 +2,24 @@
 
 import base64
 import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from ...media.decoders import copies
 from ...media.images import read_picture
-from ...media.scrub import pixels_to_keep, scrubbed
+from ...media.reading import preview
+from ...media.scrub import pixels_to_keep
 from ...protocol import InputError, limits, quote
 from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
 from ...protocol.views import with_page
 from ...render.html import JPEG_SIDE, data_uri
 from ...render.sheet import answer_cells, answer_columns, csv_text
-from ...store.drafts import draft_folder
 from .browser import Browser
-from .saved import SavedFile, SavedNote, SavedResult, read_saved
+from .saved import SavedResult, read_saved
 from .sending import Download
-from .uploads import Upload, file_name, incoming
+from .shared_copies import Shared, shared_copies
+from .uploads import PREVIEW_SIDE, Upload, file_name, incoming
 
 BASE64_BYTES = 3 * 2**18  # a multiple of 3, so that the pieces join
 
@@ -47,21 +46,21 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
 
 @copies
 def as_json(browser: Browser, saved: SavedResult) -> Download:
-    with scrubbed_copies(browser.pictures(saved.form), frame_counts(browser)) as files:
-        if sum(path.stat().st_size for path in files) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
+    with shared_copies(saved, browser.pictures(saved.form), frame_counts(browser)) as shared:
+        if sum(path.stat().st_size for path in shared.paths) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(
                 "The JSON would be over {limit} MB, too large to open again. Take the HTML or a link.", limit
             )
-        return Download(_json_parts(saved, files))
+        return Download(_json_parts(shared))
 
 
-def _json_parts(saved: SavedResult, files: Mapping[Path, SavedFile]) -> Iterator[bytes]:
+def _json_parts(shared: Shared) -> Iterator[bytes]:
     """The JSON in pieces, so that a long video's base64 is never in memory whole."""
     gap = secrets.token_hex(16)
-    first, *others = saved.to_json([file.model_copy(update={"data": gap}) for file in files.values()]).split(gap)
+    first, *others = shared.saved.to_json([file.model_copy(update={"data": gap}) for file in shared.files]).split(gap)
     yield first.encode()
-    for path, text in zip(files, others, strict=True):
+    for path, text in zip(shared.paths, others, strict=True):
         with path.open("rb") as file:
             yield from map(base64.b64encode, iter(partial(file.read, BASE64_BYTES), b""))
         yield text.encode()
@@ -86,21 +85,9 @@ def frame_counts(browser: Browser) -> set[int]:
     return {max(2, most >> halved) for halved in range(most.bit_length())}
 
 
-@contextmanager
-def scrubbed_copies(pictures: Sequence[Upload], counts: Collection[int] = ()) -> Iterator[dict[Path, SavedFile]]:
-    with draft_folder() as root:
-        files = {}
-        for number, one in enumerate(pictures):
-            (root / str(number)).mkdir()
-            path, view, notes = scrubbed(one.item, root / str(number) / file_name(one.name), counts)
-            said = list(map(SavedNote.of, (*one.notes, *notes)))
-            files[path] = SavedFile(name=path.name, region=view.region, notes=said)
-        yield files
-
-
 def _readable(upload: Upload) -> str:
     """A data URI in which a screenshot's text can be read."""
     if upload.item.kind == "video":
-        return upload.preview().uri
+        return data_uri(preview(upload.item, PREVIEW_SIDE).picture, PREVIEW_SIDE)
     picture = read_picture(upload.item, pixels_to_keep(upload.item)).frames[0]
     return data_uri(picture, JPEG_SIDE)

@@ -67,3 +67,10 @@ def forget(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[s
     folders = [browser.own.folder(kind, entry) for kind in ("uploads", "results") for entry in ids]
     browser.storage.remove(browser.own, folders)
     return {}
+
+
+@router.post("/release")
+def release(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
+    """Uploads that would be forgotten, had another tab not held them when it was last heard of."""
+    browser.storage.release(browser.own, ids)
+    return {}

@@ -10,6 +10,7 @@ from ...jobs.search.job import SearchJob
 from ...jobs.spec import JobSpec, Kind
 from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, quote
+from ...store import labels
 from .batch_routes import batch_html, search_html
 from .calls import CurrentBrowser, PageRoute
 from .form import doubts_in
@@ -55,11 +56,12 @@ def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = ""
     on_show = next((job for job in jobs if job.id == shown), jobs[0] if jobs else None)
     shown_job: Any = opened and on_show and runner.job(browser.own, on_show.id)
     table = next(job for job in jobs if job is not on_show) if isinstance(shown_job, SearchJob) else None
+    work = browser.storage.count_labels(browser.own) if kind == "batch" else (0, 0)
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
         "status": browser.render("jobs.status", table or on_show, opened and opened.trouble) if jobs else "",
         "searching": browser.render("search.status", on_show, shown_job.stage) if table else "",
-        "html": "" if opened else browser.render("jobs.listed", jobs, on_show),
+        "html": "" if opened else browser.render("jobs.listed", jobs, on_show, *work),
     }
 
 
@@ -112,4 +114,11 @@ def delete(
 ) -> dict[str, Any]:
     """Its uploads go too, but for those that the page still shows."""
     runner.delete(browser.own, job_id, in_use)
+    return {}
+
+
+@router.post("/labels/delete")
+def delete_labels(browser: CurrentBrowser) -> dict[str, Any]:
+    if browser.storage.has_store(browser.own):
+        labels.delete_work(browser.storage.store(browser.own))
     return {}

@@ -16,6 +16,7 @@ from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
 from .calls import CurrentBrowser, PageRoute, host_of
 from .saved import SavedResult, SharedFrom, read_saved
+from .shared_copies import shared_copies
 
 FORMATS = {"html": downloads.as_html, "csv": downloads.as_csv, "json": downloads.as_json}
 Text = Annotated[str, Body()]
@@ -94,8 +95,8 @@ def _store_link(browser: Browser, saved: SavedResult, key: str, origin: SharedFr
     if browser.links.has(Link.of(key).id):  # the call was sent again while it waited for its turn
         return
     maker = Maker(browser.own.root.name, browser.own.visitor, browser.service.options.is_reached_by_others)
-    with downloads.scrubbed_copies(browser.pictures(saved.form), downloads.frame_counts(browser)) as files:
-        browser.links.add(saved.to_json(list(files.values()), origin), list(files), key, maker)
+    with shared_copies(saved, browser.pictures(saved.form), downloads.frame_counts(browser)) as shared:
+        browser.links.add(shared.saved.to_json(shared.files, origin), shared.paths, key, maker)
 
 
 def _offered(browser: Browser, link: Link, address: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from ...media.decoders import decodes
 from ...media.reading import preview
-from ...protocol import InputError, Message, View
+from ...protocol import InputError, Message
 from ...protocol.addresses import is_loopback
 from ...render import card
 from ...render.html import render
@@ -17,6 +17,7 @@ from ..failures import Refusal
 from ..links import NO_LINK, Links
 from .calls import PageRoute, host_of, language_of
 from .saved import SharedFrom, read_saved
+from .shared_copies import Shared, read_link
 from .uploads import Upload
 
 CARDS_BYTES = 16 * 2**20
@@ -29,15 +30,14 @@ def picture(call: Request, link_id: str) -> Response:
     links: Links = call.app.state.links
     if not links.has(link_id):
         raise Refusal(404, NO_LINK)
-    jpeg = call.app.state.cards.get(link_id, lambda: _card(links, link_id))
+    jpeg = call.app.state.cards.get(link_id, lambda: _card(read_link(links, link_id)))
     return Response(jpeg, media_type="image/jpeg")
 
 
 @decodes
-def _card(links: Links, link_id: str) -> bytes:
-    text, paths = links.get(link_id)
-    saved, files = read_saved(text, Message("The link"))
-    first = Upload(files[0].name, paths[0], "", View.of(files[0].region)) if files else None
+def _card(link: Shared) -> bytes:
+    saved, files, paths = link
+    first = Upload(files[0].name, paths[0], "") if files else None
     shown = preview(first.item, card.SIZE[0]).picture if first else None
     return card.card(saved.result, shown, saved.shared_from.language if saved.shared_from else ENGLISH)
 

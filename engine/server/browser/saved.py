@@ -49,7 +49,7 @@ class SavedNote(BaseModel):
 class SavedFile(BaseModel):
     name: str
     data: str | None = None  # base64; a link's files lie beside its database
-    region: tuple[int, int, int, int] | None = None
+    region: tuple[int, int, int, int] | None = None  # only from releases that stored the whole picture
     notes: list[SavedNote] = Field(default=[], max_length=20)  # about the original, of which this is a copy
 
     def messages(self) -> tuple[Message, ...]:

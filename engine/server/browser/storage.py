@@ -18,7 +18,7 @@ from cachetools import LRUCache
 
 from ...jobs.released import migrate_jobs
 from ...protocol import InputError, limits
-from ...store import jobs, pictures
+from ...store import jobs, labels, pictures
 from ...store.database import Database
 from ...store.drafts import sweep_drafts
 from ..links import ID, SPARE_BYTES
@@ -26,6 +26,7 @@ from ..options import ServerOptions
 from .records import read_record
 
 STORE = "work.jevlens"
+RELEASED = "released"  # a file beside an upload that was cleared, but that a closed or sleeping tab may still hold
 OPEN_STORES = 64
 
 
@@ -40,8 +41,8 @@ class BrowserFolder:
     visitor: str = ""  # who is using it
 
     def folder(self, kind: str, entry: str) -> Path:
-        """An id that we cannot have made names a folder that never exists."""
-        return self.root / kind / (entry if ID.fullmatch(entry) else "none")
+        """Any other id than one of ours, such as that of a link's picture, is hashed into one."""
+        return self.root / kind / (entry if ID.fullmatch(entry) else id_of(entry))
 
     @property
     def drafts(self) -> Path:
@@ -93,11 +94,20 @@ class Storage:
         for folder in unwanted:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def release(self, own: BrowserFolder, uploads: Iterable[str]) -> None:
+        """Mark them to be removed as soon as this browser needs their room."""
+        for upload in uploads:
+            with suppress(OSError):
+                (own.folder("uploads", upload) / RELEASED).touch()
+
     def check_room(self, own: BrowserFolder, nbytes: int) -> None:
         """What was removed meanwhile is counted only when a limit seems reached."""
         with self._lock:
             self._browsers[own.visitor].add(own.root)
             if self._refusal(own, nbytes):
+                self._count()
+            if self._refusal(own, nbytes) and (released := list(own.root.glob(f"uploads/*/{RELEASED}"))):
+                self.remove(own, [mark.parent for mark in released])
                 self._count()
             if refusal := self._refusal(own, nbytes):
                 raise refusal
@@ -113,14 +123,14 @@ class Storage:
             self._bytes[own.root] += nbytes
 
     def sweep(self) -> None:
-        """A browser's labels and lessons outlast its jobs, until it has not been here at all for as long."""
+        """Remove what has not been used for its time. Labels and lessons stay until their browser deletes them."""
         oldest = time.time() - self._options.keep_days * 24 * 3600
         sweep_drafts()
         for own in self.all():
             sweep_drafts(own.drafts)
             with suppress(OSError, InputError):  # what a newer release stored is left to it
                 is_idle = all(path.stat().st_mtime < oldest for path in [*own.root.glob(STORE), *own.root.glob("*/*")])
-                if is_idle and own.root.stat().st_mtime < oldest:
+                if is_idle and own.root.stat().st_mtime < oldest and not any(self.count_labels(own)):
                     shutil.rmtree(own.root)
                     continue
                 for job in jobs.job_ids(self.store(own), oldest) if self.has_store(own) else ():
@@ -129,6 +139,10 @@ class Storage:
                 self.remove(own, [folder for folder in entries if folder.stat().st_mtime < oldest])
         with self._lock:
             self._count()
+
+    def count_labels(self, own: BrowserFolder) -> tuple[int, int]:
+        """How many labels and how many lessons the browser has."""
+        return labels.count_work(self.store(own)) if self.has_store(own) else (0, 0)
 
     def delete_job(self, own: BrowserFolder, job: str) -> None:
         store = self.store(own)
@@ -143,7 +157,7 @@ class Storage:
         if sum(self._bytes.values()) + nbytes > most * 2**20:
             return InputError(
                 "This server's uploads and jobs would pass their limit of {limit:,} MB. "
-                "Press Clear, delete a job, or serve with a larger --max-work-mb.",
+                "Press Clear twice, delete a job, or serve with a larger --max-work-mb.",
                 most,
             )
         of_address = sum(map(self._bytes.__getitem__, browsers))
@@ -152,7 +166,7 @@ class Storage:
             if used + nbytes > share * most * 2**20:
                 return InputError(
                     "Your uploads and jobs would pass {limit:,g} MB, which is one visitor's share of this server. "
-                    "Press Clear, or delete a job.",
+                    "Press Clear twice, or delete a job.",
                     share * most,
                 )
         return None

@@ -24,7 +24,7 @@ from ...store.drafts import draft_folder
 from .memo import Memo
 from .records import write_record
 from .saved import SavedNote
-from .storage import BrowserFolder, Storage, id_of
+from .storage import RELEASED, BrowserFolder, Storage, id_of
 
 PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
 
@@ -90,7 +90,7 @@ def _kept_preview(upload: Upload, side: int) -> Preview:
 
 @decodes
 def _preview(upload: Upload, side: int) -> Preview:
-    picture, full_size, first_frame = preview(upload.item, side)
+    picture, full_size, first_frame, _ = preview(upload.item, side)
     return Preview(data_uri(picture, side), picture.size, full_size, first_frame, page_count(upload.item))
 
 
@@ -119,13 +119,14 @@ class Incoming:
             file.write(chunk)
         self._digest.update(chunk)
 
-    def finish(self, notes: tuple[Message, ...] = ()) -> Upload:
+    def finish(self, notes: tuple[Message, ...] = (), upload_id: str | None = None) -> Upload:
         self.write(b"")
-        upload_id = id_of(self._name, self._digest.hexdigest(), *notes)
+        upload_id = upload_id or id_of(self._name, self._digest.hexdigest(), *notes)
         folder = self._own.folder("uploads", upload_id)
         path = folder / "content" / self._path.name
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path.replace(path)
+        (folder / RELEASED).unlink(missing_ok=True)
         write_record(folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes])
         return Upload(self._name, path, upload_id, notes=notes)
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tests.support.clips import clip
 from tests.support.engines import fresh, noise
 from tests.support.loopback import free_port
-from tests.support.pages import ask, bars, choose, download, log_in, share, unfold, verdicts, waiting
+from tests.support.pages import ask, bars, choose, clear_for_good, download, log_in, share, unfold, verdicts, waiting
 from tests.support.places import SAMPLES
 from tests.support.servers import served
 
@@ -56,7 +56,7 @@ def test_a_link_survives_a_restart_opens_without_the_model_and_can_be_deleted(ti
         assert len(list((data / "links").iterdir())) == 1
         private = maker.get_by_role("link", name="private link").get_attribute("href")
         assert link.startswith(f"http://127.0.0.1:{port}/?link=")
-        maker.get_by_role("button", name="Clear").click()
+        clear_for_good(maker)
         waiting(maker, lambda: not list(data.glob("browsers/*/*/*")))
         unfold(maker, "My links")
         expect(maker.locator("#links a")).to_have_text("Check <b>it</b>")

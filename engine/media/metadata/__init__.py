@@ -1,0 +1,1 @@
+"""What a file says of itself: keywords, rating, caption, date and place."""
