@@ -17,6 +17,7 @@ SLOW_FILES = """
     test_labelling test_mcp test_teaching test_libreoffice test_migration test_other_browsers
     test_recordings test_views test_reported test_labels_by_picture test_following test_batch_command
     test_timeline test_watch test_change test_decisions test_blocked test_dtypes test_crowd test_machines
+    test_regions_shared test_search_troubles test_mcp_replies test_copies
 """.split()  # noqa: SIM905
 SLOW_FIXTURES = {"browser", "smolvlm_folder"}
 

@@ -114,8 +114,7 @@ def _from_file(file: BinaryIO, name: str) -> Image.Image:
             if after_notice := _after_notice(file):
                 return _from_file(after_notice, name)
             if kind := _other_format(head):
-                cause = Message("it is {kind}, which we do not read; save a copy as JPEG or PNG", kind)
-                raise unreadable(name, cause) from None
+                raise unreadable(name, Message("it is {found}, not {wanted}", kind, WANTED)) from None
             raise wrong_kind(name, head, WANTED) from None
         return raw
     return (open_raw(file, name) if may_be_raw(image) else None) or image

@@ -28,13 +28,12 @@ class Copy(NamedTuple):
 
 @copies
 def scrubbed(item: MediaItem, target: Path, frame_counts: Collection[int] = ()) -> Copy:
-    """Writes the copy as `target`, but for the ending. Its name also says which page and which region it is.
+    """Writes the copy as `target`, but for the ending. Of a document it is the one page.
 
     `frame_counts` are how many frames of a video the model may be set to take."""
     assert isinstance(item.source, Path)
-    parts = [f"{word} {part}" for word, part in (("page", item.view.page), ("region", item.view.region)) if part]
-    if parts:
-        target = target.with_stem(f"{target.stem} ({', '.join(parts)})")
+    if item.view.page:
+        target = target.with_stem(f"{target.stem} (page {item.view.page})")
     if item.kind == "video":
         movie = Movie.scan(item.source, item.name)
         region, box, _ = crop_of(item, movie.size)

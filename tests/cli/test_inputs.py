@@ -35,7 +35,7 @@ PSD = b"8BPS\0\1" + bytes(6) + b"\0\1\0\0\0\1\0\0\0\1\0\x08\0\1" + bytes(15)
 
 @pytest.mark.parametrize("kind", ["PSD", "ICO", "ICNS", "PPM", "PCX", "DDS", "EPS"])
 def test_a_sound_picture_of_a_kind_that_is_not_read_is_named_and_not_called_damaged(kind):
-    with pytest.raises(InputError, match=f"it is {kind}, which we do not read; save a copy as JPEG or PNG"):
+    with pytest.raises(InputError, match=f"it is {kind}, not a JPEG"):
         load_image(PSD if kind == "PSD" else saved(Image.new("RGB", (32, 32)), kind))
 
 

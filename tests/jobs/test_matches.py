@@ -72,5 +72,6 @@ def test_a_file_that_is_gone_or_a_damaged_sidecar_is_named_and_the_rest_go_on(fi
     said = find("--copy-to", "out", "--xmp", "dog", "--pdf", "found.pdf", "--report", "found.html", code=2).err
     assert ('"photos/a/1.png" is passed over' in said) == (request.node.callspec.id == "out.csv")
     assert "1.png.xmp" in said and Path("photos/b/1.png.xmp").read_text() == "<x:xmpmeta"
-    assert sorted(contents("out")) == ["1.png", "report.pdf"] and len(pypdfium2.PdfDocument("found.pdf")) == 3
+    assert sorted(contents("out")) == ["1.png", "1.png.xmp", "report.pdf", "report.pdf.xmp"]
+    assert len(pypdfium2.PdfDocument("found.pdf")) == 3
     assert b">dog<" in Path("photos/report.pdf.xmp").read_bytes()

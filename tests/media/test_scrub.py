@@ -66,7 +66,10 @@ def test_a_video_keeps_its_frames_times_and_rotation(tmp_path, container, codec,
     copy = copy_of(tmp_path, "clip", data)
     assert SECRET.encode() not in copy.read_bytes()
     assert b"x264 - core" not in copy.read_bytes()  # the encoder's note lies where a camcorder puts its position
-    assert seen(copy) == seen(data)
+    if more.get("start", 0) < 0:  # it hides frames, so it is encoded again
+        assert_looks_the_same(copy, data)
+    else:
+        assert seen(copy) == seen(data)
 
 
 def assert_looks_the_same(copy, data, frames=16):

@@ -48,17 +48,18 @@ def test_a_region_of_a_pdfs_page_and_its_map_are_the_same_in_a_link(url, visit, 
     )
     expect(page.locator("#tray .jl-heat")).to_have_count(0)
     page.locator("#answers .jl-question").last.click()
-    heat = page.locator("#tray .jl-heat").evaluate("layer => layer.outerHTML")
+    expect(page.locator("#tray .jl-heat")).to_have_count(1)
     expect(page.locator("#tray img")).to_have_count(1)
     unfold(page, "As curl and Python")
     expect(page.locator("#python")).to_contain_text(f"'region': {region}")
     expect(page.locator("#curl")).to_contain_text('"page": 2')
 
     other = visit(share(page))
-    expect(other.locator(".jl-about")).to_contain_text("region")
+    expect(other.locator(".jl-about")).to_contain_text("region " + ",".join(map(str, region)))
     other.get_by_role("button", name="Ask your own").click()
-    assert (bars(other), region_of(other)) == (bars(page), region)
-    assert other.locator("#tray .jl-heat").evaluate("layer => layer.outerHTML") == heat
+    assert bars(other) == bars(page)
+    expect(other.locator("#tray").get_by_label("Region")).to_have_value("")
+    expect(other.locator("#tray .jl-heat")).to_have_count(1)
     expect(other.locator("#tray figcaption")).to_contain_text("report (page 2).png")
     expect(other.locator(".jl-outdated")).to_have_count(0)
 

@@ -176,7 +176,7 @@ def test_a_reader_who_takes_nothing_is_cut_off(open_server, monkeypatch):
 def test_a_large_photos_copy_is_halved_unless_the_model_looks_closer(open_server):
     visitor = Visitor(open_server[1])
     photo = visitor.upload("a.jpg", saved(Image.new("RGB", (8000, 6000)), "JPEG"))
-    for region, size in ((None, (4000, 3000)), ([0, 0, 64, 64], (8000, 6000))):
+    for region, size in ((None, (4000, 3000)), ([0, 0, 4400, 3300], (4400, 3300))):
         (copy,) = visitor.ask([photo | {"region": region}])[1].json()["saved"]["media"]
         assert Image.open(io.BytesIO(base64.b64decode(copy["data"]))).size == size
 

@@ -159,6 +159,8 @@ def test_a_link_of_the_last_release_keeps_its_bytes_and_answers_and_serves_no_mo
     assert [path.read_bytes() for path in (data / "links" / made["id"]).iterdir()] == [before]
     answers = reader.call(f"/results/link-{made['id']}/json").json()["answers"]
     assert opened["form"]["questions"] == QUESTIONS
+    for text in (opened["html"], reader.call(f"/results/link-{made['id']}/csv").text):
+        assert ("64,48,160,96" in text) == bool(CASES[case][2])
     assert probabilities({"answers": answers}) == pytest.approx(probabilities(made), abs=1e-6)
     reader.call("/links/delete", json={"link": made["id"], "key": made["key"]})
     assert not list(data.rglob(f"*{made['id']}*"))

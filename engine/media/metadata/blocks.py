@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -26,6 +25,7 @@ ADOBES_BOX, CANONS_BOX = map(bytes.fromhex, ("be7acfcb97a942e89c71999491e3afac",
 BOX_HEADER, UUID_BYTES, FUJIS_JPEG_AT = 8, 16, 84
 EXTENDED_XMP = re.compile(rb"http://ns\.adobe\.com/xmp/extension/\0.{36}(.{4})(.*)", re.DOTALL)
 XMP_PACKET = re.compile(rb"<x:xmpmeta\b.*?</x:xmpmeta>", re.DOTALL)
+LAST_POINTER = bytes(4)  # which some writers leave out after the last directory
 WINDOWS_TEXT = 8  # the type of a value in its tags; the others are numbers
 
 
@@ -40,13 +40,8 @@ class Blocks:
 
 
 def blocks_of(path: Path) -> Blocks:
-    with open_source(path, "it") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("error", "Corrupt EXIF|Truncated File Read")  # after which Pillow skips the other tags
-        try:
-            return _by_kind(path, file)
-        except UserWarning:
-            raise ValueError("its EXIF is damaged") from None
+    with open_source(path, "it") as file:
+        return _by_kind(path, file)
 
 
 def _by_kind(path: Path, file: BinaryIO) -> Blocks:
@@ -72,7 +67,8 @@ def _by_kind(path: Path, file: BinaryIO) -> Blocks:
 def _of_tiff(file: BinaryIO) -> Blocks:
     """EXIF is a TIFF without pixels, in whichever file it lies."""
     main, blocks = _directory(file), Blocks()
-    blocks.exif, blocks.is_big_endian = dict(main), main.prefix == b"MM"
+    blocks.exif = {tag: main[tag] for tag in main if tag != IPTC_TAG}
+    blocks.is_big_endian = main.prefix == b"MM"
     if ExifTags.IFD.Exif in main:
         blocks.exif |= _directory(file, main[ExifTags.IFD.Exif])
     if ExifTags.IFD.GPSInfo in main:
@@ -91,6 +87,8 @@ def _directory(file: BinaryIO, at: int | None = None, group: int | None = None) 
     file.seek(directory.next if at is None else at)
     if file.tell():  # some cameras point to 0 for a directory that they leave out
         directory.load(file)
+        if directory.next is None:  # Pillow only warns of damage, and skips the other tags
+            raise ValueError("its EXIF is damaged")
     return directory
 
 
@@ -99,7 +97,7 @@ def _of_picture(source: Path | bytes) -> Blocks:
         texts = dict(getattr(image, "text", {}))  # which also reads what a PNG has after its pixels
         info: Any = image.info
         exif = (info.get("exif") or _raw_profile(texts, "exif")).removeprefix(b"Exif\0\0")
-        blocks = _of_tiff(io.BytesIO(exif)) if exif else Blocks()
+        blocks = _of_tiff(io.BytesIO(exif + LAST_POINTER)) if exif else Blocks()
         blocks.xmp += [info.get("xmp") or b"", _extended_xmp(image), _raw_profile(texts, "xmp")]
         if image.format in ("GIF", "JPEG2000") and isinstance(source, Path):  # Pillow does not find theirs
             blocks.xmp += XMP_PACKET.findall(source.read_bytes())

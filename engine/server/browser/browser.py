@@ -9,6 +9,7 @@ from typing import Any
 
 from ...jobs.spec import File, named_apart
 from ...protocol import InputError, Message, PromptText, limits, message_of, quote
+from ...protocol.views import parse_region
 from ...render.html import render
 from ...store.packing import pack_result, unpack_result
 from ..links import Links
@@ -92,7 +93,7 @@ class Browser:
                     linked.path.open("rb") as source,
                 ):
                     shutil.copyfileobj(source, arriving)
-                    arriving.finish(linked.notes, file.id)
+                    arriving.finish(linked.notes, linked.cut_from, file.id)
 
     def _look_up(self, file: File) -> Upload | Gone:
         if own := find_upload(self.own, file.id):
@@ -101,7 +102,8 @@ class Browser:
         if link and link[2]:
             try:
                 _, files, paths = read_link(self.links, link[1])
-                return Upload(file.name, paths[int(link[2])], file.id, notes=files[int(link[2])].messages())
+                stored, path = files[int(link[2])], paths[int(link[2])]
+                return Upload(file.name, path, file.id, notes=stored.messages(), cut_from=parse_region(stored.cut_from))
             except (InputError, IndexError) as error:
                 cause = Message("{name} came with a link. {cause}", quote(file.name), message_of(error))
                 return Gone(file.id, file.name, cause)

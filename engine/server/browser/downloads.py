@@ -12,7 +12,7 @@ from ...media.scrub import pixels_to_keep
 from ...protocol import InputError, limits, quote
 from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
-from ...protocol.views import with_page
+from ...protocol.views import parse_region, with_page
 from ...render.html import JPEG_SIDE, data_uri
 from ...render.sheet import answer_cells, answer_columns, csv_text
 from .browser import Browser
@@ -39,8 +39,10 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
     }
     columns = answer_columns({name: answer.question for name, answer in answers.items()})
     last = {"warnings": " ".join(saved.result.warnings)}
-    if any(one.region for one in form.pictures):
-        last["region"] = "; ".join(str(one.view.region or "") for one in form.pictures)
+    pairs = zip(form.pictures, browser.look_up(form.pictures), strict=True)
+    regions = [found.region if isinstance(found, Upload) else file.view.region for file, found in pairs]
+    if any(regions):
+        last["region"] = "; ".join(str(region or "") for region in regions)
     return Download([csv_text(["file", *columns, "task", *last], [row | last]).encode()])
 
 
@@ -73,7 +75,7 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
     for file in files:
         with incoming(browser.storage, browser.own, file_name(file.name)) as arriving:
             arriving.write(from_base64(file.data or "", quote(file.name)))
-            picture = arriving.finish(file.messages())
+            picture = arriving.finish(file.messages(), parse_region(file.cut_from))
         picture.preview()  # which fails unless it can be read
         saved.form.pictures.append(file.as_upload(picture.id, picture.name))
     return saved

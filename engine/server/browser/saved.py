@@ -50,6 +50,7 @@ class SavedFile(BaseModel):
     name: str
     data: str | None = None  # base64; a link's files lie beside its database
     region: tuple[int, int, int, int] | None = None  # only from releases that stored the whole picture
+    cut_from: tuple[int, int, int, int] | None = None  # the region of the original that it is
     notes: list[SavedNote] = Field(default=[], max_length=20)  # about the original, of which this is a copy
 
     def messages(self) -> tuple[Message, ...]:

@@ -35,7 +35,8 @@ def shared_copies(saved: SavedResult, pictures: Sequence[Upload], counts: Collec
         for number, one in enumerate(pictures, 1):
             (root / str(number)).mkdir()
             copy = scrubbed(one.item, root / str(number) / file_name(one.name), counts)
-            files.append(SavedFile(name=copy.path.name, notes=list(map(SavedNote.of, (*one.notes, *copy.notes)))))
+            notes = list(map(SavedNote.of, (*one.notes, *copy.notes)))
+            files.append(SavedFile(name=copy.path.name, cut_from=one.region, notes=notes))
             paths.append(copy.path)
             boxes[number] = copy.box
         yield Shared(saved._replace(result=saved.result.with_maps_within(boxes)), files, paths)
@@ -74,9 +75,10 @@ def _make_copies(stored: Shared, numbers: Sequence[int], folder: Path) -> None:
         for number in numbers:
             file = files[number]
             upload = Upload(file.name, stored.paths[number], "", View.of(file.region))
-            copy = scrubbed(upload.item, draft / f"copy of {file_name(file.name)}")
+            copy = scrubbed(upload.item, draft / "copy")
             copy.path.rename(draft / str(number))
-            files[number] = SavedFile(name=copy.path.name.removeprefix("copy of "), notes=file.notes)
+            name = Path(file_name(file.name)).with_suffix(copy.path.suffix).name
+            files[number] = SavedFile(name=name, cut_from=file.region, notes=file.notes)
             boxes[number + 1] = copy.box
         saved = stored.saved._replace(result=stored.saved.result.with_maps_within(boxes))
         (draft / RECORD).write_text(saved.to_json(files, saved.shared_from), encoding="utf-8")

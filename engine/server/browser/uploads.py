@@ -17,8 +17,8 @@ from ...media.decoders import decodes
 from ...media.images import page_count
 from ...media.reading import preview
 from ...media.sources import media_item
-from ...protocol import WHOLE, InputError, MediaItem, Message, View, limits, quote
-from ...protocol.views import with_page
+from ...protocol import WHOLE, InputError, MediaItem, Message, Region, View, limits, quote
+from ...protocol.views import parse_region, with_page
 from ...render.html import data_uri
 from ...store.drafts import draft_folder
 from .memo import Memo
@@ -42,6 +42,11 @@ class Upload(NamedFile):
     id: str
     view: View = WHOLE
     notes: tuple[Message, ...] = ()  # about the original, if this is the copy in a link or a saved file
+    cut_from: Region | None = None  # the region of that original that it is
+
+    @property
+    def region(self) -> Region | None:
+        return self.view.region or self.cut_from
 
     @property
     def item(self) -> MediaItem:
@@ -54,7 +59,7 @@ class Upload(NamedFile):
     @property
     def caption(self) -> str:
         """What answers are about."""
-        return Message("{name}, region {region}", self.title, str(self.view.region)) if self.view.region else self.title
+        return Message("{name}, region {region}", self.title, str(self.region)) if self.region else self.title
 
     def preview(self, side: int = PREVIEW_SIDE) -> Preview:
         """Of the whole picture or page, whatever its region."""
@@ -100,7 +105,8 @@ def find_upload(own: BrowserFolder, upload_id: str) -> Upload | None:
         return None
     path = own.folder("uploads", upload_id) / "content" / file_name(record["name"])
     notes = tuple(SavedNote(**note).message() for note in record.get("notes", ()))
-    return Upload(record["name"], path, upload_id, notes=notes) if path.is_file() else None
+    cut_from = parse_region(record.get("cut_from"))
+    return Upload(record["name"], path, upload_id, notes=notes, cut_from=cut_from) if path.is_file() else None
 
 
 class Incoming:
@@ -119,16 +125,20 @@ class Incoming:
             file.write(chunk)
         self._digest.update(chunk)
 
-    def finish(self, notes: tuple[Message, ...] = (), upload_id: str | None = None) -> Upload:
+    def finish(
+        self, notes: tuple[Message, ...] = (), cut_from: Region | None = None, upload_id: str | None = None
+    ) -> Upload:
         self.write(b"")
-        upload_id = upload_id or id_of(self._name, self._digest.hexdigest(), *notes)
+        upload_id = upload_id or id_of(self._name, self._digest.hexdigest(), *notes, *(cut_from or ()))
         folder = self._own.folder("uploads", upload_id)
         path = folder / "content" / self._path.name
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path.replace(path)
         (folder / RELEASED).unlink(missing_ok=True)
-        write_record(folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes])
-        return Upload(self._name, path, upload_id, notes=notes)
+        write_record(
+            folder, name=self._name, notes=[SavedNote.of(note).model_dump() for note in notes], cut_from=cut_from
+        )
+        return Upload(self._name, path, upload_id, notes=notes, cut_from=cut_from)
 
 
 @contextmanager
