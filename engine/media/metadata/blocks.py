@@ -86,8 +86,9 @@ def _directory(file: BinaryIO, at: int | None = None, group: int | None = None) 
     directory = Directory(head[: 16 if b"+" in head[:4] else 8], group=group)
     file.seek(directory.next if at is None else at)
     if file.tell():  # some cameras point to 0 for a directory that they leave out
+        directory.next = None  # Pillow sets it last. At damage it only warns, and skips the other tags
         directory.load(file)
-        if directory.next is None:  # Pillow only warns of damage, and skips the other tags
+        if directory.next is None:
             raise ValueError("its EXIF is damaged")
     return directory
 
