@@ -81,10 +81,6 @@ class Movie:
         return list(accumulate((index.seconds for index in self.indexes[:-1]), initial=0.0))
 
     @property
-    def hides_frames(self) -> bool:
-        return any(index.hides_frames for index in self.indexes)
-
-    @property
     def notes(self) -> list[Message]:
         notes = [self._damage_note(second) for second in self._known_damage()[:1]]
         if self.first_unread is not None:

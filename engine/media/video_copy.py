@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -21,6 +22,7 @@ from .units import clean_extradata, clean_packet
 
 LARGEST_COPIED_BYTES = limits.UPLOAD_BYTES // 2  # a saved file must stay small enough to be uploaded again
 COMPARED_FRAMES = 3
+PADDING = 32  # pixels. An encoder adds fewer, to fill its last blocks
 
 # A clip is encoded frame for frame if it is within both. A longer one keeps the frames that models sample.
 MOST_FRAMES, MOST_PIXELS = 1_800, 300_000_000
@@ -48,6 +50,17 @@ def write_clean_video(
         except av.FFmpegError as error:
             raise InputError("No copy of {name} can be encoded: {in_english}.", movie.name, error.strerror) from None
         return _rewritten(draft, movie.name, target), [*movie.notes, *found]  # the encoder leaves a note of its own
+
+
+def holds_more_than_it_shows(movie: Movie) -> bool:
+    """Whether it was trimmed or cropped without encoding it again, which only hides frames or their edges."""
+    if any(index.hides_frames for index in movie.indexes):
+        return True
+    with suppress(InputError), video_stream(movie.source, movie.name) as stream:
+        for frame in (frame for packet in chain(packets_of(stream), [None]) for frame in stream.decode(packet)):
+            decoder = stream.codec_context
+            return max(decoder.coded_width - frame.width, decoder.coded_height - frame.height) >= PADDING
+    return False
 
 
 def _copied(movie: Movie, target: Path) -> Path:
@@ -84,8 +97,8 @@ def _check_copyable(movie: Movie) -> None:
     index = movie.indexes[0]
     if len(movie.indexes) > 1 or index.part != WHOLE_FILE:
         raise ValueError("it is several recordings")
-    if movie.hides_frames:
-        raise ValueError("the frames that it shows are drawn from some that it hides")
+    if holds_more_than_it_shows(movie):
+        raise ValueError("what it shows is drawn from what it hides")
     size = len(movie.source) if isinstance(movie.source, bytes) else movie.source.stat().st_size
     if size > LARGEST_COPIED_BYTES:
         raise ValueError("it is too large")

@@ -58,6 +58,7 @@ def trimmed(hides_end=False):
 
 
 PAGE = f"{documents.ink(SECRET)} 0 0 160 120 re f 1 g 28 44 88 56 re f 0 g " + documents.words("Total: 12", 36, 70, 12)
+HIDDEN_EDGES = {"x264-params": "crop-rect=64,48,96,96"}
 CASES = {
     "a screenshot": ("a.png", lambda: saved(statement(), "PNG"), REGION),
     "a photo on its side": ("a.jpg", turned, REGION),
@@ -65,6 +66,7 @@ CASES = {
     "a page": ("a.pdf", lambda: documents.pdf(PAGE, (160, 120)), REGION),
     "a video": ("a.mp4", lambda: clip(times=[0, 0.5, 1, 1.5], draw=statement), REGION),
     "a thin strip of a video": ("a.mp4", lambda: clip(times=[0, 0.5], draw=statement), [65, 51, 131, 3]),
+    "a clip whose edges are hidden": ("a.mp4", lambda: clip(times=[0, 0.5], draw=statement, **HIDDEN_EDGES), None),
     "a clip whose start is trimmed": ("a.mp4", trimmed, None),
     "a clip whose end is trimmed": ("a.mp4", lambda: trimmed(hides_end=True), None),
 }
@@ -82,6 +84,7 @@ def has_secret(content):
     """In any frame that the file holds, whether or not a player would show it."""
     if media_item(content).kind == "video":
         with av.open(io.BytesIO(content), options={"ignore_editlist": "1"}) as movie:
+            movie.streams.video[0].codec_context.options = {"flags2": "+ignorecrop"}
             frames = [frame.to_image() for frame in movie.decode(video=0)]
     else:
         frames = read_media(media_item(content), Budget(10**6, 1)).frames

@@ -11,6 +11,7 @@ from ...media.decoders import copies, decodes
 from ...media.movie import Movie
 from ...media.scrub import scrubbed
 from ...media.sources import media_item
+from ...media.video_copy import holds_more_than_it_shows
 from ...protocol import InputError, Message, View
 from ...store.drafts import draft_folder
 from ..links import Links, cause_of
@@ -49,7 +50,7 @@ def read_link(links: Links, link_id: str) -> Shared:
     stay as they are, and a copy without them is made for the first reader."""
     text, paths = links.get(link_id)
     saved, files = read_saved(text, THE_LINK)
-    excessive = [number for number, file in enumerate(files) if file.region or _hides_frames(paths[number])]
+    excessive = [number for number, file in enumerate(files) if file.region or _is_video_that_hides(paths[number])]
     if not excessive:
         return Shared(saved, files, paths)
     folder = links.copies_of(link_id)
@@ -90,7 +91,7 @@ def _make_copies(stored: Shared, numbers: Sequence[int], folder: Path) -> None:
 
 
 @lru_cache(4096)
-def _hides_frames(path: Path) -> bool:
+def _is_video_that_hides(path: Path) -> bool:
     with suppress(InputError):  # whoever uses the file reports that
-        return media_item(path).kind == "video" and decodes(Movie.scan)(path, "").hides_frames
+        return media_item(path).kind == "video" and decodes(lambda: holds_more_than_it_shows(Movie.scan(path, "")))()
     return False
