@@ -39,7 +39,8 @@ def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence
             )
         if path.is_file() and not _may_be_replaced(path, sign):
             raise InputError(
-                "{path} is there already, and is not this command's own. Name another file, or delete it first.",
+                "{path} is there already, and is not this command's own or has been edited. "
+                "Name another file, or delete it first.",
                 quote(path, 200),
             )
         taken.add(path.resolve())

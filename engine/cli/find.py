@@ -10,7 +10,8 @@ import typer
 from typer import Option
 
 from ..client import Client
-from ..media.sources import is_media
+from ..media.opening import other_format
+from ..media.sources import head_of_source, is_media
 from ..protocol import InputError, Message, joined, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.views import split_page
@@ -91,7 +92,9 @@ def _is_a_table(given: Sequence[str]) -> bool:
     if tables and len(given) > 1:
         raise InputError("A table is searched on its own, so give {name} alone.", quote(tables[0]))
     path = Path(split_page(given[0])[0])
-    return bool(tables) or (len(given) == 1 and path.is_file() and not is_media(path))
+    if tables or len(given) > 1 or not path.is_file():
+        return bool(tables)
+    return not (is_media(path) or other_format(head_of_source(path, quote(path, 200))))
 
 
 def _as_text(name: str) -> str:

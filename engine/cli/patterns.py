@@ -19,4 +19,4 @@ def _matching(name: str) -> list[str]:
     path, page = split_page(name)
     if not re.search(r"[*?]", path) or os.path.lexists(path):
         return []
-    return [with_page(found, page) for found in sorted(glob.glob(path.replace("[", "[[]")))]  # noqa: PTH207
+    return [with_page(found, page) for found in sorted(glob.glob(path.replace("[", "[[]"), recursive=True))]  # noqa: PTH207

@@ -113,7 +113,7 @@ def _from_file(file: BinaryIO, name: str) -> Image.Image:
             check_pdf_start(file, name)
             if after_notice := _after_notice(file):
                 return _from_file(after_notice, name)
-            if kind := _other_format(head):
+            if kind := other_format(head):
                 raise unreadable(name, Message("it is {found}, not {wanted}", kind, WANTED)) from None
             raise wrong_kind(name, head, WANTED) from None
         return raw
@@ -130,8 +130,11 @@ def _after_notice(file: BinaryIO) -> BinaryIO | None:
     return io.BytesIO(file.read())
 
 
-def _other_format(head: bytes) -> str | None:
-    """By its first bytes alone. Each decoder that may run is one more that a stranger's file can attack."""
+def other_format(head: bytes) -> str | None:
+    """The name of a picture format that is not read, by its first bytes alone.
+
+    Each decoder that may run is one more that a stranger's file can attack."""
+    Image.init()
     for kind in OTHER_FORMATS:
         accepts = Image.OPEN[kind][1]
         if accepts and accepts(head):

@@ -22,6 +22,8 @@ PHOTO_PIXELS, SCAN_PIXELS, VIDEO_SIDE = 4_000_000, 20_000_000, 2000  # a picture
 POINTS_AN_INCH = 72
 # A page's other keys can hold a thumbnail, an editor's own copy of the whole document, and scripts.
 PAGE_KEYS = "Type Parent Contents Resources Group Annots MediaBox CropBox BleedBox TrimBox ArtBox Rotate UserUnit VP"
+# Two copies of a form have fields of the same names, which a viewer would fill alike. The others hold unseen files.
+ONLY_THE_LOOK = ("/Widget", "/FileAttachment", "/Sound", "/Movie", "/Screen", "/RichMedia", "/3D")
 UNSEEN_ANNOTATION = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 FIXED = pdfium.FPDF_ANNOT_FLAG_READONLY | pdfium.FPDF_ANNOT_FLAG_LOCKED
 
@@ -78,35 +80,46 @@ def _keep_what_shows(source: pikepdf.Pdf, page: pikepdf.Page, layers: Layers) ->
         del page.obj[key]
     layers.remove_hidden(page)
     page.remove_unreferenced_resources()  # often one list has the pictures of every page
+    _remove_unused_patterns(page)
     annotations = [one for one in page.obj.get("/Annots") or () if _is_seen(one, layers)]
-    remarks = [_without_scripts(one) for one in annotations if one.get("/Subtype") != Name.Widget]
-    fields = [_as_stamp(source, one) for one in annotations if one.get("/Subtype") == Name.Widget]
-    page.obj.Annots = [*remarks, *(stamp for stamp in fields if stamp is not None)]  # pdfium draws the fields last
+    annotations.sort(key=lambda one: one.get("/Subtype") == Name.Widget)  # pdfium draws the fields last
+    remarks = {one.objgen for one in annotations if str(one.get("/Subtype")) not in ONLY_THE_LOOK}
+    kept = (
+        _as_stamp(source, one) if str(one.get("/Subtype")) in ONLY_THE_LOOK else _on_its_own(one, remarks)
+        for one in annotations
+    )
+    page.obj.Annots = [one for one in kept if one is not None]
 
 
-def _is_seen(annotation: Any, layers: Layers, depth: int = 0) -> bool:
-    """A pop-up or a reply would bring along the annotation that it belongs to, so it goes by that one too."""
+def _remove_unused_patterns(page: pikepdf.Page) -> None:
+    """qpdf leaves those, though one may hold a picture. A drawing without resources of its own may use the page's."""
+    resources = page.obj.get("/Resources") or {}
+    drawings = (one for one in (resources.get("/XObject") or {}).values() if one.get("/Subtype") == Name.Form)
+    if "/Pattern" in resources and all("/Resources" in one for one in drawings):
+        used = {str(name) for step in pikepdf.parse_content_stream(page, "scn SCN") for name in step.operands}
+        patterns = Dictionary({name: one for name, one in resources["/Pattern"].items() if name in used})
+        page.obj.Resources = Dictionary(dict(resources.items()) | {"/Pattern": patterns})
+
+
+def _is_seen(annotation: Any, layers: Layers) -> bool:
     if not isinstance(annotation, Dictionary):
         return False
-    kind = annotation.get("/Subtype")
-    unseen = UNSEEN if kind == Name.Widget else UNSEEN_ANNOTATION
-    if int(annotation.get("/F", 0)) & unseen or not layers.shows(annotation.get("/OC")):
-        return False
-    owner = annotation.get("/Parent" if kind == Name.Popup else "/IRT")
-    return owner is None or (depth < 100 and _is_seen(owner, layers, depth + 1))
+    unseen = UNSEEN if annotation.get("/Subtype") == Name.Widget else UNSEEN_ANNOTATION
+    return not int(annotation.get("/F", 0)) & unseen and layers.shows(annotation.get("/OC"))
 
 
-def _without_scripts(annotation: Any) -> Any:
-    """Any action but a plain link can name fields, which would bring along all that the form holds."""
+def _on_its_own(annotation: Any, remarks: set[tuple[int, int]]) -> Any:
+    """Without what would bring more along: any action but a plain link, and ties to annotations not in `remarks`."""
     action = annotation.get("/A")
     is_link = isinstance(action, Dictionary) and action.get("/S") in (Name.URI, Name.GoTo) and "/Next" not in action
-    for key in {"/AA", *(() if is_link else ["/A"])} & set(annotation.keys()):
+    ties = [key for key in ("/IRT", "/Parent", "/Popup") if getattr(annotation.get(key), "objgen", None) not in remarks]
+    for key in {"/AA", *ties, *(() if is_link else ["/A"])} & set(annotation.keys()):
         del annotation[key]
     return annotation
 
 
 def _as_stamp(source: pikepdf.Pdf, field: Any) -> Any:
-    """A field's look alone. Two copies of a form have fields of the same names, which a viewer would fill alike."""
+    """An annotation's look alone, or None if it has none."""
     look = (field.get("/AP") or {}).get("/N")
     if isinstance(look, Dictionary):  # one for each state. pdfium sets the state as text, and others as a name
         look = look.get("/" + str(field.get("/AS", "Off")).removeprefix("/"))

@@ -47,6 +47,10 @@ class Layers:
             content = self._visible_content(page, _dictionary(page.obj.get("/Resources")))
             if content is not None:
                 page.obj.Contents = self._document.make_stream(content)
+        for annotation in map(_dictionary, page.obj.get("/Annots") or ()) if self.all else ():
+            for look in _dictionary(annotation.get("/AP")).values():
+                for drawing in look.values() if isinstance(look, Dictionary) else [look]:  # one for each state
+                    self._clean(drawing, {})
 
     def _visible_content(self, drawing: Any, resources: Any) -> bytes | None:
         """None if nothing in it is hidden. What hidden content sets, such as a colour, holds after it, and so stays."""
@@ -86,19 +90,25 @@ class Layers:
                 del sections[-1:]
             elif operator == "Do" and is_shown and len(operands):
                 is_shown = self._clean(_named(resources, "/XObject", operands[0]), resources)
+            elif operator in ("scn", "SCN") and len(operands):
+                self._clean(_named(resources, "/Pattern", operands[-1]), resources)
             yield step, is_shown
 
     def _clean(self, drawing: Any, inherited: Any) -> bool:
-        """Returns whether the picture or drawing shows at all."""
+        """Returns whether the picture, drawing or pattern shows at all."""
         if not isinstance(drawing, pikepdf.Stream):
             return True
         if not self.shows(drawing.get("/OC")):
             return False
-        if drawing.get("/Subtype") == Name.Form and drawing.objgen not in self._cleaned:
+        if drawing.get("/Subtype") != Name.Image and drawing.objgen not in self._cleaned:
             self._cleaned.add(drawing.objgen)
             content = self._visible_content(drawing, _dictionary(drawing.get("/Resources")) or inherited)
             if content is not None:
                 drawing.write(content)
+                drawn = {str(step.operands[0]) for step in pikepdf.parse_content_stream(drawing, "Do") if step.operands}
+                if "/XObject" in (own := _dictionary(drawing.get("/Resources"))):  # a copy, since others may share it
+                    used = {name: one for name, one in _dictionary(own.XObject).items() if name in drawn}
+                    drawing.Resources = Dictionary(dict(own.items()) | {"/XObject": Dictionary(used)})
         return True
 
 

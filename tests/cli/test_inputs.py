@@ -39,11 +39,18 @@ def test_a_sound_picture_of_a_kind_that_is_not_read_is_named_and_not_called_dama
         load_image(PSD if kind == "PSD" else saved(Image.new("RGB", (32, 32)), kind))
 
 
+def test_a_search_of_one_such_picture_does_not_take_it_for_a_table(find_dogs):
+    Path("a.psd").write_bytes(PSD)
+    assert "it is PSD" in find_dogs(folder="a.psd").err
+
+
 def test_a_pattern_that_no_shell_has_expanded_names_its_files(find_dogs, jevlens):
     for number, name in enumerate(["in [2024]/b.png", "in [2024]/a.png", "in [2024]/c.jpg", "in [2024]/.hidden.png"]):
         dog(name, number)
     pattern, files = "in [2024]/*.png", ["in [2024]/a.png", "in [2024]/b.png"]
     assert sorted(find_dogs(folder=pattern).out.splitlines()) == files
+    dog("in [2024]/a/b/deep.png", 4)
+    assert len(find_dogs(folder="**/*.png").out.splitlines()) == 3
     assert jevlens("batch", pattern, "-q", "A", "-o", "out.csv").code == 0
     assert [line.split(",")[0] for line in Path("out.csv").read_text("utf-8-sig").splitlines()] == ["file", *files]
     checked = json.loads(jevlens("check", pattern, "--yes", "*/*", "--unlike", "*/?.jpg", "--json").out)["files"]

@@ -120,3 +120,14 @@ def test_the_work_for_files_of_one_name_grows_only_with_their_number(find_dogs, 
         return sum(entry.callcount for entry in profile.getstats())
 
     assert function_calls(120) <= 4.2 * function_calls(30)
+
+
+def test_a_sidecar_that_is_not_taken_along_is_named(find_dogs):
+    for album, keyword in (("a", "the longer one"), ("b", "other")):
+        dog(f"photos/{album}/1.jpg")
+        Path(f"photos/{album}/1.jpg.xmp").write_bytes(packet(flat=[keyword]))
+    said = find_dogs("--copy-to", "out").err
+    assert said.count("not taken along") == 1 and '"photos/b/1.jpg.xmp" was not' in said
+    Path("photos/a/1.jpg.xmp").write_bytes(packet(flat=["rated since"]))
+    assert '"photos/a/1.jpg.xmp" was not' in find_dogs("--copy-to", "out").err
+    assert b"the longer one" in Path("out/1.jpg.xmp").read_bytes()

@@ -52,7 +52,10 @@ ITEMS = (
     | {"QuickTime:CreateDate": WHEN, "Microsoft:Category": "sun", "Microsoft:SharedUserRating": 75},
     {"Subject": ["湖", "sun", TAG], "Description": "A lake", "CreateDate": f"{WHEN}+00:00", "Rating": 4, **PLACE},
 )
-PNG_TEXT = {"PNG:Description": "A lake", "PNG:Title": "A title"}, {"Description": "A lake", "Title": "A title"}
+PNG_TEXT = (
+    {"PNG:Description": "A lake", "PNG:Title": "A title", "PNG:CreationTime": WHEN},
+    {"Description": "A lake", "Title": "A title", "DateTimeOriginal": WHEN},
+)
 KINDS = {
     "XMP": (XMP, "jpg heic png dng tif webp avif gif mp4 mov pdf"),
     "EXIF": (EXIF, "jpg heic png dng tif webp avif"),
@@ -112,6 +115,24 @@ def test_flat_keywords_stay_beside_nested_ones_and_a_slash_nests_nothing(find_do
     assert {"Lisbon", "Sunset", "A|B", "AC/DC"} <= set(found["Subject"]) and "DC" not in found["Subject"]
     unlisted = [] if in_sidecar else ["Sunset", "A/B"]  # a list that is in a sidecar already gains only the keyword
     assert found["HierarchicalSubject"] == ["Places|Lisbon", "Music|R/B", *unlisted, "AC/DC"]
+
+
+def test_a_new_sidecar_has_the_keywords_of_photo_xmp_and_of_the_file_in_every_list(find_dogs):
+    dog("photos/a.jpg", xmp=packet(flat=["inner"], nested=["inner"], digikam=["inner"]))
+    Path("photos/a.xmp").write_bytes(packet(flat=["outer"]))
+    find_dogs("--xmp", "dog")
+    found = tags_of("photos/a.jpg.xmp")
+    assert [sorted(found[name]) for name in LISTS] == [["dog", "inner", "outer"]] * 3
+
+
+def test_an_empty_caption_does_not_hide_one_that_is_written(find_dogs):
+    exiftool(
+        "-overwrite_original",
+        "-IPTC:Caption-Abstract=A lake",
+        dog("photos/a.jpg", xmp=packet(attributes='dc:description=""')),
+    )
+    find_dogs("--xmp", "dog")
+    assert tags_of("photos/a.jpg.xmp")["Description"] == "A lake"
 
 
 def test_a_keyword_that_was_removed_in_the_sidecar_does_not_come_back(find_dogs):

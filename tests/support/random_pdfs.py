@@ -50,7 +50,11 @@ def random_pdf(seed, pages=2):
     drawings |= {"Hidden": form(mark(True), f"/OC {off}"), "Secret": form(mark(True))}
     drawings["Mixed"] = form(f"{mark(False)} /OC /Off BDC {mark(True)} EMC")
     named = " ".join(f"/{name} {reference}" for name, reference in drawings.items())
-    resources = objects.add(f"<< {FONT} {layers} /XObject << {named} >> >>")
+    tiling = "/PatternType 1 /PaintType 1 /TilingType 1 /BBox [0 0 300 300] /XStep 300 /YStep 300"
+    hidden = f"/OC /Off BDC {mark(True)} /Secret Do EMC 0 1 1 rg 0 0 300 300 re f"
+    inner = f"/Resources << {FONT} {layers} /XObject << /Secret {drawings['Secret']} >> >>"
+    pattern = f"/Pattern << /Tiles {objects.add(stream(hidden, f'{tiling} {inner}'))} >>"
+    resources = objects.add(f"<< {FONT} {layers} {pattern} /XObject << {named} >> >>")
     parts = [
         lambda: f"/OC /On BDC {mark(False)} EMC",
         lambda: f"/OC /Either BDC {mark(False)} EMC",
@@ -58,10 +62,13 @@ def random_pdf(seed, pages=2):
         lambda: f"/OC /Both BDC {mark(True)} EMC",
         lambda: "/OC /Off BDC /Secret Do EMC",
         lambda: "/Hidden Do",
+        lambda: "q /Pattern cs /Tiles scn 260 260 30 30 re f Q",
         lambda: "/Mixed Do",
         lambda: "/OC /Off BDC 0 0.6 0 rg 0 0 1 1 re f EMC 250 200 20 20 re f 0 g",  # its colour outlasts it
         lambda: "BT /F1 12 Tf 20 135 Td (A) Tj /OC /Off BDC ( aside ) Tj EMC (word) Tj ET",  # and so does its width
     ]
+
+    attached, elsewhere = objects.add(stream("SECRET")), objects.add("<< /Subtype /Text /Contents (SECRET) >>")
 
     def annotations(page):
         value, look = f"Name {seed} {page}", lambda content: f"/AP << /N {form(content)} >>"
@@ -79,6 +86,9 @@ def random_pdf(seed, pages=2):
             f"{square} /F 4 /Contents (A remark) {look('0 1 0 rg 0 0 300 300 re f')}",
             f"{square} /F {chance.choice([2, 32])} /Contents (SECRET) {look('1 0 0 rg 0 0 300 300 re f')}",
             f"{square} /OC {off} /Contents (SECRET) {look('1 0 0 rg 0 0 300 300 re f')}",
+            f"/Subtype /Stamp /Rect [0 0 300 300] {look(f'/OC /Off BDC {mark(True)} EMC 5 5 9 9 re f')}",
+            f"/Subtype /FileAttachment /Rect [5 60 15 70] {look('0 0 300 300 re f')} /FS << /EF << /F {attached} >> >>",
+            f"/Subtype /Square /Rect [0 90 9 99] {look('')} /IRT {elsewhere}",
             "/Subtype /Link /Border [0 0 0] /Rect [0 0 9 9] /A << /S /URI /URI (https://example.com/) >>",
         ]
         return [(objects.add(f"<< /Type /Annot {one} >>"), one) for one in chosen if chance.random() < 0.6]

@@ -19,6 +19,7 @@ from .placing import Destination
 from .sidecars import Sidecars
 
 GALLERY_SIDE, GALLERY_PICTURES = 360, 1000
+OTHER_SIDECAR = "Warning: %s was not taken along, since the same picture is there as %s with another sidecar."
 
 log = logging.getLogger("jevlens")
 
@@ -59,6 +60,10 @@ def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> Tally
             found = max(judged, key=lambda one: sum(path.stat().st_size for path in sidecars.of(Path(one.path))))
             file = _as_judged(found)
             tally.placed.append(destination.place(file, found.digest, sidecars.of(file)))
+            there = [path.read_bytes() for path in sidecars.of(tally.placed[-1])]
+            for sidecar in (path for one in judged for path in sidecars.of(Path(one.path))):
+                if sidecar.read_bytes() not in there:
+                    log.warning(OTHER_SIDECAR, quote(sidecar, 200), quote(tally.placed[-1], 200))
     return tally
 
 

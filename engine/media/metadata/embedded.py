@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +117,7 @@ def _of_exif(blocks: Blocks) -> Iterator[Property]:
         yield name, text.split(";") if name == KEYWORDS else [text]
     for name, tags in EXIF_DATES.items():
         date, fraction, zone = (_exif_text(exif.get(tag, "")).strip(" :\0") for tag in tags)
-        yield name, _date(date.replace(":", "-", 2) + (fraction and f".{fraction}") + zone)
+        yield name, _date(date + (fraction and f".{fraction}") + zone)
 
 
 def _of_gps(gps: dict[int, Any]) -> Iterator[Property]:
@@ -160,7 +161,9 @@ def _place(latitude: float, longitude: float, height: float) -> Iterator[Propert
 def _date(text: str) -> list[str]:
     """As XMP writes it. There is none for the zeros of a camera whose clock was never set."""
     with suppress(ValueError):
-        moment = datetime.fromisoformat(text.strip())
+        return [parsedate_to_datetime(text).isoformat()]  # as a PNG should have it
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text.strip()))
         return [moment.isoformat() if len(text) > len("2020-01-02") else moment.date().isoformat()]
     return []
 

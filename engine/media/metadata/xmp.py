@@ -65,9 +65,9 @@ class Xmp:
         return [text.strip() for text in self._rdf.xpath(paths, namespaces=NAMESPACES) if text.strip()]
 
     def set_default(self, name: str, texts: Sequence[str]) -> None:
-        """Add the property unless it is there. Only a list takes more than the first text."""
+        """Set the property unless it has a value. Only a list takes more than the first text."""
         texts = [text for text in map(_as_xml_text, texts) if text]
-        if not texts or _tag(name) in self._properties():
+        if not texts or self.values(name):
             return
         holder = self._new_property(name)
         if name in IN_LANGUAGES:
@@ -80,16 +80,15 @@ class Xmp:
 
     def fill_from(self, other: "Xmp") -> None:
         """Add the other's keywords, and each of its properties that this one lacks."""
+        keywords = [*self.keywords(), *other.keywords()]
         for description in map(deepcopy, other._descriptions()):
             known = self._properties()
             for tag in [*description.attrib, *(child.tag for child in description.iterchildren("{*}*"))]:
                 if tag in known or etree.QName(tag).localname in PICTURES_AS_TEXT:
-                    description.attrib.pop(tag, None)
-                    for child in description.findall(tag):
-                        description.remove(child)
+                    _remove(description, tag)
             description.set(_tag("rdf:about"), self._about())
             self._rdf.append(description)
-        self.add_keywords(other.keywords())
+        self.add_keywords(keywords)
 
     def keywords(self) -> list[Keyword]:
         """Those of all its lists. A flat one that is a level of a nested one is the same keyword."""
@@ -118,14 +117,14 @@ class Xmp:
         items = self._rdf.find(f"rdf:Description/{kind.name}/*", NAMESPACES)
         if items is None:
             plain = self.values(kind.name)
-            etree.strip_attributes(self._rdf, _tag(kind.name))
-            for holder in self._rdf.findall(f"rdf:Description/{kind.name}", NAMESPACES):
-                holder.getparent().remove(holder)
             items = etree.SubElement(self._new_property(kind.name), _tag(kind.container))
             _append(items, plain)
         return items
 
     def _new_property(self, name: str) -> Any:
+        """An empty one, in place of any that is there."""
+        for description in self._descriptions():
+            _remove(description, _tag(name))
         prefix, about = name.partition(":")[0], {_tag("rdf:about"): self._about()}
         description = etree.SubElement(self._rdf, _tag("rdf:Description"), about, {prefix: NAMESPACES[prefix]})
         return etree.SubElement(description, _tag(name))
@@ -144,6 +143,12 @@ class Xmp:
 def _tag(name: str) -> str:
     prefix, _, local = name.partition(":")
     return f"{{{NAMESPACES[prefix]}}}{local}"
+
+
+def _remove(description: Any, tag: str) -> None:
+    description.attrib.pop(tag, None)
+    for child in description.findall(tag):
+        description.remove(child)
 
 
 def _append(items: Any, texts: Iterable[str]) -> None:
