@@ -57,7 +57,7 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
     if table_or_folder and not options.ui:
         raise InputError("open serves the page, so leave out --no-ui.")
-    made_key = secrets.token_urlsafe(12) if table_or_folder and options.open_to_others else None
+    made_key = secrets.token_hex(12) if table_or_folder and options.open_to_others else None
     if made_key:
         options = replace(options, api_key=made_key)
     check_can_serve(options)
@@ -77,6 +77,6 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
             print(announcement(server.share_url))
         if made_key:
             print(f"Others can reach these files, so the page is locked. Its password is {made_key}")
-            print("To keep one password from start to start, give --api-key.")
+            print("That is also the API key. To keep one from start to start, give --api-key.")
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
         server.service.serve()

@@ -68,7 +68,9 @@ WORDS = {
     "copied": Message("Copied"),
     "deleteLink": Message("Delete this link? It will stop working for everyone."),
     "wrongKey": Message("The key in this private link is wrong or cut short, so it cannot delete the link."),
-    "deleteJob": Message("Delete this job, with its files and results? Your labels and lessons stay."),
+    "deleteJob": Message(
+        "Delete this job, with its results and those of its files that no box shows? Your labels and lessons stay."
+    ),
     "deleteLabels": Message("Erase all of this browser's labels and lessons? This cannot be undone."),
     "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
 }

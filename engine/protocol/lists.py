@@ -14,7 +14,7 @@ HEADING = re.compile(r"#{1,6}(?!\s+of\b)(?:\s+|$)")  # "# of people" is a count
 BOLD = re.compile(r"\*\*([^\s*](?:[^*]*[^\s*])?)\*\*")
 QUESTION_ENDS = ("?", "？", "]", "】")  # a heading that ends so is a question
 FENCE = r"(?:`{3,}|~{3,})[\w \t+-]*"
-RULE = r"(?:[-*_=—]\s*){3,}"
+RULE = r"(?:[-*_=—]\s*){3,}|\|(?:\s*:?-{3,}:?\s*\|)+"  # the second lies under a table's header
 FENCE_OR_RULE = re.compile(f"{FENCE}|{RULE}")
 
 # A table's heading has a backslash before exactly these marks, so they never change.

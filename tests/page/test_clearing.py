@@ -89,4 +89,6 @@ def test_the_owner_erases_the_labels(page, tmp_path):
     expect(panel).to_contain_text("This browser's labels: 1.")
     panel.get_by_role("button", name="Erase labels and lessons").click()
     expect(panel).not_to_contain_text("This browser's labels")
-    expect(panel).not_to_contain_text("1 labelled")
+    expect(panel).not_to_contain_text("your label")
+    panel.get_by_role("button", name="Label", exact=True).click()
+    expect(panel).to_contain_text("0 of 2 checked")

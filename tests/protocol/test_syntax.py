@@ -125,7 +125,7 @@ def test_a_question_that_only_looks_marked_keeps_its_words(line):
         ("D. dog is visible\nE. cat is visible", ["dog is visible", "cat is visible"]),
         ("1.1 The door is open\n2.5 litres are left", ["The door is open", "2.5 litres are left"]),
         ("# Checks\n```text\nPaid\n```\n---\n## More\n* * *\n- Sent\n___\n~~~", ["Paid", "Sent"]),
-        ("Checks\n======\nPaid\n---\nSent\n===", ["Paid", "Sent"]),
+        ("Checks\n======\nPaid\n---\n|---|:---:|\nSent\n===", ["Paid", "Sent"]),
     ],
 )
 def test_a_pasted_list_gives_its_questions_as_text_or_as_a_list(text, expected):

@@ -64,6 +64,7 @@ CASES = {
     "a photo on its side": ("a.jpg", turned, REGION),
     "a large photo": ("a.jpg", lambda: saved(statement(scale=14), "JPEG"), [14 * number for number in REGION]),
     "a page": ("a.pdf", lambda: documents.pdf(PAGE, (160, 120)), REGION),
+    "much of a page": ("a.pdf", lambda: documents.pdf(f"5 0 0 5 0 0 cm {PAGE}", (800, 600)), [5 * n for n in REGION]),
     "a video": ("a.mp4", lambda: clip(times=[0, 0.5, 1, 1.5], draw=statement), REGION),
     "a thin strip of a video": ("a.mp4", lambda: clip(times=[0, 0.5], draw=statement), [65, 51, 131, 3]),
     "a clip whose edges are hidden": ("a.mp4", lambda: clip(times=[0, 0.5], draw=statement, **HIDDEN_EDGES), None),
@@ -137,7 +138,7 @@ def test_nothing_else_is_stored_or_served_and_asking_again_gives_the_same(server
     assert all(gap(one.resize(other.size), other) < 4 for one, other in zip(ours.frames, theirs.frames, strict=True))
     again = reader.ask(opened["form"]["pictures"], QUESTIONS)[1].json()
     assert again["usage"] == download.json()["usage"]
-    is_lossless = case in ("a screenshot", "a photo on its side", "a page")
+    is_lossless = case in ("a screenshot", "a photo on its side", "a page", "much of a page")
     assert distance(probabilities(again), probabilities(download.json())) < (1e-5 if is_lossless else 0.02)
 
 

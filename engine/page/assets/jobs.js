@@ -65,6 +65,7 @@ jobAction("resumeJob", (tab, id) => {
 action("deleteLabels", async (button) => {
   const tab = tabOf(button);
   if (!tab || !confirm(words.deleteLabels)) return;
+  tab.remember({ labelling: null });
   await tab.act(() => call("labels/delete", {}));
   tab.reload();
 });

@@ -48,7 +48,7 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
 
 @copies
 def as_json(browser: Browser, saved: SavedResult) -> Download:
-    with shared_copies(saved, browser.pictures(saved.form), frame_counts(browser)) as shared:
+    with shared_copies(saved, browser.pictures(saved.form), browser.service.engine.planner.sizer.budget) as shared:
         if sum(path.stat().st_size for path in shared.paths) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(
@@ -79,12 +79,6 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
         picture.preview()  # which fails unless it can be read
         saved.form.pictures.append(file.as_upload(picture.id, picture.name))
     return saved
-
-
-def frame_counts(browser: Browser) -> set[int]:
-    """How many frames of a video the model takes, at each image budget that the page offers."""
-    most = browser.service.engine.planner.sizer.budget.frames
-    return {max(2, most >> halved) for halved in range(most.bit_length())}
 
 
 def _readable(upload: Upload) -> str:

@@ -95,7 +95,7 @@ def _store_link(browser: Browser, saved: SavedResult, key: str, origin: SharedFr
     if browser.links.has(Link.of(key).id):  # the call was sent again while it waited for its turn
         return
     maker = Maker(browser.own.root.name, browser.own.visitor, browser.service.options.is_reached_by_others)
-    with shared_copies(saved, browser.pictures(saved.form), downloads.frame_counts(browser)) as shared:
+    with shared_copies(saved, browser.pictures(saved.form), browser.service.engine.planner.sizer.budget) as shared:
         browser.links.add(shared.saved.to_json(shared.files, origin), shared.paths, key, maker)
 
 

@@ -1,12 +1,13 @@
 """What a link or a saved file holds of a result's pictures: only the part that was asked about."""
 
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ...media.decoded import Budget
 from ...media.decoders import copies, decodes
 from ...media.movie import Movie
 from ...media.scrub import scrubbed
@@ -29,13 +30,14 @@ class Shared(NamedTuple):
 
 
 @contextmanager
-def shared_copies(saved: SavedResult, pictures: Sequence[Upload], counts: Collection[int] = ()) -> Iterator[Shared]:
-    """Make a temporary copy of each picture. `counts` are how many frames of a video the model may be set to take."""
+def shared_copies(saved: SavedResult, pictures: Sequence[Upload], budget: Budget) -> Iterator[Shared]:
+    """Make a temporary copy of each picture. `budget` is the most that the model looks at in one."""
+    counts = {max(2, budget.frames >> halved) for halved in range(budget.frames.bit_length())}  # as the page offers
     with draft_folder() as root:
         files, paths, boxes = [], [], {}
         for number, one in enumerate(pictures, 1):
             (root / str(number)).mkdir()
-            copy = scrubbed(one.item, root / str(number) / file_name(one.name), counts)
+            copy = scrubbed(one.item, root / str(number) / file_name(one.name), counts, budget.pixels)
             notes = list(map(SavedNote.of, (*one.notes, *copy.notes)))
             files.append(SavedFile(name=copy.path.name, cut_from=one.region, notes=notes))
             paths.append(copy.path)
