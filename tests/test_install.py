@@ -69,8 +69,7 @@ def test_the_wheel_carries_every_file_of_the_package(installed):
         return {f.relative_to(folder) for f in folder.rglob("*") if f.is_file() and "__pycache__" not in f.parts}
 
     space = {"spaces" / file for file in files(ROOT / "spaces")}
-    for_saved_notebooks = {"web/pictures" / file for file in files(ROOT / "engine/page/pictures")}
-    assert files(installed[1] / "jevlens") == files(ROOT / "engine") | space | for_saved_notebooks
+    assert files(installed[1] / "jevlens") == files(ROOT / "engine") | space
 
 
 def pytest_outside(installed, folder, *arguments, **variables):

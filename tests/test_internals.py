@@ -2,6 +2,7 @@
 
 import re
 from contextvars import copy_context
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -36,8 +37,13 @@ def test_torchs_packed_product_is_the_plain_one():
     torch.testing.assert_close(packed, x @ weight.T + bias)
     activated = torch_internals.packed_linear(x, torch_internals.pack_weight(weight), bias, gelu=True)
     torch.testing.assert_close(activated, torch.nn.functional.gelu(packed, approximate="tanh"))
-    assert {type(torch_internals.can_pack_bfloat16()), type(torch_internals.cpu_has_bfloat16())} == {bool}
     assert len(torch_internals.uncounted_operations(None, None)) == 2
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="only Linux lists the CPU's flags")
+def test_torch_finds_bfloat16_where_the_cpu_has_it_and_then_packs_it():
+    assert torch_internals.cpu_has_bfloat16() == ("avx512_bf16" in Path("/proc/cpuinfo").read_text().split())
+    assert torch_internals.can_pack_bfloat16() or not torch_internals.cpu_has_bfloat16()
 
 
 def test_gradios_context_carries_the_caller_and_the_page():

@@ -26,12 +26,12 @@ from .options import (
     TypedQuestions,
     gather_questions,
     open_model,
-    with_model_or_typed_server,
+    with_model,
 )
 from .output import print_warnings, with_progress
 
 
-@with_model_or_typed_server
+@with_model
 def learn(
     source: Settings | Client,
     labels: Annotated[Path, typer.Argument(help="A corrected batch result, or any labels that `eval` reads.")],

@@ -153,12 +153,5 @@ def _settings_or_client(context: Any, given: dict[str, Any]) -> Settings | Clien
     return Client(server, key)
 
 
-def _client_only_if_typed(context: Any, given: dict[str, Any]) -> Settings | Client:
-    """For a command that has always used a local model, whatever JEVLENS_SERVER says."""
-    is_typed = context.get_parameter_source("server").name == "COMMANDLINE"
-    return _settings_or_client(context, given if is_typed else given | {"server": None})
-
-
-with_model_or_typed_server = with_options(SERVER_OPTIONS | MODEL_OPTIONS, _client_only_if_typed, Settings, Client)
 with_settings = with_options(MODEL_OPTIONS, lambda context, given: Settings(**given), Settings)
 with_model = with_options(SERVER_OPTIONS | MODEL_OPTIONS, _settings_or_client, Settings, Client)

@@ -10,6 +10,7 @@ from ..protocol import Answer, Message, Question, Result, joined
 from ..protocol.result import PictureFeatures
 from ..protocol.syntax import as_line
 from ..runtime.lessons import Lesson, head_inputs, plain_answer
+from .folds import folds
 from .intervals import TWO_SIDED, wilson
 
 FEWEST_PICTURES, FEWEST_OF_AN_ANSWER, FOLDS = 10, 3, 10
@@ -105,8 +106,7 @@ def _copies(features: np.ndarray) -> np.ndarray:
 
 def _held_out(examples: Sequence[Example], inputs: np.ndarray, labels: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     """Each example's answer, by a lesson that saw neither it nor a copy of it."""
-    order = sorted(set(pictures), key=lambda picture: (labels[pictures == picture][0], picture))
-    fold_of = np.array([order.index(picture) % FOLDS for picture in pictures])  # so each fold gets every answer
+    fold_of = folds(pictures, FOLDS, labels)
     answers = np.zeros_like(labels)
     for fold in set(fold_of):
         lesson = _fit(examples[0].answer.question, inputs[fold_of != fold], labels[fold_of != fold])

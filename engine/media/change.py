@@ -126,10 +126,6 @@ def _clocks(restless: np.ndarray) -> np.ndarray:
 
 
 def _widened(cells: np.ndarray, reach: int) -> np.ndarray:
-    wide = cells.copy()
-    for view in (wide, wide.T):
-        for _ in range(reach):
-            narrow = view.copy()
-            view[1:] |= narrow[:-1]
-            view[:-1] |= narrow[1:]
-    return wide
+    from scipy.ndimage import maximum_filter  # here, since it is slow to import and a still picture never needs it
+
+    return maximum_filter(cells, 2 * reach + 1)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib.util
 import logging
 import os
 import sys
@@ -55,13 +56,15 @@ def check_files(settings: Settings) -> None:
 
 @contextmanager
 def loading_quickly(settings: Settings) -> Iterator[None]:
-    """Around the first import of torch and the loading of a model. Meanwhile the `UNUSED` count as not installed."""
+    """Around the first import of torch and the loading of a model.
+
+    Meanwhile the `UNUSED` seem not installed to whoever looks for them first. Any thread can still import them."""
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch asks Linux for huge pages, which fill much sooner
     interval = sys.getswitchinterval()
     sys.setswitchinterval(interval / 10)  # or each weight would wait several times for the thread that imports
     may_hide = settings.weights == "full" and "transformers" not in sys.modules  # it remembers what it has found
-    hidden = [name for name in UNUSED if may_hide and name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    hidden, find_spec = [name for name in UNUSED if may_hide and name not in sys.modules], importlib.util.find_spec
+    importlib.util.find_spec = lambda name, package=None: None if name in hidden else find_spec(name, package)
     is_first = "torch" not in sys.modules
     gc.disable()
     try:
@@ -71,5 +74,4 @@ def loading_quickly(settings: Settings) -> Iterator[None]:
             gc.freeze()
         gc.enable()
         sys.setswitchinterval(interval)
-        for name in hidden:
-            del sys.modules[name]
+        importlib.util.find_spec = find_spec

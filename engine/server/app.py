@@ -50,7 +50,7 @@ class _Logged:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        method, path = scope["method"].replace("HEAD", "GET"), scope["path"].rstrip("/")
+        method, path = scope["method"].replace("HEAD", "GET"), scope["path"]
         call = Request({**scope, "method": method, "path": path})
         log = call.state.log = LogLine(request_id_of(call))
 
@@ -79,4 +79,5 @@ async def _no_route(call: Request, error: Any) -> Any:
 
 async def _bad_query(call: Request, error: Any) -> Any:
     fault = error.errors()[0]
-    raise InputError("{name} must be a whole number, not {found}.", fault["loc"][-1], quote(fault["input"]))
+    name, cause = fault["loc"][-1], fault["msg"].lower()
+    raise InputError("{name} cannot be {found}: {in_english}.", name, quote(fault["input"]), cause)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi import Request as Call
@@ -73,9 +73,9 @@ keyed = APIRouter(dependencies=[Depends(check_key)], responses=failures(401, 403
 async def system_one(
     call: Call,
     service: Served,
-    debias: Annotated[int | None, Query(description="Average over this many rotations of the options")] = None,
+    debias: Annotated[int | None, Query(ge=1, description="Average over this many rotations of the options")] = None,
     debug: Annotated[
-        str,
+        Literal["0", "1", "features"],
         Query(description="1 adds each question's logits under qev.diagnostics, and features adds qev.features too"),
     ] = "0",
     background: Annotated[int, Query(description="1 gives way to those who are waiting")] = 0,
@@ -84,7 +84,7 @@ async def system_one(
     explain: Annotated[int, Query(description="1 adds where the model looked, under jevlens.looked")] = 0,
 ) -> Reply:
     def build(content: Any, files: Files) -> Request:
-        rotations = service.options.debias if debias is None else max(1, debias)
+        rotations = service.options.debias if debias is None else debias
         return parse_request(content, files, bool(literal)).with_options(
             debias=rotations,
             background=bool(background),
@@ -93,7 +93,7 @@ async def system_one(
             with_features=debug == "features",
         )
 
-    return Reply.of(await _answer(call, service, build), debug not in ("", "0"), service.instance)
+    return Reply.of(await _answer(call, service, build), debug != "0", service.instance)
 
 
 @keyed.post(DECISIONS, summary="The same, as OpenAI's Decisions API has it. Its `openai` package defines the body")

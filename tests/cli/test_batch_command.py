@@ -35,12 +35,12 @@ def test_no_weights_are_loaded_when_nothing_is_left_to_ask(jevlens, labelled, mo
     assert jevlens(*BATCH, "--lessons", "lessons.json").code == 0
 
 
-def test_learn_uses_a_server_only_if_that_is_typed(jevlens, labelled, tiny, monkeypatch):
+def test_learn_gives_the_same_lesson_through_a_server(jevlens, labelled, tiny, monkeypatch):
     save([{key: row[key] for key in ("file", "It is red")} for row in rows_of("out.csv")], "own.csv")
     with served(tiny, ui=False) as (server, _):
         monkeypatch.setenv("JEVLENS_SERVER", server.url)
-        assert "Loading" in jevlens("learn", "own.csv", "-o", "local.json").err
-        assert "Loading" not in jevlens("learn", "own.csv", "-o", "served.json", "--server", server.url).err
+        assert "Loading" in jevlens("learn", "own.csv", "-o", "local.json", "--server", "").err
+        assert "Loading" not in jevlens("learn", "own.csv", "-o", "served.json").err
     (local,), (through_server,) = (Lessons.read(Path(name)).lessons for name in ("local.json", "served.json"))
     assert through_server.pictures == local.pictures
     assert through_server.weights[0] == pytest.approx(local.weights[0], abs=1e-3)

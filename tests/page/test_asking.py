@@ -15,11 +15,17 @@ from tests.support.servers import model_held, served
 
 # Each timer that our scripts start, and each change to the page.
 WATCH = """window.stirrings = [];
+window.pending = new Set();
+const stop = clearTimeout;
+window.clearTimeout = (timer) => (pending.delete(timer), stop(timer));
 for (const name of ["setTimeout", "setInterval", "requestAnimationFrame"]) {
     const start = window[name];
     window[name] = (act, ...rest) => {
         const ours = new Error().stack.split("\\n").find((line) => line.includes("/page/assets/"));
-        return start(ours ? (...given) => (stirrings.push(ours), act(...given)) : act, ...rest);
+        if (!ours) return start(act, ...rest);
+        const timer = start((...given) => (pending.delete(timer), stirrings.push(ours), act(...given)), ...rest);
+        pending.add(timer);
+        return timer;
     };
 }
 const everything = { subtree: true, attributes: true, childList: true };
@@ -45,11 +51,6 @@ def long_screenshot(tmp_path):
 
 
 def test_an_idle_page_runs_no_timer_and_changes_nothing(page):
-    def is_still():
-        page.evaluate("stirrings.length = 0")
-        page.wait_for_timeout(3500)  # longer than our longest timer
-        return page.evaluate("stirrings") == []
-
     page.add_init_script(WATCH)
     page.reload()
     tab = fill_tab(page, "Batch", ["A"], files=PHOTO)
@@ -61,7 +62,10 @@ def test_an_idle_page_runs_no_timer_and_changes_nothing(page):
     unfold(page, "As curl and Python")
     expect(page.locator("#curl")).to_be_visible()
     assert any("/page/assets/" in one for one in page.evaluate("stirrings"))
-    assert is_still() or is_still()
+    page.wait_for_function("pending.size === 0")
+    page.evaluate("stirrings.length = 0")
+    page.wait_for_timeout(3500)  # longer than our longest timer
+    assert page.evaluate("stirrings") == []
 
 
 def test_a_swipe_over_the_picture_scrolls_and_draws_only_after_the_button(serving, visit):

@@ -121,13 +121,12 @@ def test_health_and_request_ids(api):
     assert len({response.headers["x-typesafe-request-id"] for response in others}) == 4
 
 
-def test_what_the_released_router_took_is_still_taken(api):
-    assert api.post("/v1/systemone/", json=FINE).status_code == api.head("/health").status_code == 200
-    assert api.post("/v1/systemone?debias=-1&debug=yes", json=FINE).json()["qev"]["diagnostics"]
+def test_a_monitor_may_ask_by_head_and_a_wrong_method_or_query_is_named(api):
+    assert api.head("/health").status_code == 200
     assert api.get("/v1/systemone").headers["Allow"] == "POST"
-    assert api.post("/v1/systemone?debias=two", json=FINE).json() == {
-        "detail": [{"loc": ["body"], "msg": 'debias must be a whole number, not "two".', "type": "value_error"}]
-    }
+    for name, value in (("debias", "two"), ("debias", "-1"), ("debug", "yes")):
+        refusal = message(api.post("/v1/systemone", params={name: value}, json=FINE))
+        assert refusal.startswith(f'422 {name} cannot be "{value}": input should be')
 
 
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=b"}

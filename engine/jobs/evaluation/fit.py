@@ -10,15 +10,8 @@ from ...runtime.calibration import Calibration
 from ..intervals import ONE_SIDED, wilson
 from .metrics import Grades
 
-FOLDS = 5
 FEWEST_FOR_A_KIND, FEWEST_FOR_A_SIZE = 20, 100
 WIDEST = np.log(20)  # a temperature lies between 1/20 and 20
-
-
-def folds(pictures: np.ndarray) -> np.ndarray:
-    """A fold for each label, the same for all of one picture."""
-    groups = np.unique(pictures, return_inverse=True)[1]
-    return np.random.default_rng(0).permutation(groups.max() + 1)[groups] % FOLDS
 
 
 def fit_calibration(answers: Sequence[Answer], targets: Sequence[Sequence[float]], before: Calibration) -> Calibration:
@@ -43,7 +36,8 @@ def fit_calibration(answers: Sequence[Answer], targets: Sequence[Sequence[float]
 
 
 def _temperature(groups: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
-    """The least log loss, on ever finer grids. A weak pull towards 1 keeps labels that are all right from giving 0."""
+    """Return the temperature with the least log loss. A weak pull towards 1 keeps perfect labels from giving 0."""
+    from scipy.optimize import minimize_scalar
 
     def loss(log_temperature: float) -> float:
         total = log_temperature**2 / 2
@@ -52,9 +46,7 @@ def _temperature(groups: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
             total += (np.logaddexp.reduce(scaled, axis=1) - (scaled * targets).sum(1)).sum()
         return total
 
-    best = 0.0
-    for reach in WIDEST / 10.0 ** np.arange(4):
-        best = min(np.clip(best + np.linspace(-reach, reach, 21), -WIDEST, WIDEST), key=loss)
+    best = minimize_scalar(loss, bounds=(-WIDEST, WIDEST), method="bounded").x
     return round(float(np.exp(best)), 4)
 
 

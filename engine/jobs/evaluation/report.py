@@ -16,10 +16,12 @@ from ...render import words
 from ...render.html import data_uri
 from ...runtime.calibration import Calibration
 from ..asking import Model, answer_each
-from .fit import FEWEST_FOR_A_KIND, fit_calibration, folds, threshold
+from ..folds import folds
+from .fit import FEWEST_FOR_A_KIND, fit_calibration, threshold
 from .labels import UNTOUCHED, Case, Labels, Origin
 from .metrics import Grades, interval, metrics, reliability, resampled_means
 
+FOLDS = 5
 ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
 MISTAKES, THUMBNAIL = 12, 320
 KINDS = {"noul": Message("yes/no questions"), "choice": Message("choices"), "score": Message("scores")}
@@ -157,7 +159,7 @@ def _held_out(
     graded: Sequence[Graded], grades: Grades, before: Calibration, target: float, fit: bool
 ) -> tuple[Grades, np.ndarray | None]:
     """Each label's grades, and whether it is accepted, under what was learned from the other pictures alone."""
-    fold_of, calibrations, thresholds = folds(grades.picture), [], []
+    fold_of, calibrations, thresholds = folds(grades.picture, FOLDS), [], []
     for fold in range(fold_of.max() + 1):
         others = [one for one, its_fold in zip(graded, fold_of, strict=True) if its_fold != fold]
         calibrations.append(_fitted(others, before) if fit else before)

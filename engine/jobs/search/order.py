@@ -1,7 +1,7 @@
 """Which picture to ask about next, and when to stop. The same answers always give the same order."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -113,11 +113,10 @@ class Order:
         return _chance_of_lead(Tally.of(chosen), self.at_random) < CHANCE
 
 
+@cache
 def _chance_of_lead(one: Tally, other: Tally) -> float:
     """Fisher's exact test: that `one` has this many of all the matches or more, if the two match equally often."""
-    matched, asked = one.matched + other.matched, one.asked + other.asked
-    ways = (
-        math.comb(matched, others) * math.comb(asked - matched, other.asked - others)
-        for others in range(other.matched + 1)
-    )
-    return sum(ways) / math.comb(asked, other.asked)
+    from scipy.stats import fisher_exact  # here, since it is slow to import and a short search never needs it
+
+    table = [[tally.matched, tally.asked - tally.matched] for tally in (one, other)]
+    return float(fisher_exact(table, alternative="greater").pvalue)
