@@ -76,7 +76,11 @@ def find(
         print_json({"matches": rows, "files": found.files, "asked": found.asked})
     else:
         _print_names([match.found.name for match in found.matches], b"\0" if null else os.linesep.encode())
-    failures = [] if found.is_stopped else outputs.write(found, wanted)
+    try:
+        failures = [] if found.is_stopped else outputs.write(found, wanted)
+    except KeyboardInterrupt:
+        print("Stopped before all was copied or written. Run this again to finish.", file=sys.stderr)
+        raise
     for line in found.last_words:
         print(line, file=sys.stderr)
     if found.is_stopped:

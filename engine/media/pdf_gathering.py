@@ -15,6 +15,7 @@ from .opening import check_page, opened
 from .pdf import PIXELS_A_POINT, opened_document
 from .pdf_forms import UNSEEN, page_with_fields
 from .pdf_layers import Layers
+from .pdf_pruning import Pruner
 from .reading import preview
 from .signs import GATHERED_SIGN
 
@@ -56,9 +57,11 @@ class GatheredPdf:
     def _add_pages(self, content: io.BytesIO, numbers: Sequence[int]) -> None:
         with pikepdf.open(content) as source:
             pages, layers = [source.pages[number] for number in numbers], Layers(source)
+            pruner = Pruner(source, layers)
             for page in pages:
                 _keep_what_shows(source, page, layers)
-            self._document.pages.extend(pages)
+                pruner.prune(page)
+                self._document.pages.append(page)
             for layer in layers.all:
                 kept = self._shown_layers if layers.shows(layer) else self._hidden_layers
                 kept.append(self._document.copy_foreign(layer))
@@ -78,9 +81,6 @@ def _as_drawn(items: Sequence[MediaItem], numbers: Sequence[int]) -> io.BytesIO:
 def _keep_what_shows(source: pikepdf.Pdf, page: pikepdf.Page, layers: Layers) -> None:
     for key in set(page.obj.keys()) - {f"/{name}" for name in PAGE_KEYS.split()}:
         del page.obj[key]
-    layers.remove_hidden(page)
-    page.remove_unreferenced_resources()  # often one list has the pictures of every page
-    _remove_unused_patterns(page)
     annotations = [one for one in page.obj.get("/Annots") or () if _is_seen(one, layers)]
     annotations.sort(key=lambda one: one.get("/Subtype") == Name.Widget)  # pdfium draws the fields last
     remarks = {one.objgen for one in annotations if str(one.get("/Subtype")) not in ONLY_THE_LOOK}
@@ -89,16 +89,6 @@ def _keep_what_shows(source: pikepdf.Pdf, page: pikepdf.Page, layers: Layers) ->
         for one in annotations
     )
     page.obj.Annots = [one for one in kept if one is not None]
-
-
-def _remove_unused_patterns(page: pikepdf.Page) -> None:
-    """qpdf leaves those, though one may hold a picture. A drawing without resources of its own may use the page's."""
-    resources = page.obj.get("/Resources") or {}
-    drawings = (one for one in (resources.get("/XObject") or {}).values() if one.get("/Subtype") == Name.Form)
-    if "/Pattern" in resources and all("/Resources" in one for one in drawings):
-        used = {str(name) for step in pikepdf.parse_content_stream(page, "scn SCN") for name in step.operands}
-        patterns = Dictionary({name: one for name, one in resources["/Pattern"].items() if name in used})
-        page.obj.Resources = Dictionary(dict(resources.items()) | {"/Pattern": patterns})
 
 
 def _is_seen(annotation: Any, layers: Layers) -> bool:

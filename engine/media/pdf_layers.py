@@ -16,13 +16,11 @@ DEEPEST = 32
 
 class Layers:
     def __init__(self, document: pikepdf.Pdf) -> None:
-        self._document = document
-        properties = _dictionary(document.Root.get("/OCProperties"))
-        default = _dictionary(properties.get("/D"))
+        properties = as_dictionary(document.Root.get("/OCProperties"))
+        default = as_dictionary(properties.get("/D"))
         self.all = _groups(properties.get("/OCGs"))
         at_first = self.all if default.get("/BaseState") == Name.OFF else []
         self._off = _ids(at_first) - _ids(_groups(default.get("/ON"))) | _ids(_groups(default.get("/OFF")))
-        self._cleaned: set[tuple[int, int]] = set()
 
     def shows(self, condition: Any, depth: int = 0) -> bool:
         """`condition` is a layer, a rule about several, or an expression in such a rule."""
@@ -34,7 +32,7 @@ class Layers:
         if not isinstance(condition, Dictionary):
             return True
         if condition.get("/Type") != Name.OCMD:
-            state = _dictionary(_dictionary(condition.get("/Usage")).get("/View")).get("/ViewState")
+            state = as_dictionary(as_dictionary(condition.get("/Usage")).get("/View")).get("/ViewState")
             return condition.objgen not in self._off if state is None else state != Name.OFF
         if "/VE" in condition:
             return self.shows(condition.VE, depth + 1)
@@ -42,19 +40,9 @@ class Layers:
         by_policy = {"/AllOn": all(states), "/AnyOff": not all(states), "/AllOff": not any(states)}
         return not states or by_policy.get(str(condition.get("/P")), any(states))
 
-    def remove_hidden(self, page: pikepdf.Page) -> None:
-        if self.all and "/Contents" in page.obj:
-            content = self._visible_content(page, _dictionary(page.obj.get("/Resources")))
-            if content is not None:
-                page.obj.Contents = self._document.make_stream(content)
-        for annotation in map(_dictionary, page.obj.get("/Annots") or ()) if self.all else ():
-            for look in _dictionary(annotation.get("/AP")).values():
-                for drawing in look.values() if isinstance(look, Dictionary) else [look]:  # one for each state
-                    self._clean(drawing, {})
-
-    def _visible_content(self, drawing: Any, resources: Any) -> bytes | None:
+    def visible_content(self, drawing: Any, resources: Any) -> bytes | None:
         """None if nothing in it is hidden. What hidden content sets, such as a colour, holds after it, and so stays."""
-        steps = list(self._steps(drawing, resources))
+        steps = list(self._steps(drawing, resources)) if self.all else []
         if all(is_shown for _, is_shown in steps):
             return None
         kept: list[Any] = []
@@ -78,7 +66,7 @@ class Layers:
         return pikepdf.unparse_content_stream(kept[::-1])
 
     def _steps(self, drawing: Any, resources: Any) -> Iterator[tuple[Any, bool]]:
-        """Each instruction, and whether it shows. The drawings that show within this one are cleaned on the way."""
+        """Each instruction, and whether it shows."""
         sections: list[bool] = []
         for step in pikepdf.parse_content_stream(drawing):
             operator, operands = str(step.operator), step.operands
@@ -89,43 +77,25 @@ class Layers:
             if operator == "EMC":
                 del sections[-1:]
             elif operator == "Do" and is_shown and len(operands):
-                is_shown = self._clean(_named(resources, "/XObject", operands[0]), resources)
-            elif operator in ("scn", "SCN") and len(operands):
-                self._clean(_named(resources, "/Pattern", operands[-1]), resources)
+                drawn = _named(resources, "/XObject", operands[0])
+                is_shown = not isinstance(drawn, pikepdf.Stream) or self.shows(drawn.get("/OC"))
             yield step, is_shown
-
-    def _clean(self, drawing: Any, inherited: Any) -> bool:
-        """Returns whether the picture, drawing or pattern shows at all."""
-        if not isinstance(drawing, pikepdf.Stream):
-            return True
-        if not self.shows(drawing.get("/OC")):
-            return False
-        if drawing.get("/Subtype") != Name.Image and drawing.objgen not in self._cleaned:
-            self._cleaned.add(drawing.objgen)
-            content = self._visible_content(drawing, _dictionary(drawing.get("/Resources")) or inherited)
-            if content is not None:
-                drawing.write(content)
-                drawn = {str(step.operands[0]) for step in pikepdf.parse_content_stream(drawing, "Do") if step.operands}
-                if "/XObject" in (own := _dictionary(drawing.get("/Resources"))):  # a copy, since others may share it
-                    used = {name: one for name, one in _dictionary(own.XObject).items() if name in drawn}
-                    drawing.Resources = Dictionary(dict(own.items()) | {"/XObject": Dictionary(used)})
-        return True
 
 
 def annotations_switched_off(file: BinaryIO, index: int) -> list[int]:
     """The numbers of a page's annotations that lie on a hidden layer. pdfium would draw them, as no viewer does."""
     with suppress(pikepdf.PdfError, IndexError, TypeError), pikepdf.open(file) as document:
         layers, annotations = Layers(document), document.pages[index].obj.get("/Annots") or ()
-        return [number for number, one in enumerate(annotations) if not layers.shows(_dictionary(one).get("/OC"))]
+        return [number for number, one in enumerate(annotations) if not layers.shows(as_dictionary(one).get("/OC"))]
     return []
 
 
-def _dictionary(value: Any) -> Any:
+def as_dictionary(value: Any) -> Any:
     return value if isinstance(value, Dictionary) else {}
 
 
 def _named(resources: Any, kind: str, name: Any) -> Any:
-    return _dictionary(resources.get(kind)).get(name) if isinstance(name, Name) else None
+    return as_dictionary(resources.get(kind)).get(name) if isinstance(name, Name) else None
 
 
 def _groups(value: Any) -> list[Any]:

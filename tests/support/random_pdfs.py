@@ -5,6 +5,7 @@ import random
 from .documents import stream
 
 FONT = "/Font << /F1 3 0 R >>"
+SHARED = "4 0 R"  # resources, which some programs give to every page and drawing alike
 OFF_BY = ("list", "base state", "view state")
 
 
@@ -27,7 +28,7 @@ class Objects(list):
 def random_pdf(seed, pages=2):
     """Each page has OWN and its number on it, in a drawing that the resources of all its pages name."""
     chance = random.Random(seed)
-    objects = Objects(["", "", "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>"])
+    objects = Objects(["", "", "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>", ""])
     off_by = chance.choice(OFF_BY)
     usage = "/Usage << /View << /ViewState /OFF >> >>" if off_by == "view state" else ""
     on, off = objects.add("<< /Type /OCG /Name (Plan) >>"), objects.add(f"<< /Type /OCG /Name (Notes) {usage} >>")
@@ -42,8 +43,11 @@ def random_pdf(seed, pages=2):
         shapes = [f"{x} {y} 40 20 re f", f"BT /F1 18 Tf {x} {y} Td ({text}) Tj ET"]
         return f"q {colour} rg {chance.choice(shapes)} Q"
 
+    attached = objects.add(stream("SECRET"))
+    own_resources = f"<< {FONT} {layers} >> /AF [<< /EF << /F {attached} >> >>]"
+
     def form(content, layer=""):
-        entries = f"/Subtype /Form /BBox [0 0 300 300] {layer} /Resources << {FONT} {layers} >>"
+        entries = f"/Subtype /Form /BBox [0 0 300 300] {layer} /Resources {chance.choice([SHARED, own_resources])}"
         return objects.add(stream(content, entries))
 
     drawings = {f"Own{page}": form(f"BT /F1 14 Tf 10 280 Td (OWN{page}) Tj ET") for page in range(1, pages + 1)}
@@ -52,9 +56,15 @@ def random_pdf(seed, pages=2):
     named = " ".join(f"/{name} {reference}" for name, reference in drawings.items())
     tiling = "/PatternType 1 /PaintType 1 /TilingType 1 /BBox [0 0 300 300] /XStep 300 /YStep 300"
     hidden = f"/OC /Off BDC {mark(True)} /Secret Do EMC 0 1 1 rg 0 0 300 300 re f"
-    inner = f"/Resources << {FONT} {layers} /XObject << /Secret {drawings['Secret']} >> >>"
-    pattern = f"/Pattern << /Tiles {objects.add(stream(hidden, f'{tiling} {inner}'))} >>"
-    resources = objects.add(f"<< {FONT} {layers} {pattern} /XObject << {named} >> >>")
+    pattern = f"/Pattern << /Tiles {objects.add(stream(hidden, f'{tiling} /Resources {SHARED}'))} >>"
+    group = form("1 g 0 0 300 300 re f", "/Group << /S /Transparency /CS /DeviceGray >>")
+    mask = f"/ExtGState << /Masked << /SMask << /S /Luminosity /G {group} >> >> >>"
+    glyph = objects.add(stream("10 0 d0 0 0 10 10 re f"))
+    drawn_font = objects.add(
+        "<< /Type /Font /Subtype /Type3 /FontBBox [0 0 10 10] /FontMatrix [0.1 0 0 0.1 0 0] /FirstChar 97 /LastChar 97 "
+        f"/Widths [10] /Encoding << /Differences [97 /a] >> /CharProcs << /a {glyph} >> /Resources {SHARED} >>"
+    )
+    objects[3] = f"<< /Font << /F1 3 0 R /F#202 {drawn_font} >> {layers} {pattern} {mask} /XObject << {named} >> >>"
     parts = [
         lambda: f"/OC /On BDC {mark(False)} EMC",
         lambda: f"/OC /Either BDC {mark(False)} EMC",
@@ -62,13 +72,15 @@ def random_pdf(seed, pages=2):
         lambda: f"/OC /Both BDC {mark(True)} EMC",
         lambda: "/OC /Off BDC /Secret Do EMC",
         lambda: "/Hidden Do",
+        lambda: "q /Masked gs 100 100 20 20 re f Q",
+        lambda: "BT /F#202 12 Tf 140 100 Td (a) Tj ET",
         lambda: "q /Pattern cs /Tiles scn 260 260 30 30 re f Q",
         lambda: "/Mixed Do",
         lambda: "/OC /Off BDC 0 0.6 0 rg 0 0 1 1 re f EMC 250 200 20 20 re f 0 g",  # its colour outlasts it
         lambda: "BT /F1 12 Tf 20 135 Td (A) Tj /OC /Off BDC ( aside ) Tj EMC (word) Tj ET",  # and so does its width
     ]
 
-    attached, elsewhere = objects.add(stream("SECRET")), objects.add("<< /Subtype /Text /Contents (SECRET) >>")
+    elsewhere = objects.add("<< /Subtype /Text /Contents (SECRET) >>")
 
     def annotations(page):
         value, look = f"Name {seed} {page}", lambda content: f"/AP << /N {form(content)} >>"
@@ -101,10 +113,10 @@ def random_pdf(seed, pages=2):
         frame = f"/Rotate {chance.choice([0, 90, 180, 270])}" + chance.choice(["", " /CropBox [5 5 295 298]"])
         listed = " ".join(reference for reference, _ in own)
         kids.append(objects.add(f"<< /Type /Page /Parent 2 0 R /Contents {content} /Annots [{listed}] {frame} >>"))
-    acroform = f"/AcroForm << /Fields [{' '.join(fields)}] /DR << {FONT} >> /NeedAppearances true >>"
+    acroform = f"/AcroForm << /Fields [{' '.join(fields)}] /DR {SHARED} /NeedAppearances true >>"
     objects[0] = (
         f"<< /Type /Catalog /Pages 2 0 R /OCProperties << /OCGs [{on} {off}] /D << {config} >> >> {acroform} >>"
     )
-    shared = f"/MediaBox [0 0 300 300] /Resources {resources}"
+    shared = f"/MediaBox [0 0 300 300] /Resources {SHARED}"
     objects[1] = f"<< /Type /Pages /Kids [{' '.join(kids)}] /Count {pages} {shared} >>"
     return objects.to_bytes()

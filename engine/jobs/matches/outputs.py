@@ -15,7 +15,7 @@ from ...protocol.files import replacing, writing_to
 from ...render.html import data_uri
 from ..batch.files import Found, has_content, read_facts
 from ..search.run import Match
-from .placing import Destination
+from .placing import Destination, sidecar_beside
 from .sidecars import Sidecars
 
 GALLERY_SIDE, GALLERY_PICTURES = 360, 1000
@@ -60,10 +60,8 @@ def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> Tally
             found = max(judged, key=lambda one: sum(path.stat().st_size for path in sidecars.of(Path(one.path))))
             file = _as_judged(found)
             tally.placed.append(destination.place(file, found.digest, sidecars.of(file)))
-            there = [path.read_bytes() for path in sidecars.of(tally.placed[-1])]
-            for sidecar in (path for one in judged for path in sidecars.of(Path(one.path))):
-                if sidecar.read_bytes() not in there:
-                    log.warning(OTHER_SIDECAR, quote(sidecar, 200), quote(tally.placed[-1], 200))
+            for one in judged:
+                _name_sidecars_left(Path(one.path), tally.placed[-1], sidecars)
     return tally
 
 
@@ -106,6 +104,13 @@ def gallery(matches: Sequence[Match]) -> Iterator[Shown]:
                 _as_judged(match.found)
                 picture = data_uri(preview(_item(match.found), GALLERY_SIDE).picture, GALLERY_SIDE)
         yield Shown(match.found.name, match.p, picture)
+
+
+def _name_sidecars_left(file: Path, copy: Path, sidecars: Sidecars) -> None:
+    for sidecar in sidecars.of(file):
+        there = sidecar_beside(copy, file, sidecar)
+        if not (there.is_file() and there.read_bytes() == sidecar.read_bytes()):
+            log.warning(OTHER_SIDECAR, quote(sidecar, 200), quote(copy, 200))
 
 
 def _files(matches: Sequence[Match]) -> list[Found]:

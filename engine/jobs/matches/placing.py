@@ -34,8 +34,8 @@ class Destination:
         endings = [sidecar.name.removeprefix(file.stem) for sidecar in sidecars]
         with writing_to(self._folder / file.name):
             target = self._holding(file, digest) or self._add(file, digest, endings)
-            for sidecar, ending in zip(sidecars, endings, strict=True):
-                beside = target.with_name(target.stem + ending.replace(file.suffix, target.suffix, 1))
+            for sidecar in sidecars:
+                beside = sidecar_beside(target, file, sidecar)
                 if not os.path.lexists(beside):
                     self._create_sidecar(sidecar, beside)
         return target
@@ -109,6 +109,12 @@ class Destination:
             path = unread.pop()
             self._by_digest.setdefault(read_facts(str(path)).digest, path)
         return self._by_digest.get(digest)
+
+
+def sidecar_beside(copy: Path, file: Path, sidecar: Path) -> Path:
+    """Where a file's sidecar belongs beside its copy, which may have another name."""
+    start = copy.name if sidecar.stem == file.name else copy.stem
+    return copy.with_name(start + sidecar.suffix)
 
 
 def _are_same(one: Path, other: Path) -> bool:
