@@ -11,6 +11,7 @@ from ..client import Client
 from ..jobs.asking import Asked, answer_each, attempt
 from ..jobs.search.conditions import Wanted, filters_for
 from ..jobs.search.folders import batch_for, pictures_in
+from ..jobs.search.labelled import with_the_pages_work
 from ..jobs.search.remarks import doubts, summary
 from ..jobs.search.run import Search
 from ..jobs.timeline import Timeline
@@ -21,6 +22,7 @@ from ..protocol.checks import Statements
 from ..protocol.compose import compose
 from ..render.words import one_of_each
 from ..runtime.index_model import IndexModel
+from ..server.options import data_folder_of_commands
 from ..store.vectors import cache_store
 from . import replies
 from .bounding import bounded_answers, bounded_checks, bounded_matches, bounded_spans, fits
@@ -105,6 +107,7 @@ class Work:
             for indexed, new in () if search.is_small else search.index_steps(cache, open_index):
                 yield indexed, new + search.pictures.count
             batch = batch_for(cache, asked, model.identity(), model.lessons())
+            batch, of_labels = with_the_pages_work(search, batch, given, data_folder_of_commands())
             for _ in search.steps(batch, partial(answer_each, model), asks_all):
                 yield indexed + search.seen, indexed + search.pictures.count
         matches = [
@@ -113,7 +116,7 @@ class Work:
         ]
         notes = [*filter(None, [search.without_index]), *doubts(search), *one_of_each(search.pictures.failures)]
         counts: dict[str, Any] = {"files": search.pictures.count, "asked": search.asked}
-        warnings = [*notes, *search.warnings.one_of_each()]
+        warnings = [*notes, *of_labels, *search.warnings.one_of_each()]
         yield bounded_matches(
             replies.Found(matches=matches, summary=summary(search), warnings=warnings, **counts), skip
         )

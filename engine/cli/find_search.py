@@ -1,7 +1,6 @@
 """`find` on files and folders: a search, with its progress and its matches as they come."""
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.live import Live
@@ -17,20 +16,18 @@ from rich.text import Text
 
 from ..client import Client
 from ..jobs.asking import Asked
-from ..jobs.batch.batch import Batch
 from ..jobs.search.conditions import Wanted, filters_for
 from ..jobs.search.folders import batch_for, pictures_in
-from ..jobs.search.labelled import from_the_page
+from ..jobs.search.labelled import with_the_pages_work
 from ..jobs.search.remarks import doubts, summary
 from ..jobs.search.run import Match, Search
 from ..protocol import ModelUnavailable, quote
 from ..protocol.doubts import doubts_about
 from ..protocol.views import with_page
 from ..runtime.index_model import IndexModel
-from ..runtime.lessons import Lessons
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
-from ..server.options import ServerOptions
+from ..server.options import data_folder_of_commands
 from ..store.database import Database
 from ..store.vectors import cache_store
 from .lazy_model import LazyModel
@@ -79,7 +76,10 @@ def search_files(
         else:
             _index(search, cache, index_model, source.device if isinstance(source, Settings) else "auto")
         try:
-            batch = _with_the_pages_work(search, given, asked, cache, model.identity(), lessons)
+            batch = batch_for(cache, asked, model.identity(), lessons)
+            batch, notes = with_the_pages_work(search, batch, given, data_folder_of_commands())
+            for note in notes:
+                log.info("%s", note)
             _watch(search, search.steps(batch, model.answer_each, asks_all))
         except ModelUnavailable as error:
             raise ModelUnavailable("{error} The answers so far are kept: run this again to go on.", error) from None
@@ -98,27 +98,6 @@ def search_files(
         for match in search.matches()
     ]
     return Findings(matches, search.pictures.count, search.asked, summary(search), doubts(search), words, is_stopped)
-
-
-def _with_the_pages_work(
-    search: Search,
-    given: Sequence[str],
-    asked: Asked,
-    cache: Database,
-    identity: dict[str, Any],
-    lessons: Lessons | None,
-) -> Batch:
-    """The search gets the labels that were given under `jevlens open`, and its lessons if there are no others."""
-    batch, data_dir = batch_for(cache, asked, identity, lessons), os.environ.get("JEVLENS_DATA_DIR")
-    own = from_the_page(given, ServerOptions(data_dir=Path(data_dir) if data_dir else None).data_folder, batch)
-    search.labels = own.labels
-    if count := len(own.labels.keys() & search.pictures.numbers.keys()):
-        log.info("Pictures that you labelled under `jevlens open`, whose labels count: %d", count)
-    print_warnings(f"Your labels for {quote(text, 200)} count only for exactly that wording." for text in own.nearly)
-    if own.lessons and not batch.lessons:
-        log.info("What you taught there is used too.")
-        return batch_for(cache, asked, identity, Lessons.for_model(identity, own.lessons))
-    return batch
 
 
 def _index(search: Search, cache: Database, name: str | None, device: str) -> None:

@@ -92,6 +92,12 @@ class ServerOptions:
         return _same(password, self.api_key) | _same(f"{user}:{password}", self.auth)
 
 
+def data_folder_of_commands() -> Path:
+    """Where a command that serves no page looks for what was labelled on one."""
+    given = os.environ.get("JEVLENS_DATA_DIR")
+    return ServerOptions(data_dir=Path(given) if given else None).data_folder
+
+
 def check_origin(headers: Mapping[str, str], listening_on: str, names: Collection[str]) -> None:
     """`names` are those, other than loopback's, by which visitors may come."""
     host, origin = headers.get("host", "").lower(), headers.get("origin")

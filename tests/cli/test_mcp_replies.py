@@ -3,6 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import anyio
@@ -12,6 +13,7 @@ from mcp import Client
 from engine.agent.server import create_server
 from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import clip
+from tests.support.doors import Page
 from tests.support.searches import DOG, ByColour, Judge, library
 
 MOST = 24_000
@@ -97,3 +99,14 @@ def test_too_many_questions_for_one_reply_are_said_to_be(call, tool, arguments):
     reply = call(tool, **arguments)
     assert "fewer" in (reply["left_out"] or "") or "…" in reply["answers"][0]["question"]
     assert reply.get("passed") is not True
+
+
+def test_a_picture_that_was_labelled_no_on_the_page_is_no_match(call, tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVLENS_DATA_DIR", str(tmp_path / "data"))
+    wrong, *others = sorted(Path(name).name for name in library(6, 3, tmp_path / "root/few"))
+    page = Page(tmp_path / "data", tmp_path / "root/few", Judge())
+    page.run([DOG])
+    page.mark(wrong, q1=1)
+    page.close()
+    found = call("find", media=["few"], questions=[DOG])
+    assert sorted(match["file"] for match in found["matches"]) == [f"few/{name}" for name in others]

@@ -14,7 +14,7 @@ from lxml import etree
 from engine.store import pictures
 from engine.store.database import Database
 from tests.support.places import ROOT
-from tests.support.searches import DOG, ByColour, Judge, library
+from tests.support.searches import DOG, library
 
 # Each line that it reads is a command's arguments, so that four of these start a search at the same instant.
 SEARCHER = """
@@ -35,15 +35,9 @@ for line in sys.stdin:
 
 
 @pytest.fixture
-def search(jevlens, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
-    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
-
+def search(find_dogs):
     def run():
-        done = jevlens("find", "photos", "-q", DOG)
-        assert done.code == 0, done.err
+        done = find_dogs()
         return set(done.out.splitlines()), done.err
 
     return run

@@ -1,4 +1,4 @@
-"""What a person has labelled and taught under `jevlens open FOLDER`, for a search of that folder by the command."""
+"""What was labelled and taught under `jevlens open FOLDER`, for a search of that folder by the command or an agent."""
 
 import json
 import re
@@ -8,13 +8,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol import as_entry
-from ...runtime.lessons import Lesson
+from ...protocol import as_entry, quote
+from ...runtime.lessons import Lesson, Lessons
 from ...store import labels
 from ...store.database import AMONG, Database
 from ...store.vectors import Content
 from ..batch.batch import Batch
 from ..batch.folder_stores import store_path
+from .run import Search
 
 
 class FromThePage(NamedTuple):
@@ -23,7 +24,24 @@ class FromThePage(NamedTuple):
     nearly: list[str]  # wordings that have labels, and differ from a question only in case, spaces or punctuation
 
 
-def from_the_page(given: Sequence[str], data_folder: Path, batch: Batch) -> FromThePage:
+def with_the_pages_work(
+    search: Search, batch: Batch, given: Sequence[str], data_folder: Path
+) -> tuple[Batch, list[str]]:
+    """Give the search the page's labels. Returns the batch, with the page's lessons if it has none, and what to say."""
+    own, notes = _from_the_page(given, data_folder, batch), []
+    search.labels = own.labels
+    if count := len(own.labels.keys() & search.pictures.numbers.keys()):
+        notes.append(f"Pictures that you labelled under `jevlens open`, whose labels count: {count}")
+    notes += (
+        f"Warning: Your labels for {quote(text, 200)} count only for exactly that wording." for text in own.nearly
+    )
+    if own.lessons and not batch.lessons:
+        notes.append("What you taught there is used too.")
+        batch = Batch(batch.store, batch.job, batch.base, batch.spec, Lessons.for_model(batch.spec.model, own.lessons))
+    return batch, notes
+
+
+def _from_the_page(given: Sequence[str], data_folder: Path, batch: Batch) -> FromThePage:
     """For this batch's task and questions. Where stores disagree, that of the innermost folder counts."""
     found: dict[Content, dict[str, int]] = defaultdict(dict)
     nearly: list[str] = []

@@ -37,7 +37,7 @@ class JobMaker:
 
     def __init__(self, service: Service, storage: Storage) -> None:
         self._service, self._storage, self._opened = service, storage, service.opened
-        self.search = self._opened and SearchJob(self._opened, lambda: service.engine.index_model())
+        self.search = SearchJob(self._opened, lambda: service.engine.index_model()) if self._opened else None
         self._made: LRUCache[Place, Job] = LRUCache(2 * limits.JOBS)
         self._lock = threading.Lock()
 
