@@ -5,10 +5,11 @@ import threading
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
+import httpx
 import pytest
 
 from engine.media.cameras.addresses import Address
-from engine.media.cameras.feeds import FeedError, http_feed, stream_feed
+from engine.media.cameras.feeds import FeedError, _login_to_try, http_feed, stream_feed
 from engine.protocol import Message
 from tests.support.clips import clip, green_then_red
 from tests.support.forward_proxies import forward_proxy, set_proxies
@@ -63,6 +64,16 @@ def test_a_refused_digest_is_not_followed_by_the_plain_password():
     with camera([BASIC, DIGEST], "nothing") as (host, logins), pytest.raises(FeedError, match="401"):
         first_shots(f"http://me:secret@{host}/snapshot")
     assert set(logins) == {"none", "Digest"}
+
+
+@pytest.mark.parametrize(
+    ("given", "reached", "is_sent"),
+    [("http://cam", "https://cam", True), ("https://cam", "http://cam", False), ("http://cam", "http://other", False)],
+)
+def test_a_redirect_takes_the_password_to_no_other_host_and_not_out_of_https(given, reached, is_sent):
+    address = Address.parse(given.replace("//", "//me:secret@"), Message("It"), ("http", "https"))
+    reply = httpx.Response(401, headers={"WWW-Authenticate": BASIC}, request=httpx.Request("GET", reached))
+    assert (_login_to_try(reply, address, None) is not None) == is_sent
 
 
 def test_no_proxy_hears_of_a_camera(monkeypatch):

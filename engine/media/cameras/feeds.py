@@ -100,7 +100,7 @@ def folder_feed(folder: Path, own: Path | None, every: float, stopping: threadin
 
 def _login_to_try(reply: httpx.Response, address: Address, tried: httpx.Auth | None) -> httpx.Auth | None:
     """Basic shows the password to the network, so it is only for a camera that offers no Digest."""
-    is_the_camera = reply.url.host == httpx.URL(address.shown).host
+    is_the_camera = reply.url.host == httpx.URL(address.shown).host and reply.url.scheme in (address.scheme, "https")
     if reply.status_code != 401 or not address.user or not is_the_camera or isinstance(tried, httpx.DigestAuth):
         return None
     if any(offer.lower().startswith("digest") for offer in reply.headers.get_list("www-authenticate")):
