@@ -53,8 +53,10 @@ def _may_be_replaced(path: Path, sign: bytes) -> bool:
             return True
         if not re.search(sign, head):
             return False
+        if sign != MATCHES_PDF:
+            return True
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:  # an editor adds to a PDF after its end
-            return not head.startswith(b"%PDF") or whole.find(b"%%EOF") == whole.rfind(b"%%EOF")
+            return whole.find(b"%%EOF") == whole.rfind(b"%%EOF")
 
 
 def check_folder(folder: Path) -> None:

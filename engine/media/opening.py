@@ -22,20 +22,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000")
-OTHER_FORMATS = (
-    "PSD",
-    "ICO",
-    "ICNS",
-    "PPM",
-    "PCX",
-    "DDS",
-    "EPS",
-    "QOI",
-    "SGI",
-    "SUN",
-    "XPM",
-    "FITS",
-)  # that Pillow knows
+# Pillow knows these by their first bytes, and they are not read.
+OTHER_FORMATS = ("PSD", "ICO", "ICNS", "PPM", "PCX", "DDS", "EPS", "QOI", "SGI", "SUN", "XPM", "FITS")
 NOTICE, NOTICE_BYTES = re.compile(rb"[^\0-\x08]*?\n(?=\x89PNG\r\n\x1a\n|\xff\xd8\xff)"), 2**16
 WANTED = Message("a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF, JPEG 2000 or RAW picture, or a PDF")
 UNREAD_JPEG_2000 = Message("it is JPEG 2000 that is cut short, or of a kind that OpenJPEG cannot decode")

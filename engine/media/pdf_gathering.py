@@ -14,7 +14,7 @@ from .images import is_document, read_picture, stated_dpi
 from .opening import check_page, opened
 from .pdf import PIXELS_A_POINT, opened_document
 from .pdf_forms import UNSEEN, page_with_fields
-from .pdf_layers import Layers
+from .pdf_layers import Layers, as_dictionary
 from .pdf_pruning import Pruner
 from .reading import preview
 from .signs import GATHERED_SIGN
@@ -110,13 +110,13 @@ def _on_its_own(annotation: Any, remarks: set[tuple[int, int]]) -> Any:
 
 def _as_stamp(source: pikepdf.Pdf, field: Any) -> Any:
     """An annotation's look alone, or None if it has none."""
-    look = (field.get("/AP") or {}).get("/N")
+    look = as_dictionary(field.get("/AP")).get("/N")
     if isinstance(look, Dictionary):  # one for each state. pdfium sets the state as text, and others as a name
         look = look.get("/" + str(field.get("/AS", "Off")).removeprefix("/"))
     if not isinstance(look, pikepdf.Stream) or "/Rect" not in field:
         return None
     if "/Resources" not in look:
-        look.Resources = (source.Root.get("/AcroForm") or {}).get("/DR") or Dictionary()
+        look.Resources = as_dictionary(source.Root.get("/AcroForm")).get("/DR") or Dictionary()
     flags = int(field.get("/F", 0)) | FIXED
     return source.make_indirect(
         Dictionary(Type=Name.Annot, Subtype=Name.Stamp, Rect=field.Rect, F=flags, AP=Dictionary(N=look))

@@ -51,7 +51,7 @@ class _Logged:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"].replace("HEAD", "GET"), scope["path"]
-        call = Request({**scope, "method": method, "path": path})
+        call = Request({**scope, "method": method})
         log = call.state.log = LogLine(request_id_of(call))
 
         async def send_with_id(message: Message) -> None:

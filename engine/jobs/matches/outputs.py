@@ -15,7 +15,7 @@ from ...protocol.files import replacing, writing_to
 from ...render.html import data_uri
 from ..batch.files import Found, has_content, read_facts
 from ..search.run import Match
-from .placing import Destination, sidecar_beside
+from .placing import Destination, are_same, sidecar_beside
 from .sidecars import Sidecars
 
 GALLERY_SIDE, GALLERY_PICTURES = 360, 1000
@@ -52,7 +52,7 @@ def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> Tally
     """Identical files are placed once, from the one whose sidecars say most. A PDF is placed whole."""
     destination, sidecars, tally = Destination(folder, as_links), Sidecars(), Tally()
     identical: dict[str | None, list[Found]] = defaultdict(list)
-    for found in _files(matches):
+    for found in map(_with_digest, _files(matches)):
         identical[found.digest or found.path].append(found)
     for files in identical.values():
         with tally.counting(files[0].path), writing_to(folder):
@@ -108,14 +108,13 @@ def gallery(matches: Sequence[Match]) -> Iterator[Shown]:
 
 def _name_sidecars_left(file: Path, copy: Path, sidecars: Sidecars) -> None:
     for sidecar in sidecars.of(file):
-        there = sidecar_beside(copy, file, sidecar)
-        if not (there.is_file() and there.read_bytes() == sidecar.read_bytes()):
+        if not are_same(sidecar, sidecar_beside(copy, file, sidecar)):
             log.warning(OTHER_SIDECAR, quote(sidecar, 200), quote(copy, 200))
 
 
 def _files(matches: Sequence[Match]) -> list[Found]:
     """Each once, however many of its pages match."""
-    return [_with_digest(found) for found in {match.found.path: match.found for match in matches}.values()]
+    return list({match.found.path: match.found for match in matches}.values())
 
 
 def _with_digest(found: Found) -> Found:

@@ -4,8 +4,8 @@ import filecmp
 import os
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...protocol.files import writing_to
@@ -37,32 +37,21 @@ class Destination:
             for sidecar in sidecars:
                 beside = sidecar_beside(target, file, sidecar)
                 if not os.path.lexists(beside):
-                    self._create_sidecar(sidecar, beside)
+                    with self._draft_of(sidecar) as draft:
+                        self._put(draft, beside)
         return target
 
     def _add(self, file: Path, digest: str | None, endings: Sequence[str]) -> Path:
-        draft = self._draft_of(file)
-        try:
-            with folder_lock(self._folder):
-                while not self._is_free(target := self._next_name(file, endings), file, endings):
-                    if placed := self._holding(file, digest):  # by another search, just now
-                        return placed
-                draft.rename(target)
-        finally:
-            draft.unlink(missing_ok=True)
-        self._suffixes[target.stem.casefold()].add(target.suffix)
+        with self._draft_of(file) as draft, folder_lock(self._folder):
+            while not self._is_free(target := self._next_name(file, endings), file, endings):
+                if placed := self._holding(file, digest):  # by another search, just now
+                    return placed
+            self._put(draft, target)
         self._by_digest[digest] = target
         return target
 
-    def _create_sidecar(self, sidecar: Path, target: Path) -> None:
-        draft = self._draft_of(sidecar)
-        try:
-            draft.rename(target)
-        finally:
-            draft.unlink(missing_ok=True)
-        self._suffixes[target.stem.casefold()].add(target.suffix)
-
-    def _draft_of(self, file: Path) -> Path:
+    @contextmanager
+    def _draft_of(self, file: Path) -> Iterator[Path]:
         """A copy or a link under a hidden name, so that a kill leaves no half picture."""
         draft = self._folder / f".{os.getpid()}.draft"
         draft.unlink(missing_ok=True)
@@ -71,10 +60,13 @@ class Destination:
                 draft.symlink_to(_path_from(self._folder, file))
             else:
                 shutil.copy2(file, draft)
-        except BaseException:
+            yield draft
+        finally:
             draft.unlink(missing_ok=True)
-            raise
-        return draft
+
+    def _put(self, draft: Path, target: Path) -> None:
+        draft.rename(target)
+        self._suffixes[target.stem.casefold()].add(target.suffix)
 
     def _next_name(self, file: Path, endings: Sequence[str]) -> Path:
         """A second 1.jpg becomes "1 (2).jpg". A long name is cut to make room for that."""
@@ -94,7 +86,7 @@ class Destination:
         long = {file.suffix + suffix for suffix in self._suffixes[target.name.casefold()]}
         brings_short = any(ending.lower() in ENDINGS for ending in endings)
         rivals = [one for one in (*short, *long) if brings_short or one.lower().endswith(ENDINGS)]
-        return all(_are_same(target.with_name(target.stem + one), file.with_name(file.stem + one)) for one in rivals)
+        return all(are_same(target.with_name(target.stem + one), file.with_name(file.stem + one)) for one in rivals)
 
     def _note(self, path: Path) -> None:
         if path.suffix not in self._suffixes[path.stem.casefold()]:
@@ -117,7 +109,7 @@ def sidecar_beside(copy: Path, file: Path, sidecar: Path) -> Path:
     return copy.with_name(start + sidecar.suffix)
 
 
-def _are_same(one: Path, other: Path) -> bool:
+def are_same(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return filecmp.cmp(one, other, shallow=False)
     return False

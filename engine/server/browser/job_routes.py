@@ -56,7 +56,7 @@ def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = ""
     on_show = next((job for job in jobs if job.id == shown), jobs[0] if jobs else None)
     shown_job: Any = opened and on_show and runner.job(browser.own, on_show.id)
     table = next(job for job in jobs if job is not on_show) if isinstance(shown_job, SearchJob) else None
-    work = browser.storage.count_labels(browser.own) if kind == "batch" else (0, 0)
+    work = browser.storage.count_labels(browser.own) if kind == "batch" and not opened else (0, 0)
     return {
         "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
         "status": browser.render("jobs.status", table or on_show, opened and opened.trouble) if jobs else "",

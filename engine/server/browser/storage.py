@@ -106,9 +106,9 @@ class Storage:
             self._browsers[own.visitor].add(own.root)
             if self._refusal(own, nbytes):
                 self._count()
-            if self._refusal(own, nbytes) and (released := list(own.root.glob(f"uploads/*/{RELEASED}"))):
-                self.remove(own, [mark.parent for mark in released])
-                self._count()
+                if self._refusal(own, nbytes) and (released := list(own.root.glob(f"uploads/*/{RELEASED}"))):
+                    self.remove(own, [mark.parent for mark in released])
+                    self._count()
             if refusal := self._refusal(own, nbytes):
                 raise refusal
             self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
