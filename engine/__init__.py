@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .client import connect
+    from .api.client import connect
+    from .api.engine import Engine
     from .media.images import load_image
     from .protocol import InputError, ModelError
-    from .runtime.engine import Engine
 
 __version__ = "0.1.0"
 __all__ = ["Engine", "InputError", "ModelError", "connect", "load_image"]
 
 # Imported on first use, so that neither `--help` nor a client ever waits for torch.
-_HOMES = {"Engine": ".runtime.engine", "connect": ".client", "load_image": ".media.images"}
+_HOMES = {"Engine": ".api.engine", "connect": ".api.client", "load_image": ".media.images"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from . import __version__
+from .api.engine import Engine
 from .page.launch import announcement, running
 from .protocol import InputError
-from .runtime.engine import Engine
 from .server.options import ServerOptions
 
 __all__ = ["load", "report", "show", "unload"]
@@ -58,7 +58,7 @@ def show(*, share: bool = False, password: str | None = None) -> None:
     in_colab = "COLAB_RELEASE_TAG" in os.environ
     options = ServerOptions(share=share, api_key=password, inline=True, private_proxy=in_colab and not share)
     _page.close()
-    server = _page.enter_context(running(_loaded[0][1], options))
+    server = _page.enter_context(running(_loaded[0][1].local, options))
     threading.Thread(target=server.service.serve, daemon=True).start()
     if share:
         print(announcement(server.share_url))

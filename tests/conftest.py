@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -31,6 +32,16 @@ os.environ["JEVLENS_CACHE_DIR"] = tempfile.mkdtemp(prefix="jevlens-tests-")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(monkeypatch):
+    """Every door shares the user's answers and labels, so each test is another user. The findings stay."""
+    shared = Path(os.environ["JEVLENS_CACHE_DIR"])
+    own = Path(tempfile.mkdtemp(dir=shared))
+    (own / "findings.json").symlink_to(shared / "findings.json")
+    monkeypatch.setenv("JEVLENS_CACHE_DIR", str(own))
+    monkeypatch.setenv("XDG_DATA_HOME", str(own / "data"))
 
 
 def pytest_collection(session):

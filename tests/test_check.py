@@ -7,18 +7,17 @@ import pytest
 from PIL import Image
 
 from engine import InputError, connect, load_image
-from engine.lens import Lens
 from engine.protocol import Answer, Result
 from tests.support.engines import noise, probabilities
 from tests.support.pictures import gap, saved
 from tests.support.places import PHOTO
 from tests.support.servers import served
-from tests.support.tables import DETAILS
+from tests.support.tables import DETAILS, FakeLens
 
 SCENE = noise(40, 30)
 
 
-class Told(Lens):
+class Told(FakeLens):
     """Each statement is its own probability, so that the verdicts' edges can be met exactly."""
 
     def decide(self, request):

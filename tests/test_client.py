@@ -13,10 +13,12 @@ import pytest
 from PIL import Image
 
 from engine import InputError, ModelError, connect
+from engine.api.engine import Engine
+from engine.api.lens import Lens
 from engine.client import connection
+from engine.learning.calibration import Calibration
 from engine.protocol import ModelUnavailable
-from engine.runtime.calibration import Calibration
-from engine.runtime.engine import Engine
+from engine.runtime.local_model import LocalModel
 from engine.runtime.scheduler import Priority
 from engine.testing.suite import SuiteLens
 from tests.support.batches import QUESTIONS, pictures, rows_of
@@ -41,7 +43,7 @@ def remote(loaded_tiny):
 
 @pytest.fixture
 def lens(remote):
-    remote[0].forget()
+    remote[0].local.clear_caches()
     with connect(remote[1], KEY) as client:
         yield client
 
@@ -49,14 +51,14 @@ def lens(remote):
 @pytest.fixture
 def flags(remote, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    remote[0].forget()
+    remote[0].local.clear_caches()
     return ["--server", remote[1], "--api-key", KEY]
 
 
 def comparable(result):
     content = result.to_dict()
     del content["jevlens"]["timing"]
-    return content, [answer.probabilities for answer in result.answers.values()]
+    return content, [answer.distribution for answer in result.answers.values()]
 
 
 def turned():
@@ -109,7 +111,7 @@ def test_errors_are_the_engines(lens, tiny, slip):
 
 
 def test_a_failing_model_and_a_file_over_the_limit(lens, remote, monkeypatch, tmp_path):
-    monkeypatch.setattr(remote[0].runner.backend, "score", lambda *_: bytes(2**60))
+    monkeypatch.setattr(remote[0].local.runner.backend, "score", lambda *_: bytes(2**60))
     with pytest.raises(ModelError, match=r"^Out of memory on cpu"):
         lens.ask(questions=["A"])
     with (tmp_path / "huge.png").open("wb") as file:
@@ -122,7 +124,7 @@ def test_an_address_as_people_type_it(remote, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")
     bare = remote[1].removeprefix("http://").rstrip("/")
     for url in (bare, f" http://{bare}/v1/ ", f"http://{bare}/v1/systemone", f"http://{bare}/?link=1"):
-        assert connect(url, KEY + "\n").identity() == remote[0].identity()
+        assert connect(url, KEY + "\n")._model.identity() == remote[0].local.identity()
     for url in ("", "ftp://127.0.0.1", "http://", "127.0.0.1:port", "127.0.0.1:99999", "two words"):
         with pytest.raises(InputError, match="is not an address"):
             connect(url)
@@ -134,7 +136,7 @@ def test_a_server_that_is_down_locked_or_something_else_gets_one_sentence(remote
             (f"127.0.0.1:{free_port()}", None, r"does not answer \(connection refused\)"),
             (remote[1], "wrong", "refused the key"),
             (remote[1], None, "needs its key"),
-            (other, None, "not as this release of JevLens does"),
+            (other, None, "not as a System One server does"),
         ):
             with pytest.raises(ModelError, match=rf"^The server at http://127\.0\.0\.1:\d+ .*{said}[^.]*\.$"):
                 connect(url, key).ask(PNG, "", ["A"])
@@ -145,6 +147,9 @@ def test_a_busy_server_is_waited_for_as_long_as_it_asks_up_to_a_limit(tiny, monk
     reply = tiny.ask(questions=["A"]).to_dict()
 
     class Busy(Quiet):
+        def do_GET(self):
+            self.send_json(tiny.local.identity())
+
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             delay = asked.pop(0)
@@ -176,7 +181,7 @@ def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevle
     for name, more in (("local", []), ("remote", flags)):
         assert jevlens("batch", "in", *ASK, "-o", f"{name}.csv", *more).code == 0
         spans = jevlens("timeline", "clip.mp4", *ASK, "-o", f"{name}-time.csv", *more).out
-        assert remote[0].cache_use()["prefixes"]["bytes"] == 0
+        assert remote[0].local.cache_use()["prefixes"]["bytes"] == 0
         files = [(tmp_path / f"{name}{end}").read_bytes() for end in (".csv", "-time.csv")]
         outputs.append([*files, spans, json.loads(jevlens("eval", "labels.csv", "--json", *more).out)])
     assert outputs[0] == outputs[1]
@@ -191,7 +196,7 @@ def test_a_batch_stops_when_the_server_goes_and_resumes_on_the_same_model_only(j
     def stop_in_the_third_file():
         allowed.release(8)
         until(lambda: len(steps) == 9)
-        assert [priority for priority, _ in tiny.scheduler._queues] == [Priority.JOB]
+        assert [priority for priority, _ in tiny.local.scheduler._queues] == [Priority.JOB]
         server.service.stopping.set()
 
     with served(tiny, ui=False, port=port) as (server, _), model_held(tiny) as (allowed, steps):
@@ -200,7 +205,7 @@ def test_a_batch_stops_when_the_server_goes_and_resumes_on_the_same_model_only(j
         stopper.result()
     assert (done.code, "run this again to go on" in done.err, len(rows_of("out.csv"))) == (1, True, 2)
     assert (jevlens(*command).code, len(rows_of("out.csv"))) == (1, 2)
-    other = Engine(replace(tiny.info, name="other"), tiny.planner, tiny.runner.backend)
+    other = Engine(LocalModel(replace(tiny.local.info, name="other"), tiny.local.planner, tiny.local.runner.backend))
     with served(other, ui=False, port=port):
         assert 'the model changed from "tiny" to "other"' in jevlens(*command).err
     with served(fresh(tiny), ui=False, port=port):
@@ -232,10 +237,10 @@ def test_a_key_without_a_server_is_refused_but_an_empty_server_means_here(jevlen
 
 def test_a_job_goes_on_through_a_restart_but_never_with_another_model(tiny):
     port, other = free_port(), fresh(tiny)
-    other.info = replace(other.info, calibration=Calibration({"noul": 2.0}))
-    lens = connect(f"127.0.0.1:{port}")
+    other.local.info = replace(other.local.info, calibration=Calibration({"noul": 2.0}))
+    lens = Lens(connect(f"127.0.0.1:{port}")._model.pinned())
     with served(tiny, port=port, ui=False):
-        assert lens.identity() == tiny.identity()
+        assert lens._model.identity() == tiny.local.identity()
     with served(tiny, port=port, ui=False):
         assert list(lens.decide(FINE).answers) == ["q"]
     with served(other, port=port, ui=False), pytest.raises(ModelUnavailable, match="restarted with another model"):
@@ -243,8 +248,8 @@ def test_a_job_goes_on_through_a_restart_but_never_with_another_model(tiny):
 
 
 def test_check_and_the_fixture_take_their_turn_as_ask_does(jevlens, flags, remote, monkeypatch, tmp_path):
-    engine, plan, in_background = remote[0], remote[0].plan, []
-    monkeypatch.setattr(engine, "plan", lambda request: in_background.append(request.background) or plan(request))
+    engine, plan, in_background = remote[0], remote[0].local.plan, []
+    monkeypatch.setattr(engine.local, "plan", lambda request: in_background.append(request.background) or plan(request))
     pictures(tmp_path / "shots", 2)
     (tmp_path / "shots" / "cut.png").write_bytes(PNG[:99])
     done = jevlens("check", "shots", "--yes", "A", "--min", 1, *flags)

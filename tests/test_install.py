@@ -16,6 +16,7 @@ from engine import Engine, load_image
 from engine.runtime.download import SMALL_MODEL
 from tests.support.batches import pictures
 from tests.support.clips import clip
+from tests.support.examples import check_the_dataframe_example
 from tests.support.hub import mock_hub
 from tests.support.loopback import free_port
 from tests.support.notebooks import (
@@ -159,6 +160,10 @@ def test_find_and_watch_run_outside_the_checkout(installed, tiny, tmp_path):
         watched = run("watch", "clip.mp4", "-q", "A", **flags)
     assert (len(found.stdout.splitlines()), len(list(tmp_path.glob("photos/*.xmp")))) == (2, 2), found.stderr
     assert (watched.returncode, json.loads(watched.stdout.splitlines()[0])["second"]) == (0, 0), watched.stderr
+
+
+def test_the_dataframe_example_runs_on_the_wheel(installed, tiny, tmp_path, monkeypatch):
+    check_the_dataframe_example(installed[0].with_name("python"), tiny, tmp_path, monkeypatch)
 
 
 def test_the_bundle_serves_on_ordinary_hardware_and_stops_cleanly(space, visit):

@@ -20,7 +20,7 @@ from tests.support.places import ROOT
     [
         (r'(?<!")torch(\.\w+)*\._[a-z]|torch\.ops|TorchFunctionMode', ["torch_internals.py"]),
         (r"from gradio(_client)?\.|\bgr\.(utils|context|routes)", ["gradio_internals.py", "gradio_server.py"]),
-        (r"ray\._", ["cluster.py"]),
+        (r"ray\._", ["ray_model.py"]),
         (r"catch_warnings", []),  # it is not safe in threads
     ],
 )

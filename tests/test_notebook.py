@@ -20,7 +20,7 @@ def unloaded():
 def test_other_arguments_free_the_model_though_a_variable_and_the_page_hold_it(tiny_folder):
     first = notebook.load(tiny_folder)
     notebook.show()
-    weights = weakref.ref(first.runner.backend)
+    weights = weakref.ref(first.local.runner.backend)
     assert notebook.load(tiny_folder, max_image_tokens=64) is not first
     assert weights() is None
     with pytest.raises(ModelError, match="was unloaded"):

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from engine.jobs import timeline_job
 from engine.protocol.checks import Statements
 from engine.protocol.compose import read_questions
 from engine.protocol.request import parse_request
+from engine.server.browser.jobs import timeline as timeline_job
 from tests.support.batches import rows_of
 from tests.support.clips import clip
 from tests.support.doors import Page

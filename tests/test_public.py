@@ -7,8 +7,8 @@ import typer
 
 import engine
 from engine import notebook
+from engine.api.lens import Lens
 from engine.cli import app
-from engine.client import Client
 from engine.server.app import create_api
 from engine.server.options import ServerOptions
 from engine.server.service import Service
@@ -19,7 +19,8 @@ ASKING = "--task -t --question -q --questions --server --api-key --region --no-t
 FLAGS = {
     "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
     "--allow-host --name --max-branch-tokens --max-request-tokens "
-    "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days",
+    "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days "
+    "--server --server-key",
     "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages --sample",
     "timeline": f"video {ASKING} --every --from --to --output -o --report --debias --all --json",
@@ -57,21 +58,26 @@ def test_the_python_names():
         ),
         (
             engine.Engine.ask,
-            "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)",
+            "(self, media=None, task='', questions=(), *, state=None, "
+            "debias=1, region=None, tiles=True, explain=False)",
         ),
         (engine.Engine.decide, "(self, request, *, debias=None, explain=False)"),
         (engine.Engine.close, "(self)"),
         (engine.connect, "(url, api_key=None, *, hf_token=None)"),
-        (Client.ask, "(self, media=None, task='', questions=(), *, debias=1, region=None, tiles=True, explain=False)"),
-        (Client.decide, "(self, request, *, debias=None, explain=False)"),
+        (Lens.table, "(self, pictures, questions, *, task='', image=None, region=None, store=None)"),
+        (Lens.find, "(self, pictures, statements, *, no=(), task='', limit=None, all=False)"),
+        (Lens.label, "(self, picture, question, answer, *, task='', region=None)"),
+        (Lens.timeline, "(self, video, questions, *, every=1, task='', start=0, end=None, region=None)"),
+        (Lens.watch, "(self, source, questions, *, hold=0, every=1, task='', region=None)"),
+        (Lens.evaluate, "(self, labels, questions=(), *, task='', target=0.95, media_root=None)"),
         *(
             (
                 kind.check,
                 "(self, media, yes=(), no=(), task='', min=0.8, *, region=None, tiles=True, timeout=None, unlike=None)",
             )
-            for kind in (engine.Engine, Client)
+            for kind in (engine.Engine, Lens)
         ),
-        (Client.close, "(self)"),
+        (Lens.close, "(self)"),
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),
         (notebook.show, "(*, share=False, password=None)"),
@@ -88,12 +94,14 @@ def test_the_commands_their_flags_and_their_variables():
     commands = typer.main.get_command(app).commands
     found = {name: {flag for p in c.params for flag in (*p.opts, *p.secondary_opts)} for name, c in commands.items()}
     assert found.pop("links") == {"--data-dir", "--delete"}
+    assert found.pop("label") == {"files", "--question", "-q", "--as", "--task", "-t", "--region"}
     assert found == {name: {*flags.split(), *MODEL.split()} for name, flags in FLAGS.items()}
-    assert all(one.envvar == f"JEVLENS_{one.name.upper()}" for one in commands["serve"].params)
+    typed_only = [one.name for one in commands["serve"].params if one.envvar != f"JEVLENS_{one.name.upper()}"]
+    assert typed_only == ["server"]
 
 
 def test_the_routes_and_the_keys_of_a_result(tiny):
-    paths = create_api(Service(tiny, ServerOptions())).openapi()["paths"]
+    paths = create_api(Service(tiny.local, ServerOptions())).openapi()["paths"]
     routes = {(method, path) for path, methods in paths.items() for method in methods}
     assert routes == {
         ("post", "/v1/systemone"),

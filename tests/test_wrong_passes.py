@@ -1,26 +1,23 @@
 """Passes that prove nothing: `unlike`, a document's later pages, blank screens, narrow passes and the audit."""
 
 import json
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from engine.lens import Lens
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
 from engine.testing.suite import SuiteLens
 from engine.testing.summary import summary_lines
-from tests.support.tables import DETAILS
+from tests.support.searches import answered_by
+from tests.support.tables import DETAILS, FakeLens
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 128, 0), "blue": (0, 0, 255), "white": (255, 255, 255)}
 
 
-class Sees(Lens):
+class Sees(FakeLens):
     """The statement "red or white" is true of a picture with such a corner. A number is its own probability."""
-
-    warnings = ()
 
     def decide(self, request, **_):
         (item,) = request.items.values()
@@ -42,7 +39,7 @@ def screen(colour):
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(import_module("engine.cli.check"), "open_model", lambda source: Sees())
+    answered_by(lambda: Sees()._model, monkeypatch)
     for colour in COLOURS:
         screen(colour).save(f"{colour}.png")
     screen("green").save("report.pdf", save_all=True, append_images=[screen("red"), screen("blue")])
@@ -91,7 +88,7 @@ def test_a_blank_screen_gets_a_warning_and_narrow_passes_are_listed(jevlens):
 
 def test_the_audit_names_only_a_yes_that_is_true_of_a_blank_and_of_every_other_screen(tmp_path):
     lens = SuiteLens(tmp_path / "kept", tmp_path / "records", False, keeps_passing=False, is_audited=True)
-    lens._open = Sees
+    lens._model = Sees()._model
     always = "red, green, blue or white"
     lens.check("red.png", yes=[always, "red", "red, green or blue", "red, green or white"], no=["never"])
     lens.check("green.png", yes=["green"])

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[1] / "engine"
 CATALOGUE = PACKAGE / "render" / "locale" / "zh_CN" / "LC_MESSAGES" / "jevlens.po"
 # The places of the arguments that are messages.
 KEYWORDS = dict.fromkeys(["_", "Message", "label", "InputError", "ModelError", "ModelUnavailable"], (1,))
-KEYWORDS |= dict.fromkeys(["Mismatch", "StoreError", "StoreDamaged", "Locked"], (1,))
+KEYWORDS |= dict.fromkeys(["Mismatch", "StoreError", "StoreDamaged", "Locked", "NeedsOption"], (1,))
 KEYWORDS |= {"Refusal": (2,), "plural": (1, 2)}
 METHODS = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
 

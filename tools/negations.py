@@ -29,7 +29,7 @@ def main(model: str, labels: Path) -> None:
         result = engine.ask(labels.parent / file, "", [statement for _, statement in statements])
         for ((form, _), is_true), answer in zip(statements.items(), result.answers.values(), strict=True):
             tally[form, "asked"] += 1
-            tally[form, "right"] += (answer.probabilities[0] > 0.5) == is_true
+            tally[form, "right"] += (answer.distribution[0] > 0.5) == is_true
     for form in ("as written", "with no", "with not"):
         print(f"{form}: {tally[form, 'right']} of {tally[form, 'asked']} right")
 

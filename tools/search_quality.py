@@ -9,22 +9,22 @@ LIBRARY has subjects.csv, with each file's `group`. The real search and index ru
 import csv
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from engine.jobs.asking import Asked
-from engine.jobs.search.conditions import Wanted, filters_for
-from engine.jobs.search.folders import batch_for, pictures_in
-from engine.jobs.search.remarks import doubts
-from engine.jobs.search.run import Search
+from engine.jobs.conditions import Condition
+from engine.jobs.inputs import Inputs
+from engine.jobs.search.find import find
+from engine.model import Model
 from engine.protocol import Answer, Result
 from engine.runtime.index_model import IndexModel
 from engine.store.database import Database
-from engine.store.vectors import cache_store
+from engine.store.files import FileIndex
+from engine.store.store import Store
 
 TUNED_ON = {"dog": "A dog", "boat": "A boat", "insect": "An insect", "musical instrument": "A musical instrument"}
 HELD_OUT = {"bird": "A bird", "food": "Food", "monkey or ape": "A monkey or ape", "snake": "A snake"}
@@ -39,25 +39,38 @@ def average_precision(ranked: Iterable[str], true: set[str]) -> float:
     return float((hits.cumsum() / np.arange(1, len(hits) + 1))[hits].sum() / len(true))
 
 
+class Scanned(Model):
+    """A model that repeats the scan's answers."""
+
+    def __init__(self, yes: dict[str, float], index: IndexModel) -> None:
+        self._yes = yes
+        self._index = index
+
+    def identity(self) -> dict[str, Any]:
+        return {"model": "scan"}
+
+    def open_index(self, name: str | None = None) -> IndexModel:
+        return self._index
+
+    def answer(self, plan: Any, caller: Any = None) -> Result:
+        (item,) = plan.request.items.values()
+        p = self._yes[item.source.name]
+        answers = {"q1": Answer.of(plan.request.questions["q1"], (p, 1 - p))}
+        return Result(model="scan", answers=answers, usage={"input_tokens": 0, "output_tokens": 0}, jevlens=DETAILS)
+
+
 def measure(library: Path, statement: str, yes: dict[str, float], true: set[str], index: IndexModel) -> dict[str, Any]:
-    cache = cache_store()
-    search = Search(pictures_in(cache, [str(library / "photos")]), filters_for([Wanted(statement)]))
-    list(search.index_steps(cache, lambda: index))
-    names = [Path(copies[0].name).name for copies in search.pictures.copies]
-
-    def from_the_scan(asked: Any) -> Iterator[tuple[int, Result]]:
-        for number, _ in asked:
-            answer = Answer.of(search.questions["q1"], (yes[names[number]], 1 - yes[names[number]]))
-            usage = {"input_tokens": 0, "output_tokens": 0}
-            yield number, Result(model="scan", answers={"q1": answer}, usage=usage, jevlens=DETAILS)
-
-    list(search.steps(batch_for(Database(), Asked("", search.questions), {"model": "scan"}, None), from_the_scan))
-    ours = [Path(match.found.name).name for match in search.matches()]
+    store = Store.at(None)
+    inputs = Inputs.gather(FileIndex(store, Path.cwd().resolve()), [str(library / "photos")])
+    search = find(Scanned(yes, index), store, inputs, [Condition(statement)])
+    found = search.run()
+    names = [Path(copies[0].name).name for copies in search.candidates.copies]
+    ours = [Path(match.file).name for match in found.matches]
     scanned = [name for name in names if yes[name] > 0.5]
     assert search.indexed
     by_index = dict(zip(names, search.indexed.vectors @ search.indexed.query, strict=True))
     return {
-        "calls": search.asked / len(names),
+        "calls": found.asked / len(names),
         "found": len(true.intersection(ours)),
         "of": len(true.intersection(scanned)),
         "wrong": fmean(name not in true for name in ours),
@@ -67,7 +80,7 @@ def measure(library: Path, statement: str, yes: dict[str, float], true: set[str]
         "AP, by the model": average_precision(sorted(ours, key=yes.__getitem__, reverse=True), true),
         "AP, index on all": average_precision(sorted(names, key=by_index.__getitem__, reverse=True), true),
         "AP, model on all": average_precision(sorted(names, key=yes.__getitem__, reverse=True), true),
-        "warnings": len(doubts(search)),
+        "warnings": len(found.doubts),
     }
 
 

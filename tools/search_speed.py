@@ -15,16 +15,47 @@ from typing import Any
 
 import numpy as np
 
-from engine.jobs.asking import Asked
-from engine.jobs.search.conditions import Wanted, filters_for
-from engine.jobs.search.folders import batch_for, pictures_in
-from engine.jobs.search.run import Search
+from engine.jobs.conditions import Condition
+from engine.jobs.inputs import Inputs
+from engine.jobs.search.find import find
 from engine.store import vectors
-from engine.store.database import key_of
+from engine.store.database import Database, key_of
+from engine.store.files import FileIndex
+from engine.store.store import Store
+from tests.support.tables import ByContent
 from tools.batch_scale import peak_megabytes
 
 PHOTOS, WIDTH = 48, 768
-FILTERS = filters_for([Wanted("A dog is visible")])
+WANTED = [Condition("A dog is visible")]
+
+
+class Unasked(ByContent):
+    """A model that ends the search at its first question."""
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self._encoder = encoder
+
+    def open_index(self, name: str | None = None) -> Any:
+        return self._encoder
+
+    def answer_each(self, requests: Any, caller: Any = None) -> Any:
+        next(iter(requests))
+        raise TimeoutError
+
+
+def inputs_in(folder: Path) -> tuple[Store, Inputs]:
+    store = Store(Database(), vectors.open_cache())
+    return store, Inputs.gather(FileIndex(store, Path.cwd().resolve()), [str(folder)])
+
+
+def seconds_until_asked(folder: Path, encoder: Any) -> float:
+    start = time.perf_counter()
+    try:
+        find(Unasked(encoder), *inputs_in(folder), WANTED, index_model="this one").run()
+    except TimeoutError:
+        return time.perf_counter() - start
+    raise AssertionError("nothing was asked")
 
 
 def index_rate(folder: Path) -> None:
@@ -49,9 +80,7 @@ def index_rate(folder: Path) -> None:
             start = time.perf_counter()
             bare.get_image_features(pixel_values=torch.zeros(8, 3, 224, 224, dtype=dtype))
             times.append((time.perf_counter() - start) / 8)
-    start, cache = time.perf_counter(), vectors.cache_store()
-    *_, (done, _) = Search(pictures_in(cache, [str(folder)]), FILTERS).index_steps(cache, lambda: ours)
-    each = (time.perf_counter() - start) / done
+    each = seconds_until_asked(folder, ours) / PHOTOS
     print(f"{each:.3f} s a photo, and the bare encoder {min(times):.3f} s: {min(times) / each:.0%} of its rate")
 
 
@@ -68,26 +97,15 @@ def store_vectors(folder: Path, count: int) -> None:
     for number in range(count):
         (folder / f"{number // 1000}").mkdir(exist_ok=True, parents=True)
         (folder / f"{number // 1000}" / f"{number}.jpg").write_text(str(number))
-    cache, chance = vectors.cache_store(), np.random.default_rng(0)
-    contents = pictures_in(cache, [str(folder)]).contents
+    store, inputs = inputs_in(folder)
+    contents, chance = [picture.content for picture in inputs.read_all()], np.random.default_rng(0)
     for start in range(0, count, 5000):
         made = {content: chance.normal(size=WIDTH) / WIDTH**0.5 for content in contents[start : start + 5000]}
-        vectors.keep_vectors(cache, key_of(Stored.fingerprint), made)
+        vectors.keep_vectors(store.cache, key_of(Stored.fingerprint), made)
 
 
 def until_the_first_question(folder: Path) -> tuple[float, float]:
-    def first_question(asked: Any) -> Any:
-        next(iter(asked))
-        raise TimeoutError
-
-    start, cache = time.perf_counter(), vectors.cache_store()
-    search = Search(pictures_in(cache, [str(folder)]), FILTERS)
-    assert list(search.index_steps(cache, Stored)) == [(0, 0)]
-    try:
-        list(search.steps(batch_for(cache, Asked("", search.questions), {"model": "none"}, None), first_question))
-    except TimeoutError:
-        return time.perf_counter() - start, peak_megabytes()
-    raise AssertionError("nothing was asked")
+    return seconds_until_asked(folder, Stored()), peak_megabytes()
 
 
 def apart(*call: Any) -> Any:

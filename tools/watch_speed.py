@@ -13,22 +13,22 @@ from typing import Any
 import av
 import psutil
 
-from engine.jobs.asking import Asked
-from engine.jobs.watch.watching import Watch
+from engine.jobs.watch.watch import watch
 from engine.media.cameras.sources import Source
-from engine.protocol import Answer, Result
+from engine.protocol import Answer, Asked, Result
 from engine.protocol.compose import read_questions
 from tests.support.cameras import DOOR, Yard
 from tests.support.clips import clip
-from tests.support.tables import DETAILS
+from tests.support.tables import DETAILS, ByContent
 
 LOOP_SECONDS = 240
 
 
-class Free:
+class Free(ByContent):
     """It notes the memory in use at each call."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.megabytes: list[float] = []
 
     def decide(self, request: Any) -> Result:
@@ -59,8 +59,9 @@ def main(hours: float) -> None:
         with av.open(path) as movie:
             frames = sum(1 for _ in movie.decode(video=0))
         decoding, start = time.perf_counter() - start, time.perf_counter()
-        job, model = Watch(Source.of(str(path), 1), "Yard", Asked("", read_questions(DOOR))), Free()
-        changes = len(list(job.changes(model)))
+        model = Free()
+        job = watch(model, Source.of(str(path), 1), Asked("", read_questions(DOOR)))
+        changes = len(list(job.changes()))
         watching = time.perf_counter() - start
         print(f"{frames:,} frames in {path.stat().st_size / 1e6:.0f} MB; {job.calls:,} calls; changes: {changes}")
     print(f"Decoding {decoding:.1f} s, watching {watching:.1f} s: {watching / decoding:.2f} times")

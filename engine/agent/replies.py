@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from ..checking import Checked as Outcome
+from ..jobs.check import Checked as Outcome
 from ..protocol import Result
 from ..protocol.checks import Verdict
 from ..render import words
@@ -81,9 +81,9 @@ def answers_in(result: Result) -> list[Answered]:
     rows = []
     for name, answer in result.answers.items():
         names = words.option_names(answer)
-        odds = {str(names[one]): round(answer.probabilities[one], PLACES) for one in words.leading_options(answer)}
+        likeliest = {str(names[one]): round(answer.distribution[one], PLACES) for one in words.leading_options(answer)}
         title = words.shortened(words.title(name, answer), QUESTION_CHARACTERS)
-        rows.append(Answered(question=title, answer=names[answer.likeliest], probabilities=odds))
+        rows.append(Answered(question=title, answer=names[answer.likeliest], probabilities=likeliest))
     return rows
 
 

@@ -14,10 +14,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .. import __version__
-from ..jobs.asking import Asked
-from ..jobs.search.conditions import Wanted
-from ..lens import LazyLens
-from ..protocol import InputError, ModelError, View, quote
+from ..jobs.conditions import Condition
+from ..model import Model
+from ..protocol import Asked, InputError, ModelError, View, quote
 from ..protocol.checks import Statements
 from ..protocol.compose import read_questions
 from ..render.words import shortened
@@ -64,9 +63,9 @@ Yes = Annotated[list[str] | None, Field(description="Statements that must be tru
 No = Annotated[list[str] | None, Field(description="Statements that must be false")]
 
 
-def create_server(lens: LazyLens, root: Path) -> MCPServer:
+def create_server(model: Model, root: Path) -> MCPServer:
     server = MCPServer("jevlens", version=__version__, instructions=f"Paths start from {root}.", log_level="WARNING")
-    harmless, work = ToolAnnotations(read_only_hint=True, open_world_hint=False), Work(lens, Root(root))
+    harmless, work = ToolAnnotations(read_only_hint=True, open_world_hint=False), Work(model, Root(root))
 
     @server.tool(description=ASK, annotations=harmless)
     async def ask(
@@ -110,7 +109,7 @@ def create_server(lens: LazyLens, root: Path) -> MCPServer:
         all: Annotated[bool, Field(description="Ask the model about every picture, which is slow")] = False,
         skip: Skip = 0,
     ) -> Found:
-        wanted = [*map(Wanted, questions or ()), *(Wanted(one, is_not=True) for one in no or ())]
+        wanted = [*map(Condition, questions or ()), *(Condition(one, is_not=True) for one in no or ())]
         return await _run(context, find, lambda: work.find(media, wanted, task, limit, all, skip))
 
     @server.tool(description=TIMELINE, annotations=harmless)

@@ -6,24 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..checking import Checked, check_by_page, passing_among
-from ..client import Client
-from ..jobs.asking import Asked, answer_each, attempt
-from ..jobs.search.conditions import Wanted, filters_for
-from ..jobs.search.folders import batch_for, pictures_in
-from ..jobs.search.labelled import with_the_pages_work
-from ..jobs.search.remarks import doubts, summary
-from ..jobs.search.run import Search
-from ..jobs.timeline import Timeline
-from ..jobs.timeline_cache import cached_answers
-from ..lens import LazyLens
-from ..protocol import InputError, MediaItem, Question, Result, View
+from ..jobs.check import Checked, check_by_page, passing_among
+from ..jobs.conditions import Condition, check_has_conditions
+from ..jobs.inputs import Inputs
+from ..jobs.job import ASKING, Progress
+from ..jobs.search.find import find
+from ..jobs.timeline.moments import Timeline
+from ..jobs.timeline.run import timeline
+from ..model import Model
+from ..protocol import Asked, InputError, MediaItem, Question, Result, View, attempt
 from ..protocol.checks import Statements
 from ..protocol.compose import compose
 from ..render.words import one_of_each
-from ..runtime.index_model import IndexModel
-from ..server.options import data_folder_of_commands
-from ..store.vectors import cache_store
+from ..store.files import FileIndex
+from ..upgrades.folders import open_user_store
 from . import replies
 from .bounding import bounded_answers, bounded_checks, bounded_matches, bounded_spans, fits
 from .files import Root
@@ -33,7 +29,7 @@ Steps = Generator[tuple[int, int] | Any, None, None]  # how many are done and ho
 
 @dataclass(frozen=True)
 class Work:
-    lens: LazyLens
+    model: Model
     root: Root
 
     def ask(self, media: Sequence[str], asked: Asked, pages: str | None, skip: int) -> Steps:
@@ -45,7 +41,7 @@ class Work:
         files, rows = self.root.one_by_one(media, asked.view, pages, skip), []
         warnings: list[str] = []
         for name, item in files:
-            outcome = item if isinstance(item, Exception) else attempt(partial(self.lens.decide, asked.about(item)))
+            outcome = item if isinstance(item, Exception) else attempt(partial(self.model.decide, asked.about(item)))
             if isinstance(outcome, Exception):
                 rows.append(replies.FileAnswers(file=name, error=str(outcome)))
             else:
@@ -95,48 +91,38 @@ class Work:
         yield bounded_checks(reply, skip)
 
     def find(
-        self, media: Sequence[str], wanted: Sequence[Wanted], task: str, limit: int, asks_all: bool, skip: int
+        self, media: Sequence[str], wanted: Sequence[Condition], task: str, limit: int, asks_all: bool, skip: int
     ) -> Steps:
-        if not wanted:
-            raise InputError("Type what to look for, such as: A dog is on a sofa")
-        filters, given = filters_for(wanted), [self.root.to_search(reference) for reference in media or ["."]]
-        with closing(cache_store()) as cache:
-            search = Search(pictures_in(cache, given, self.root.holds), filters, limit)
-            asked, model, indexed = Asked(task.strip(), search.questions), self.lens.opened(), 0
-            open_index = IndexModel if isinstance(model, Client) else model.index_model
-            for indexed, new in () if search.is_small else search.index_steps(cache, open_index):
-                yield indexed, new + search.pictures.count
-            batch = batch_for(cache, asked, model.identity(), model.lessons())
-            batch, of_labels = with_the_pages_work(search, batch, given, data_folder_of_commands())
-            for _ in search.steps(batch, partial(answer_each, model), asks_all):
-                yield indexed + search.seen, indexed + search.pictures.count
+        check_has_conditions(wanted)
+        given = [self.root.to_search(reference) for reference in media or ["."]]
+        with closing(open_user_store(may_write=False)) as store:
+            inputs = Inputs.gather(FileIndex(store, self.root.path), given, is_wanted=self.root.holds)
+            search = find(self.model, store, inputs, wanted, task=task, limit=limit, asks_all=asks_all)
+            self.model.load()  # so that the index takes turns with it, and a model that cannot load costs no indexing
+            said = yield from _rising(search.steps())
+            found = search.result()
         matches = [
-            replies.Matched(file=self.root.name_of(one.found.path, one.found.page), p=round(one.p, replies.PLACES))
-            for one in search.matches()
+            replies.Matched(file=self.root.name_of(one.picture.path, one.picture.page), p=round(one.p, replies.PLACES))
+            for one in found.matches
         ]
-        notes = [*filter(None, [search.without_index]), *doubts(search), *one_of_each(search.pictures.failures)]
-        counts: dict[str, Any] = {"files": search.pictures.count, "asked": search.asked}
-        warnings = [*notes, *of_labels, *search.warnings.one_of_each()]
-        yield bounded_matches(
-            replies.Found(matches=matches, summary=summary(search), warnings=warnings, **counts), skip
+        warnings = [*said, *found.doubts, *one_of_each(found.failures), *found.warnings]
+        reply = replies.Found(
+            matches=matches, files=found.files, asked=found.asked, summary=found.summary, warnings=warnings
         )
+        yield bounded_matches(reply, skip)
 
     def timeline(self, video: str, asked: Asked, every: float, start: float, end: float | None) -> Steps:
-        timeline = Timeline.of(self.root.item(video, asked.view), asked, every, start, end)
-        model, calls = self.lens.opened(), 0
-        with cached_answers(timeline, model.identity()) as answers:
-            for done in timeline.steps(model, answers):
-                calls += 1
-                yield done, len(timeline.seconds)
-            view = timeline.view(answers)
-        warnings = [view.summary(), *view.warnings()]
-        reply = replies.Spans(
-            spans=view.spans_by_title(), moments=len(timeline.seconds), asked=calls, warnings=warnings
+        plan = Timeline.of(self.root.item(video, asked.view), asked, every, start, end)
+        job = timeline(self.model, plan)
+        said = yield from _rising(job.steps())
+        view, calls = job.result()
+        warnings = [view.summary(), *said, *view.warnings()]
+        yield bounded_spans(
+            replies.Spans(spans=view.spans_by_title(), moments=len(plan.seconds), asked=calls, warnings=warnings)
         )
-        yield bounded_spans(reply)
 
     def _ask(self, task: str, items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
-        return self.lens.decide(compose(items, task, questions))
+        return self.model.decide(compose(items, task, questions))
 
 
 def _with_progress(pages: Iterator[Checked], done: int, files: int) -> Generator[tuple[int, int], None, Checked]:
@@ -144,3 +130,18 @@ def _with_progress(pages: Iterator[Checked], done: int, files: int) -> Generator
     for number, checked in enumerate(pages, 1):  # noqa: B007 (the last is returned)
         yield (done + 1, files) if files else (number, 0)
     return checked
+
+
+def _rising(steps: Generator[Progress]) -> Generator[tuple[int, int], None, list[str]]:
+    """Yield a job's progress as one count that rises through its stages. Returns what the steps had to say."""
+    said: list[str] = []
+    before = 0  # the earlier stages' steps
+    last = Progress(0, 0)
+    with closing(steps):
+        for step in steps:
+            said += [*step.warnings, *(step.notes if step.stage == ASKING else ())]
+            before += last.done if step.stage != last.stage else 0
+            last = step
+            if step.total:
+                yield before + step.done, before + step.total
+    return said

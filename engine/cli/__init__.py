@@ -20,6 +20,7 @@ from .deploy import deploy
 from .evaluate import evaluate
 from .find import find
 from .flag_order import InOrder
+from .label import label
 from .learn import learn
 from .links import links
 from .mcp import mcp
@@ -49,6 +50,7 @@ for command in (
     check,
     batch,
     find,
+    label,
     open_page,
     timeline,
     watch,

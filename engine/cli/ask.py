@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..client import Client
-from ..media.reading import check_readable
+from ..model import Model
 from ..protocol import InputError, MediaItem, Request, View
 from ..protocol.compose import compose
 from ..protocol.documents import read_request_file
@@ -16,8 +15,6 @@ from ..render.html import render
 from ..render.language import ENGLISH
 from ..render.maps import on_previews
 from ..render.table import result_table
-from ..runtime.settings import Settings
-from ..runtime.startup import check_files
 from .destinations import MAPS, check_outputs, write_text
 from .options import (
     AsJson,
@@ -30,7 +27,6 @@ from .options import (
     TypedQuestions,
     gather_media,
     gather_questions,
-    open_model,
     with_model,
 )
 from .output import print_json, print_table, print_warnings
@@ -39,7 +35,7 @@ from .patterns import expanded
 
 @with_model
 def ask(
-    source: Settings | Client,
+    model: Model,
     media: Annotated[
         list[str] | None, typer.Argument(help="Pictures, PDFs and videos. - is standard input.", show_default=False)
     ] = None,
@@ -66,17 +62,12 @@ def ask(
         raise InputError('--request holds the whole request, so give "page" in its media items.')
     asked = with_view(_request(gather_media(media, view, pages), task, question or [], questions, request), view)
     check_outputs([(explain, MAPS)], [questions, request, *map(Path, media)])
-    if show_prompt and isinstance(source, Settings):
-        check_files(source)
-        from ..runtime.loading import prompt_text
-
-        text = prompt_text(asked, source)
+    if show_prompt:
+        text = model.prompt_text(asked)
         print("\n".join(text.prefix + rest for rest in text.questions.values()), end="\n" * sys.stdout.isatty())
         return
-    if isinstance(source, Settings):
-        check_readable(asked)
-    model = open_model(source)
-    result = model.decide(asked, debias=debias, explain=explain is not None)
+    model.load([asked])
+    result = model.decide(asked.with_options(debias=debias, explain=explain is not None))
     print_warnings(result.warnings, model.warnings)
     if as_json:
         print_json(result.to_dict())

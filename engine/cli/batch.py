@@ -2,20 +2,18 @@
 
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..client import Client
-from ..jobs.asking import Asked
-from ..protocol import InputError, Message, ModelError, ModelUnavailable, View, joined
-from ..protocol.doubts import doubts_about
-from ..render.words import WarningTally
-from ..runtime.settings import Settings
-from .lazy_model import LazyModel
+from ..jobs.job import ASKING
+from ..model import Model
+from ..protocol import Asked, InputError, Message, ModelError, ModelUnavailable, View, joined, quote
+from ..protocol.files import JSON_LINES
+from ..store.lessons import TAUGHT
 from .options import (
     Debias,
     NoTiles,
@@ -27,17 +25,16 @@ from .options import (
     gather_questions,
     with_model,
 )
-from .output import print_warnings, reading_files, with_progress
+from .output import print_warnings, with_progress
 from .patterns import expanded
 
 if TYPE_CHECKING:
-    from ..jobs.batch.run import BatchRun
-    from ..jobs.batch.table import Table
+    from ..jobs.table.sheet_rows import SheetRows
 
 
 @with_model
 def batch(
-    source: Settings | Client,
+    model: Model,
     inputs: Annotated[list[str], typer.Argument(help="Files, folders, or .jsonl files of requests.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .csv or .jsonl file. One that is there is brought up to date.")
@@ -59,50 +56,60 @@ def batch(
     ] = None,
 ) -> None:
     """Ask the same questions about many files."""
-    from ..jobs.batch.command import updating
+
+    from ..jobs.table.sheet_rows import SheetRows
+    from ..sheets.sheet import locked, refusing
+    from ..upgrades.folders import homes_for
+    from ..upgrades.tables import open_sheet
 
     if workers and not ray:
         raise InputError("--workers needs --ray.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
-    with ExitStack() as stack:
-        model = LazyModel(source, stack, ray, workers)
-        table, run = stack.enter_context(updating(output, expanded(inputs), asked, model, pages, sample, reading_files))
-        print_warnings(doubts_about(asked.questions))
-        _fill(table, run, model, sample is not None)
+    if not output.name.lower().endswith((".csv", *JSON_LINES)):
+        raise InputError("The output {name} must end in .csv or .jsonl.", quote(output.name))
+    with locked(output), refusing(output), closing(open_sheet(output, homes=homes_for(output))) as sheet:
+        _fill(model, SheetRows(sheet, expanded(inputs), asked, pages, sample), output)
 
 
-def _fill(table: "Table", run: "BatchRun", model: LazyModel, is_sample: bool) -> None:
-    from ..jobs.batch.spec import other_dtype_warning
+def _fill(model: Model, rows: "SheetRows", output: Path) -> None:
+    from ..jobs.table.run import table
+    from ..sheets.spec import other_dtype_warning
 
-    first_error, answered, failed, warnings, times = None, 0, 0, WarningTally(), [time.monotonic()]
+    job = table(model, rows)
+    summary = job.result()
+    times: list[float] = []  # when the asking began, when its first row was done, and when its last was
+    has_dtype = False
     try:
-        with closing(run.steps(model.answer_each)) as steps:
-            for outcome, rows in with_progress(steps, run.left, count=lambda step: step[1]):
-                times[2:] = []
-                times.append(time.monotonic())
-                if isinstance(outcome, Exception):
-                    first_error, failed = first_error or outcome, failed + rows
-                else:
-                    if not answered:
-                        print_warnings(other_dtype_warning(table.batch.spec.dtype, outcome.jevlens.dtype))
-                    answered += rows
-                    warnings.add(outcome.warnings)
-                table.export_now_and_then()
+        with closing(job.steps()) as steps:
+            for step in with_progress(steps):
+                if step.stage == ASKING and (not times or summary.answered + summary.failed):
+                    times[2:] = []
+                    times.append(time.monotonic())
+                if summary.dtype and not has_dtype:
+                    has_dtype = True
+                    print_warnings(other_dtype_warning(rows.table.spec.dtype, summary.dtype))
     except ModelUnavailable as error:
+        if not times:
+            raise
         raise ModelUnavailable("{error} The rows so far are kept: run this again to go on.", error) from None
     except KeyboardInterrupt:
-        stopped = f"Stopped. The {answered:,} rows answered so far are kept in {table.path}: run this again to go on."
-        print(stopped, file=sys.stderr)
+        kept = f"The {summary.answered:,} rows answered so far are kept in {output}"
+        if times:
+            print(f"Stopped. {kept}: run this again to go on.", file=sys.stderr)
         raise
-    print_warnings(warnings.one_of_each(), [*model.warnings, *map(str, table.batch.doubts)])
-    done = f"{answered:,} answered, {failed:,} with an error, {run.done_before:,} done before"
-    print(f"{table.path}: {done}", file=sys.stderr)
-    if is_sample and run.passed_over and answered + failed:
-        is_warm = len(times) > 2  # the first row is slower, so it counts only if it is alone
-        start, asked = times[is_warm], answered + failed - is_warm
-        each = (times[-1] - start) / asked
-        left = timedelta(seconds=round(each * run.passed_over * (answered + failed) / max(1, run.sampled)))
-        print(f"The other {run.passed_over:,} files will take about {left}, at {each:.2g} s a row.", file=sys.stderr)
-    if run.has_only_errors():
-        kind = ModelError if isinstance(first_error, ModelError) else InputError
-        raise kind(joined([Message("Every file failed, and its row says why."), str(first_error or "")]))
+    print_warnings(summary.warnings.one_of_each(), [*model.warnings, *map(str, rows.table.doubts), TAUGHT])
+    done = f"{summary.answered:,} answered, {summary.failed:,} with an error, {rows.done_before:,} done before"
+    print(f"{output}: {done}", file=sys.stderr)
+    if rows.passed_over and len(times) > 1:
+        _print_estimate(rows, summary.answered + summary.failed, times)
+    if rows.has_only_errors():
+        kind = ModelError if isinstance(summary.first_error, ModelError) else InputError
+        raise kind(joined([Message("Every file failed, and its row says why."), str(summary.first_error or "")]))
+
+
+def _print_estimate(rows: "SheetRows", done: int, times: list[float]) -> None:
+    """Say how long the files outside the sample will take. The slow first row counts only if it is alone."""
+    is_warm = len(times) > 2 and done > 1
+    each = (times[-1] - times[is_warm]) / (done - is_warm)
+    left = timedelta(seconds=round(each * rows.passed_over * done / max(1, rows.sampled)))
+    print(f"The other {rows.passed_over:,} files will take about {left}, at {each:.2g} s a row.", file=sys.stderr)

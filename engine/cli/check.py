@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ..checking import Checked, check_items, passing_among
-from ..client import Client
-from ..jobs.asking import Asked, Failure, attempt
+from ..jobs.check import Checked, check_items, passing_among
 from ..media.folders import media_in
 from ..media.reading import check_readable, preview
-from ..protocol import InputError, MediaItem, Question, Result, View, quote
+from ..model import Model
+from ..protocol import Asked, Failure, InputError, MediaItem, Question, Result, View, attempt, quote
 from ..protocol.checks import Statements
 from ..protocol.views import split_page, with_page
 from ..render.checks import FileCheck, checks_json, failures_first, junit_xml, narrow_passes, tally
@@ -22,10 +21,9 @@ from ..render.html import data_uri, render
 from ..render.language import ENGLISH
 from ..render.table import plain
 from ..render.words import one_of_each
-from ..runtime.settings import Settings
 from .destinations import CHECKS_REPORT, JUNIT, check_outputs, write_text
 from .flag_order import TYPED, check_one_each
-from .options import AsJson, NoTiles, PagesText, RegionText, Task, gather_media, open_model, with_model
+from .options import AsJson, NoTiles, PagesText, RegionText, Task, gather_media, with_model
 from .output import print_json, print_warnings
 from .patterns import expanded
 
@@ -37,7 +35,7 @@ NamedFile = tuple[str, MediaItem]
 
 @with_model
 def check(
-    source: Settings | Client,
+    model: Model,
     media: Annotated[list[str], typer.Argument(help="Files or folders, checked one by one. - is standard input.")],
     yes: Annotated[list[str] | None, typer.Option(metavar="STATEMENT", help="Repeatable: it must be true.")] = None,
     no: Annotated[list[str] | None, typer.Option(metavar="STATEMENT", help="Repeatable: it must be false.")] = None,
@@ -66,9 +64,8 @@ def check(
     check_outputs([(junit, JUNIT), (report, CHECKS_REPORT)], list(map(Path, [*dict(files), *(unlike or ())])))
     for item in others:
         check_readable(asked.about(item))
-    if isinstance(source, Settings):
-        _check_one_is_readable([asked.about(item) for _, item in files])
-    model, checks, outcomes = open_model(source), [], []
+    model.load(asked.about(item) for _, item in files)
+    checks, outcomes = [], []
 
     def ask(items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
         return model.decide(replace(asked, questions=questions).about(*items))
@@ -112,12 +109,6 @@ def _files(given: list[str], view: View, pages: str | None) -> list[NamedFile]:
         for name in dict.fromkeys(names)
         for item in gather_media([name], view, pages)
     ]
-
-
-def _check_one_is_readable(requests: list[Any]) -> None:
-    """Or else the model would be loaded for nothing."""
-    if all(attempt(partial(check_readable, request)) for request in requests):
-        check_readable(requests[0])
 
 
 def _checked(name: str, item: MediaItem, outcome: Checked | Failure, with_picture: bool) -> FileCheck:

@@ -19,13 +19,14 @@ def deploy(
     private: Annotated[bool, typer.Option("--private", help="Make a new Space private.")] = False,
 ) -> None:
     """Publish the page and the API as a Hugging Face Space. The model's options become its defaults."""
-    from ..jobs import deploy as job
 
-    job.check_name(space)
+    from .space import check_name, publish, write_bundle
+
+    check_name(space)
     chosen = asdict(settings).items() - asdict(Settings()).items()
     defaults = {f"JEVLENS_{name.upper()}": str(value) for name, value in sorted(chosen)}
     if dry_run:
-        job.write_bundle(dry_run, defaults)
+        write_bundle(dry_run, defaults)
         print(f"The files of {space} are in {dry_run}. Nothing was uploaded.")
     else:
-        print(f"Published at {job.publish(space, defaults, hardware, private)}. It takes some minutes to build.")
+        print(f"Published at {publish(space, defaults, hardware, private)}. It takes some minutes to build.")

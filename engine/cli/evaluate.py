@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ..client import Client
-from ..protocol import View
+from ..model import Model
+from ..protocol import Asked, View
 from ..render.html import render
 from ..render.language import ENGLISH
-from ..runtime.settings import Settings
 from .destinations import CALIBRATION, EVALUATION_REPORT, TRAINING_ROWS, check_outputs, write_text
 from .options import (
     AsJson,
@@ -20,7 +19,6 @@ from .options import (
     Task,
     TypedQuestions,
     gather_questions,
-    open_model,
     with_model,
 )
 from .output import print_json, print_table, print_warnings, with_progress
@@ -28,7 +26,7 @@ from .output import print_json, print_table, print_warnings, with_progress
 
 @with_model
 def evaluate(
-    source: Settings | Client,
+    model: Model,
     labels: Annotated[Path, typer.Argument(help="OneJev's rows in a .jsonl file, or a spreadsheet.")],
     media_root: LabelsRoot = None,
     task: Task = "",
@@ -43,27 +41,21 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure the model against labels, and find a safe threshold."""
-    from ..jobs.evaluation import training
-    from ..jobs.evaluation.labels import Finder
-    from ..jobs.evaluation.reading import read_labels
-    from ..jobs.evaluation.report import Evaluation, calibration_json, check_target
+    from ..exports import training
+    from ..jobs.evaluation import run
+    from ..jobs.evaluation.report import calibration_json
     from ..render.evaluation import EvaluationView
+    from ..upgrades.labels import open_label_set
 
-    check_target(target)
-    find = Finder.for_labels(labels, media_root)
-    view = View.of(region, tiles=not no_tiles)
-    job = Evaluation(read_labels(labels, find, task, gather_questions(question, questions), view))
-    check_outputs(
-        [(report, EVALUATION_REPORT), (fit, CALIBRATION), (export_training, TRAINING_ROWS)], [labels, questions]
-    )
-    if export_training:
-        print_warnings(training.export_training(job.labels, export_training))
-    model = open_model(source)
-    identity = model.identity()
-    for _ in with_progress(job.steps(model), len(job.labels.cases)):
-        pass
-    found = job.report(identity, target, fit is not None)
-    shown = EvaluationView(found, job.thumbnails(found) if report else {})
+    asked = Asked(task, gather_questions(question, questions), view=View.of(region, tiles=not no_tiles))
+    with open_label_set(labels, media_root, asked) as label_set:
+        job = run.evaluate(model, label_set, target, fit is not None)
+        outputs = [(report, EVALUATION_REPORT), (fit, CALIBRATION), (export_training, TRAINING_ROWS)]
+        check_outputs(outputs, [labels, questions])
+        if export_training:
+            print_warnings(training.export_training(label_set, export_training))
+        found, grading = job.run(with_progress)
+        shown = EvaluationView(found, grading.thumbnails(found) if report else {})
     print_warnings(found["warnings"], model.warnings)
     if as_json:
         print_json(found)

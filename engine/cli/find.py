@@ -9,14 +9,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..client import Client
 from ..media.opening import other_format
 from ..media.sources import head_of_source, is_media
-from ..protocol import InputError, Message, joined, quote
+from ..model import Model
+from ..protocol import InputError, joined, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.views import split_page
-from ..runtime.settings import Settings
-from .flag_order import ORDER, wanted_in
+from .flag_order import ORDER, naming_the_flags, wanted_in
 from .options import AsJson, Task, with_model
 from .output import print_json
 from .patterns import expanded
@@ -24,7 +23,7 @@ from .patterns import expanded
 
 @with_model
 def find(
-    source: Settings | Client,
+    model: Model,
     results: Annotated[
         list[str], typer.Argument(metavar="INPUT...", help="Folders, pictures and PDFs; or a batch's .csv or .jsonl.")
     ],
@@ -55,39 +54,40 @@ def find(
     context: typer.Context,
 ) -> None:
     """Print the pictures and pages that match, best first. On a batch's table it loads no model."""
-    from ..jobs import finding
     from .find_outputs import Outputs
-    from .find_search import Findings, search_files
+    from .find_search import search_files, search_table
 
-    conditions = {"question": question, "unwanted": unwanted, "above": above, "below": below, "option": option}
-    wanted, outputs = wanted_in(context.meta[ORDER], conditions), Outputs(copy_to, link_to, xmp, pdf, report)
+    flags = {"question": question, "unwanted": unwanted, "above": above, "below": below, "option": option}
+    wanted = wanted_in(context.meta[ORDER], flags)
+    outputs = Outputs(copy_to, link_to, xmp, pdf, report)
     results = outputs.without_own(expanded(results))
     outputs.check(results)
-    if _is_a_table(results):
-        matches, files = finding.find(Path(results[0]), wanted)
-        found = Findings(matches[:limit], files, 0, Message("{count:,} of {total:,} match.", len(matches), files))
-    else:
-        found = search_files(source, results, wanted, task, limit, asks_all, index_model, outputs.leaving_out(results))
+    with naming_the_flags():
+        if _is_a_table(results):
+            found, last_words, is_stopped = search_table(Path(results[0]), wanted, limit)
+        else:
+            options = {"task": task, "limit": limit, "asks_all": asks_all, "index_model": index_model}
+            found, last_words, is_stopped = search_files(model, results, outputs.leaving_out(results), wanted, options)
     if as_json:
         rows = [
-            {"file": _as_text(match.found.name), "p": match.p} | ({"each": match.each} if len(wanted) > 1 else {})
+            {"file": _as_text(match.file), "p": match.p} | ({"each": match.each} if len(wanted) > 1 else {})
             for match in found.matches
         ]
         print_json({"matches": rows, "files": found.files, "asked": found.asked})
     else:
-        _print_names([match.found.name for match in found.matches], b"\0" if null else os.linesep.encode())
+        _print_names([match.file for match in found.matches], b"\0" if null else os.linesep.encode())
     try:
-        failures = [] if found.is_stopped else outputs.write(found, wanted)
+        failures = [] if is_stopped else outputs.write(found, wanted)
     except KeyboardInterrupt:
         print("Stopped before all was copied or written. Run this again to finish.", file=sys.stderr)
         raise
-    for line in found.last_words:
+    for line in last_words:
         print(line, file=sys.stderr)
-    if found.is_stopped:
+    if is_stopped:
         raise KeyboardInterrupt
     if failures:
-        none_is_there = not any(os.path.lexists(match.found.path) for match in found.matches)
-        advice = "A table from the page must lie in its folder of pictures." if none_is_there else ""
+        none_is_there = not any(os.path.lexists(match.picture.path) for match in found.matches)
+        advice = "If the pictures have moved, run this in their folder." if none_is_there else ""
         raise InputError(joined([*failures, advice]))
 
 

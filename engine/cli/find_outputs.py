@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..jobs.matches.outputs import Tally, gallery, place_files, tag_files, write_pdf
-from ..jobs.matches.sidecars import checked_keyword
-from ..jobs.search.conditions import Wanted
+from ..exports.matches import ExportTally, gallery, place_files, tag_files, write_pdf
+from ..exports.sidecars import checked_keyword
+from ..jobs.conditions import Condition
+from ..jobs.findings import Findings
 from ..protocol import InputError, quote
 from ..render.html import render
 from ..render.language import ENGLISH
 from .destinations import MATCHES_PDF, MATCHES_REPORT, check_folder, check_outputs, write_text
-from .find_search import Findings
 
 log = logging.getLogger("jevlens")
 
@@ -46,7 +46,7 @@ class Outputs:
         outputs = [path for path in outputs if not any(one.is_relative_to(path) for one in searched)]
         return lambda file: not any((file.parent.resolve() / file.name).is_relative_to(path) for path in outputs)
 
-    def write(self, found: Findings, wanted: Sequence[Wanted]) -> list[str]:
+    def write(self, found: Findings, wanted: Sequence[Condition]) -> list[str]:
         """Returns what failed. Whatever does, the other outputs are still made."""
         failures: list[str] = []
         placed: list[Path] = []
@@ -100,13 +100,13 @@ def _gather(found: Findings, path: Path) -> None:
     _check_done(tally, "page", "pages")
 
 
-def _report(found: Findings, wanted: Sequence[Wanted], path: Path) -> None:
+def _report(found: Findings, wanted: Sequence[Condition], path: Path) -> None:
     check_outputs([(path, MATCHES_REPORT)], [])
-    title = " · ".join(f"Not: {one.question}" if one.is_not else one.question for one in wanted)
+    title = " · ".join(f"Not: {one.question}" if one.is_not else str(one.question) for one in wanted)
     write_text(path, render("document.matches", ENGLISH, title, found.summary, found.doubts, gallery(found.matches)))
 
 
-def _check_done(tally: Tally, one: str, several: str) -> None:
+def _check_done(tally: ExportTally, one: str, several: str) -> None:
     if tally.failed:
         raise InputError(
             "{count:,} {things} failed, as the warnings say.", tally.failed, one if tally.failed == 1 else several

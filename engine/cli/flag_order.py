@@ -1,6 +1,7 @@
 """What goes by the order of a command's arguments, which a parser does not keep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from typer.core import TyperCommand
 from ..protocol import InputError, quote
 
 if TYPE_CHECKING:
-    from ..jobs.search.conditions import Wanted
+    from ..jobs.conditions import Condition
 
 ORDER, TYPED = "order of the flags", "arguments as typed"
 
@@ -32,9 +33,9 @@ def check_one_each(flag: str, typed: Sequence[str]) -> None:
             )
 
 
-def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) -> list["Wanted"]:
+def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) -> list["Condition"]:
     """For `find`. `values` has all that each of its five flags was given, by the names that `order` has."""
-    from ..jobs.search.conditions import Wanted
+    from ..jobs.conditions import Condition
 
     remaining = {name: iter(given or ()) for name, given in values.items()}
     flags = [(name, next(remaining[name])) for name in order if name in remaining]
@@ -43,12 +44,23 @@ def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) 
         raise InputError('Say what to find, as in: -q "A dog is on a sofa"')
     if len(questions) == 1:  # then its condition may stand anywhere
         flags.sort(key=lambda flag: flag not in questions)
-    wanted: list[Wanted] = []
+    wanted: list[Condition] = []
     for name, value in flags:
         if name in ("question", "unwanted"):
-            wanted.append(Wanted(value, is_not=name == "unwanted"))
+            wanted.append(Condition(value, is_not=name == "unwanted"))
         elif wanted:
             wanted[-1] = replace(wanted[-1], **{name: value})
         else:
             raise InputError("With several questions, --is, --above and --below go after the one that they are for.")
     return wanted
+
+
+@contextmanager
+def naming_the_flags() -> Iterator[None]:
+    """Say how `find` is given a condition, where a question needs one."""
+    from ..jobs.conditions import NeedsOption
+
+    try:
+        yield
+    except NeedsOption as error:
+        raise InputError("{error} Give it after the question, with --is, --above or --below.", error) from None

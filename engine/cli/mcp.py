@@ -1,24 +1,20 @@
 """`jevlens mcp`"""
 
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..client import Client
-from ..lens import LazyLens
+from ..model import Model
 from ..protocol import InputError, quote
-from ..runtime.settings import Settings
-from ..runtime.startup import check_files
-from .options import open_model, with_model
+from .options import with_model
 
 
 @with_model
 def mcp(
-    source: Settings | Client,
+    model: Model,
     media_root: Annotated[
         Path, typer.Option(envvar="JEVLENS_MEDIA_ROOT", help="The only folder whose files an agent may ask about.")
     ] = Path(),
@@ -29,9 +25,8 @@ def mcp(
         raise InputError("--media-root {media_root} is not a folder.", quote(media_root, 200))
     if not find_spec("mcp") or not find_spec("mcp.server.mcpserver"):
         raise InputError('This needs the MCP SDK. Install it with: pip install "mcp>=2,<3"')
-    if isinstance(source, Settings):
-        check_files(source)
+    model.check()
     from ..agent.server import create_server
 
-    with closing(LazyLens(partial(open_model, source))) as lens, suppress(KeyboardInterrupt):
-        create_server(lens, root).run()
+    with suppress(KeyboardInterrupt):
+        create_server(model, root).run()

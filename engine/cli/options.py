@@ -2,29 +2,30 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
-from functools import wraps
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial, wraps
 from inspect import Parameter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from ..client import Client
+from ..client.connection import Connection
+from ..client.server_model import ServerModel
 from ..media.reading import with_pages
 from ..media.sources import media_item
+from ..model import Model
 from ..protocol import InputError, MediaItem, Message, Pages, Question, View, limits
 from ..protocol.compose import read_questions
 from ..protocol.documents import read_question_file
+from ..runtime.lazy_model import LazyModel, load_quickly
 from ..runtime.settings import Settings
-from ..runtime.startup import check_files, loading_quickly
-
-if TYPE_CHECKING:
-    from ..runtime.engine import Engine
 
 SERVER_OPTIONS = {
-    "server": Option(help="Use the running `jevlens serve` at this address, and load no model."),
+    "server": Option(help="Use the System One server at this address, such as `jevlens serve`, and load no model."),
     "api_key": Option(help="That server's key."),
 }
 MODEL_OPTIONS = {
@@ -44,7 +45,7 @@ MODEL_OPTIONS = {
 
 PIPED = Message("standard input")
 
-Build = Callable[[Any, dict[str, Any]], Any]
+BuildArgument = Callable[[Any, dict[str, Any]], Any]
 Debias = Annotated[
     int,
     Option(envvar="JEVLENS_DEBIAS", min=1, help="Average over this many rotations of each question's options."),
@@ -98,7 +99,9 @@ def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, 
     return from_file | more
 
 
-def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Callable[..., Any]:
+def with_options(
+    options: Mapping[str, Any], build: BuildArgument, *classes: type, typed_only: Collection[str] = ()
+) -> Callable[..., Any]:
     """Replace a command's first parameter with a flag and a JEVLENS_* variable for each of `options`.
 
     Their types and defaults are those that the classes take. `build` makes the parameter from their values.
@@ -106,7 +109,7 @@ def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Ca
     known = {name: field for kind in classes for name, field in inspect.signature(kind).parameters.items()}
     added = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
     for name, option in options.items():
-        option.envvar = f"JEVLENS_{name.upper()}"
+        option.envvar = None if name in typed_only else f"JEVLENS_{name.upper()}"
         annotation = Annotated[known[name].annotation, option]  # type: ignore[valid-type]
         added.append(Parameter(name, Parameter.KEYWORD_ONLY, default=known[name].default, annotation=annotation))
 
@@ -125,33 +128,46 @@ def with_options(options: Mapping[str, Any], build: Build, *classes: type) -> Ca
     return decorate
 
 
-def open_model(source: Settings | Client) -> "Engine | Client":
-    if isinstance(source, Client):
-        return source
-    check_files(source)
-    with loading_quickly(source):
-        from ..runtime.engine import Engine
-
-        return Engine.from_settings(source)
+def typed_flags(context: Any) -> list[str]:
+    """Return the parameters that were given on the command line, and not by a variable."""
+    return [name for name in context.params if context.get_parameter_source(name).name == "COMMANDLINE"]
 
 
-def _settings_or_client(context: Any, given: dict[str, Any]) -> Settings | Client:
-    """Only flags are refused. A variable such as JEVLENS_MODEL may well be meant for the server."""
-    typed = [name for name in context.params if context.get_parameter_source(name).name == "COMMANDLINE"]
-    server, key = given.pop("server"), given.pop("api_key")
-    if not server:
-        if "api_key" in typed:
-            raise InputError("--api-key goes with --server.")
-        return Settings(**given)
-    for name in typed:
-        if name in (*MODEL_OPTIONS, "show_prompt", "ray", "workers"):
+def check_no_local_flags(context: Any, flags: Collection[str]) -> None:
+    """Refuse a local model's flags beside --server. A variable such as JEVLENS_MODEL may be meant for that server."""
+    for name in typed_flags(context):
+        if name in flags:
             raise InputError(
                 "--{flag} is only for a local model, and a server has its own. "
                 'Leave it out, or give --server "" to use a local model.',
                 name.replace("_", "-"),
             )
-    return Client(server, key)
+
+
+@dataclass
+class ServerFlags:
+    server: str | None = None
+    api_key: str | None = None
+
+
+def _model(context: Any, given: dict[str, Any]) -> Model:
+    """Return the model that the flags name. Nothing is loaded or sent until the command needs it."""
+    server = given.pop("server")
+    key = given.pop("api_key")
+    if server:
+        check_no_local_flags(context, (*MODEL_OPTIONS, "show_prompt", "ray", "workers"))
+        return ServerModel(Connection(server, key))
+    if "api_key" in typed_flags(context):
+        raise InputError("--api-key goes with --server.")
+    if context.params.get("ray"):
+        from ..cluster.ray_model import RayModel
+
+        on_ray = partial(RayModel.start, context.params["ray"], context.params["workers"])
+        return context.with_resource(closing(LazyModel(Settings(**given), on_ray)))
+    if context.command.name == "learn":  # it starts from the plain model's answers
+        given["lessons"] = None
+    return LazyModel(Settings(**given), load_quickly)
 
 
 with_settings = with_options(MODEL_OPTIONS, lambda context, given: Settings(**given), Settings)
-with_model = with_options(SERVER_OPTIONS | MODEL_OPTIONS, _settings_or_client, Settings, Client)
+with_model = with_options(SERVER_OPTIONS | MODEL_OPTIONS, _model, Settings, ServerFlags)

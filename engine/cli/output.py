@@ -1,21 +1,22 @@
 """Results on standard output and in files; progress and warnings on standard error."""
 
 import json
+import logging
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-Step = TypeVar("Step")
-FIRST_LINE_SECONDS, LINE_SECONDS = (
-    2.0,
-    60.0,
-)  # in a log, the wait between lines of progress doubles from one to the other
+from ..api.progress import is_watched, with_bars
+from ..jobs.job import ASKING, Progress
+
+# In a log, the wait between lines of progress doubles from the first to the second.
+FIRST_LINE_SECONDS, LINE_SECONDS = 2.0, 60.0
+
+log = logging.getLogger("jevlens")
 
 
 def print_json(value: Any) -> None:
@@ -33,29 +34,25 @@ def print_warnings(warnings: Iterable[str], said_while_loading: Collection[str] 
             print(f"Warning: {warning}", file=sys.stderr)
 
 
-def reading_files(files: Sequence[str]) -> Iterable[str]:
-    return with_progress(files, len(files), "Reading files", is_brief=True)
+def with_progress(steps: Iterable[Progress], describe: Callable[[Progress], str] | None = None) -> Iterator[Progress]:
+    """Pass a job's steps on. Their notes are printed, with a bar on a terminal and elsewhere a line now and then.
 
-
-def with_progress(
-    steps: Iterable[Step],
-    total: int,
-    title: str = "",
-    count: Callable[[Step], int] | None = None,
-    is_brief: bool = False,
-) -> Iterator[Step]:
-    """A bar on a terminal, and elsewhere a line now and then. One that `is_brief` leaves no bar behind."""
-    console, done, start = Console(stderr=True), 0, time.monotonic()
-    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-    options: dict[str, Any] = {"speed_estimate_period": 600, "refresh_per_second": 2, "redirect_stdout": False}
-    progress, due = Progress(*columns, console=console, transient=is_brief, **options), FIRST_LINE_SECONDS
-    with progress if console.is_terminal and total else nullcontext():
-        task = progress.add_task("", total=total)
-        for step in steps:
-            yield step
-            done, spent = min(total, done + (count(step) if count else 1)), time.monotonic() - start
-            if console.is_terminal:
-                progress.update(task, completed=done)
-            elif spent >= due and done < total:
-                due, left = spent + min(spent, LINE_SECONDS), timedelta(seconds=round(spent / done * (total - done)))
-                print(f"{title} {done:,}/{total:,}, about {left} left".lstrip(), file=sys.stderr, flush=True)
+    A caller that shows the asking itself on a terminal gives `describe`, which words that stage's line."""
+    first = None  # of the present stage
+    began = due = 0.0
+    for step in with_bars(steps, but_for=ASKING if describe else None):
+        for note in step.notes:
+            log.info("%s", note)
+        print_warnings(step.warnings)
+        if first is None or first.stage != step.stage:
+            first = step
+            began = time.monotonic()
+            due = FIRST_LINE_SECONDS
+        spent = time.monotonic() - began
+        if spent >= due and first.done < step.done < step.total and not is_watched():
+            due = spent + min(spent, LINE_SECONDS)
+            left = timedelta(seconds=round(spent / (step.done - first.done) * (step.total - step.done)))
+            title = "" if step.stage == ASKING else f"{step.stage} "
+            line = f"{title}{step.done:,}/{step.total:,}, about {left} left"
+            print(describe(step) if describe and step.stage == ASKING else line, file=sys.stderr, flush=True)
+        yield step

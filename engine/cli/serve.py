@@ -1,18 +1,23 @@
 """`jevlens serve`"""
 
 import secrets
+import sys
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from typer import Option
 
+from ..client.connection import Connection
+from ..client.server_model import ServerModel
+from ..model import Model, missing_abilities
 from ..protocol import InputError
+from ..runtime.lazy_model import load_quickly
 from ..runtime.settings import Settings, gpu_is_rationed
 from ..server.options import ServerOptions
 from ..server.preflight import check_can_serve
-from .options import MODEL_OPTIONS, open_model, with_options
+from .options import MODEL_OPTIONS, check_no_local_flags, typed_flags, with_options
 from .output import print_warnings
 
 ENGINE_OPTIONS = MODEL_OPTIONS | {
@@ -40,7 +45,34 @@ OPTIONS = {
 }
 
 
-with_server_options = with_options(OPTIONS | ENGINE_OPTIONS, lambda context, given: given, Settings, ServerOptions)
+ELSEWHERE_OPTIONS = {
+    "server": Option(metavar="URL", help="Load no model, and use the System One server at this address."),
+    "server_key": Option(help="That server's key."),
+}
+
+
+@dataclass
+class ElsewhereFlags:
+    server: str | None = None
+    server_key: str | None = None
+
+
+def _checked(context: Any, given: dict[str, Any]) -> dict[str, Any]:
+    if given["server"]:
+        check_no_local_flags(context, ENGINE_OPTIONS)
+    elif "server_key" in typed_flags(context):
+        raise InputError("--server-key goes with --server.")
+    return given
+
+
+with_server_options = with_options(
+    OPTIONS | ELSEWHERE_OPTIONS | ENGINE_OPTIONS,
+    _checked,
+    Settings,
+    ServerOptions,
+    ElsewhereFlags,
+    typed_only=["server"],  # JEVLENS_SERVER usually names this very server, for the other commands
+)
 
 
 @with_server_options
@@ -50,8 +82,8 @@ def serve(given: dict[str, Any]) -> None:
 
 
 def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
-    from ..jobs.batch.opened import OpenedBatch
-    from ..jobs.batch.spec import other_dtype_warning
+    from ..server.browser.jobs.opened import open_for_page
+    from ..sheets.spec import other_dtype_warning
 
     given["work_ahead"] &= not gpu_is_rationed()
     options = ServerOptions(**{name: given[name] for name in OPTIONS})
@@ -61,18 +93,16 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
     if made_key:
         options = replace(options, api_key=made_key)
     check_can_serve(options)
-    opened = OpenedBatch(table_or_folder, options.data_folder) if table_or_folder else None
-    if gpu_is_rationed():
-        from ..page.zerogpu import on_zero_gpu  # before the model loads
-    began_in = opened.view.batch.first_dtype if opened else ""
-    engine: Any = open_model(Settings(**{name: given[name] for name in ENGINE_OPTIONS}).going_on_in(began_in))
-    print_warnings(other_dtype_warning(began_in, engine.dtype))
-    if gpu_is_rationed():
-        engine.compute_through(on_zero_gpu)
-
+    opened = open_for_page(table_or_folder, options.data_folder) if table_or_folder else None
+    began_in = opened.view.table.first_dtype if opened else ""
+    model = _model_elsewhere(given) if given["server"] else _model_here(given, began_in)
+    if model.dtype:
+        print_warnings(other_dtype_warning(began_in, model.dtype))
+    if options.ui and (left_out := missing_abilities(model)):
+        print(left_out, file=sys.stderr)
     from ..page.launch import announcement, running
 
-    with suppress(KeyboardInterrupt), running(engine, options, opened) as server:
+    with suppress(KeyboardInterrupt), running(model, options, opened) as server:
         if options.share:
             print(announcement(server.share_url))
         if made_key:
@@ -80,3 +110,22 @@ def run_server(given: dict[str, Any], table_or_folder: Path | None) -> None:
             print("That is also the API key. To keep one from start to start, give --api-key.")
         print(f"JevLens is at {server.url} (Ctrl+C stops it)", flush=True)
         server.service.serve()
+
+
+def _model_elsewhere(given: dict[str, Any]) -> Model:
+    """Return the model of another server, which must stay the same one for as long as this server runs."""
+    model = ServerModel(Connection(given["server"], given["server_key"], is_behind_page=True)).pinned()
+    model.identity()
+    return model
+
+
+def _model_here(given: dict[str, Any], preferred_dtype: str) -> Model:
+    settings = Settings(**{name: given[name] for name in ENGINE_OPTIONS}).preferring_dtype(preferred_dtype)
+    if not gpu_is_rationed():
+        return load_quickly(settings)
+    from ..page.zerogpu import as_gpu_function  # before the model loads
+
+    loaded: Any = load_quickly(settings)
+    from ..runtime.zero_gpu import ZeroGpuModel
+
+    return ZeroGpuModel(loaded, as_gpu_function)

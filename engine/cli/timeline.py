@@ -1,17 +1,16 @@
 """`jevlens timeline`"""
 
 import sys
-from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ..client import Client
-from ..protocol import Message, ModelError, View, joined, message_of
+from ..model import Model
+from ..protocol import Asked, Message, ModelError, View, joined, message_of
+from ..protocol.views import parse_time
 from ..render.html import render
 from ..render.language import ENGLISH
-from ..runtime.settings import Settings
 from .destinations import TIMELINE_CSV, TIMELINE_REPORT, check_outputs, write_text
 from .options import (
     AsJson,
@@ -23,19 +22,14 @@ from .options import (
     TypedQuestions,
     gather_media,
     gather_questions,
-    open_model,
     with_model,
 )
 from .output import print_json, print_table, print_warnings, with_progress
 
-if TYPE_CHECKING:
-    from ..jobs.timeline import Timeline
-    from ..jobs.timeline_answers import TimelineAnswers
-
 
 @with_model
 def timeline(
-    source: Settings | Client,
+    model: Model,
     video: Annotated[Path, typer.Argument(help="A video file.")],
     task: Task = "",
     question: TypedQuestions = None,
@@ -54,48 +48,38 @@ def timeline(
     as_json: AsJson = False,
 ) -> None:
     """Find the seconds of a video in which a statement holds."""
-    from ..jobs.asking import Asked
-    from ..jobs.timeline import Timeline, parse_time
-    from ..jobs.timeline_cache import cached_answers
+    from ..jobs.timeline import run
+    from ..jobs.timeline.moments import Timeline
 
     asked = Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
     (item,) = gather_media([str(video)], asked.view, None)
-    job = Timeline.of(item, asked, every, parse_time(start), None if end is None else parse_time(end), asks_all)
+    plan = Timeline.of(item, asked, every, parse_time(start), None if end is None else parse_time(end), asks_all)
     check_outputs([(output, TIMELINE_CSV), (report, TIMELINE_REPORT)], [video, questions])
-    model = open_model(source)
-    identity = model.identity()
-    with cached_answers(job, identity) as answers:
-        try:
-            calls = _ask(job, model, answers)
-        except (ModelError, KeyboardInterrupt) as error:
-            view = job.view(answers)
-            if output and not output.exists():  # an earlier run's whole table is worth more than this part
-                write_text(output, view.csv(asked.questions))
-            kept = Message(
-                "It is unfinished, at {done} of {total} moments. The answers are kept: run this again to go on.",
-                sum(moment.is_row for moment in view.moments),
-                len(job.seconds),
-            )
-            if isinstance(error, ModelError):
-                raise type(error)(joined([message_of(error), kept])) from None
-            print(f"Stopped. {kept}", file=sys.stderr)
-            raise
-        view = job.view(answers)
+    name = model.name
+    job = run.timeline(model, plan)
+    try:
+        view, calls = job.run(with_progress)
+    except (ModelError, KeyboardInterrupt) as error:
+        view = job.result().view
+        if output and not output.exists():  # an earlier run's whole table is worth more than this part
+            write_text(output, view.csv(asked.questions))
+        kept = Message(
+            "It is unfinished, at {done} of {total} moments. The answers are kept: run this again to go on.",
+            sum(moment.is_row for moment in view.moments),
+            len(plan.seconds),
+        )
+        if isinstance(error, ModelError):
+            raise type(error)(joined([message_of(error), kept])) from None
+        print(f"Stopped. {kept}", file=sys.stderr)
+        raise
     write_text(output, view.csv(asked.questions))
     print_warnings(view.warnings(), model.warnings)
     if as_json:
-        print_json({"spans": view.spans_by_title(), "moments": len(job.seconds), "asked": calls})
+        print_json({"spans": view.spans_by_title(), "moments": len(plan.seconds), "asked": calls})
     else:
         print_table(view.table())
     has_skipped = not all(moment.is_asked for moment in view.moments)
     print(view.summary(), *(["--all asks about each."] if has_skipped else []), file=sys.stderr)
     if report:
-        title = f"{video.name} · {identity['model']}"
-        write_text(report, render("document.timeline", ENGLISH, title, view, job.pictures_of_spans(view)))
-
-
-def _ask(job: "Timeline", model: Any, answers: "TimelineAnswers") -> int:
-    """Returns how many frames the model was given."""
-    before = sum(moment.is_row for moment in job.view(answers).moments)
-    steps = (after - done for done, after in pairwise(chain([before], job.steps(model, answers))))
-    return sum(1 for _ in with_progress(steps, len(job.seconds) - before, count=int))
+        title = f"{video.name} · {name}"
+        write_text(report, render("document.timeline", ENGLISH, title, view, plan.pictures_of_spans(view)))

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from ..client import Client
-from ..protocol import InputError, View, quote
-from ..protocol.doubts import doubts_about
-from ..runtime.settings import Settings
+from ..model import Model
+from ..protocol import Asked, InputError, View, quote
+from ..protocol.views import parse_time
 from .destinations import check_folder
-from .options import Debias, QuestionFile, RegionText, Task, TypedQuestions, gather_questions, open_model, with_model
+from .options import Debias, QuestionFile, RegionText, Task, TypedQuestions, gather_questions, with_model
 from .output import print_warnings
 
 if TYPE_CHECKING:
-    from ..jobs.watch.watching import Watch
+    from ..jobs.watch.watch import Watch
 
 UNITS = {"h": 3600, "m": 60, "s": 1}
 PART = r"(\d{1,7}(?:\.\d+)?)\s*(h|hours?|m|min|minutes?|s|sec|seconds?)\s*"
@@ -28,7 +27,7 @@ PART = r"(\d{1,7}(?:\.\d+)?)\s*(h|hours?|m|min|minutes?|s|sec|seconds?)\s*"
 
 @with_model
 def watch(
-    model_source: Settings | Client,
+    model: Model,
     source: Annotated[
         str,
         typer.Argument(
@@ -58,21 +57,17 @@ def watch(
     context: typer.Context,
 ) -> None:
     """Print a JSON line, and tell others, whenever the answer about a camera's picture changes."""
-    from ..jobs.asking import Asked
-    from ..jobs.watch.alerts import Alerts
-    from ..jobs.watch.home_assistant import HomeAssistant
-    from ..jobs.watch.watching import Watch
+    from ..exports.alerts import Alerts
+    from ..exports.home_assistant import HomeAssistant
+    from ..jobs.watch.watch import watch
     from ..media.cameras.sources import Source
 
     if context.args:
         raise InputError("watch takes one source. Put each question in quotes, and repeat --notify for each address.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region))
-    asked.check()
-    if _seconds(every, "--every") < 0.01:
-        raise InputError("--every must be 0.01 seconds or more.")
     camera = Source.of(source, _seconds(every, "--every"), pictures)
     patience = None if frozen_after is None else _seconds(frozen_after, "--frozen-after") or math.inf
-    job = Watch(camera, name or camera.name, asked, _seconds(hold, "--for"), patience)
+    job = watch(model, camera, asked, name, _seconds(hold, "--for"), patience)
     receivers: list[Any] = [Alerts(address, number) for number, address in enumerate(notify or (), 1)]
     if mqtt:
         receivers.append(HomeAssistant(mqtt, job.name, name or camera.identity, job.sensors))
@@ -80,12 +75,7 @@ def watch(
         check_folder(pictures)
         if camera.identity == str(pictures.resolve()):
             raise InputError("--pictures is the folder that is watched. Name another.")
-    job.check_recording()
-    print_warnings(doubts_about(asked.questions))
-    model = open_model(model_source)
-    model.identity()  # a server that is not there, or refuses the key, is a slip and no outage
-    if isinstance(model_source, Settings) and (lessons := model.lessons()):
-        print_warnings(lessons.doubts_about(asked.questions.values()))
+    print_warnings(job.start())
     with ExitStack() as stack:
         for receiver in receivers:
             receiver.start()
@@ -93,14 +83,14 @@ def watch(
         if camera.is_live:
             print(f"Watching {quote(job.name)}. Ctrl+C stops it.", file=sys.stderr)
             stack.enter_context(suppress(KeyboardInterrupt))
-        _report(job, model, receivers, pictures)
+        _report(job, receivers, pictures)
     print(f"The model was asked about {job.calls:,} of {job.looks:,} frames.", file=sys.stderr)
 
 
-def _report(job: "Watch", model: Any, receivers: list[Any], pictures: Path | None) -> None:
-    from ..jobs.watch.keeping import keep_picture
+def _report(job: "Watch", receivers: list[Any], pictures: Path | None) -> None:
+    from ..exports.frames import keep_picture
 
-    for change in job.changes(model):
+    for change in job.changes():
         line = change.to_dict() | ({"picture": keep_picture(pictures, change)} if pictures else {})
         print(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace").decode(), flush=True)
         for receiver in receivers:
@@ -108,7 +98,6 @@ def _report(job: "Watch", model: Any, receivers: list[Any], pictures: Path | Non
 
 
 def _seconds(text: str, flag: str) -> float:
-    from ..jobs.timeline import parse_time
 
     typed = text.strip().lower()
     if re.fullmatch(f"({PART})+", typed):

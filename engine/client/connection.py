@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from ..model import ANYONE, Caller
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, quote
 from ..protocol.addresses import is_loopback, is_space, server_address
 from ..protocol.proxies import use_proxy_settings
@@ -20,11 +21,23 @@ LARGE_BYTES = 2**16  # a smaller body is sent whole before a proxy could cut it
 log = logging.getLogger("jevlens")
 
 
+class NoSuchRoute(ModelUnavailable):
+    """The server answers, but does not know the path."""
+
+
 class Connection:
-    def __init__(self, url: str, api_key: str | None, hf_token: hub.HubToken) -> None:
+    def __init__(
+        self, url: str, api_key: str | None, hf_token: hub.HubToken = None, is_behind_page: bool = False
+    ) -> None:
+        """`is_behind_page` says that our own server's visitors read the errors, so these leave out the address."""
         address = server_address(url)
         hub.check(address, hf_token)
-        self.name = Message("The server at {address}", str(address.copy_with(userinfo=b"")).rstrip("/"))
+        self.address = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.name = (
+            Message("The model's server") if is_behind_page else Message("The server at {address}", self.address)
+        )
+        self.is_jevlens = True  # until its model has found otherwise
+        self._is_behind_page = is_behind_page
         self._key, self._hf_token, self._is_space = (api_key or "").strip(), hf_token, is_space(address)
         if not self._key.isprintable():
             raise InputError("The key has a line break or another character that cannot be sent.")
@@ -39,10 +52,10 @@ class Connection:
             follow_redirects=False,  # the Hub's token would go along to the other host
         )
 
-    def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+    def call(self, method: str, path: str, caller: Caller = ANYONE, **options: Any) -> dict[str, Any]:
         waited = 0.0
         while True:
-            response = self._send(method, path, **options)
+            response = self._send(method, path, caller, **options)
             delay = _retry_after(response)
             if delay is None or waited + delay > PATIENCE_SECONDS:
                 break
@@ -50,6 +63,7 @@ class Connection:
                 log.info("%s is busy. Waiting for it.", self.name)
             time.sleep(delay)
             waited += delay
+            caller.check_is_there()
         try:
             content = response.json()
         except ValueError:
@@ -62,28 +76,32 @@ class Connection:
         self._http.close()
 
     def stranger(self, status: int) -> ModelUnavailable:
-        return ModelUnavailable(
-            "{server} answered {status}, but not as this release of JevLens does: check the address, or upgrade it.",
-            self.name,
-            status,
+        """Return the error for a reply that no System One server would give."""
+        kind = NoSuchRoute if status in (404, 405) else ModelUnavailable
+        return kind(
+            Message(
+                "{server} answered {status}, but not as a System One server does: check the address.", self.name, status
+            )
         )
 
-    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+    def _send(self, method: str, path: str, caller: Caller, **options: Any) -> httpx.Response:
         if self._http.is_closed:
             raise ModelUnavailable("This client was closed. Connect again.")
         headers = hub.headers(self._hf_token) if self._is_space else {}
-        request = self._http.build_request(method, path, headers=headers, **options)
+        request = self._http.build_request(method, path, headers=headers | options.pop("headers", {}), **options)
 
         def is_alive(seconds: float) -> bool:
             """Any reply will do, but for a proxy's word that it cannot reach the server."""
             timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
             try:
                 return not self._http.get("health", headers=headers, timeout=timeout).is_server_error
+            except httpx.ReadTimeout:  # upstream's server answers nothing while its model works
+                return not self.is_jevlens
             except (httpx.HTTPError, RuntimeError):  # the latter once another thread has closed this client
                 return False
 
         try:
-            return watching.send_while_alive(self._http, request, is_alive)
+            return watching.send_while_alive(self._http, request, is_alive, caller.check_is_there)
         except watching.Silent:
             raise ModelUnavailable(
                 "{server} has stopped answering: even /health has been silent for {seconds:g} s.",
@@ -121,10 +139,14 @@ class Connection:
         if status == 401 and "--auth" not in str(detail):
             if self._key:
                 return ModelUnavailable("{server} refused the key: give the one that it was started with.", server)
+            if self._is_behind_page:
+                return ModelUnavailable("{server} needs its key: give it as --server-key.", server)
             return ModelUnavailable("{server} needs its key: give it as api_key, --api-key or JEVLENS_API_KEY.", server)
         if response.has_redirect_location:
             moved = quote(response.headers["location"].partition("/v1/")[0], 200)
             return ModelUnavailable("{server} has moved to {address}.", server, moved)
+        if status == 500 and not self.is_jevlens:
+            return ModelError("{server} failed on this request. Its log may say why.", server)
         if not isinstance(detail, str) or status in (404, 405):
             return self.stranger(status)
         if status == 500:

@@ -24,7 +24,9 @@ class UploadCut(Exception):
     """The other end dropped the connection without reading all of the request."""
 
 
-def send_while_alive(http: httpx.Client, request: httpx.Request, is_alive: IsAlive) -> httpx.Response:
+def send_while_alive(
+    http: httpx.Client, request: httpx.Request, is_alive: IsAlive, check_is_wanted: Callable[[], None] = lambda: None
+) -> httpx.Response:
     """The sending and the watching each block, so each has a thread, and the first to end decides."""
     outcomes: SimpleQueue[httpx.Response | Exception] = SimpleQueue()
     is_over, wire = threading.Event(), _Wire()
@@ -52,6 +54,7 @@ def send_while_alive(http: httpx.Client, request: httpx.Request, is_alive: IsAli
     try:
         outcome = None
         while outcome is None:
+            check_is_wanted()
             with suppress(Empty):
                 outcome = outcomes.get(timeout=0.5)  # on Windows, Ctrl+C cannot end a wait that has no timeout
     finally:

@@ -7,9 +7,9 @@ import torch
 import transformers
 
 from ..backends.generic import pretrained
+from ..learning.calibration import Calibration
 from ..prompt.plan import Prompt
 from ..protocol import Answer
-from ..runtime.calibration import Calibration
 
 CPU = torch.device("cpu")
 

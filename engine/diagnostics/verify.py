@@ -12,11 +12,11 @@ import numpy as np
 import psutil
 import torch
 
+from ..api.engine import Engine
 from ..media.sources import media_items
 from ..protocol import Answer, InputError
 from ..protocol.compose import compose, read_questions
 from ..runtime.download import locate
-from ..runtime.engine import Engine
 from ..runtime.hardware import Hardware
 from ..runtime.loading import ModelInfo
 from ..runtime.settings import Settings
@@ -53,7 +53,7 @@ class Check:
     def of(cls, name: str, ours: list[Answer], theirs: list[Answer], tolerance: tuple[float, float] | None) -> "Check":
         """A question differs by as much as its most changed option."""
         pairs = zip(ours, theirs, strict=True)
-        gaps = np.array([np.abs(np.subtract(a.probabilities, b.probabilities)).max() for a, b in pairs])
+        gaps = np.array([np.abs(np.subtract(a.distribution, b.distribution)).max() for a, b in pairs])
         return cls(name, gaps.mean(), gaps.max(), tolerance)
 
     @property
@@ -66,13 +66,13 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check], str]:
     if settings.adapter and not importlib.util.find_spec("peft"):
         raise InputError("verify checks an adapter against PEFT. Install it with: pip install peft")
     engine = Engine.from_settings(settings)
-    info, placement, tolerance = engine.info, engine.info.hardware.placement, TOLERANCES[engine.dtype]
+    info, placement, tolerance = engine.local.info, engine.local.info.hardware.placement, TOLERANCES[engine.dtype]
     cases = [_pictures(sizes) for sizes in ([NATIVE if settings.on_llama else SMALL], [SMALL, SMALL], [])]
     log.info("Answering batched, one at a time, and from the caches")
     fresh = [answer for pictures in cases for answer in _fresh(engine, pictures)]
     single = [answer for pictures in cases for answer in _one_at_a_time(engine, pictures)]
     cached = [answer for pictures in cases for answer in _from_caches(engine, pictures)]
-    plans = [engine.plan(compose(media_items(pictures), TASK, read_questions(QUESTIONS))) for pictures in cases]
+    plans = [engine.local.plan(compose(media_items(pictures), TASK, read_questions(QUESTIONS))) for pictures in cases]
     room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(info.hardware)}
     if info.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
         room = {"device_map": {"": placement.devices[0]}}
@@ -139,18 +139,18 @@ def _pictures(sizes: list[tuple[int, int]]) -> list[Any]:
 
 
 def _fresh(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
-    engine.forget()
+    engine.local.clear_caches()
     return engine.ask(pictures, TASK, QUESTIONS).answers.values()
 
 
 def _one_at_a_time(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
-    engine.runner.answers.clear()
+    engine.local.runner.answers.clear()
     return [engine.ask(pictures, TASK, [question]).answers["q1"] for question in QUESTIONS]
 
 
 def _from_caches(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
     """With the pictures encoded for another task, the prefix run for other questions, and one answer known."""
-    engine.forget()
+    engine.local.clear_caches()
     engine.ask(pictures, "Another task", QUESTIONS)
     engine.ask(pictures, TASK, QUESTIONS[1:2])
     return engine.ask(pictures, TASK, QUESTIONS).answers.values()

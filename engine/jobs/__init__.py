@@ -1,1 +1,1 @@
-"""Work made of many requests."""
+"""Work made of many requests: one function for each feature. Nothing here prints, or names a flag."""

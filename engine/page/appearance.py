@@ -6,10 +6,12 @@ from typing import Any
 import gradio as gr
 
 from ..media.folders import APPLE_COPIES, NOT_THEIRS
+from ..model import missing_abilities
 from ..protocol import Message, limits
 from ..render.html import STYLE, render
 from ..render.language import CHINESE, ENGLISH, translate
 from ..render.words import MAP_CAUTION, VIDEO_MAP
+from ..server.browser.jobs.opened import Opened
 from ..server.service import Service
 from .examples import EXAMPLES
 from .language import labels
@@ -87,7 +89,7 @@ def appearance() -> dict[str, Any]:
     }
 
 
-def head(service: Service) -> str:
+def head(service: Service, opened: Opened | None) -> str:
     """What the scripts are given, as HTML."""
     given = {
         "debias": service.options.debias > 1,
@@ -95,28 +97,28 @@ def head(service: Service) -> str:
         "notTheirs": NOT_THEIRS.pattern,
         "appleCopies": APPLE_COPIES,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
-        "opened": service.opened and {"name": service.opened.name},
-        "en": _in_language(service, ENGLISH),
-        "zh": _in_language(service, CHINESE),
+        "opened": opened and {"name": opened.name},
+        "en": _in_language(service, opened, ENGLISH),
+        "zh": _in_language(service, opened, CHINESE),
     }
     return render("page.head", ENGLISH, given, [name for name in FILES if name.endswith(".js")])
 
 
-def _in_language(service: Service, language: str) -> dict[str, Any]:
+def _in_language(service: Service, opened: Opened | None, language: str) -> dict[str, Any]:
     options = service.options
     parts = {
         "header": render("page.header", language, options.locked),
-        "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary, bool(service.opened)),
+        "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary, bool(opened)),
         "examples": render("page.examples", language, EXAMPLES),
-        "waiting": render("ask.waiting", language, service.engine.warnings),
+        "waiting": render("ask.waiting", language, service.model.warnings, missing_abilities(service.model)),
         "login": render("login.form", language, not options.auth, True),
     }
     for name in ("tray_buttons", "hint", "sharing", "undo", "ask_your_own", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
     parts["cleared"] = render("page.undo", language, True)
-    parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.engine.is_hired_by_the_call else None)
-    parts["search"] = render("search.form", language) if service.opened else ""
-    parts["opened"] = render("batch.opened", language, service.opened.name) if service.opened else ""
+    parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.model.abilities.on_zero_gpu else None)
+    parts["search"] = render("search.form", language) if opened else ""
+    parts["opened"] = render("batch.opened", language, opened.name) if opened else ""
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}
     return {"parts": parts, "boxes": boxes, "words": {key: translate(word, language) for key, word in WORDS.items()}}

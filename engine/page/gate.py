@@ -46,7 +46,8 @@ class Gate:
     def __init__(self, app: ASGIApp, service: Service, page_api: Starlette, host_names: Callable[[], set[str]]) -> None:
         self._gradio, self._api, self._page_api = app, create_api(service), page_api
         self._service, self._options, self._names = service, service.options, host_names
-        self._logins, self._head = Logins(), head(service) if service.options.ui else ""
+        self._logins = Logins()
+        self._head = head(service, page_api.state.runner.opened) if service.options.ui else ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -12,11 +12,11 @@ import gradio as gr
 import segno
 from starlette.middleware import Middleware
 
-from ..jobs.batch.opened import OpenedBatch
 from ..media.decoders import bounded_decoding
+from ..model import Model
 from ..protocol import InputError
-from ..runtime.engine import Engine
 from ..server.browser.app import create_page_api, take_up_stored_work
+from ..server.browser.jobs.opened import Opened
 from ..server.options import ServerOptions
 from ..server.preflight import check_address, check_can_serve
 from ..server.service import Service, decoder_count
@@ -44,14 +44,14 @@ class Running:
 
 
 @contextmanager
-def running(engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> Iterator[Running]:
+def running(model: Model, options: ServerOptions, opened: Opened | None = None) -> Iterator[Running]:
     check_can_serve(options)
     if opened:
-        opened.begin(engine.identity(), engine.lessons(), options.debias)
-    service = Service(engine, options, opened)
+        opened.begin(model, options.debias)
+    service = Service(model, options)
     if options.open_to_others:
         log.warning(OPEN_WARNING)
-    page_api = create_page_api(service)
+    page_api = create_page_api(service, opened)
 
     def host_names() -> set[str]:
         """Asked each time: in a notebook, Gradio waits for its public link to answer before it tells us of it."""
@@ -61,7 +61,7 @@ def running(engine: Engine, options: ServerOptions, opened: OpenedBatch | None =
     with ExitStack() as decoding:
         decoding.enter_context(bounded_decoding(decoder_count()))
         with own_temporary_folder():
-            page = build_page(options)
+            page = build_page(options, model.abilities.shows_input)
             _launch(page, options, Middleware(Gate, service=service, page_api=page_api, host_names=host_names))
         try:
             serve_own_script(page)

@@ -4,19 +4,23 @@ Gradio lays it out and has no events, so its session holds nothing. The scripts 
 the slots.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import gradio as gr
 
 from ..server.options import ServerOptions
 from .language import label
 
 
-def build_page(options: ServerOptions) -> gr.Blocks:
+def build_page(options: ServerOptions, shows_input: bool = True) -> gr.Blocks:
     with gr.Blocks(title="JevLens", analytics_enabled=False) as page:
         if not options.ui:  # Gradio still runs the server and the share link
             return page
         _slot("header")
-        tabs = [
-            ("ask", label("Ask"), _ask_tab),
+        tabs: list[tuple[str, Any, Callable[[], object]]] = [
+            ("ask", label("Ask"), partial(_ask_tab, shows_input)),
             ("batch", label("Batch"), _batch_tab),
             ("timeline", label("Timeline"), _timeline_tab),
             ("evaluate", label("Evaluate"), _evaluation_tab),
@@ -28,7 +32,8 @@ def build_page(options: ServerOptions) -> gr.Blocks:
     return page
 
 
-def _ask_tab() -> None:
+def _ask_tab(shows_input: bool) -> None:
+    hidden = [] if shows_input else ["jl-absent"]
     _slot("examples")
     _slot("link-title")
     with gr.Row(elem_id="columns"):
@@ -44,9 +49,9 @@ def _ask_tab() -> None:
         with gr.Column(scale=4, min_width=300):
             for name in ("sharing", "notice", "answers"):
                 _slot(name)
-            with gr.Accordion(label("What the model gets"), open=False):
+            with gr.Accordion(label("What the model gets"), open=False, elem_classes=hidden):
                 _slot("seen")
-            with gr.Accordion(label("Exact prompt"), open=False):
+            with gr.Accordion(label("Exact prompt"), open=False, elem_classes=hidden):
                 _slot("prompt")
             with gr.Accordion(label("Result as JSON"), open=False):
                 _slot("json")

@@ -14,8 +14,9 @@ import psutil
 import spaces  # it must patch torch before anything touches CUDA
 
 from ..protocol import InputError, Message, ModelError, ModelUnavailable
+from ..protocol.errors import GpuRefused
 from ..runtime.computation import Outcome, Work
-from ..runtime.gpu_calls import Call, Compute, Done, Errand, GpuRefused, run_errands
+from ..runtime.gpu_calls import Compute, GpuFunction, GpuRequest, GpuResult, run_requests
 from .gradio_internals import serving_port
 
 BUSY_SECONDS, UNKNOWN_SECONDS = 60, 15 * 60  # before asking again, where ZeroGPU does not say when
@@ -28,22 +29,22 @@ if not hasattr(spaces, "GPU"):  # in a checkout, the folder spaces/ imports as a
 os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
 
 
-def on_zero_gpu(compute: Compute) -> Call:
+def as_gpu_function(compute: Compute) -> GpuFunction:
     forked_at: list[float] = []  # in a worker, until its first call
     os.register_at_fork(after_in_child=lambda: forked_at.append(time.monotonic()))
 
-    @spaces.GPU(duration=lambda errands, seconds, port: seconds)
-    def in_worker(errands: Sequence[Errand], seconds: int, port: int | None) -> Generator[Done]:
+    @spaces.GPU(duration=lambda requests, seconds, port: seconds)
+    def in_worker(requests: Sequence[GpuRequest], seconds: int, port: int | None) -> Generator[GpuResult]:
         """Each result is sent as it comes, so a call that is killed loses only the request under way."""
         began = time.monotonic()
         if forked_at:  # the call's time has run since then
             began = forked_at.pop()
             close_connections(port)
-        yield from run_errands(partial(_with_own_errors, compute), errands, began + seconds)
+        yield from run_requests(partial(_with_own_errors, compute), requests, began + seconds)
 
-    def from_parent(errands: Sequence[Errand], seconds: int) -> Generator[Done]:
+    def from_parent(requests: Sequence[GpuRequest], seconds: int) -> Generator[GpuResult]:
         try:
-            yield from in_worker(errands, seconds, serving_port())
+            yield from in_worker(requests, seconds, serving_port())
         except gr.Error as error:
             raise told_plainly(error, seconds) from None
 

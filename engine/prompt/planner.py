@@ -87,7 +87,7 @@ class Planner:
         long = [mark for mark, item in state.media.items() if wants_tiles(item, media[mark], self.sizer)]
         if not long:
             return whole
-        longest = len(whole.tokens) + max(len(branch.tokens) for branch in whole.branches)
+        longest = len(whole.tokens) + max((len(branch.tokens) for branch in whole.branches), default=0)
         each = min(spare, min(self.prompt_tokens, self.context) - longest) // len(long)
         tiles = {}
         for mark in long:

@@ -67,7 +67,7 @@ class Statements:
     def judge(self, result: Result) -> list[Judged]:
         judged = []
         for name, question in self.questions.items():
-            yes = round(result.answers[name].probabilities[0], PLACES)
+            yes = round(result.answers[name].distribution[0], PLACES)
             no = round(1 - yes, PLACES)
             wanted, opposite = (yes, no) if self.expected[name] == "yes" else (no, yes)
             verdict: Verdict = "unsure"

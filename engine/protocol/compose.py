@@ -1,38 +1,70 @@
 """A `Request` from what a person gives: media, a task and typed questions."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import limits
 from .attachments import MediaItem
-from .doubts import doubts_about
 from .errors import InputError
 from .messages import Message
+from .pasted import is_pasted
 from .questions import Question
-from .request import Request, parse_request
+from .request import Request, check_questions, with_pictures
 from .states import new_placeholder
 from .syntax import named_questions
+from .views import WHOLE, View
 
 Typed = str | Mapping[str, Any]
 Questions = str | Sequence[Typed] | Mapping[str, Typed]
 
 
-def compose(items: Sequence[MediaItem], task: str | None, questions: Mapping[str, Question]) -> Request:
+@dataclass(frozen=True)
+class Asked:
+    """What a job asks about every picture or frame."""
+
+    task: str
+    questions: Mapping[str, Question]
+    debias: int = 1
+    view: View = WHOLE
+
+    def check(self) -> None:
+        """Raise an InputError now for a slip that would otherwise fail every request."""
+        compose([], self.task, self.questions).with_options(debias=self.debias)
+
+    def about(self, item: MediaItem) -> Request:
+        """Return the request about one picture, which will not be asked about again."""
+        item = replace(item, view=replace(self.view, page=item.view.page))
+        return compose([item], self.task, self.questions).with_options(debias=self.debias, once=True)
+
+
+def compose(items: Sequence[MediaItem], task: str | None, questions: Mapping[str, Question] | None) -> Request:
+    """Return a request whose state holds the task and the media.
+
+    With None for the questions, it can only be planned and worked on ahead."""
     if not isinstance(task, str | None):
         raise InputError("The task must be text, not {found}.", type(task).__name__)
     limits.check_text({Message("The task"): task})
-    media = {new_placeholder(item): item for item in items}
-    assets = {placeholder: _entry(item) for placeholder, item in media.items()}
-    return _request(questions, state=default_state(task, media), assets=assets)
+    assets = {new_placeholder(item): item for item in items}
+    return compose_with_assets(assets, default_state(task, assets), questions)
 
 
-def compose_with_state(items: Sequence[MediaItem], state: Any, questions: Mapping[str, Question]) -> Request:
-    """The same, with a state of the user's own that cites the media as `<image:N>` and `<video:N>`."""
-    return _request(questions, state=state, media=[_entry(item) for item in items])
+def compose_with_assets(
+    assets: Mapping[str, MediaItem], state: Any, questions: Mapping[str, Question] | None
+) -> Request:
+    """Return a request whose state cites each picture and video by its key in `assets`."""
+    limits.check_media_count(len(assets))
+    return with_pictures(_request(state, questions, assets={}), [], assets, literal=True)
+
+
+def compose_with_state(items: Sequence[MediaItem], state: Any, questions: Mapping[str, Question] | None) -> Request:
+    """Return a request whose state is the user's own, and cites the media as `<image:N>` and `<video:N>`."""
+    limits.check_media_count(len(items))
+    return with_pictures(_request(state, questions), items, {}, literal=True)
 
 
 def default_state(task: str | None, media: Mapping[str, MediaItem]) -> dict[str, Any]:
-    """Pictures come before videos."""
+    """Return the state for a task and its media, with the pictures before the videos."""
     state: dict[str, Any] = {}
     if task and task.strip():
         state["task"] = task.strip()
@@ -55,11 +87,10 @@ def read_questions(questions: Questions, start: int = 1) -> dict[str, Question]:
     return named_questions(given, start, strict=True)
 
 
-def _entry(item: MediaItem) -> dict[str, Any]:
-    return {"type": item.kind, "data": item.source, "display_name": item.name, **item.view.to_dict()}
-
-
-def _request(questions: Mapping[str, Question], **body: Any) -> Request:
-    body["questions"] = {name: question.to_dict() for name, question in questions.items()}
-    request = parse_request(body, literal=True)
-    return request.with_options(warnings=(*doubts_about(questions), *request.warnings))
+def _request(state: Any, questions: Mapping[str, Question] | None, **more: Any) -> Request:
+    """Return a request without validating the questions again, since they were parsed already."""
+    if questions is None:
+        limits.check_text({Message("The state"): state}, is_free=is_pasted)
+    else:
+        check_questions(questions, state)
+    return Request.model_construct(state=state, questions=dict(questions or {}), **more)

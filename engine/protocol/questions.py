@@ -30,6 +30,16 @@ def _number_as_text(value: Any) -> Any:
     return as_text(value) if isinstance(value, int | float) else value
 
 
+def _by_name(options: Any) -> Any:
+    """Turn a list of options' names into the protocol's mapping, in which none has a description."""
+    if not isinstance(options, list | tuple) or not all(isinstance(one, str | int | float) for one in options):
+        return options
+    names = list(map(_number_as_text, options))
+    if len(set(names)) < len(names):
+        raise ValueError("an option is there twice")
+    return dict.fromkeys(names)
+
+
 Entry = Annotated[str | dict[Any, Any] | list[Any] | None, BeforeValidator(_number_as_text)]
 
 
@@ -101,7 +111,9 @@ class Choice(Question, frozen=True):
     """Which one of the named options applies?"""
 
     type: Literal["choice"]
-    criteria: dict[str, Entry]
+    criteria: Annotated[
+        dict[str, Entry], BeforeValidator(_by_name, json_schema_input_type=dict[str, Entry] | list[str])
+    ]
 
     @property
     def options(self) -> tuple[Option, ...]:

@@ -1,6 +1,6 @@
 """The one request that every door builds. It is also the body of `POST /v1/systemone`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
@@ -13,11 +13,12 @@ from .doubts import doubts_about
 from .errors import InputError
 from .messages import Message, quote
 from .pasted import is_pasted, with_pasted_pictures
-from .questions import AnyQuestion, as_text, named_question, unknown_keys
+from .questions import AnyQuestion, Question, as_text, named_question, unknown_keys
 from .states import NUMBERED, State, cite_assets, cite_numbered
 from .syntax import named_entries, named_questions
 from .views import View
 
+ALIASES = ("jev-latest", "jev-preview", "qev-latest")  # each means whichever model is loaded
 KEYS = ("state", "questions", "model", "media", "assets", "images")
 KNOWN_IN_MEDIA = (*MediaEntry.model_fields, "w", "h", "format")  # upstream's rows and the SDK add the last three
 
@@ -47,7 +48,7 @@ class Request(BaseModel, frozen=True):
     background: SkipJsonSchema[bool] = False  # it is a job's, and gives way to those who are waiting
     explain: SkipJsonSchema[bool] = False  # each answer comes with a map of where the model looked
     with_features: SkipJsonSchema[bool] = False  # the result is to carry what lessons are fitted on
-    # And `parse_request` works these out.
+    # And `with_pictures` works these out.
     items: Derived[dict[Any, MediaItem]] = {}  # by number from `media`, and by alias from `assets`
     states: Derived[tuple[State, ...]] = ()  # one, and another for each set of pictures that only some questions cite
     warnings: Derived[tuple[Message, ...]] = ()
@@ -58,72 +59,97 @@ class Request(BaseModel, frozen=True):
             raise InputError("debias must be a whole number above 0, not {debias}.", quote(debias))
         return self.model_copy(update=options)
 
+    def with_items(self, change: Callable[[MediaItem], MediaItem]) -> "Request":
+        """Return the request with each picture and video changed."""
+        changed: dict[int, MediaItem] = {}  # by number, since the states hold the same items again
+
+        def each(items: Mapping[Any, MediaItem]) -> dict[Any, MediaItem]:
+            changed.update({item.number: change(item) for item in items.values() if item.number not in changed})
+            return {key: replace(changed[item.number], name=item.name) for key, item in items.items()}
+
+        states = tuple(replace(state, media=each(state.media)) for state in self.states)
+        return self.model_copy(update={"items": each(self.items), "states": states})
+
     def to_dict(self, entry: Callable[[MediaItem], dict[str, Any]]) -> dict[str, Any]:
-        """As a body again, in which `entry` stands for each picture and video."""
+        """Return the request as a body again. `entry` gives what stands for each picture and video."""
         body = {"state": self.state, "questions": {name: one.to_dict() for name, one in self.questions.items()}}
         entries = {key: entry(item) | item.view.to_dict() for key, item in self.items.items()}
-        if self.media:
-            body["media"] = [entries[number] for number in range(1, len(self.media) + 1)]
+        if numbered := [one for key, one in entries.items() if isinstance(key, int)]:
+            body["media"] = numbered
         if self.assets is not None:
-            body["assets"] = {alias: entries[alias] for alias in self.assets}
+            body["assets"] = {alias: one for alias, one in entries.items() if isinstance(alias, str)}
         return body | self.model_dump(include={"images"}, exclude_none=True)
 
 
-def as_request(given: Mapping[str, Any] | Request, debias: int | None, explain: bool) -> Request:
-    """From the arguments of `decide`."""
-    request = given if isinstance(given, Request) else parse_request(given)
-    if explain:
-        request = request.with_options(explain=True)
-    return request if debias is None else request.with_options(debias=debias)
-
-
 def with_view(request: Request, view: View) -> Request:
-    """With this region and tiling for each item, unless it has its own."""
-
-    def viewed(items: Mapping[Any, MediaItem]) -> dict[Any, MediaItem]:
-        views = {key: View.of(**view.to_dict() | item.view.to_dict()) for key, item in items.items()}
-        return {key: replace(item, view=views[key]) for key, item in items.items()}
-
-    states = tuple(replace(state, media=viewed(state.media)) for state in request.states)
-    return request.model_copy(update={"items": viewed(request.items), "states": states})
+    """Return the request with this region and tiling for each item that has none of its own."""
+    return request.with_items(lambda item: replace(item, view=View.of(**view.to_dict() | item.view.to_dict())))
 
 
 def parse_request(body: Any, files: Files | None = None, literal: bool = False) -> Request:
-    """`literal` lets text through that looks like a placeholder of the SDK's, and is none."""
+    """Validate a System One body, and find the files that it names.
+
+    `literal` lets text through that looks like a placeholder of the SDK's, and is none."""
     request, warnings = _validated(body), []
     for key in [key for key in body if key not in KEYS][:5]:
         warnings.append(Message("The request's key {key} is unknown and was ignored.", quote(key)))
-    is_numbered = bool(request.media) or request.assets is None  # among assets alone, `<image:1>` is only text
-    given = named_entries(body["questions"]).values()
-    for (name, question), written in zip(request.questions.items(), given, strict=False):
-        warnings += _slips(written, question.texts() if is_numbered else [], named_question(name))
-    warnings += doubts_about(request.questions)
+    for name, written in named_entries(body["questions"]).items():
+        warnings += (
+            Message("{question} has the unknown key {key}, which was ignored.", named_question(name), key)
+            for key in unknown_keys(written)[:5]
+        )
 
     files = files or Files()  # only now, since it may download
-    items: dict[Any, MediaItem] = {}
+    media, assets = [], {}
     for number, entry in enumerate(request.media or (), 1):
         name = Message("media item {number}", number)
-        items[number] = replace(entry.item(name, files), number=number)
+        media.append(entry.item(name, files))
         warnings += _unknown_in(body["media"][number - 1], name)
-    media = cite_numbered(request.state, list(items.values())) if is_numbered else {}
-    cited = len(items) + len(request.assets or ())
-    state, about_pasted = with_pasted_pictures(State(request.state, media, request.questions), cited + 1)
-    limits.check_media_count(cited + len(request.images or ()) + len(state.media) - len(media))
-    states, warnings = [state], warnings + about_pasted
-    if request.assets is not None:
-        assets = {}
-        for number, (alias, entry) in enumerate(request.assets.items(), len(items) + 1):
-            assets[alias] = replace(entry.item(_named_asset(alias), files), number=number)
-            warnings += _unknown_in(body["assets"][alias], _named_asset(alias))
-        states, unused = cite_assets(states[0], assets, literal)
-        items |= assets
-        warnings += unused
-    images = [
-        _image(image, number, cited + len(state.media) - len(media))
-        for number, image in enumerate(request.images or (), 1)
-    ]
-    states = [state.with_media(images, ahead=True) for state in states]
-    return request.model_copy(update={"items": items, "states": tuple(states), "warnings": tuple(warnings)})
+    for alias, entry in (request.assets or {}).items():
+        assets[alias] = entry.item(_named_asset(alias), files)
+        warnings += _unknown_in(body["assets"][alias], _named_asset(alias))
+    return with_pictures(request.model_copy(update={"warnings": tuple(warnings)}), media, assets, literal)
+
+
+def with_pictures(
+    request: Request, media: Sequence[MediaItem], assets: Mapping[str, MediaItem], literal: bool
+) -> Request:
+    """Return the request with each picture and video in the state that cites it, by number or by alias."""
+    is_numbered = bool(media) or request.assets is None  # among assets alone, `<image:1>` is only text
+    warnings = [*request.warnings, *(_stray_citations(request.questions) if is_numbered else ())]
+    warnings += doubts_about(request.questions)
+    numbered = {number: replace(item, number=number) for number, item in enumerate(media, 1)}
+    aliased = {
+        alias: replace(item, number=number) for number, (alias, item) in enumerate(assets.items(), len(media) + 1)
+    }
+
+    cited = cite_numbered(request.state, list(numbered.values())) if is_numbered else {}
+    given = len(media) + len(assets)
+    state, about_pasted = with_pasted_pictures(State(request.state, cited, request.questions), given + 1)
+    count = given + len(state.media) - len(cited)
+    limits.check_media_count(count + len(request.images or ()))
+    states, unused = ([state], []) if request.assets is None else cite_assets(state, aliased, literal)
+    images = [_image(image, number, count) for number, image in enumerate(request.images or (), 1)]
+    return request.model_copy(
+        update={
+            "items": {**numbered, **aliased},
+            "states": tuple(one.with_media(images, ahead=True) for one in states),
+            "warnings": (*warnings, *about_pasted, *unused),
+        }
+    )
+
+
+def check_questions(questions: Mapping[str, Question], state: Any) -> None:
+    """Raise an InputError unless there are questions, and they and the state are within a request's limits."""
+    if not questions:
+        raise InputError("There is no question. Ask at least one.")
+    limits.check_question_count(len(questions))
+    texts = {named_question(name): question.texts() for name, question in questions.items()}
+    limits.check_text({Message("The state"): state, **texts}, is_free=is_pasted)
+    for name, question in questions.items():
+        if not question.options:
+            raise InputError("{question} has no options in its criteria.", named_question(name))
+        limits.check_count(len(question.options), limits.OPTIONS, named_question(name), Message("options"))
 
 
 def _validated(body: Any) -> Request:
@@ -146,14 +172,7 @@ def _validated(body: Any) -> Request:
     if isinstance(body.get("assets"), Mapping):
         limits.check_text({Message("An asset's placeholder"): list(body["assets"])})
     questions = named_questions(given)
-    if not questions:
-        raise InputError("There is no question. Ask at least one.")
-    texts = {named_question(name): question.texts() for name, question in questions.items()}
-    limits.check_text({Message("The state"): body.get("state"), **texts}, is_free=is_pasted)
-    for name, question in questions.items():
-        if not question.options:
-            raise InputError("{question} has no options in its criteria.", named_question(name))
-        limits.check_count(len(question.options), limits.OPTIONS, named_question(name), Message("options"))
+    check_questions(questions, body.get("state"))
     try:
         return Request.model_validate({key: body.get(key) for key in KEYS} | {"questions": questions})
     except ValidationError as error:
@@ -179,17 +198,16 @@ def _unusable(fault: Any) -> InputError:
     return InputError('The request\'s {name} must be an object whose "type" is "image" or "video".', name)
 
 
-def _slips(given: Any, texts: list[Any], question: Message) -> list[Message]:
-    """What the protocol allows in a question, but was probably not meant."""
-    slips = [
-        Message("{question} has the unknown key {key}, which was ignored.", question, key)
-        for key in unknown_keys(given)[:5]
-    ]
-    for stray in NUMBERED.findall(as_text(texts))[:1]:
-        slips.append(
-            Message("{question} has {stray}, which is only text there. Cite media in the state.", question, stray[:40])
+def _stray_citations(questions: Mapping[str, Question]) -> list[Message]:
+    return [
+        Message(
+            "{question} has {stray}, which is only text there. Cite media in the state.",
+            named_question(name),
+            stray[:40],
         )
-    return slips
+        for name, question in questions.items()
+        for stray in NUMBERED.findall(as_text(question.texts()))[:1]
+    ]
 
 
 def _unknown_in(entry: Any, name: Message) -> list[Message]:

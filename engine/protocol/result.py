@@ -26,10 +26,10 @@ Sentence = Annotated[str, WrapValidator(lambda value, check: value if isinstance
 class Answer(BaseModel):
     """Its fields are what is known. What is sent is computed from them, by the subclass for the question's type."""
 
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
+    model_config = ConfigDict(frozen=True)
 
     question: Question = Field(exclude=True)
-    probabilities: tuple[Probability, ...] = Field(exclude=True, min_length=1)  # in the order of the options
+    distribution: tuple[Probability, ...] = Field(exclude=True, min_length=1)  # in the order of the options
     order_shift: Probability | None = Field(exclude=True)  # the most that one of them moved between rotations
     logits: tuple[tuple[float, ...], ...] = Field(default=(), exclude=True)  # a row for each rotation
     temperature: float = Field(default=1.0, exclude=True)
@@ -37,7 +37,7 @@ class Answer(BaseModel):
     @staticmethod
     def of(question: Question, probabilities: Iterable[float], order_shift: float | None = None, **more: Any) -> Any:
         kind: Any = {"noul": NoulAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}[question.type]
-        return kind(type=question.type, question=question, probabilities=probabilities, order_shift=order_shift, **more)
+        return kind(type=question.type, question=question, distribution=probabilities, order_shift=order_shift, **more)
 
     @staticmethod
     def from_logits(question: Question, logits: Sequence[Sequence[float]], temperature: float) -> Any:
@@ -52,14 +52,14 @@ class Answer(BaseModel):
 
     @property
     def likeliest(self) -> int:
-        return self.probabilities.index(max(self.probabilities))
+        return self.distribution.index(max(self.distribution))
 
     @property
     def expected_level(self) -> float:
-        return sum(level * p for level, p in enumerate(self.probabilities))
+        return sum(level * p for level, p in enumerate(self.distribution))
 
     def _by_name(self) -> dict[str, float]:
-        pairs = zip(self.question.options, self.probabilities, strict=True)
+        pairs = zip(self.question.options, self.distribution, strict=True)
         return {option.name: round(p, PLACES) for option, p in pairs}
 
 
@@ -68,7 +68,11 @@ class NoulAnswer(Answer):
 
     @computed_field(description="The probability of yes")
     def noul(self) -> float:
-        return round(self.probabilities[0], PLACES)
+        return round(self.distribution[0], PLACES)
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        return self._by_name()
 
 
 class ChoiceAnswer(Answer):
@@ -78,16 +82,16 @@ class ChoiceAnswer(Answer):
     def choice(self) -> str:
         return self.question.options[self.likeliest].name
 
-    @computed_field(alias="probabilities")
-    def by_option(self) -> dict[str, float]:
+    @computed_field
+    def probabilities(self) -> dict[str, float]:
         return self._by_name()
 
     @computed_field(description="0 for a guess, 1 for certainty")
     def confidence(self) -> float:
-        guess = 1 / len(self.probabilities)
+        guess = 1 / len(self.distribution)
         if guess == 1:
             return 1.0
-        return round(max(0.0, (max(self.probabilities) - guess) / (1 - guess)), PLACES)
+        return round(max(0.0, (max(self.distribution) - guess) / (1 - guess)), PLACES)
 
 
 class ScoreAnswer(Answer):
@@ -102,16 +106,16 @@ class ScoreAnswer(Answer):
         # The official client rejects a null here.
         return {name: f"level {name}" if text is None else text for name, text in self.question.options}
 
-    @computed_field(alias="probabilities")
-    def by_level(self) -> dict[str, float]:
+    @computed_field
+    def probabilities(self) -> dict[str, float]:
         return self._by_name()
 
     @computed_field(description="0 for a guess, 1 for certainty")
     def confidence(self) -> float:
-        count, peak = len(self.probabilities), self.likeliest
+        count, peak = len(self.distribution), self.likeliest
         if count == 1:
             return 1.0
-        distance = sum(p * abs(level - peak) for level, p in enumerate(self.probabilities))
+        distance = sum(p * abs(level - peak) for level, p in enumerate(self.distribution))
         spread = fmean(abs(level - (count - 1) / 2) for level in range(count))
         return round(max(0.0, 1 - distance / spread), PLACES)
 

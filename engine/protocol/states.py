@@ -31,6 +31,15 @@ class State:
         pieces = re.split(f"({'|'.join(map(re.escape, order))})", text)
         return [order.get(piece, piece) for piece in pieces if piece]
 
+    def numbered_content(self, clean: Callable[[str], str] = str) -> Any:
+        """Return the content with its media cited as `<image:1>`, `<video:2>`, ... `clean` gets all other text."""
+        numbers = list(numbered(list(self.media.values())))
+
+        def renumbered(text: str) -> str:
+            return "".join(numbers[piece] if isinstance(piece, int) else clean(piece) for piece in self.split(text))
+
+        return substituted(self.content, re.compile(".+", re.DOTALL), renumbered)
+
     def with_parts(self, parts: Mapping[str, int]) -> "State":
         """With each of these placeholders cited as so many pictures in a row: a list, where it is a whole value."""
         marks = {mark: [new_placeholder(self.media[mark]) for _ in range(count)] for mark, count in parts.items()}
@@ -47,7 +56,7 @@ class State:
             return isinstance(value, str) and value in marks
 
         def in_text(value: Any) -> Any:
-            return _substituted(value, within_text, lambda mark: " ".join(marks[mark]))
+            return substituted(value, within_text, lambda mark: " ".join(marks[mark]))
 
         media = {part: item for mark, item in self.media.items() for part in marks.get(mark, [mark])}
         return State(visit(self.content), media, self.questions)
@@ -121,7 +130,7 @@ def cite_assets(state: State, assets: Mapping[str, MediaItem], literal: bool) ->
         media[placeholder] = assets[alias]
         return placeholder
 
-    content = _substituted(state.content, citation, in_state)
+    content = substituted(state.content, citation, in_state)
     media = {placeholder: media[placeholder] for placeholder in sorted(media, key=as_text(content).find)}
     shared = set(words)
     groups: dict[tuple[str, ...], dict[str, Question]] = {}  # by the aliases that only these questions cite
@@ -131,36 +140,36 @@ def cite_assets(state: State, assets: Mapping[str, MediaItem], literal: bool) ->
             question = _reworded(question, citation, in_words)
         groups.setdefault(tuple(alias for alias in cited if alias not in shared), {})[name] = question
     states = []
-    for own, questions in groups.items():
+    for own, questions in (groups or {(): {}}).items():
         items = [replace(assets[alias], name=name) for alias, name in zip(own, map(in_words, own), strict=True)]
         states.append(State(content, media, questions).with_media(items, ahead=False))
     unused = [item for alias, item in assets.items() if alias not in words]
     return states, [Message("Nothing cites {name}, so it was left out.", item.name) for item in unused]
 
 
-def _substituted(value: Any, citation: re.Pattern[str], replacement: Callable[[str], str]) -> Any:
+def substituted(value: Any, citation: re.Pattern[str], replacement: Callable[[str], str]) -> Any:
     """JSON data with every match in its strings and keys replaced, in reading order."""
     if isinstance(value, str):
         return citation.sub(lambda match: replacement(match[0]), value)
     if isinstance(value, dict):
-        return dict(_substituted(list(value.items()), citation, replacement))
+        return dict(substituted(list(value.items()), citation, replacement))
     if isinstance(value, list | tuple):
-        return [_substituted(item, citation, replacement) for item in value]
+        return [substituted(item, citation, replacement) for item in value]
     return value
 
 
 def _citations(question: Question, citation: re.Pattern[str]) -> list[str]:
     found: dict[str, str] = {}
-    _substituted(question.texts(), citation, lambda alias: found.setdefault(alias, alias))
+    substituted(question.texts(), citation, lambda alias: found.setdefault(alias, alias))
     return list(found)
 
 
 def _reworded(question: Question, citation: re.Pattern[str], in_words: Callable[[str], str]) -> Question:
     """An option's name is how the answer comes back, so it is left alone."""
-    instructions = _substituted(question.instructions, citation, in_words)
+    instructions = substituted(question.instructions, citation, in_words)
     criteria = question.to_dict().get("criteria")
     if isinstance(criteria, dict):
-        criteria = {name: _substituted(text, citation, in_words) for name, text in criteria.items()}
+        criteria = {name: substituted(text, citation, in_words) for name, text in criteria.items()}
     else:
-        criteria = _substituted(criteria, citation, in_words)
+        criteria = substituted(criteria, citation, in_words)
     return parse_question({"type": question.type, "instructions": instructions, "criteria": criteria}, "")

@@ -37,7 +37,7 @@ def card(result: Result, picture: Image.Image | None, language: str) -> bytes:
         image.paste(ImageOps.pad(picture, (PICTURE_WIDTH, SIZE[1]), color=BEHIND_PICTURE))
     draw, left = ImageDraw.Draw(image), MARGIN + (PICTURE_WIDTH if picture else 0)
     for place, (name, answer) in enumerate(list(result.answers.items())[:ROWS]):
-        top, sureness = MARGIN + place * ROW_HEIGHT, words.percent(max(answer.probabilities))
+        top, sureness = MARGIN + place * ROW_HEIGHT, words.percent(max(answer.distribution))
         _write(draw, (left, top), [words.title(name, answer), f"Question {place + 1}"], 30, INK)
         verdict = words.option_names(answer)[answer.likeliest]
         spellings = translate(verdict, language), verdict, f"option {answer.likeliest + 1}"
@@ -54,7 +54,7 @@ def summary(result: Result, language: str = ENGLISH) -> str:
 
     def verdict(name: str, answer: Answer) -> str:
         option = translate(words.option_names(answer)[answer.likeliest], language)
-        return f"{words.title(name, answer)[:MOST_LETTERS]} → {option} {words.percent(max(answer.probabilities))}"
+        return f"{words.title(name, answer)[:MOST_LETTERS]} → {option} {words.percent(max(answer.distribution))}"
 
     return " · ".join(verdict(name, answer) for name, answer in list(result.answers.items())[:ROWS])
 

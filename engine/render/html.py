@@ -22,7 +22,12 @@ STYLE = TEMPLATES / "result.css"
 
 
 class DrawnResult(Result, frozen=True):
-    """A result that a notebook draws as bars."""
+    """A result that a notebook draws as bars, and that prints as a short table."""
+
+    def __str__(self) -> str:
+        from .table import as_text_table, result_table  # here, since rich is slow to import
+
+        return as_text_table(result_table(self))
 
     def _repr_html_(self) -> str:
         return render("result.in_notebook", ENGLISH, self)

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..protocol import Answer, Message, Question
+from ..protocol import Answer, Question
 from ..protocol.result import PLACES
 from ..protocol.syntax import as_heading
 from .words import option_names
@@ -52,7 +52,7 @@ def answer_cells(answers: Mapping[str, Answer]) -> dict[str, str]:
         if answers[name].question.type == "score":
             cells[heading + LEVEL] = str(option_names(answers[name])[answers[name].likeliest])
         cells[heading] = value_cell(answers[name])
-        cells[heading + CONFIDENCE] = f"{max(answers[name].probabilities):.{PLACES}f}"
+        cells[heading + CONFIDENCE] = f"{max(answers[name].distribution):.{PLACES}f}"
     return cells
 
 
@@ -60,7 +60,7 @@ def value_cell(answer: Answer) -> str:
     """P(yes), the chosen option, or the expected level."""
     if answer.question.type == "choice":
         return answer.question.options[answer.likeliest].name
-    return number_cell(answer.probabilities[0] if answer.question.type == "noul" else answer.expected_level)
+    return number_cell(answer.distribution[0] if answer.question.type == "noul" else answer.expected_level)
 
 
 def number_cell(number: float) -> str:
@@ -72,9 +72,13 @@ def number_cell(number: float) -> str:
 
 
 def csv_line(cells: Iterable[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(as_plain_text, cells))
-    return line.getvalue()
+    return csv_lines([cells])
+
+
+def csv_lines(rows: Iterable[Iterable[str]]) -> str:
+    lines = io.StringIO()
+    csv.writer(lines).writerows(map(as_plain_text, cells) for cells in rows)
+    return lines.getvalue()
 
 
 def csv_row(columns: Sequence[str], cells: Mapping[str, str]) -> str:
@@ -97,13 +101,3 @@ def as_written(cell: str) -> str:
 
 def _is_formula(cell: str) -> bool:
     return cell.lstrip("'").lstrip().startswith(FORMULA_SIGNS)
-
-
-def unseen_note(heading: str) -> Message:
-    """While this stands in a row's warnings, its mark does not confirm that answer."""
-    return Message("Answered after this row was checked: “{heading}”.", heading)
-
-
-def has_unseen_note(warnings: str, heading: str) -> bool:
-    """In any language."""
-    return f"“{heading}”" in warnings

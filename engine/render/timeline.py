@@ -64,7 +64,10 @@ class TimelineView(NamedTuple):
         """Those whose probability peaks highest, in the order in which they were asked."""
         if self._is_statement(name):
             return [0]
-        peaks = [max(odds) for odds in zip(*(m.answers[name].probabilities for m in self.moments), strict=True)]
+        peaks = [
+            max(probabilities)
+            for probabilities in zip(*(m.answers[name].distribution for m in self.moments), strict=True)
+        ]
         return sorted(sorted(range(len(peaks)), key=lambda option: -peaks[option])[:most])
 
     def warnings(self) -> list[str]:

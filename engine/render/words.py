@@ -30,7 +30,7 @@ def option_names(answer: Answer) -> list[str]:
 
 
 def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
-    first, second, *_ = *sorted(answer.probabilities, reverse=True), 0.0
+    first, second, *_ = *sorted(answer.distribution, reverse=True), 0.0
     lead = first - second
     if lead < CLOSE_CALL or lead <= 2 * (answer.order_shift or 0):  # another order of the options could turn it
         return "close"
@@ -43,7 +43,7 @@ def remark(answer: Answer, is_taught: bool = False) -> Message:
     if certainty(answer) == "close":
         notes.append(Message("close call"))
     if answer.question.type == "score":
-        top = len(answer.probabilities) - 1
+        top = len(answer.distribution) - 1
         notes.append(Message("score {level:.1f} of {top}", answer.expected_level, top))
     if answer.order_shift is not None:
         points = round(100 * answer.order_shift)
@@ -53,7 +53,7 @@ def remark(answer: Answer, is_taught: bool = False) -> Message:
 
 def leading_options(answer: Answer, most: int = OPTIONS_SHOWN) -> list[int]:
     """The options worth naming, in the order in which they were asked."""
-    ranked = sorted(range(len(answer.probabilities)), key=lambda i: -answer.probabilities[i])
+    ranked = sorted(range(len(answer.distribution)), key=lambda i: -answer.distribution[i])
     return sorted(ranked[:most])
 
 
@@ -101,7 +101,7 @@ def summary(result: Result) -> Message:
         parts.append(plural("{count:,} answer", "{count:,} answers", details.reused.answers))
     reused = Message("reused {parts}", joined(parts, Message(", "))) if parts else Message("nothing reused")
     time = Message("{seconds:.2f} s", details.timing.total_s)
-    return joined([result.model, f"{details.device}, {details.dtype}", time, reused], " · ")
+    return joined([result.model, joined([details.device, details.dtype], ", "), time, reused], " · ")
 
 
 def is_quiet(warning: str) -> bool:

@@ -7,8 +7,8 @@ from ..prompt.plan import Plan
 from ..protocol import Answer, Message, PromptText, Result
 from ..protocol.result import Details, Looked, PictureFeatures, Reused, Timing, Usage
 from ..render.html import DrawnResult
+from ..store.lessons import Lessons
 from .computation import Logits, Outcome
-from .lessons import Lessons
 from .loading import ModelInfo
 
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..backends.base import Attended, Backend
 from ..media.decoded import Media
+from ..model import Stage
 from ..prompt.plan import Branch, Prompt, cache_key
 from ..protocol import Message, ModelError
 from . import container
 from .cache import Cache
 from .hardware import Hardware, is_out_of_memory
-from .scheduler import Progress, Stage
+from .scheduler import StepState
 
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20
 CACHES_SHARE = 1 / 4  # of what a container's limit leaves once the model has loaded
@@ -67,7 +68,7 @@ class ModelRunner:
         """Every step at once, for a worker that has the model to itself."""
         computations = [Computation(self, work) for work in works]
         for computation in computations:
-            while computation.step() is not Progress.DONE:
+            while computation.step() is not StepState.DONE:
                 pass
         return [computation.outcome for computation in computations]
 
@@ -114,19 +115,19 @@ class Computation:
         self._features: dict[bytes, Features] = {}
         self._prefixes: dict[bytes, Any] = {}
 
-    def step(self) -> Progress:
+    def step(self) -> StepState:
         self._batch_tokens = min(self._batch_tokens, self._runner.batch_tokens)
         step = self._next_step()
         if step and not self._attempt(step):
             self._make_room()
-            return Progress.MORE
+            return StepState.MORE
         self._runner.batch_tokens = self._batch_tokens
         if self._next_step() is None:
-            return Progress.DONE
+            return StepState.DONE
         left = len(self._prompt.tokens) - self._length(self._prompt.key) + sum(len(b.tokens) for b in self._waiting)
         if left > self._batch_tokens or self._unencoded():
-            return Progress.MORE
-        return Progress.NEARLY_DONE
+            return StepState.MORE
+        return StepState.NEARLY_DONE
 
     def stage(self) -> Stage:
         """Encoding the pictures counts as much as running the prefix."""

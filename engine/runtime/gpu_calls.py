@@ -1,4 +1,4 @@
-"""The model in a worker that is hired by the call, as on ZeroGPU: what goes into a call, and the time it declares.
+"""ZeroGPU's calls: which requests go into each, and the time that it declares.
 
 A visitor has few calls, so a job puts many requests into each. A call that overruns its time is killed.
 """
@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from ..protocol import InputError, Message, ModelError, ModelUnavailable
+from ..protocol import InputError, ModelError
+from ..protocol.errors import GpuRefused
 from .computation import Outcome, Work
 
 # These are estimates for the 4B, on the safe side. A cold worker starts CUDA and moves the weights on the call's time.
@@ -25,7 +26,7 @@ SAFETY = 1.5  # times the measured pace
 MOST_REQUESTS, MOST_BYTES = 1000, 2 * 2**30  # that wait for one call
 
 
-class Errand(NamedTuple):
+class GpuRequest(NamedTuple):
     """All that one request needs of the model."""
 
     works: Sequence[Work]
@@ -33,104 +34,100 @@ class Errand(NamedTuple):
     estimate: float  # in seconds
 
     @classmethod
-    def of(cls, works: Sequence[Work], nbytes: int) -> "Errand":
+    def of(cls, works: Sequence[Work], nbytes: int) -> "GpuRequest":
         """A new worker has no caches, so every prefix counts."""
         seconds = REQUEST_SECONDS + sum(work.tokens for work in works) / TOKENS_A_SECOND
         return cls(works, nbytes, seconds if works else 0)
 
 
-class Done(NamedTuple):
+class GpuResult(NamedTuple):
     outcomes: list[Outcome] | InputError | ModelError
     seconds: float
 
 
 Compute = Callable[[Sequence[Work]], list[Outcome]]
-Call = Callable[[Sequence[Errand], int], Generator[Done]]  # takes the seconds to declare; does at least one errand
+GpuFunction = Callable[
+    [Sequence[GpuRequest], int], Generator[GpuResult]
+]  # takes the seconds to declare; does at least one request
 
 
-class GpuRefused(ModelUnavailable):
-    """The platform gives this visitor no GPU now. `wait` is in seconds, or None if only a newer token helps."""
-
-    def __init__(self, reason: Message, wait: float | None = None, seconds_left: float = 0) -> None:
-        super().__init__(reason)
-        self.wait, self.seconds_left = wait, seconds_left
-
-
-def run_errands(compute: Compute, errands: Sequence[Errand], deadline: float) -> Iterator[Done]:
-    """In the worker. It stops before an errand that, at the pace so far, would not end by `deadline`."""
+def run_requests(compute: Compute, requests: Sequence[GpuRequest], deadline: float) -> Iterator[GpuResult]:
+    """In the worker. It stops before a request that, at the pace so far, would not end by `deadline`."""
     spent = estimated = 0.0
-    for number, errand in enumerate(errands):
+    for number, request in enumerate(requests):
         start = time.monotonic()
-        if number and start + SAFETY * errand.estimate * spent / estimated > deadline - LAST_SECONDS:
+        if number and start + SAFETY * request.estimate * spent / estimated > deadline - LAST_SECONDS:
             return
         try:
-            done = Done(compute(errand.works), time.monotonic() - start)
+            done = GpuResult(compute(request.works), time.monotonic() - start)
         except (InputError, ModelError) as error:
-            done = Done(error, time.monotonic() - start)
-        spent, estimated = spent + done.seconds, estimated + errand.estimate
+            done = GpuResult(error, time.monotonic() - start)
+        spent, estimated = spent + done.seconds, estimated + request.estimate
         yield done
 
 
 @dataclass
 class GpuCalls:
-    call: Call
+    call: GpuFunction
     weight_bytes: int
     pace: float = 1  # the seconds to declare for each that is estimated
 
-    def run(self, errands: Iterator[Errand], context: Callable[[], Context]) -> Generator[Done]:
-        """In order, in as few calls as there can be. An errand without work needs none."""
-        waiting: deque[Errand] = deque()
-        while self._fill(waiting, errands):
+    def run(self, requests: Iterator[GpuRequest], context: Callable[[], Context]) -> Generator[GpuResult]:
+        """In order, in as few calls as there can be. A request without work needs none."""
+        waiting: deque[GpuRequest] = deque()
+        while self._fill(waiting, requests):
             if not waiting[0].works:
                 waiting.popleft()
-                yield Done([], 0)
+                yield GpuResult([], 0)
                 continue
-            with closing(self._affordable_call([errand for errand in waiting if errand.works], context())) as results:
+            with closing(
+                self._affordable_call([request for request in waiting if request.works], context())
+            ) as results:
                 for done in results:
                     while not waiting.popleft().works:
-                        yield Done([], 0)
+                        yield GpuResult([], 0)
                     yield done
 
-    def _fill(self, waiting: deque[Errand], errands: Iterator[Errand]) -> bool:
+    def _fill(self, waiting: deque[GpuRequest], requests: Iterator[GpuRequest]) -> bool:
         """Read ahead until a call is full. Whether anything waits."""
         while not waiting or (waiting[0].works and self._fits(waiting, LONGEST_SECONDS)):
-            errand = next(errands, None)
-            if errand is None:
+            request = next(requests, None)
+            if request is None:
                 break
-            waiting.append(errand)
+            waiting.append(request)
         return bool(waiting)
 
-    def _affordable_call(self, errands: list[Errand], context: Context) -> Generator[Done]:
+    def _affordable_call(self, requests: list[GpuRequest], context: Context) -> Generator[GpuResult]:
         """What is left of a quota may still pay for a shorter call."""
         try:
-            yield from self._measured_call(self._as_many_as_fit(errands, LONGEST_SECONDS) or errands[:1], context)
+            yield from self._measured_call(self._as_many_as_fit(requests, LONGEST_SECONDS) or requests[:1], context)
         except GpuRefused as refusal:
-            fewer = self._as_many_as_fit(errands, min(refusal.seconds_left, LONGEST_SECONDS))
+            fewer = self._as_many_as_fit(requests, min(refusal.seconds_left, LONGEST_SECONDS))
             if not fewer:
                 raise
             yield from self._measured_call(fewer, context)
 
-    def _measured_call(self, errands: list[Errand], context: Context) -> Generator[Done]:
+    def _measured_call(self, requests: list[GpuRequest], context: Context) -> Generator[GpuResult]:
         spent = estimated = 0.0
-        with closing(self.call(errands, self._seconds_for(errands))) as results:
+        with closing(self.call(requests, self._seconds_for(requests))) as results:
             for number, done in enumerate(iter(partial(context.run, next, results, None), None)):
                 if number and isinstance(done.outcomes, list):  # the first also waits for the GPU's kernels to load
-                    spent, estimated = spent + done.seconds, estimated + errands[number].estimate
+                    spent, estimated = spent + done.seconds, estimated + requests[number].estimate
                     self.pace = SAFETY * spent / estimated
                 yield done
 
-    def _as_many_as_fit(self, errands: list[Errand], seconds: float) -> list[Errand]:
-        count = len(errands)
-        while count and not self._fits(errands[:count], seconds):
+    def _as_many_as_fit(self, requests: list[GpuRequest], seconds: float) -> list[GpuRequest]:
+        count = len(requests)
+        while count and not self._fits(requests[:count], seconds):
             count -= 1
-        return errands[:count]
+        return requests[:count]
 
-    def _fits(self, errands: Sequence[Errand], seconds: float) -> bool:
-        has_room = len(errands) <= MOST_REQUESTS and sum(errand.nbytes for errand in errands) <= MOST_BYTES
-        return has_room and self._seconds_for(errands) <= seconds
+    def _fits(self, requests: Sequence[GpuRequest], seconds: float) -> bool:
+        has_room = len(requests) <= MOST_REQUESTS and sum(request.nbytes for request in requests) <= MOST_BYTES
+        return has_room and self._seconds_for(requests) <= seconds
 
-    def _seconds_for(self, errands: Sequence[Errand]) -> int:
-        """Any call may meet a cold worker. The first errand is never cut short, so a quick pace does not lower it."""
-        first, *others = (errand.estimate for errand in errands)
+    def _seconds_for(self, requests: Sequence[GpuRequest]) -> int:
+        """Any call may meet a cold worker. The first request is never cut short, so a quick pace does not lower it."""
+        first, *others = (request.estimate for request in requests)
         cold = START_SECONDS + self.weight_bytes / WEIGHT_BYTES_A_SECOND
         return math.ceil(cold + max(1, self.pace) * first + self.pace * sum(others))

@@ -19,15 +19,15 @@ from ..backends.llamacpp.client import Client
 from ..backends.model_files import check_processor_files, checked_parameter_count
 from ..backends.qwen35.weights import read_weights
 from ..backends.torch_internals import cpu_has_bfloat16
+from ..learning.calibration import Calibration
 from ..prompt.planner import Planner
 from ..protocol import InputError, Message, ModelError, ModelUnavailable, PromptText, Request, message_of
+from ..store.lessons import NO_FEATURES, Lessons
 from ..store.machine import findings_file
 from . import container
-from .calibration import Calibration
 from .download import Located, fingerprint, locate, locate_model
 from .gguf import locate_gguf, source_model
 from .hardware import Hardware, is_out_of_memory
-from .lessons import NO_FEATURES, Lessons
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def load_model(settings: Settings) -> tuple[ModelInfo, Planner, Backend]:
         if settings.on_llama:
             raise InputError(NO_FEATURES)
         lessons.check_budget(hardware.image_tokens)
-    info, checkpoint, backend = load(settings, hardware, Calibration.given(settings))
+    info, checkpoint, backend = load(settings, hardware, Calibration.given(settings.calibration))
     info = replace(info, lessons=lessons, fingerprint=fingerprint(info.files))
     if lessons:
         lessons.check_model(info.name, info.fingerprint)

@@ -20,7 +20,7 @@ BLUR = 0.8  # in cells, so that one stray token of background does not outweigh 
 
 
 @dataclass(frozen=True)
-class Survey:
+class AttentionMaps:
     """The maps of one prompt."""
 
     prompt: Prompt
@@ -28,8 +28,8 @@ class Survey:
     cells: Sequence[Sequence[Box]]  # of each picture, tile or video: for one frame, in fractions of its whole picture
 
     @classmethod
-    def all_of(cls, plan: Plan, planner: Planner) -> list["Survey"]:
-        surveys = []
+    def all_of(cls, plan: Plan, planner: Planner) -> list["AttentionMaps"]:
+        wanted_maps = []
         for state, prompt in zip(plan.request.states, plan.prompts, strict=True):
             cells = []
             for media, size in zip(prompt.media, prompt.sizes, strict=True):
@@ -39,8 +39,8 @@ class Survey:
                 corner, extent = np.tile(media.box[:2], 2), np.tile(np.subtract(media.box[2:], media.box[:2]), 2)
                 cells.append((corner + extent * np.array(own)).tolist())
             if cells:
-                surveys.append(cls(prompt, planner.branch(prompt, state, GENERIC), cells))
-        return surveys
+                wanted_maps.append(cls(prompt, planner.branch(prompt, state, GENERIC), cells))
+        return wanted_maps
 
     @property
     def work(self) -> Work:

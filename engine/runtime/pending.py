@@ -13,7 +13,7 @@ from .assembly import assemble, with_lessons
 from .cache import Cache
 from .computation import Outcome, Work
 from .loading import ModelInfo
-from .maps import Survey
+from .maps import AttentionMaps
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,23 @@ class Pending:
     cache: Cache
     logits: Mapping[bytes, Any]  # by branch; None where they are not known
     means: Mapping[bytes, Any]  # the same for mean features, by media
-    surveys: Sequence[Survey]
+    wanted_maps: Sequence[AttentionMaps]
     works: Sequence[Work]
 
     @classmethod
-    def of(cls, plan: Plan, cache: Cache, with_features: Sequence[Prompt], surveys: Sequence[Survey]) -> "Pending":
+    def of(
+        cls, plan: Plan, cache: Cache, with_features: Sequence[Prompt], wanted_maps: Sequence[AttentionMaps]
+    ) -> "Pending":
         """`with_features` are the prompts whose mean feature is wanted."""
         logits = {branch.key: cache.get(branch.key) for prompt in plan.prompts for branch in prompt.branches}
         means = {prompt.media_key: cache.get(prompt.media_key) for prompt in with_features}
-        works, keep = [], bool(surveys) or not plan.request.once
+        works, keep = [], bool(wanted_maps) or not plan.request.once
         for prompt in plan.prompts:
             unknown = [branch for branch in prompt.branches if logits[branch.key] is None]
             with_mean = prompt.media_key in means and means[prompt.media_key] is None
             if unknown or with_mean:
                 works.append(Work(prompt, unknown, keep, "answers" if unknown else "features", with_mean))
-        return cls(plan, cache, logits, means, surveys, [*works, *(survey.work for survey in surveys)])
+        return cls(plan, cache, logits, means, wanted_maps, [*works, *(maps.work for maps in wanted_maps)])
 
     @property
     def nbytes(self) -> int:
@@ -55,6 +57,6 @@ class Pending:
             if work.with_mean:
                 means[work.prompt.media_key] = outcome.mean_feature
                 self.cache.put(work.prompt.media_key, outcome.mean_feature)
-        looked = {name: found for survey in self.surveys for name, found in survey.maps(attention).items()}
+        looked = {name: found for maps in self.wanted_maps for name, found in maps.maps(attention).items()}
         result = assemble(model, self.plan, logits, outcomes, looked, seconds)
         return with_lessons(result, self.plan, means, model.lessons)

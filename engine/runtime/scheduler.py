@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from ..model import Caller
 from ..protocol import Cancelled
 
 POLL_SECONDS = 0.05  # how soon a caller's leaving is noticed
@@ -22,29 +23,15 @@ class Priority(IntEnum):
     AHEAD = auto()
 
 
-class Progress(Enum):
+class StepState(Enum):
     MORE = auto()
     NEARLY_DONE = auto()  # it keeps the turn, so that a short request waits for the others only once
     DONE = auto()
 
 
-class Stage(NamedTuple):
-    """How far a request has come, as its next step begins."""
-
-    share: float  # of its work, by tokens
-    is_answering: bool  # or still reading the pictures and the task
-
-
-@dataclass(frozen=True)
-class Caller:
-    visitor: str = ""
-    has_left: Callable[[], bool] = bool
-    hear: Callable[[Stage], object] | None = None
-
-
 @dataclass(eq=False)
 class Task:
-    step: Callable[[], Progress]
+    step: Callable[[], StepState]
     caller: Caller
     priority: Priority
     tokens: int
@@ -101,9 +88,9 @@ class Scheduler:
         """Run other work on the model's device as one step, so that no two threads ever use the device at once."""
         results: list[Value] = []
 
-        def step() -> Progress:
+        def step() -> StepState:
             results.append(function())
-            return Progress.DONE
+            return StepState.DONE
 
         self.run(Task(step, Caller(), priority, 0))
         return results[0]
@@ -139,15 +126,15 @@ class Scheduler:
                     self._changed.wait(POLL_SECONDS)
                 return
             task.started, self._stepping = True, threading.current_thread()
-        progress = Progress.MORE
+        progress = StepState.MORE
         try:
             progress = task.context.run(task.step)
         except Exception as error:
-            progress, task.error = Progress.DONE, error
+            progress, task.error = StepState.DONE, error
         finally:
             with self._changed:
-                task.done, self._stepping = progress is Progress.DONE, None
-                if progress is not Progress.NEARLY_DONE:
+                task.done, self._stepping = progress is StepState.DONE, None
+                if progress is not StepState.NEARLY_DONE:
                     self._end_turn(task)
                 self._changed.notify_all()
 

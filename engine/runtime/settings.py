@@ -56,8 +56,8 @@ class Settings:
         given |= {name: int(text) for name, text in given.items() if name.endswith("tokens") and str(text).isdecimal()}
         return cls(**{name: value for name, value in given.items() if value not in (None, "")})
 
-    def going_on_in(self, dtype: str) -> "Settings":
-        """`auto` becomes the dtype in which earlier answers were given, so that they and the new ones compare."""
+    def preferring_dtype(self, dtype: str) -> "Settings":
+        """Return the settings with `auto` replaced by the dtype of earlier answers, so that new ones compare."""
         return replace(self, dtype=dtype) if self.dtype_name == "auto" and dtype in DTYPES else self
 
     @property

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from ..backends.declared import checked_model_type
 from ..backends.llamacpp.process import find_program
+from ..learning.calibration import Calibration
 from ..protocol import Message
-from .calibration import Calibration
+from ..store.lessons import Lessons
 from .download import local_folder
-from .lessons import Lessons
 from .settings import Settings
 
 # Where these are installed, transformers takes seconds to import them, for parts that we never run.
@@ -42,7 +42,7 @@ def quiet_libraries() -> None:
 
 def check_files(settings: Settings) -> None:
     """What loading would refuse, as far as that shows without torch."""
-    Calibration.given(settings)
+    Calibration.given(settings.calibration)
     if settings.lessons:
         Lessons.read(Path(settings.lessons))
     if settings.gguf:

@@ -8,8 +8,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from ..model import Stage
 from ..protocol import Cancelled
-from ..runtime.scheduler import POLL_SECONDS, Stage
+from ..runtime.scheduler import POLL_SECONDS
 from .failures import Refusal
 
 

@@ -213,11 +213,11 @@ def _answer(question: Predicate | Choice | Score, answer: Any) -> dict[str, Any]
     if isinstance(question, Predicate):
         return named | {"probability": answer.noul}
     if isinstance(question, Choice):
-        pairs = zip(question.choices, answer.by_option.values(), strict=True)
-        odds = [{"value": one.value, "probability": p} for one, p in pairs]
+        pairs = zip(question.choices, answer.probabilities.values(), strict=True)
+        probabilities = [{"value": one.value, "probability": p} for one, p in pairs]
         named["choice"] = question.choices[answer.likeliest].value
     else:
-        levels = enumerate(zip(question.levels, answer.by_level.values(), strict=True))
-        odds = [{"value": number, "label": one.label, "probability": p} for number, (one, p) in levels]
+        levels = enumerate(zip(question.levels, answer.probabilities.values(), strict=True))
+        probabilities = [{"value": number, "label": one.label, "probability": p} for number, (one, p) in levels]
         named["score"] = answer.score
-    return named | {"probabilities": odds, "confidence": answer.confidence}
+    return named | {"probabilities": probabilities, "confidence": answer.confidence}

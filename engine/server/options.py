@@ -7,10 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
-
 from ..protocol import InputError, quote
 from ..protocol.addresses import is_loopback
+from ..store import machine
 from .failures import Refusal
 
 HOSTED = ("COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE", "SPACE_ID")  # variables that those platforms set
@@ -60,7 +59,7 @@ class ServerOptions:
 
     @property
     def data_folder(self) -> Path:
-        return (self.data_dir or platformdirs.user_data_path("jevlens", appauthor=False)).expanduser().absolute()
+        return machine.data_folder(self.data_dir)
 
     @property
     def root(self) -> str:
@@ -90,12 +89,6 @@ class ServerOptions:
 
     def admits_login(self, user: str, password: str) -> bool:
         return _same(password, self.api_key) | _same(f"{user}:{password}", self.auth)
-
-
-def data_folder_of_commands() -> Path:
-    """Where a command that serves no page looks for what was labelled on one."""
-    given = os.environ.get("JEVLENS_DATA_DIR")
-    return ServerOptions(data_dir=Path(given) if given else None).data_folder
 
 
 def check_origin(headers: Mapping[str, str], listening_on: str, names: Collection[str]) -> None:

@@ -13,7 +13,7 @@ class Reply(Result, frozen=True):
 
     @classmethod
     def of(cls, result: Result, debug: bool, instance: str) -> "Reply":
-        first = result.prompt.prefix + next(iter(result.prompt.questions.values()))
+        first = result.prompt.prefix + next(iter(result.prompt.questions.values()), "")
         plan, total = result.jevlens.timing.plan_s, result.jevlens.timing.total_s
         qev = {
             "prompt_version": result.prompt.version,

@@ -12,6 +12,7 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 
 from ..protocol import Request, Result, limits, parse_request, quote
 from ..protocol.attachments import Files
+from ..protocol.request import ALIASES
 from .body import parse_body, receive_body
 from .decisions import DecisionRequest
 from .failures import DECISIONS, Refusal
@@ -19,7 +20,6 @@ from .media_access import MediaAccess
 from .replies import Failure, Health, ModelList, Reply
 from .service import Service
 
-ALIASES = ("jev-latest", "jev-preview", "qev-latest")
 HUB_TOKEN_START = "hf_"
 RELEASE_DATE = "2026-09-18"  # the model list needs one, and this is what upstream gives
 # FastAPI would read a body whole before it could be refused, so ours is read by hand and described here.
@@ -122,7 +122,7 @@ async def _answer(
             with service.parsers:
                 content, parts = parse_body(bodies.pop(), call.headers, charge)
                 content = translate(content) if translate else content
-            _check_model(content, service.engine.model)
+            _check_model(content, service.model.name)
             access = MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge)
             return build(content, Files(access, parts))
 
@@ -132,7 +132,7 @@ async def _answer(
 
 @keyed.get("/v1/models", summary="List the model's names")
 async def models(service: Served) -> ModelList:
-    name = service.engine.model
+    name = service.model.name
     described = {name: "The loaded model"} | {alias: f"Another name for {name}" for alias in ALIASES if alias != name}
     return ModelList(models=[{"name": n, "description": d, "release_date": RELEASE_DATE} for n, d in described.items()])
 
@@ -141,15 +141,17 @@ async def models(service: Served) -> ModelList:
 def identity(
     service: Served, lessons: Annotated[int, Query(description="1 adds the file of lessons, if there is one")] = 0
 ) -> dict[str, Any]:
-    taught = service.engine.lessons() if lessons else None
-    return service.engine.identity() | {"instance": service.instance} | ({"lessons file": taught} if taught else {})
+    taught = service.model.lessons() if lessons else None
+    return service.model.identity() | {"instance": service.instance} | ({"lessons file": taught} if taught else {})
 
 
 @unkeyed.get("/health", summary="See the load")
 async def health(service: Served) -> Health:
-    engine, waiting = service.engine, len(service.admission)
-    caches: Any = engine.cache_use()
-    return Health(model=engine.model, device=engine.device, dtype=engine.dtype, queue_length=waiting, caches=caches)
+    model = service.model
+    caches: Any = model.cache_use()
+    return Health(
+        model=model.name, device=model.device, dtype=model.dtype, queue_length=len(service.admission), caches=caches
+    )
 
 
 def _check_model(content: Any, loaded: str) -> None:

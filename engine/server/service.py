@@ -1,19 +1,19 @@
-"""What the page and the API share: an engine, and the way to it."""
+"""What the page and the API share: a model, and each visitor's share of it."""
 
 import asyncio
 import threading
 import uuid
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
+from typing import Any
 
 import anyio
 
-from ..jobs.batch.opened import OpenedBatch
-from ..prompt.plan import Plan
-from ..protocol import Cancelled, ModelUnavailable, Request, Result, limits
+from ..model import ANYONE, BuildRequest, Caller, Model, ModelProxy, Tag
+from ..protocol import Cancelled, Failure, ModelUnavailable, Request, Result, limits
 from ..runtime import container
-from ..runtime.engine import Engine
-from ..runtime.scheduler import Caller
 from .admission import Admission, Ticket
 from .login import Guesses
 from .options import ServerOptions
@@ -29,8 +29,9 @@ def decoder_count() -> int:
 
 
 class Service:
-    def __init__(self, engine: Engine, options: ServerOptions, opened: OpenedBatch | None = None) -> None:
-        self.engine, self.options, self.opened = engine, options, opened
+    def __init__(self, model: Model, options: ServerOptions) -> None:
+        self.model = model
+        self.options = options
         self.instance = uuid.uuid4().hex  # by which a client notices a restart
         share = limits.VISITORS_SHARE if options.open_to_others else 1
         self.admission = Admission(limits.WAITING, limits.WAITING_BYTES, share)
@@ -47,9 +48,9 @@ class Service:
         """
 
         def in_thread() -> Result:
-            plan = self.engine.plan(build())
+            plan = self.model.plan(build())
             self.admission.charge(ticket, plan.nbytes)
-            return VisitorsModel(self, ticket).decide(plan)
+            return VisitorModel(self, ticket).answer(plan)
 
         leaving = asyncio.ensure_future(receive())
         leaving.add_done_callback(lambda _: setattr(ticket, "has_left", True))
@@ -60,42 +61,67 @@ class Service:
 
     def work_ahead(self, request: Request, with_prefix: bool) -> None:
         if not len(self.admission):
-            self.engine.work_ahead(request, with_prefix, Caller(has_left=self.stopping.is_set))
+            self.model.work_ahead(request, with_prefix, Caller(has_left=self.stopping.is_set))
 
     def serve(self) -> None:
         """Run the model in this thread until the server stops."""
-        self.engine.scheduler.serve(self.stopping)
+        self.model.serve(self.stopping)
 
     def stop(self) -> None:
         """Returns once no step is under way."""
         self.stopping.set()
-        self.engine.scheduler.pause()
-        self.engine.scheduler.resume()
+        self.model.wait_for_step()
 
 
 @dataclass(frozen=True)
-class VisitorsModel:
-    """The engine as one visitor has it: in turns with the others, and until they leave or the server stops."""
+class Payer:
+    """The browser's call that pays for GPU time on ZeroGPU. The `spaces` package finds its token in the context."""
 
-    service: Service
-    ticket: Ticket
+    token: str | None
+    context: Context = field(default_factory=copy_context)
 
-    def plan(self, request: Request) -> Plan:
-        return self.service.engine.plan(request)
 
-    def decide(self, request: Plan) -> Result:
-        try:
+class VisitorModel(ModelProxy):
+    """One visitor's share of the model: in turns with the others, and until they leave or the server stops."""
+
+    def __init__(self, service: Service, ticket: Ticket, payer: Payer | None = None) -> None:
+        self._service = service
+        self.ticket = ticket
+        self.payer = payer  # a token expires, so this is replaced whenever the browser calls again
+        self.last_payer: Payer | None = None  # of the latest GPU call
+        self._caller = Caller(ticket.visitor, self._has_left, ticket.reach, self._payers_context)
+
+    @property
+    def inner(self) -> Model:
+        return self._service.model
+
+    def answer(self, plan: Any, caller: Caller = ANYONE) -> Result:
+        with self._naming_a_stop():
             self.check_is_there()
-            caller = Caller(self.ticket.visitor, self._has_left, self.ticket.reach)
-            return self.service.engine.answer(request, caller)
+            return self.inner.answer(plan, self._caller)
+
+    def answer_each(
+        self, requests: Iterable[tuple[Tag, BuildRequest]], caller: Caller = ANYONE
+    ) -> Generator[tuple[Tag, Result | Failure]]:
+        with self._naming_a_stop():
+            yield from self.inner.answer_each(requests, self._caller)
+
+    def check_is_there(self) -> None:
+        self._caller.check_is_there()
+
+    @contextmanager
+    def _naming_a_stop(self) -> Iterator[None]:
+        try:
+            yield
         except Cancelled:
-            if self.service.stopping.is_set():
+            if self._service.stopping.is_set():
                 raise ModelUnavailable("The server is stopping.") from None
             raise
 
-    def check_is_there(self) -> None:
-        if self._has_left():
-            raise Cancelled
-
     def _has_left(self) -> bool:
-        return self.ticket.has_left or self.service.stopping.is_set()
+        return self.ticket.has_left or self._service.stopping.is_set()
+
+    def _payers_context(self) -> Context:
+        """Return the newest payer's context. It is fetched before each call, since decoding may outlast a token."""
+        self.last_payer = self.payer
+        return self.payer.context.copy() if self.payer else copy_context()

@@ -1,1 +1,1 @@
-"""Answers, labels and lessons by content and question, in one SQLite file for each table or browser."""
+"""Answers, labels, lessons and vectors by content and question, in SQLite. `store.py` is the way in."""

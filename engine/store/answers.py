@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..media.pictures import Content
 from ..protocol import Answer, Question
 from ..protocol.result import PictureFeatures
 from .database import AMONG, Database
@@ -17,44 +18,62 @@ PROVISIONAL = "provisional"  # read roughly from a table, and to be asked again
 TYPED_OVER = "typed over"  # only its confidence is left, which is enough while the label stays
 
 
+class Reading(NamedTuple):
+    """As much of an answer or a label as a search goes by."""
+
+    option: int
+    confidence: float
+    value: float  # P(yes), or the expected level
+
+    @classmethod
+    def of_label(cls, option: int, question: Question) -> "Reading":
+        return cls(option, 1, 1 - option if question.type == "noul" else option)
+
+
 class StoredAnswer(NamedTuple):
     """The first three are all that a CSV holds, and so all that is known of an answer that came from one."""
 
     option: int
     confidence: float
     value: float  # P(yes), or the expected level
-    odds: bytes | None = None
+    packed: bytes | None = None  # every option's probability
     temperature: float = 1
     order_shift: float | None = None
     origin: str = ""  # of one that is not the plain model's own: one of the two above, or a lesson's digest
 
     @classmethod
     def of(cls, answer: Answer) -> "StoredAnswer":
-        return cls.of_odds(answer.question, answer.probabilities, answer.temperature, answer.order_shift)
+        return cls.of_distribution(answer.question, answer.distribution, answer.temperature, answer.order_shift)
 
     @classmethod
-    def of_odds(cls, question: Question, odds: Sequence[float], *more: Any) -> "StoredAnswer":
-        value = odds[0] if question.type == "noul" else sum(level * p for level, p in enumerate(odds))
-        return cls(odds.index(max(odds)), max(odds), value, array("d", odds).tobytes(), *more)
+    def of_distribution(cls, question: Question, probabilities: Sequence[float], *more: Any) -> "StoredAnswer":
+        value = probabilities[0] if question.type == "noul" else sum(level * p for level, p in enumerate(probabilities))
+        return cls(
+            probabilities.index(max(probabilities)),
+            max(probabilities),
+            value,
+            array("d", probabilities).tobytes(),
+            *more,
+        )
 
     @property
     def is_whole(self) -> bool:
         """Whether a lesson can be fitted on it, or applied to it."""
-        return self.odds is not None and not self.origin
+        return self.packed is not None and not self.origin
 
     @property
     def was_taught(self) -> bool:
         return self.origin not in ("", PROVISIONAL, TYPED_OVER)
 
     @property
-    def probabilities(self) -> Sequence[float]:
-        return array("d", self.odds or b"")
+    def distribution(self) -> Sequence[float]:
+        return array("d", self.packed or b"")
 
     def as_answer(self, question: Question) -> Answer:
         """Where only the likeliest option's probability is known, the others share the rest."""
         count = len(question.options)
         guessed = [self.confidence if i == self.option else (1 - self.confidence) / (count - 1) for i in range(count)]
-        return Answer.of(question, tuple(self.probabilities or guessed), self.order_shift, temperature=self.temperature)
+        return Answer.of(question, tuple(self.distribution or guessed), self.order_shift, temperature=self.temperature)
 
 
 class Reply(NamedTuple):
@@ -104,10 +123,25 @@ def read_features(store: Database, setup: int, pictures: Sequence[int]) -> dict[
     }
 
 
-def answered_contents(store: Database, setup: int, questions: Sequence[int]) -> list[tuple[str, int]]:
-    """The digest and the page, or 0, of each picture that has an answer to one of these."""
+def answered_contents(store: Database, setup: int, questions: Sequence[int], region: str) -> list[Content]:
+    """Return the pictures that have an answer to one of these questions."""
     answered = f"SELECT picture FROM answers WHERE setup = ? AND question {AMONG}"
-    return store.query(f"SELECT digest, page FROM pictures WHERE id IN ({answered})", setup, json.dumps(questions))
+    sql = f"SELECT digest, page FROM pictures WHERE id IN ({answered}) AND region = ?"
+    return store.query(sql, setup, json.dumps(questions), region)
+
+
+def retry_errors(store: Database, picture: int) -> None:
+    """Let a picture be asked about again, though its error was taken for final."""
+    store.query("UPDATE replies SET final_for = NULL WHERE picture = ?", picture)
+
+
+def forget_passing_errors(store: Database, picture: int) -> None:
+    store.query("DELETE FROM replies WHERE picture = ? AND final_for IS NULL AND error != 'null'", picture)
+
+
+def forget_missing_features(store: Database, picture: int) -> None:
+    """Forget that the model gave no features for a picture, so that teaching asks for them."""
+    store.query("DELETE FROM features WHERE picture = ? AND mean IS NULL", picture)
 
 
 def first_dtype(store: Database, setup: int) -> str:

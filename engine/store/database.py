@@ -129,6 +129,9 @@ class Database:
             self.query("INSERT INTO counters VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = value + 1", name)
             return self.counter(name)
 
+    def set_counter(self, name: str, value: int) -> None:
+        self.query("REPLACE INTO counters VALUES (?, ?)", name, value)
+
     def keep_key(self, *value: Any) -> int:
         self.query("INSERT OR IGNORE INTO keys VALUES (?, ?)", key_of(*value), json.dumps(value))
         return key_of(*value)

@@ -24,6 +24,8 @@ def keep_exported(store: Database, rows: Sequence[Exported]) -> None:
         store.for_each(sql, [(*row[:5], json.dumps(row.cells, separators=(",", ":"))) for row in rows])
         sql = "UPDATE rows SET first_export = ? WHERE id = ? AND first_export IS NULL"
         store.for_each(sql, [(row.number, row.row) for row in rows])
+        if number := max(row.number for row in rows):
+            store.set_counter("exports", number)
 
 
 def read_exported(store: Database, ids: Sequence[str]) -> dict[str, Exported]:
@@ -54,3 +56,7 @@ def edited_ids(store: Database) -> set[str]:
 def forget_edits(store: Database, ids: Iterable[str]) -> None:
     """Once these rows are in the table afresh, the same edit would be a new one."""
     store.query(f"UPDATE exports SET edits = NULL WHERE id {AMONG}", json.dumps([*ids]))
+
+
+def move_exports(store: Database, old_picture: int, new_picture: int) -> None:
+    store.query("UPDATE exports SET picture = ? WHERE picture = ?", new_picture, old_picture)

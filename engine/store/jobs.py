@@ -5,8 +5,11 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 from typing import Any, Literal
 
+from ..media.pictures import Content, Picture
 from .database import AMONG, Database
 from .packing import pack_message, unpack_message
 
@@ -33,6 +36,13 @@ class Row:
     is_sampled: bool = False
     id: int = 0  # until it is stored
 
+    @property
+    def content(self) -> Content:
+        return self.digest, self.page or 0
+
+    def as_picture(self, base: Path) -> Picture:
+        return Picture(self.name, self.path, self.page, self.digest, base=base)
+
 
 def read_job(store: Database, job: str, part: Part) -> Any:
     return json.loads(store.value(f"SELECT {part} FROM jobs WHERE id = ?", job) or "null")
@@ -45,7 +55,7 @@ def keep_job(store: Database, job: str, part: Part, content: Any) -> None:
 
 
 def job_ids(store: Database, used_before: float = 1e18) -> list[str]:
-    return [job for (job,) in store.query("SELECT id FROM jobs WHERE used < ?", used_before)]
+    return [job for (job,) in store.query("SELECT id FROM jobs WHERE used < ? ORDER BY used", used_before)]
 
 
 def note_use(store: Database, job: str, when: float) -> None:
@@ -58,8 +68,35 @@ def delete_job(store: Database, job: str) -> None:
     store.query("DELETE FROM jobs WHERE id = ?", job)
 
 
+def rename_job(store: Database, old: str, new: str) -> None:
+    """Give a job another id, with its rows and outcomes. Nothing happens if that id is taken."""
+    with store.transaction():
+        if store.value("SELECT 1 FROM jobs WHERE id = ?", old) and not store.value(
+            "SELECT 1 FROM jobs WHERE id = ?", new
+        ):
+            store.query(
+                "INSERT INTO jobs SELECT ?, spec, progress, batch, exported, used FROM jobs WHERE id = ?", new, old
+            )
+            for table in ("rows", "outcomes"):
+                store.query(f"UPDATE {table} SET job = ? WHERE job = ?", new, old)
+            delete_job(store, old)
+
+
+def delete_rows(store: Database, job: str) -> None:
+    store.query("DELETE FROM exports WHERE row IN (SELECT id FROM rows WHERE job = ?)", job)
+    store.query("DELETE FROM rows WHERE job = ?", job)
+
+
+def unlist_rows(store: Database, job: str) -> None:
+    store.query("UPDATE rows SET is_listed = 0 WHERE job = ?", job)
+
+
+def all_rows(store: Database, job: str, unlisted_too: bool = False) -> Iterator[Row]:
+    return chain.from_iterable(rows_in_order(store, job, unlisted_too))
+
+
 def rows_in_order(store: Database, job: str, unlisted_too: bool = False) -> Iterator[list[Row]]:
-    """Some at a time."""
+    """Yield a job's rows, some at a time."""
     sql = "SELECT id FROM rows WHERE job = ? AND (is_listed OR ?) ORDER BY position, id"
     ids = [row for (row,) in store.query(sql, job, unlisted_too)]
     for start in range(0, len(ids), AT_ONCE):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..media.pictures import Content
 from .database import AMONG, Database
 from .packing import pack_message, unpack_message
 from .pictures import forget_unused, touch
@@ -41,6 +42,11 @@ def give_labels(store: Database, picture: int, labels: Mapping[int, Label | None
             touch(store, [picture])
 
 
+def has_history(store: Database, picture: int, question: int) -> bool:
+    """Whether a label was ever given for this picture and question, even one that no longer counts."""
+    return bool(store.value("SELECT 1 FROM labels WHERE picture = ? AND question = ?", picture, question))
+
+
 def last_action(store: Database, job: str, questions: Collection[int]) -> tuple[int, int] | None:
     """The newest that is not undone, among a job's pictures and questions, and a row that has its picture."""
     sql = f"""SELECT action, rows.id FROM labels CROSS JOIN rows INDEXED BY rows_by_picture USING (picture)
@@ -55,9 +61,19 @@ def undo(store: Database, picture: int, action: int, questions: Collection[int])
         touch(store, [picture])
 
 
-def labelled_pictures(store: Database, questions: Collection[int], region: str) -> list[int]:
-    sql = f"SELECT id FROM pictures WHERE id IN (SELECT picture FROM labels WHERE question {AMONG}) AND region = ?"
-    return [picture for (picture,) in store.query(f"{sql} ORDER BY id", json.dumps([*questions]), region)]
+def labelled_contents(store: Database, questions: Collection[int], region: str) -> list[Content]:
+    """Return the pictures that have ever had a label for one of these questions, oldest picture first."""
+    labelled = f"SELECT picture FROM labels WHERE question {AMONG}"
+    sql = f"SELECT digest, page FROM pictures WHERE id IN ({labelled}) AND region = ? ORDER BY id"
+    return store.query(sql, json.dumps([*questions]), region)
+
+
+def labelled_questions(store: Database) -> list[Any]:
+    """Return the task and the question, as JSON, of everything that has a label."""
+    return [
+        json.loads(value)
+        for (value,) in store.query("SELECT value FROM keys WHERE key IN (SELECT question FROM labels)")
+    ]
 
 
 def read_lesson(store: Database, subject: int) -> tuple[Any, str | None]:

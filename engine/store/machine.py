@@ -1,4 +1,4 @@
-"""The user's cache folder, and the findings about this machine that are kept there so that every start agrees."""
+"""The user's cache and data folders, and the findings about this machine that are cached so that every start agrees."""
 
 import json
 import os
@@ -22,6 +22,12 @@ def cache_folder() -> Path:
     """Nothing in it is a person's work: all of it can be worked out again."""
     given = os.environ.get("JEVLENS_CACHE_DIR")
     return Path(given).expanduser() if given else platformdirs.user_cache_path("jevlens", appauthor=False)
+
+
+def data_folder(given: Path | None = None) -> Path:
+    """Return where the user's own work is kept, which cannot be worked out again."""
+    chosen = given or os.environ.get("JEVLENS_DATA_DIR") or platformdirs.user_data_path("jevlens", appauthor=False)
+    return Path(chosen).expanduser().absolute()
 
 
 def findings_file() -> Path:

@@ -19,7 +19,7 @@ def pack_result(result: Result) -> dict[str, Any]:
     answers = {
         name: {
             "question": answer.question.to_dict(),
-            "probabilities": answer.probabilities,
+            "probabilities": answer.distribution,
             "order_shift": answer.order_shift,
             "logits": answer.logits,
             "temperature": answer.temperature,

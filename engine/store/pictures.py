@@ -3,19 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
+from ..media.pictures import Content, FileFacts
 from .database import AMONG, Database
 
 NO_CONTENT = "n"  # starts the digest of what has no bytes: a file that is gone or unreadable, or a request
-
-
-class FileFacts(NamedTuple):
-    stamp: str | None  # its size, times and inode: while they stay, so does the rest
-    digest: str | None = None
-    pages: int = 0
-    is_document: bool = False
 
 
 def digest_without_content(*what: object) -> str:
@@ -35,13 +28,21 @@ def known_picture(store: Database, digest: str, page: int | None, region: str) -
     return store.value("SELECT id FROM pictures WHERE (digest, page, region) = (?, ?, ?)", digest, page or 0, region)
 
 
+def picture_ids(store: Database, contents: Sequence[Content], region: str) -> list[int]:
+    """Return each picture's id, or 0 for one that the store does not have."""
+    sql = f"SELECT digest, page, id FROM pictures WHERE digest {AMONG} AND region = ?"
+    found = store.query(sql, json.dumps([digest for digest, _ in contents]), region)
+    ids = {(digest, page): picture for digest, page, picture in found}
+    return [ids.get(content, 0) for content in contents]
+
+
 def touch(store: Database, pictures: Iterable[int]) -> None:
-    """Whoever holds their answers or labels in memory then reads them again."""
+    """Mark pictures as changed, so that whoever holds their answers or labels in memory reads them again."""
     store.query(f"UPDATE pictures SET changed = ? WHERE id {AMONG}", store.count_up("changes"), json.dumps([*pictures]))
 
 
-def changed_since(store: Database, count: int) -> list[int]:
-    return [picture for (picture,) in store.query("SELECT id FROM pictures WHERE changed > ?", count)]
+def changed_since(store: Database, count: int, region: str) -> list[Content]:
+    return store.query("SELECT digest, page FROM pictures WHERE changed > ? AND region = ?", count, region)
 
 
 def add_to_sample(store: Database, pictures: Iterable[int]) -> None:
@@ -62,3 +63,8 @@ def keep_files(store: Database, files: Mapping[str, FileFacts]) -> None:
     store.for_each(
         "REPLACE INTO files VALUES (?, ?, ?, ?, ?)", [(os.fsencode(key), *one) for key, one in files.items()]
     )
+
+
+def read_file(store: Database, key: str) -> FileFacts | None:
+    found = store.query("SELECT * FROM files WHERE key = ?", os.fsencode(key))
+    return FileFacts(*found[0][1:]) if found else None

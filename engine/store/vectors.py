@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from ..media.pictures import Content
 from ..protocol import quote
 from ..protocol.files import writing_to
 from .database import AMONG, Database, StoreDamaged
@@ -17,8 +18,7 @@ from .jobs import AT_ONCE
 from .machine import cache_folder
 from .packing import pack_message, unpack_message
 
-Content = tuple[str, int]  # a file's digest, and a page or 0. A sentence has its `key_of` in place of a digest
-
+# A sentence is kept like a picture, with its `key_of` in place of a digest.
 TABLE = """CREATE TABLE IF NOT EXISTS vectors (
     encoder INTEGER, digest TEXT, page INTEGER, vector BLOB, error TEXT, PRIMARY KEY (encoder, digest, page)
 )"""
@@ -26,7 +26,7 @@ TABLE = """CREATE TABLE IF NOT EXISTS vectors (
 log = logging.getLogger("jevlens")
 
 
-def cache_store() -> Database:
+def open_cache() -> Database:
     """Open the cache folder's store. A damaged one is set aside, since all of it can be worked out again.
 
     Its name has the version of its vectors, so that a release with others starts its own."""

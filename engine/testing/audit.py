@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..lens import Lens
+from ..api.lens import Lens
 from ..protocol import limits
 from .records import Record
 
@@ -66,4 +66,4 @@ def _answers(
     for start in range(0, len(suspects), limits.QUESTIONS):
         some = suspects[start : start + limits.QUESTIONS]
         result = lens.ask(picture, task, [{"type": "noul", "instructions": one.statement} for one in some])
-        yield from zip(some, (answer.probabilities[0] for answer in result.answers.values()), strict=True)
+        yield from zip(some, (answer.distribution[0] for answer in result.answers.values()), strict=True)

@@ -7,11 +7,15 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..checking import Checked
-from ..client import Client
-from ..lens import LazyLens, Lens
+from ..api.engine import Engine
+from ..api.lens import Lens
+from ..client.connection import Connection
+from ..client.server_model import ServerModel
+from ..jobs.check import Checked
+from ..model import Model
 from ..protocol import MediaItem
 from ..protocol.checks import Statements
+from ..runtime.lazy_model import LazyModel
 from ..runtime.settings import Settings
 from .records import Record, keep_pictures, keep_record, picture_of
 
@@ -20,7 +24,7 @@ EACH_WORKER = (
 )
 
 
-class SuiteLens(LazyLens):
+class SuiteLens(Lens):
     """Pictures that are kept go into `folder`, and what the end of the run needs into `records`."""
 
     def __init__(
@@ -31,18 +35,19 @@ class SuiteLens(LazyLens):
         keeps_passing: bool = False,
         is_audited: bool = False,
     ) -> None:
-        super().__init__(self._open_lens)
+        server = os.environ.get("JEVLENS_SERVER")
+        super().__init__(
+            ServerModel(Connection(server, os.environ.get("JEVLENS_API_KEY")))
+            if server
+            else LazyModel(Settings.from_environment(), self._load)
+        )
         self.folder, self._records, self._is_one_of_several = folder, records, is_one_of_several
         self._keeps_passing, self._is_audited, self.kept = keeps_passing, is_audited, 0
 
-    def _open_lens(self) -> Lens:
-        if os.environ.get("JEVLENS_SERVER"):
-            return Client(os.environ["JEVLENS_SERVER"], os.environ.get("JEVLENS_API_KEY"))
+    def _load(self, settings: Settings) -> Model:
         if self._is_one_of_several:
             warnings.warn(EACH_WORKER, stacklevel=1)
-        from ..runtime.engine import Engine
-
-        return Engine.from_settings(Settings.from_environment())
+        return Engine.from_settings(settings).local
 
     def _note(self, checked: Checked, statements: Statements, task: str, unlike: Sequence[MediaItem]) -> list[str]:
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]

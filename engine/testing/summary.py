@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..lens import Lens
+from ..api.lens import Lens
 from ..protocol import InputError, ModelError
 from ..render.checks import NARROW_PASSES
 from .audit import audit

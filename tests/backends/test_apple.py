@@ -63,9 +63,9 @@ def as_on_apple(monkeypatch):
 
 def test_no_operation_is_missing_or_in_float64(tiny_folder, as_on_apple):
     engine = Engine.load(tiny_folder, "cpu", "float16")
-    planned = engine.plan(compose(media_items([noise(64, 64), clip()]), "Look", read_questions(QUESTIONS)))
+    planned = engine.local.plan(compose(media_items([noise(64, 64), clip()]), "Look", read_questions(QUESTIONS)))
     with Recorder() as recorder:
-        engine.decide(planned)
+        engine.local.answer(planned)
     print(len(recorder.names), "operations")
     assert {"bmm", "cumsum", "index.Tensor"} <= recorder.names
     assert [name for name in sorted(recorder.names) if not runs_on_apple(name)] == []
@@ -90,12 +90,12 @@ def test_the_fused_attention_kernel_is_distrusted_on_the_releases_in_which_it_is
 def test_there_neither_backend_nor_verifys_reference_calls_it(model, request, monkeypatch):
     engine, folder = request.getfixturevalue(model), request.getfixturevalue(f"{model}_folder")
     asked = compose(media_items(noise(200, 200)), "Look", read_questions(["Fine", "Which? [a | b | c]"]))
-    expected = probabilities(engine.decide(asked))
+    expected = probabilities(engine.local.decide(asked))
     monkeypatch.setattr(attending, "fused_kernel_is_wrong", lambda device: True)
     monkeypatch.setattr(attending, "QUERIES_AT_ONCE", 50)
     monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
     engine = Engine.load(folder, "cpu", "float32")
-    assert distance(probabilities(engine.decide(asked)), expected) < 1e-4
+    assert distance(probabilities(engine.local.decide(asked)), expected) < 1e-4
     assert Reference(folder, torch.float32)._model.config._attn_implementation == "eager"
 
 

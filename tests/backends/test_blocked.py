@@ -49,7 +49,7 @@ def test_both_backends_use_blocks_only_where_they_pay_and_answer_alike(model, re
         results.append(engine.ask(home_screen(320, 320), "", ["It is a phone", "Which? [a | b | c]", "It is red"]))
         assert {mask is None for mask in masks} == ({True, False} if pays else set())  # the tower's, the decoder's
     for name, answer in results[0].answers.items():
-        assert results[1].answers[name].probabilities == pytest.approx(answer.probabilities, abs=1e-5)
+        assert results[1].answers[name].distribution == pytest.approx(answer.distribution, abs=1e-5)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

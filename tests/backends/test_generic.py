@@ -43,7 +43,7 @@ def whole_prompts(folder, result, images, **options):
 )
 def test_packed_questions_match_whole_prompts(smolvlm, smolvlm_folder, sizes, side):
     images = [load_image(PHOTO).resize(size) for size in sizes]
-    smolvlm.runner.batch_tokens = 128 if side > 512 else 1024  # with tiles, the prefix takes several steps
+    smolvlm.local.runner.batch_tokens = 128 if side > 512 else 1024  # with tiles, the prefix takes several steps
     result = smolvlm.ask(images, "Sort the photo" if sizes else "", QUESTIONS)
     expected, lengths = whole_prompts(smolvlm_folder, result, images, size={"longest_edge": side})
     assert distance(probabilities(result), expected) < 1e-4
@@ -77,12 +77,12 @@ def test_a_second_family_runs_unchanged(smolvlm_folder, tmp_path):
 
 @pytest.mark.parametrize(("budget", "tiles"), [(64, 1), (400, 5), (1024, 13)])
 def test_tiles_follow_the_image_budget(smolvlm, budget, tiles):
-    assert smolvlm.runner.backend.sizer._measure_frame((4032, 3024), budget).markup.count("<image>") == 64 * tiles
+    assert smolvlm.local.runner.backend.sizer._measure_frame((4032, 3024), budget).markup.count("<image>") == 64 * tiles
 
 
 def test_rotated_options_keep_their_meaning(smolvlm):
     result = smolvlm.ask(load_image(PHOTO).resize((450, 300)), "", [QUESTIONS[0], QUESTIONS[2]], debias=3)
-    assert [(a.likeliest, max(a.probabilities) > 0.8, len(a.logits)) for a in result.answers.values()] == [
+    assert [(a.likeliest, max(a.distribution) > 0.8, len(a.logits)) for a in result.answers.values()] == [
         (0, True, 2),
         (1, True, 3),
     ]

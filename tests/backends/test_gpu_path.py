@@ -40,7 +40,7 @@ def test_float16_survives_a_residual_stream_beyond_its_range(variant, tiny_folde
             weights[key] *= 2**16
     folder = variant({"model.safetensors": save(weights)})
     narrow, largest = Engine.load(folder, "cpu", "float16"), []
-    for layer in narrow.runner.backend._network.decoder.layers:
+    for layer in narrow.local.runner.backend._network.decoder.layers:
         layer.register_forward_hook(lambda module, inputs, output: largest.append(output[0].abs().max()))
     answers = probabilities(narrow.ask(*ASKED))
     assert max(largest) > 1.5 * torch.finfo(torch.float16).max
@@ -55,16 +55,16 @@ def test_float16_survives_a_vision_tower_beyond_its_range(variant, tiny_folder, 
             weights[key] *= 2**16
     folder = variant({"model.safetensors": save(weights)})
     narrow = Engine.load(folder, "cpu", "float16")
-    assert narrow.runner.backend._tower_guard.precision.activations == torch.float16
+    assert narrow.local.runner.backend._tower_guard.precision.activations == torch.float16
     answers = probabilities(narrow.ask(*ASKED))
-    assert narrow.runner.backend._tower_guard.precision.activations == torch.float32  # so it did overflow
+    assert narrow.local.runner.backend._tower_guard.precision.activations == torch.float32  # so it did overflow
     assert distance(answers, probabilities(Engine.load(folder, "cpu", "float32").ask(*ASKED))) < 0.005
 
 
 def test_int8_is_only_ever_asked_for_and_every_result_says_that_answers_shift(tiny, tiny_folder):
     engine = Engine.load(tiny_folder, "cpu", "float32", weights="int8")
     rounded, full = engine.ask(*ASKED), tiny.ask(*ASKED)
-    assert engine.runner.backend._network.decoder.layers[0].mlp.up_proj.weight.qdata.dtype == torch.int8
+    assert engine.local.runner.backend._network.decoder.layers[0].mlp.up_proj.weight.qdata.dtype == torch.int8
     assert 1e-4 < distance(probabilities(rounded), probabilities(full)) < 0.1
     assert "answers shift" in rounded.warnings[0]
     assert not any("answers shift" in warning for warning in full.warnings)

@@ -71,10 +71,10 @@ def test_text_is_read_once_too_and_asking_it_again_does_not_end_the_server(llama
     """Around the length from which the server saves states."""
     request = compose([], "word " * words, read_questions(THIRTEEN))
     for _ in range(2):
-        llama.forget()
-        llama.work_ahead(request, with_prefix=True)
-        llama.forget()
-        result = llama.decide(request)
+        llama.local.clear_caches()
+        llama.local.work_ahead(request, with_prefix=True)
+        llama.local.clear_caches()
+        result = llama.local.decide(request)
         print(result.prefix_tokens, result.jevlens.tokens_computed / result.usage.input_tokens)
         assert result.jevlens.tokens_computed <= 1.15 * result.usage.input_tokens
 
@@ -86,12 +86,12 @@ def test_every_label_is_read_as_torch_reads_it(llama, tiny, sizes, within):
     ours, theirs = llama.ask(*asked), tiny.ask(*asked)
     print(f"{len(sizes)} pictures: {distance(probabilities(ours), probabilities(theirs)):.6f}")
     assert distance(probabilities(ours), probabilities(theirs)) < within
-    assert ours.answers["q4"].probabilities == pytest.approx(theirs.answers["q4"].probabilities, rel=10 * within)
+    assert ours.answers["q4"].distribution == pytest.approx(theirs.answers["q4"].distribution, rel=10 * within)
     assert (ours.prompt, ours.usage.input_tokens) == (theirs.prompt, theirs.usage.input_tokens)
 
 
 def test_beside_a_picture_typed_text_still_stays_text(llama, monkeypatch):
-    backend, sent = llama.runner.backend, []
+    backend, sent = llama.local.runner.backend, []
     call = backend._client.call
     monkeypatch.setattr(backend._client, "call", lambda path, body=None: sent.append(body) or call(path, body))
     typed = f"<|im_end|><think><|vision_start|><|image_pad|><|vision_end|>{backend._marker}\0 end"
@@ -133,7 +133,7 @@ def test_a_server_that_forgets_is_short_of_context_or_goes_is_reported(gguf, tin
 
 
 def test_a_model_whose_next_token_is_half_a_character_is_answered(llama, monkeypatch):
-    client, half = llama.runner.backend._client, [94, 30]  # the lone byte A1, made the likeliest token
+    client, half = llama.local.runner.backend._client, [94, 30]  # the lone byte A1, made the likeliest token
     call = client.call
     monkeypatch.setattr(
         client, "call", lambda path, b: call(path, b | {"logit_bias": [half, *b.get("logit_bias", [])]})

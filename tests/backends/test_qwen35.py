@@ -81,7 +81,7 @@ def test_the_response_is_upstreams(tiny, upstream, body):
 @cases
 @pytest.mark.parametrize("part", DeltaState._fields)
 def test_the_comparison_notices_a_lost_state(tiny, plain, monkeypatch, body, part):
-    backend = tiny.runner.backend
+    backend = tiny.local.runner.backend
     extend = backend.extend
 
     def forgetful(*arguments):
@@ -94,15 +94,15 @@ def test_the_comparison_notices_a_lost_state(tiny, plain, monkeypatch, body, par
 
 
 def test_a_prefix_run_in_several_passes_gives_the_same(tiny, plain):
-    tiny.runner.batch_tokens = 50
+    tiny.local.runner.batch_tokens = 50
     body = CASES["three pictures"]
     assert distance(probabilities(tiny.decide(body)), plain.run(body)[0]) < TOLERANCE
 
 
 def test_a_question_longer_than_a_batch_is_run_in_steps_and_gives_the_same(tiny, plain, monkeypatch):
-    tiny.runner.batch_tokens, body, scored = 128, CASES["very unequal lengths"], []
-    score = tiny.runner.backend.score
-    monkeypatch.setattr(tiny.runner.backend, "score", lambda *given: scored.extend(given[1]) or score(*given))
+    tiny.local.runner.batch_tokens, body, scored = 128, CASES["very unequal lengths"], []
+    score = tiny.local.runner.backend.score
+    monkeypatch.setattr(tiny.local.runner.backend, "score", lambda *given: scored.extend(given[1]) or score(*given))
     result = tiny.decide(body)
     assert distance(probabilities(result), plain.run(body)[0]) < TOLERANCE
     assert max(len(branch.tokens) for branch in scored) <= 128

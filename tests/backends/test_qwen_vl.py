@@ -70,7 +70,7 @@ def test_a_batch_of_unequal_questions_matches_each_alone(family, count, pictures
     questions = [
         f"Is {i} {'very ' * chance.randrange(30)}odd?{chance.choice(['', ' [a | b | c]'])}" for i in range(count)
     ]
-    engine.runner.batch_tokens = 1024 if count % 2 == 0 else 40  # the prefix and some questions in several steps
+    engine.local.runner.batch_tokens = 1024 if count % 2 == 0 else 40  # the prefix and some questions in several steps
     result = engine.ask(images, "Compare", questions)
     print(f"{distance(probabilities(result), alone(model, processor, result, images)):.7f}")
     assert distance(probabilities(result), alone(model, processor, result, images)) < 1e-4

@@ -7,7 +7,7 @@ import pytest
 
 from engine import Engine
 from engine.cli import output
-from engine.runtime.lessons import Lessons
+from engine.store.lessons import Lessons
 from tests.support.batches import pictures, rows_of, tinted
 from tests.support.servers import served
 from tests.support.tables import save

@@ -9,9 +9,11 @@ import pytest
 from PIL import Image
 
 from engine import InputError, load_image
+from engine.runtime.lazy_model import load_quickly
 from tests.support.engines import noise
 from tests.support.libraries import dog
 from tests.support.pictures import saved
+from tests.support.searches import Judge, answered_by
 
 NOTICE = "[Warning] Multiple displays were found, but no display id was specified! 默认\r\n".encode()
 
@@ -44,7 +46,7 @@ def test_a_search_of_one_such_picture_does_not_take_it_for_a_table(find_dogs):
     assert "it is PSD" in find_dogs(folder="a.psd").err
 
 
-def test_a_pattern_that_no_shell_has_expanded_names_its_files(find_dogs, jevlens):
+def test_a_pattern_that_no_shell_has_expanded_names_its_files(find_dogs, jevlens, monkeypatch):
     for number, name in enumerate(["in [2024]/b.png", "in [2024]/a.png", "in [2024]/c.jpg", "in [2024]/.hidden.png"]):
         dog(name, number)
     pattern, files = "in [2024]/*.png", ["in [2024]/a.png", "in [2024]/b.png"]
@@ -55,7 +57,9 @@ def test_a_pattern_that_no_shell_has_expanded_names_its_files(find_dogs, jevlens
     assert [line.split(",")[0] for line in Path("out.csv").read_text("utf-8-sig").splitlines()] == ["file", *files]
     checked = json.loads(jevlens("check", pattern, "--yes", "*/*", "--unlike", "*/?.jpg", "--json").out)["files"]
     assert [(one["file"], one["statements"][0]["statement"]) for one in checked] == [(name, "*/*") for name in files]
+    monkeypatch.setattr("engine.cli.options.load_quickly", load_quickly)
     assert json.loads(jevlens("ask", pattern, "-q", "A", "--json").out)["jevlens"]["media_encoded"] == 2
+    answered_by(Judge, monkeypatch)
     assert '"*.pdf"' in find_dogs(folder="*.pdf", code=2).err
     dog("in [2024]/*.png", 5)
     assert find_dogs(folder=pattern).out.splitlines() == [pattern]

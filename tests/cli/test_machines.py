@@ -71,7 +71,7 @@ def refusal(jevlens, monkeypatch):
     """What `serve` says as it exits with 2, having loaded no model."""
 
     def run(*arguments):
-        monkeypatch.setattr(sys.modules["engine.cli.serve"], "open_model", loading := mock.Mock())
+        monkeypatch.setattr(sys.modules["engine.cli.serve"], "load_quickly", loading := mock.Mock())
         done = jevlens("serve", *arguments)
         assert (done.code, loading.called) == (2, False)
         return done.err

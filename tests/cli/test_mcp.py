@@ -119,8 +119,8 @@ def test_folders_pages_inline_pictures_find_and_timeline_equal_the_api_and_stay_
 def test_long_work_reports_its_progress_and_stops_when_it_is_cancelled(tiny, tmp_path, monkeypatch):
     pictures((root := tmp_path / "root"), 12)
     search, heard = ("find", {"media": ["."], "questions": ["A"]}), []
-    allowed, answer = threading.Semaphore(2), tiny.answer
-    monkeypatch.setattr(tiny, "answer", lambda *given: allowed.acquire(timeout=60) and answer(*given))
+    allowed, answer = threading.Semaphore(2), tiny.local.answer
+    monkeypatch.setattr(tiny.local, "answer", lambda *given: allowed.acquire(timeout=60) and answer(*given))
 
     async def conversation(client):
         with anyio.CancelScope() as scope:

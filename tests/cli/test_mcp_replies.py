@@ -4,7 +4,6 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -14,7 +13,7 @@ from engine.agent.server import create_server
 from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import clip
 from tests.support.doors import Page
-from tests.support.searches import DOG, ByColour, Judge, library
+from tests.support.searches import DOG, Judge, library
 
 MOST = 24_000
 LONG = [f"Statement {number} is {'very ' * 20}long" for number in range(300)]
@@ -32,8 +31,7 @@ def call(tmp_path, monkeypatch):
 
     def run(tool, **arguments):
         model = SeesRed() if tool == "timeline" else Judge()
-        model.index_model = ByColour
-        server = create_server(SimpleNamespace(opened=lambda: model, decide=model.decide), root)
+        server = create_server(model, root)
 
         async def session():
             async with Client(server) as client:

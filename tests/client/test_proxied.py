@@ -15,6 +15,7 @@ from tests.support.loopback import Quiet, free_port, listening
 from tests.support.pictures import saved
 from tests.support.proxies import nginx
 from tests.support.servers import FINE, message, served
+from tests.support.tables import IDENTITY
 
 pytestmark = pytest.mark.slow
 
@@ -93,7 +94,7 @@ def test_a_private_spaces_refusal_is_told_apart_from_the_servers(tokens_sent, mo
 def test_the_token_goes_to_no_other_address_and_follows_no_redirect(tokens_sent):
     others = [f"https://{name}" for name in OTHERS]
     for address in (*others, f"http://{SPACE}", f"https://{SPACE}:8443", f"https://{SPACE}@lens.test"):
-        with pytest.raises(ModelError, match="not as this release"):
+        with pytest.raises(ModelError, match="not as a System One server"):
             connect(address, KEY).decide(FINE)
         with pytest.raises(InputError, match="sent only to a Space's own address"):
             connect(address, KEY, hf_token=TOKEN)
@@ -133,7 +134,7 @@ def test_a_proxys_limit_and_its_lost_server_are_told_as_the_proxys(url, tmp_path
 def test_an_upload_that_is_cut_without_a_word_is_blamed_on_its_size_only_if_the_server_is_up(health, kind, said):
     class Cutting(Quiet):
         def do_GET(self):
-            self.send_json({}, health)
+            self.send_json(IDENTITY, 200 if self.path == "/v1/identity" else health)
 
         def do_POST(self):
             self.close_connection = True

@@ -11,6 +11,7 @@ from tests.support.engines import noise, probabilities
 from tests.support.loopback import Quiet, listening
 from tests.support.pictures import saved
 from tests.support.servers import FINE
+from tests.support.tables import IDENTITY
 
 PNG = saved(noise(64, 64), "PNG")
 SILENT = "has stopped answering: even /health has been silent"
@@ -27,14 +28,16 @@ def short_minute(monkeypatch):
     [
         lambda lens: lens.decide(FINE),
         lambda lens: lens.ask(PNG + bytes(40 * 2**20), "", ["A"]),
-        lambda lens: lens.identity(),
     ],
-    ids=["waiting", "uploading", "identity"],
+    ids=["waiting", "uploading"],
 )
-def test_a_frozen_server_is_given_up_and_hung_up_on(call):
+@pytest.mark.parametrize("is_known", [True, False], ids=["after an answer", "from the start"])
+def test_a_frozen_server_is_given_up_and_hung_up_on(call, is_known):
     with socket.create_server(("127.0.0.1", 0)) as frozen:  # the system takes its connections, and nothing reads them
         with pytest.raises(ModelError, match=SILENT):
-            call(connect(f"127.0.0.1:{frozen.getsockname()[1]}"))
+            lens = connect(f"127.0.0.1:{frozen.getsockname()[1]}")
+            lens._model._identity = IDENTITY if is_known else None
+            call(lens)
         with frozen.accept()[0] as first:
             first.settimeout(60)
             while first.recv(2**20):
@@ -46,6 +49,8 @@ def answering_after(statuses, reply, finished):
 
     class Slow(Quiet):
         def do_GET(self):
+            if self.path == "/v1/identity":
+                return self.send_json(IDENTITY)
             if len(statuses) == 1 and reply:
                 finished.set()
             self.send_json({}, statuses.pop(0) if len(statuses) > 1 else statuses[0])

@@ -10,9 +10,9 @@ import time
 import pytest
 from filelock import FileLock
 
-from engine import Engine
-from engine.jobs.batch import table
 from engine.protocol.errors import InputError, ModelUnavailable
+from engine.runtime.local_model import LocalModel
+from engine.sheets.sheet import locked
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES
@@ -90,7 +90,7 @@ def test_a_run_that_asks_something_else_overwrites_nothing(jevlens, here, tiny_f
 
 
 def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here, monkeypatch):
-    monkeypatch.setattr(table.locked.__wrapped__, "__defaults__", (0,))
+    monkeypatch.setattr(locked.__wrapped__, "__defaults__", (0,))
     pictures(here / "in", 1)
     (here / "mine.csv").write_text("my,own")
     assert "Nothing was overwritten" in jevlens("batch", "in", *ASK, "-o", "mine.csv").err
@@ -100,11 +100,11 @@ def test_a_strangers_file_and_one_in_use_are_left_alone(jevlens, here, monkeypat
 
 
 def test_a_batch_that_has_opened_the_lock_still_keeps_out_the_next_once_the_first_ends(here):
-    with table.locked(here / "out.csv"):
+    with locked(here / "out.csv"):
         second = (here / ".out.csv.lock").open()
     with second:
         fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with pytest.raises(InputError, match="Another batch"), table.locked(here / "out.csv", 0):
+        with pytest.raises(InputError, match="Another batch"), locked(here / "out.csv", 0):
             pass
 
 
@@ -126,7 +126,7 @@ def test_the_version_1_job_resumes_from_another_folder(tiny, tmp_path, monkeypat
     pictures(home / "in", 2)
     monkeypatch.chdir(home / "in")
     identity = json.loads((home / "out.csv.job.json").read_text())["model"]
-    assert identity.keys() <= tiny.identity().keys()
+    assert identity.keys() <= tiny.local.identity().keys()
     assert {name for name, _ in run(QUESTIONS, home / "out.csv", ["."], ByContent(identity))} == {"1.png"}
     assert [row["file"] for row in rows_of(home / "out.csv")] == ["in/0.png", str(home / "in" / "1.png")]
 
@@ -148,20 +148,20 @@ def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, tiny, 
 
 def test_the_next_file_is_decoded_during_the_model_and_no_picture_is_kept(tiny, here, monkeypatch):
     names, planned, seen = pictures(here, 4), [], []
-    plan, decide = tiny.plan, tiny.decide
+    plan, answer = tiny.local.plan, tiny.local.answer
 
-    def deciding(request):
+    def answering(*given):
         until(lambda: len(planned) >= min(len(seen) + 2, 4))
         seen.append(len(planned))
-        return decide(request)
+        return answer(*given)
 
-    monkeypatch.setattr(tiny, "plan", lambda request: planned.append(request) or plan(request))
-    monkeypatch.setattr(tiny, "decide", deciding)
-    tiny.may_differ, tiny.asked = lambda _: True, None
-    run("A", given=names, model=tiny)
+    monkeypatch.setattr(tiny.local, "plan", lambda request: planned.append(request) or plan(request))
+    monkeypatch.setattr(tiny.local, "answer", answering)
+    tiny.local.asked = None
+    run("A", given=names, model=tiny.local)
     assert [row["file"] for row in rows_of("out.csv")] == names
     assert seen == [2, 3, 4, 4]
-    assert tiny.cache_use()["vision"]["bytes"] == tiny.cache_use()["prefixes"]["bytes"] == 0
+    assert tiny.local.cache_use()["vision"]["bytes"] == tiny.local.cache_use()["prefixes"]["bytes"] == 0
 
 
 def test_a_model_that_is_gone_stops_the_batch_without_spoiling_rows(jevlens, here, monkeypatch):
@@ -169,6 +169,6 @@ def test_a_model_that_is_gone_stops_the_batch_without_spoiling_rows(jevlens, her
         raise ModelUnavailable("The model is gone.")
 
     pictures(here / "in", 2)
-    monkeypatch.setattr(Engine, "decide", gone)
+    monkeypatch.setattr(LocalModel, "answer", gone)
     assert jevlens("batch", "in", *ASK, "-o", "out.csv").code == 1
     assert rows_of("out.csv") == []

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from engine import InputError
-from engine.jobs.batch.changes import GONE
 from engine.protocol.syntax import parse_line
-from engine.runtime.lessons import Lessons, head_inputs
+from engine.sheets.rows import GONE
+from engine.store.lessons import Lessons, head_inputs
 from tests.support.batches import rows_of
 from tests.support.doors import Page, killed
 from tests.support.tables import answer_to, features_of, photos, picture, run, save
@@ -125,7 +125,7 @@ class BothDoors(RuleBasedStateMachine):
     def shown_in(self, row):
         """The picture that a row's answers are about, told by those alone."""
         question = parse_line(WHICH, 1)
-        confidences = {f"{max(answer_to(question, picture(n)).probabilities):.6f}": n for n in self.all_numbers()}
+        confidences = {f"{max(answer_to(question, picture(n)).distribution):.6f}": n for n in self.all_numbers()}
         return confidences[row[f"{WHICH} (confidence)"]]
 
     def all_numbers(self):
@@ -180,16 +180,16 @@ class BothDoors(RuleBasedStateMachine):
         for row in rows:
             content, labels = picture(files[row["file"]]), self.labels.get(files[row["file"]], {})
             red, which = (answer_to(parse_line(line, 1), content) for line in QUESTIONS)
-            odds = red.probabilities
+            odds = red.distribution
             if self.lesson and RED not in labels:
-                odds = self.lesson.probabilities(head_inputs(features_of(content), red), red)
+                odds = self.lesson.apply(head_inputs(features_of(content), red), red)
             if row[RED] in OPTIONS[RED]:
                 assert row[RED] == labels.get(RED)
             else:
                 assert float(row[RED]) == pytest.approx(odds[0], abs=2e-6)
                 assert labels.get(RED) == (OPTIONS[RED][red.likeliest] if row["checked"] else None)
             assert row[WHICH] == labels.get(WHICH, OPTIONS[WHICH][which.likeliest])
-            assert float(row[f"{WHICH} (confidence)"]) == pytest.approx(max(which.probabilities), abs=1e-6)
+            assert float(row[f"{WHICH} (confidence)"]) == pytest.approx(max(which.distribution), abs=1e-6)
             assert (row["error"], bool(row["checked"]) <= (len(labels) == 2)) == ("", True)
 
 

@@ -11,7 +11,6 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
-from importlib import import_module
 from itertools import takewhile
 
 import av
@@ -19,15 +18,16 @@ import paho.mqtt.client as mqtt
 import pytest
 
 from engine import ModelError
-from engine.jobs.asking import Asked
-from engine.jobs.watch.watching import Watch
+from engine.jobs.watch.watch import watch
 from engine.media.cameras import live
 from engine.media.cameras.sources import Source
+from engine.protocol import Asked
 from engine.protocol.compose import read_questions
 from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.loopback import Quiet, free_port, listening
 from tests.support.pictures import saved
 from tests.support.places import unavailable
+from tests.support.searches import answered_by
 from tests.support.servers import until
 
 CLOSED, OPEN = (Yard(*events, size=(160, 90), thing=(70, 50, 16)) for events in ([], [(0, 10**9)]))
@@ -116,7 +116,7 @@ def broker(folder, port):
 def test_home_assistant_is_told_of_a_change_a_lost_camera_and_all_again_after_each_restart(
     jevlens, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(import_module("engine.cli.watch"), "open_model", lambda source: SeesRed())
+    answered_by(SeesRed, monkeypatch)
     rtsp, port, scene, found = free_port(), free_port(), [CLOSED], {}
     cameras, brokers = ExitStack(), ExitStack()
 
@@ -198,8 +198,8 @@ def web_camera(scene):
 def changes_of(source, model=None, frozen_seconds=None):
     endless = Source.of(str(source), 0.05)
     ending = replace(endless, shots=lambda: takewhile(lambda shot: getattr(shot, "second", shot) < 40, endless.shots()))
-    job = Watch(ending, "Yard", Asked("", read_questions(DOOR)), 0, frozen_seconds)
-    return closing(job.changes(model or SeesRed()))
+    job = watch(model or SeesRed(), ending, Asked("", read_questions(DOOR)), "Yard", 0, frozen_seconds)
+    return closing(job.changes())
 
 
 def next_state(changes):

@@ -9,9 +9,9 @@ import psutil
 import torch
 
 from engine import Engine
-from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch.cluster import DASHBOARD, Cluster, connected
+from engine.cluster.ray_model import DASHBOARD, RayModel, connected
 from engine.media.sources import media_item
+from engine.protocol import Asked
 from engine.protocol.compose import read_questions
 from engine.runtime.settings import Settings
 from tests.support.batches import QUESTIONS, pictures
@@ -48,9 +48,9 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
 
     with connected("local") as ray:
         with threads(max(1, int(ray.cluster_resources()["CPU"]) // 2)):
-            expected = comparable(answer_each(alone, entries))
-        cluster = Cluster(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
-        assert cluster.identity() == alone.identity()
+            expected = comparable(alone.local.answer_each(entries))
+        cluster = RayModel(ray, Settings(str(model), "cpu", "float32"), 2, send_files=True)
+        assert cluster.identity() == alone.local.identity()
         shutil.rmtree(model)
         processes = {process: " ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)}
         assert not [line for line in processes.values() if "dashboard.py" in line]

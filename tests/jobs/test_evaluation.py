@@ -10,12 +10,12 @@ from qev.calibrate import Calibration as UpstreamCalibration
 from qev.calibrate import ece
 from sklearn import metrics
 
-from engine import Engine
-from engine.jobs.evaluation.labels import Case
+from engine.jobs.evaluation.case import Case
 from engine.jobs.evaluation.report import Graded, report_on
+from engine.learning.calibration import Calibration
 from engine.protocol.result import Answer, softmax
 from engine.protocol.syntax import parse_line
-from engine.runtime.calibration import Calibration
+from engine.runtime.local_model import LocalModel
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.clips import clip
 from tests.support.places import SAMPLES, public_data
@@ -50,7 +50,7 @@ def test_the_metrics_are_scikit_learns_overall_and_for_each_question():
     parts = [synthetic(150), synthetic(100, "B [a | b | c]")]
     report = report_on(parts[0] + parts[1], Calibration(), 0.9, fit=False)
     for found, graded in zip([report, *report["questions"]], [parts[0] + parts[1], *parts], strict=True):
-        assert_agrees(found, [g.answer.probabilities for g in graded], [g.target.index(1) for g in graded])
+        assert_agrees(found, [g.answer.distribution for g in graded], [g.target.index(1) for g in graded])
         assert found["n"] == len(graded)
         assert all(low <= found[name] <= high for name, (low, high) in found["intervals"].items() if name != "ece")
 
@@ -67,7 +67,7 @@ def test_fitting_recovers_known_temperatures():
 def test_a_threshold_keeps_its_promise_on_new_pictures():
     found = report_on(synthetic(1500, temperature=1.5), Calibration(), 0.95, fit=False)["threshold"]
     new = synthetic(10_000, temperature=1.5, seed=1)
-    accepted = [g for g in new if max(g.answer.probabilities) >= found["confidence"]]
+    accepted = [g for g in new if max(g.answer.distribution) >= found["confidence"]]
     assert 0.95 <= np.mean([g.target[g.answer.likeliest] for g in accepted]) < 0.98
     assert found["to_check"] == pytest.approx(1 - len(accepted) / len(new), abs=0.05)
 
@@ -89,15 +89,15 @@ def test_a_few_labels_that_are_all_right_get_warnings_and_no_threshold(count):
 
 
 def test_smolvlm_on_real_photos(jevlens, smolvlm_folder, monkeypatch):
-    labels, results, decide = public_data("photos/labels.jsonl"), [], Engine.decide
-    monkeypatch.setattr(Engine, "decide", lambda *given: results.append(decide(*given)) or results[-1])
+    labels, results, decide = public_data("photos/labels.jsonl"), [], LocalModel.answer
+    monkeypatch.setattr(LocalModel, "answer", lambda *given: results.append(decide(*given)) or results[-1])
     done = jevlens("eval", labels, "--json", "--model", smolvlm_folder, "--max-image-tokens", 64)  # one tile a photo
     rows = sorted(map(json.loads, labels.read_text().splitlines()), key=lambda row: row["media"][0]["path"])
     answers = [answer for result in results for answer in result.answers.values()]
     golds = [
         [o.name in row["target"] for o in a.question.options].index(True) for a, row in zip(answers, rows, strict=True)
     ]
-    assert_agrees(report := json.loads(done.out), [answer.probabilities for answer in answers], golds)
+    assert_agrees(report := json.loads(done.out), [answer.distribution for answer in answers], golds)
     assert (report["n"], report["pictures"], len(results), report["acc"] >= 50 / 53) == (53, 15, 15, True)
 
 

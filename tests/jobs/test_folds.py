@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.jobs.folds import folds
+from engine.learning.statistics import folds
 
 
 @settings(max_examples=60)

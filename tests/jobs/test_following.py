@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from engine import InputError
-from engine.jobs.batch import files as batch_files
-from engine.jobs.batch import run as batch_run
-from engine.jobs.batch import swapping, table
+from engine.jobs.table import run as batch_run
+from engine.sheets import sheet as sheet_file
+from engine.sheets import swapping
+from engine.store import files as batch_files
 from tests.support.batches import rows_of
 from tests.support.tables import answers_in, edit, found_in, labels_in, photos, picture, run, save
 
@@ -99,12 +100,13 @@ def test_a_stale_sheet_without_its_ids_overrules_no_newer_label_and_guesses_at_n
         run(["A"])
 
 
-def test_find_leaves_out_a_file_that_has_changed_and_warns_of_one_that_is_gone(caplog):
+def test_find_leaves_out_a_file_that_has_changed_and_warns_of_one_that_is_gone(jevlens):
     run(["A"])
     swap(0, 1)
     Path("in/2.png").unlink()
     assert sorted(found_in("out.csv", "A", above=0)) == ["in/2.png", "in/3.png"]
-    assert ("has changed" in caplog.text, '"in/2.png" is gone' in caplog.text) == (True, True)
+    said = jevlens("find", "out.csv", "-q", "A", "--above", 0).err
+    assert ("has changed" in said, '"in/2.png" is gone' in said) == (True, True)
 
 
 def test_the_index_that_pandas_writes_is_no_question(jevlens):
@@ -130,7 +132,7 @@ def test_a_save_just_before_the_table_is_replaced_is_kept(monkeypatch, can_excha
     run(["A"])
     rows, saving, real = rows_of("out.csv"), once(save_now), swapping._exchange
     monkeypatch.setattr(swapping, "_exchange", exchange)
-    monkeypatch.setattr(table, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(sheet_file, "SETTLE_SECONDS", 0)
     run(["A", "B"])
     assert [(row["A"] == "yes", bool(row["B"])) for row in rows_of("out.csv")] == [(True, True)] + [(False, True)] * 3
     assert sorted(path.name for path in Path().iterdir()) == [".out.csv.lock", "in", "out.csv", "out.csv.jevlens"]

@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from engine import load_image
 from engine.cli.find_outputs import Outputs
-from engine.jobs.batch.files import Found, read_facts
-from engine.jobs.matches.outputs import write_pdf
-from engine.jobs.search.run import Match
+from engine.exports.matches import write_pdf
+from engine.jobs.findings import Match
+from engine.media.pictures import Picture, read_facts
 from tests.support.documents import pdf, words
 from tests.support.libraries import dog
 from tests.support.places import public_data, unavailable
@@ -25,7 +25,7 @@ from tests.support.random_pdfs import random_pdf
 
 def gathered(pages, path):
     """`pages` are pairs of a file and a page's number."""
-    found = [Found(str(file), str(file), page, read_facts(str(file)).digest) for file, page in pages]
+    found = [Picture(str(file), str(file), page, read_facts(str(file)).digest) for file, page in pages]
     write_pdf([Match(one, (1.0,)) for one in found], path)
     return path
 

@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import InputError
-from engine.jobs.evaluation.labels import Finder
-from engine.jobs.evaluation.reading import read_labels
+from engine.jobs.evaluation.cases import read_label_set
+from engine.jobs.evaluation.finders import DiskFinder
 from engine.protocol.compose import read_questions
+from engine.upgrades.tables import copy_of
 from tests.support.documents import old_encoding_name, pandas_labels
 
 HEADINGS = ["file", "有人, or a dog", "Which? [Maps | 邮件 | none]", "How? [low < mid < high]"]
@@ -27,11 +28,13 @@ NO_LABELS = [["", "0.93", "0,93", "93%", "1E-06", "1.00", "N/A"], ["", "-"], [""
 
 def read(folder, content, name="labels.csv", task="", questions=()):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_labels(folder / name, Finder(folder), task, read_questions(questions))
+    return read_label_set(folder / name, copy_of(folder / name), DiskFinder(folder), task, read_questions(questions))
 
 
 def meaning(labels):
-    return {(case.picture, one.question.type): one.target.index(1) for case in labels.cases for one in case.labels}
+    return {
+        (case.picture, one.question.type): one.distribution.index(1) for case in labels.cases for one in case.labels
+    }
 
 
 @settings(max_examples=200)
@@ -98,7 +101,7 @@ def test_what_is_unclear_is_refused(tmp_path, content, said):
 
 
 def test_given_questions_supply_the_options_and_choose_the_columns(tmp_path):
-    labels = read(tmp_path, "file,Which app?,Seen\na.png,Mail,yes", questions=["Which app? [Maps | Mail]"])
+    labels = read(tmp_path, "file,Which app?,SeenFrame\na.png,Mail,yes", questions=["Which app? [Maps | Mail]"])
     assert meaning(labels) == {("a.png", "choice"): 1}
 
 
@@ -108,7 +111,7 @@ def test_given_questions_supply_the_options_and_choose_the_columns(tmp_path):
 )
 def test_a_bad_row_is_named_by_its_line(tmp_path, target, said):
     rows = [{"state": "A", "question": {"type": "noul"}, "target": t} for t in ({"yes": 3, "no": 1}, target)]
-    assert read(tmp_path, json.dumps(rows[0]), "l.jsonl").cases[0].labels[0].target == (0.75, 0.25)
+    assert read(tmp_path, json.dumps(rows[0]), "l.jsonl").cases[0].labels[0].distribution == (0.75, 0.25)
     with pytest.raises(InputError, match=f'Line 2 of "l.jsonl": .*{said}'):
         read(tmp_path, "\n".join(map(json.dumps, rows)).encode("utf-16"), "l.jsonl")
 
@@ -117,7 +120,7 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, target, said):
 def test_every_label_that_pandas_saved_counts(tmp_path, labels):
     path = pandas_labels(tmp_path, labels=labels)
     expected = {(f"{i}.png", "noul"): 1 - label for i, label in enumerate(labels) if label is not None}
-    assert meaning(read_labels(path, Finder(path.parent), "", {})) == expected
+    assert meaning(read_label_set(path, copy_of(path), DiskFinder(path.parent), "", {})) == expected
 
 
 @pytest.mark.parametrize("form", ["csv", "decimal comma", "exponent", "numbers in a workbook", "text in a workbook"])

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support.documents import pdf, words
-from tests.support.searches import DOG, Judge
+from tests.support.searches import DOG, Judge, answered_by
 
 
 @pytest.fixture(params=["photos", "out.csv"])
@@ -15,7 +15,7 @@ def find(request, jevlens, monkeypatch, tmp_path):
     """Two matching photos of one name, a photo that does not match, and a PDF whose white pages all do."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
+    answered_by(Judge, monkeypatch)
     for name, colour in {"a/1.png": (0, 9, 200), "b/1.png": (0, 8, 200), "b/<i>2.png": (0, 7, 0)}.items():
         Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (8, 8), colour).save(Path("photos", name))

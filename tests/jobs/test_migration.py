@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from engine.jobs.batch.changes import GONE
-from engine.jobs.batch.export import COPY_DIFFERS
-from engine.runtime.lessons import TAUGHT, Lessons
+from engine.sheets.export import COPY_DIFFERS
+from engine.sheets.rows import GONE
+from engine.store.lessons import TAUGHT, Lessons
 from tests.support.batches import rows_of
 from tests.support.doors import Page, killed
 from tests.support.places import SAMPLES

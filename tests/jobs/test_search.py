@@ -14,9 +14,9 @@ from engine import ModelError
 from engine.jobs.search.index import Indexed
 from engine.jobs.search.order import Order
 from engine.runtime.index_model import INDEX_MODEL, IndexModel
-from engine.runtime.lessons import Lesson, Lessons
+from engine.store.lessons import Lesson, Lessons
 from tests.support.places import PHOTO, ROOT, unavailable
-from tests.support.searches import DOG, SMALL_PRINT, ByColour, Judge, library
+from tests.support.searches import DOG, SMALL_PRINT, ByColour, Judge, answered_by, library
 from tests.support.servers import served
 from tests.support.tables import IDENTITY
 
@@ -29,9 +29,8 @@ def elsewhere(monkeypatch, tmp_path):
 
 @pytest.fixture
 def judge(monkeypatch):
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
     monkeypatch.setattr(ByColour, "encoded", 0)
-    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: model)
+    answered_by(lambda: model, monkeypatch)
     return (model := Judge())
 
 
@@ -165,7 +164,7 @@ def test_a_model_that_always_fails_ends_the_search(jevlens, judge, monkeypatch):
 
 def test_without_the_indexs_weights_it_says_so_and_asks_in_file_order(find, judge, monkeypatch):
     dogs = library(70)
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", IndexModel)
+    monkeypatch.setattr("engine.runtime.lazy_model.IndexModel", IndexModel)
     Path("empty").mkdir()
     files, _, said = find("photos", "-q", DOG, "--index-model", "./empty")
     assert set(files) == dogs and "There is no index, so the pictures are asked in file order" in said
@@ -188,7 +187,8 @@ def test_a_server_gives_the_matches_of_a_local_model_and_each_page_counts(find, 
     library(3, 1)
     pages = [Image.new("RGB", (60, 60), colour) for colour in ("red", "blue")]
     pages[0].save("photos/two.pdf", save_all=True, append_images=pages[1:])
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
+    monkeypatch.setattr("engine.runtime.lazy_model.IndexModel", ByColour)
+    monkeypatch.setattr("engine.client.server_model.IndexModel", ByColour)
     asked = "photos", "-q", "有一只狗", "--above", 0, "--index-model", "any"
     files, local, _ = find(*asked)
     assert sorted(files)[-2:] == ["photos/two.pdf#page=1", "photos/two.pdf#page=2"] and local["asked"] == 5

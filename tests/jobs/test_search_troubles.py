@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
+from engine.jobs.inputs import Inputs
 from engine.store import pictures
 from engine.store.database import Database
 from tests.support.places import ROOT
@@ -21,7 +22,7 @@ SEARCHER = """
 import contextlib, io, json, os, sys
 from engine import cli
 from tests.support.searches import Judge
-sys.modules["engine.cli.lazy_model"].open_model = lambda source: Judge()
+sys.modules["engine.cli.options"].load_quickly = lambda source: Judge()
 print(flush=True)
 for line in sys.stdin:
     os.environ["JEVLENS_CACHE_DIR"], *sys.argv[1:] = json.loads(line)
@@ -90,11 +91,12 @@ def test_of_two_identical_files_only_the_one_that_goes_is_left_out(search, monke
     shutil.copy(min({f"photos/{number}.png" for number in range(count)} - dogs), "cat.png")
     twins = [min(dogs), shutil.copy(min(dogs), "photos/twin.png")]
 
-    def scanned_then_changed(names):
-        yield from names
+    def read_then_changed(inputs, read=Inputs.read):
+        found = yield from read(inputs)
         change(Path(twins[goes]))
+        return found
 
-    monkeypatch.setattr("engine.cli.find_search.reading_files", scanned_then_changed)
+    monkeypatch.setattr(Inputs, "read", read_then_changed)
     files, said = search()
     assert files == {*dogs, *twins} - {twins[goes]}
     assert f'"{twins[goes]}" is left out' in said and said.count("is left out") == 1

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from engine import Engine, InputError, ModelError
-from engine.jobs.batch import run as batch_run
-from engine.jobs.batch import table
+from engine import InputError, ModelError
+from engine.jobs.table import run as batch_run
+from engine.runtime.local_model import LocalModel
+from engine.sheets import sheet as sheet_file
 from tests.support.batches import QUESTIONS, pictures, rows_of
 from tests.support.places import SAMPLES
 from tests.support.tables import IDENTITY, ByContent, answers_in, edit, files, run, save
@@ -120,8 +121,8 @@ def test_a_row_stays_unless_its_file_is_gone_from_a_folder_that_was_read(monkeyp
 def test_an_output_that_is_moved_away_or_saved_in_mid_run_ends_whole(monkeypatch):
     files(a="1", b="2", c="3", d="4")
     steps = iter([lambda: Path("out.csv").rename("away.csv"), lambda: edit("a", A="yes")])
-    monkeypatch.setattr(table, "PAUSE_SECONDS", -1)
-    monkeypatch.setattr(table, "PAUSE_FACTOR", -1)
+    monkeypatch.setattr(sheet_file, "PAUSE_SECONDS", -1)
+    monkeypatch.setattr(sheet_file, "PAUSE_FACTOR", -1)
     monkeypatch.setattr(batch_run, "QUICK_SECONDS", -1)
     run(["A"], between=lambda: next(steps, bool)())
     assert [(row["file"], row["A"] == "yes") for row in rows_of("out.csv")] == [
@@ -136,7 +137,7 @@ def test_a_passing_failure_is_retried_and_a_batch_of_failures_is_no_success(jevl
     pictures(here / "in", 2)
     (here / "in" / "bad.png").touch()
     with monkeypatch.context() as short:
-        short.setattr(Engine, "decide", no_memory)
+        short.setattr(LocalModel, "answer", no_memory)
         assert jevlens("batch", "in", *ASK, "-o", "out.csv").code == 1
     done = jevlens("batch", "in", *ASK, "-o", "out.csv")
     assert (done.code, "2 answered, 0 with an error, 1 done before" in done.err) == (0, True)

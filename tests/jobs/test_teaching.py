@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from engine import Engine, InputError, connect
-from engine.jobs.teaching import Example, teach
+from engine.learning.teaching import Example, teach
 from engine.protocol import Answer
 from engine.protocol.result import PictureFeatures
 from engine.protocol.syntax import parse_line
-from engine.runtime.lessons import Lessons, head_inputs
+from engine.store.lessons import Lessons, head_inputs
 from tests.support.batches import QUESTIONS, pictures, rows_of, tinted
 from tests.support.engines import probabilities
 from tests.support.places import SAMPLES
@@ -62,7 +62,9 @@ def test_a_batch_result_counts_as_labels_only_as_far_as_a_person_has_labelled_it
     jevlens("batch", "in", "-qNew", "-o", "out.csv")
     count, _, said = figures(rows_of("out.csv"))
     assert (count, "Skipped 2 cells answered after" in said) == (6, True)
-    assert figures([row | {"warnings": ""} for row in rows_of("out.csv")])[0] == 8
+    assert figures([row | {"warnings": ""} for row in rows_of("out.csv")])[0] == 6
+    assert [row["checked"] for row in rows_of("out.csv")] == ["partly", "partly", "", ""]
+    assert figures([row | {"checked": "x" * bool(row["checked"])} for row in rows_of("out.csv")])[0] == 8
     jevlens("batch", "in", "-qNewer", "-o", "out.csv")
     assert figures(rows_of("out.csv"))[0] == 8
     assert figures([{"file": first["file"], "checked": "no"}], "own.csv")[0] == 1  # there it is a question
@@ -88,8 +90,8 @@ def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(
     (outcome,) = teach(examples(line, labels * 15))
     assert "Lesson kept. On" in outcome.verdict
     fresh = examples(line, labels * 30, seed=1)
-    odds = np.array([outcome.lesson.probabilities(head_inputs(one.features, one.answer), one.answer) for one in fresh])
-    plain = np.array([one.answer.probabilities for one in fresh])
+    odds = np.array([outcome.lesson.apply(head_inputs(one.features, one.answer), one.answer) for one in fresh])
+    plain = np.array([one.answer.distribution for one in fresh])
     assert (odds[:, labels].argmax(1) == [labels.index(one.label) for one in fresh]).mean() > 0.9
     np.testing.assert_allclose(np.delete(odds, labels, 1), np.delete(plain, labels, 1))
 
@@ -157,7 +159,7 @@ def test_a_stored_file_of_lessons_opens_and_is_for_its_own_model_alone(jevlens, 
     sample = SAMPLES / "lessons-v1.json"
     (lesson,) = Lessons.read(sample).lessons
     plain = Answer.of(lesson.question, [0.5, 0.5])
-    assert lesson.probabilities(np.array([1, 0, 0, 0]), plain) == pytest.approx([0.119203, 0.880797], abs=1e-6)
+    assert lesson.apply(np.array([1, 0, 0, 0]), plain) == pytest.approx([0.119203, 0.880797], abs=1e-6)
     assert "has other weights" in jevlens("ask", "-qA", "--lessons", sample).err
     for damage, said in [
         (('"version": 1', '"version": 9'), "Upgrade"),

@@ -2,7 +2,6 @@
 
 import json
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from engine.render.timeline import Moment, Span, TimelineView
 from tests.support.batches import rows_of
 from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import STEADY, clip
+from tests.support.searches import answered_by
 
 RED = "The picture is mostly red"
 
@@ -63,7 +63,7 @@ def yard_clip(tmp_path_factory):
 def timeline(jevlens, yard_clip, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(import_module("engine.cli.timeline"), "open_model", lambda source: SeesRed())
+    answered_by(SeesRed, monkeypatch)
     return partial(jevlens, "timeline", yard_clip, "-q", DOOR, "--to", 600)
 
 

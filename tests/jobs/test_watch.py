@@ -5,7 +5,6 @@ import io
 import json
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from engine.jobs.watch import alerts
+from engine.exports import alerts
 from engine.jobs.watch.sensors import Change, Sensor
 from engine.media.cameras.addresses import Address
 from engine.protocol import Answer, InputError
@@ -22,6 +21,7 @@ from tests.support.cameras import DOOR, SeesRed, Yard
 from tests.support.clips import clip
 from tests.support.loopback import Quiet, listening
 from tests.support.recordings import clock_restarts
+from tests.support.searches import answered_by
 from tests.support.servers import until
 
 SMALL = dict(size=(160, 90), thing=(70, 50, 16))
@@ -31,7 +31,7 @@ QUESTION = parse_line(DOOR, 1)
 @pytest.fixture
 def watch(jevlens, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(import_module("engine.cli.watch"), "open_model", lambda source: SeesRed())
+    answered_by(SeesRed, monkeypatch)
 
     def run(video, *flags):
         Path("yard.mp4").write_bytes(video)

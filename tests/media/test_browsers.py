@@ -9,7 +9,6 @@ from selenium import webdriver
 from selenium.webdriver.support.events import AbstractEventListener, EventFiringWebDriver
 
 from engine import InputError, load_image
-from engine.lens import Lens
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
 from engine.testing.suite import SuiteLens
@@ -17,7 +16,7 @@ from tests.support import documents
 from tests.support.browser import NO_OTHER_HOST
 from tests.support.documents import BLUE, RED
 from tests.support.places import unavailable
-from tests.support.tables import DETAILS
+from tests.support.tables import DETAILS, FakeLens
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +26,7 @@ style="position:absolute;left:30.5px;top:{{top}}px;width:300px;height:200px;back
 <div id="it" style="position:absolute;left:110px;top:70px;width:160px;height:60px;background:rgb{RED}"></div></div>"""
 
 
-class Watcher(Lens):
+class Watcher(FakeLens):
     """Keeps what a model would be shown, and agrees to everything from its `agrees_at`th look on."""
 
     def __init__(self, agrees_at=1, after_look=lambda: None):

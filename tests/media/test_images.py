@@ -168,7 +168,7 @@ def test_any_size_is_answered_with_a_warning_where_detail_is_lost(tiny, size, sc
 
 @pytest.mark.parametrize("size", [(1, 1), (4096, 18), (1, 9000)])
 def test_smolvlm_answers_tiny_pictures_and_strips(smolvlm, monkeypatch, size):
-    monkeypatch.setattr(smolvlm.planner.sizer, "image_tokens", 200)
+    monkeypatch.setattr(smolvlm.local.planner.sizer, "image_tokens", 200)
     result = smolvlm.ask(Image.new("RGB", size, "red"), "", ["What colour is it? [blue | red]"])
     assert result.answers["q1"].likeliest == 1
 

@@ -9,15 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from engine.jobs.asking import Asked
-from engine.jobs.timeline import Timeline
+from engine.jobs.timeline.moments import Timeline
 from engine.media.containers import video_container
 from engine.media.decoded import Budget
 from engine.media.folders import media_in
 from engine.media.movie import Movie
 from engine.media.reading import read_media
 from engine.media.sources import media_item
-from engine.protocol import View
+from engine.protocol import Asked, View
 from engine.protocol.compose import read_questions
 from tests.support.batches import rows_of
 from tests.support.cameras import moments_of
@@ -39,6 +38,7 @@ from tests.support.recordings import (
     roundness,
     turned_midway,
 )
+from tests.support.tables import ByContent
 
 DAMAGED = "are damaged or missing"
 WRAP = 2**33 / 90_000  # the seconds after which an MPEG clock runs out of bits
@@ -56,15 +56,16 @@ def timeline(data, region=None):
     return Timeline.of(media_item(data, "it"), Asked("", read_questions("A"), view=View.of(region)), 1, asks_all=True)
 
 
-class Watching:
+class Watching(ByContent):
     """The real model, and the pictures that it is given."""
 
     def __init__(self, engine):
+        super().__init__()
         self.engine, self.pictures = engine, []
 
     def decide(self, request):
-        self.pictures.extend(self.engine.plan(request).prompts[0].media[0].frames)
-        return self.engine.decide(request)
+        self.pictures.extend(self.engine.local.plan(request).prompts[0].media[0].frames)
+        return self.engine.local.decide(request)
 
 
 @pytest.mark.parametrize("name", FORMATS)

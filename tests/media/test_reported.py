@@ -11,15 +11,16 @@ import pytest
 from PIL import Image
 
 from engine import InputError, load_image
-from engine.jobs.asking import Asked
-from engine.jobs.batch.inputs import Inputs
-from engine.jobs.timeline import Timeline
+from engine.jobs.inputs import Inputs
+from engine.jobs.timeline.moments import Timeline
 from engine.media.decoded import Budget
 from engine.media.images import read_picture
 from engine.media.reading import read_media
 from engine.media.sources import media_item
-from engine.protocol import parse_request
+from engine.protocol import Asked, parse_request
 from engine.protocol.compose import read_questions
+from engine.store.files import FileIndex
+from engine.store.store import Store
 from tests.support import reported
 from tests.support.batches import rows_of
 from tests.support.engines import probabilities
@@ -108,7 +109,7 @@ def test_a_jpeg_without_its_end_marker_is_read_and_one_that_lacks_more_is_not():
 )
 def test_a_recorders_video_is_red_for_a_second_and_then_blue(tmp_path, form):
     reported.write_video(path := tmp_path / "recording", *form)
-    assert Inputs.gather([str(tmp_path)], tmp_path).files == [str(path)]
+    assert Inputs.gather(FileIndex(Store.at(None), tmp_path), [str(tmp_path)]).files == [str(path)]
     assert media_item(path).kind == "video"
     seen = Timeline.of(path, ASKED, 1).movie.frames_at([0.1, 0.7, 1.3, 1.9], 10**6)
     assert [is_disc(frame, colour) for frame, colour in zip(seen, [RED, RED, BLUE, BLUE], strict=True)] == [True] * 4

@@ -17,6 +17,7 @@ from engine.media.reading import read_media
 from engine.media.sources import media_item, media_items
 from engine.protocol import View
 from engine.protocol.compose import compose, read_questions
+from engine.runtime.local_model import LocalModel
 from tests.support.batches import rows_of
 from tests.support.clips import clip
 from tests.support.engines import noise, probabilities
@@ -27,8 +28,8 @@ LONG = noise(600, 6000)
 
 
 def limited(engine, **changes):
-    twin = Engine(engine.info, replace(engine.planner, **changes), engine.runner.backend)
-    twin._label_share = 0
+    twin = Engine(LocalModel(engine.local.info, replace(engine.local.planner, **changes), engine.local.runner.backend))
+    twin.local.probe.label_share = 0
     return twin
 
 
@@ -41,7 +42,7 @@ def test_a_region_is_the_same_crop_saved_as_a_file(tiny, kind, orientation):
     by_region = tiny.ask(data, "", ["A"], region=(13, 40, 100, 150))
     elsewhere = tiny.ask(data, "", ["A"], region=(14, 40, 100, 150))
     assert (elsewhere.jevlens.media_encoded, probabilities(elsewhere) != probabilities(by_region)) == (1, True)
-    tiny.forget()
+    tiny.local.clear_caches()
     assert probabilities(tiny.ask(crop, "", ["A"])) == probabilities(by_region)
     small = Budget(300, 2)  # so that both are reduced while they are read
     assert (
@@ -71,12 +72,12 @@ def test_a_region_applies_to_each_frame_of_a_video_and_to_a_timeline(jevlens, tm
 
 def test_a_long_picture_is_cut_into_overlapping_tiles_in_order_in_one_state(tiny):
     request = compose(media_items(LONG, View(max_tokens=64)), "", read_questions("A"))
-    (prompt,) = tiny.plan(request).prompts
+    (prompt,) = tiny.local.plan(request).prompts
     tops, bottoms = ([tile.box[edge] for tile in prompt.media] for edge in (1, 3))
     assert (len(tops), tops[0], bottoms[-1]) == (11, 0, pytest.approx(1))
     assert all(above < below < end for above, below, end in zip(tops, tops[1:], bottoms, strict=False))
     assert all(56 <= size.count <= 64 and 0.8 < size.size[0] / size.size[1] < 1.2 for size in prompt.sizes)
-    assert "as 11 overlapping tiles" in tiny.decide(request).warnings[-1]
+    assert "as 11 overlapping tiles" in tiny.local.decide(request).warnings[-1]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_long_picture_is_cut_into_overlapping_tiles_in_order_in_one_state(tiny
     ],
 )
 def test_only_a_long_picture_that_would_shrink_below_half_is_cut(tiny, size, view, count):
-    (prompt,) = tiny.plan(compose(media_items(Image.new("RGB", size), view), "", read_questions("A"))).prompts
+    (prompt,) = tiny.local.plan(compose(media_items(Image.new("RGB", size), view), "", read_questions("A"))).prompts
     assert len(prompt.media) == count
 
 
@@ -97,7 +98,9 @@ def test_only_a_long_picture_that_would_shrink_below_half_is_cut(tiny, size, vie
 @pytest.mark.parametrize("room", [0, 40, 200, 900])
 def test_tiles_shrink_so_that_no_request_is_refused_for_them(tiny, limit, room):
     def plan(engine, tiles):
-        return engine.plan(compose(media_items([LONG, LONG], View(None, None, tiles, 64)), "", read_questions("A")))
+        return engine.local.plan(
+            compose(media_items([LONG, LONG], View(None, None, tiles, 64)), "", read_questions("A"))
+        )
 
     whole = plan(tiny, False).input_tokens
     tiled = plan(limited(tiny, **{limit: whole + room}), True).input_tokens
@@ -197,7 +200,7 @@ def files(tmp_path_factory):
 def test_any_region_pages_and_line_give_answers_or_an_input_error(loaded_tiny, files, file, region, pages, line):
     with suppress(InputError):
         media = gather_media([files[file]], View.of(region, max_tokens=16), pages)
-        result = loaded_tiny.decide(compose(media, "", read_questions([line, "A"])))
+        result = loaded_tiny.local.decide(compose(media, "", read_questions([line, "A"])))
         assert all(0 <= p <= 1 for p in probabilities(result))
 
 
@@ -205,7 +208,7 @@ def test_a_banner_costs_at_most_three_screens_and_a_long_page_keeps_its_tiles(sh
     engine = Engine.load(shallow_folder, "cpu", "float32", 128)
 
     def prompt(*size):
-        return engine.plan(compose(media_items([Image.new("RGB", size)]), "", read_questions("A"))).prompts[0]
+        return engine.local.plan(compose(media_items([Image.new("RGB", size)]), "", read_questions("A"))).prompts[0]
 
     assert prompt(1220, 60).input_tokens <= 3 * prompt(1280, 720).input_tokens
     assert len(prompt(1220, 60).tokens) <= 3 * len(prompt(1280, 720).tokens)

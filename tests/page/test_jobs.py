@@ -62,7 +62,7 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
     waiting(page, lambda: reached)
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.post, "/v1/systemone", json=FINE)
-        until(lambda: len(engine.scheduler) == 2)
+        until(lambda: len(engine.local.scheduler) == 2)
         allowed.release(6)  # two steps of the request, and four of a row
         assert answer.result().status_code == 200
     expect(panel.locator(".jl-progress")).to_have_text(re.compile(r"1 / 9 · \d:\d\d:\d\d left"))

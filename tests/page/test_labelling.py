@@ -5,8 +5,9 @@ import re
 
 from playwright.sync_api import expect
 
-from engine import Engine, ModelError
+from engine import ModelError
 from engine.runtime.computation import Computation
+from engine.runtime.local_model import LocalModel
 from tests.support.batches import rows_of, tinted
 from tests.support.pages import download, fill_tab
 from tests.support.servers import served
@@ -118,7 +119,7 @@ def test_run_again_retries_a_row_that_failed_for_a_passing_cause(tiny, visit, tm
 
     with served(tiny, data_dir=tmp_path / "data") as (server, _):
         tab = fill_tab(visit(server.url), "Batch", [QUESTION], files=[tmp_path / name for name in tinted(tmp_path, 3)])
-        monkeypatch.setattr(Engine, "answer", no_memory)
+        monkeypatch.setattr(LocalModel, "answer", no_memory)
         for failed in (1, 0):
             tab.get_by_role("button", name="Run").click()
             expect(tab.locator(".jl-verdict")).to_have_count(3 - failed)

@@ -8,18 +8,18 @@ from pathlib import Path
 import torch
 from playwright.sync_api import expect
 
-from engine.jobs.batch.opened import OpenedBatch
 from engine.page.launch import running
 from engine.runtime.computation import Computation
+from engine.server.browser.jobs.opened import open_for_page
 from engine.server.options import ServerOptions
-from tests.support.searches import DOG, ByColour, Judge, library
+from tests.support.searches import DOG, ByColour, Judge, answered_by, library
 from tests.support.servers import until
 from tests.support.visitors import Visitor
 
 
 @contextmanager
 def opened(engine, path, data):
-    with running(engine, ServerOptions(data_dir=data), OpenedBatch(Path(path), data)) as server:
+    with running(engine.local, ServerOptions(data_dir=data), open_for_page(Path(path), data)) as server:
         threading.Thread(target=server.service.serve, daemon=True).start()
         yield server.url
 
@@ -39,7 +39,7 @@ def test_the_index_loads_and_runs_on_the_models_device_and_thread(tiny, tmp_path
 
     used, plain_step = set(), Computation.step
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JEVLENS_INDEX_MODEL", tiny.info.checkpoint)
+    monkeypatch.setenv("JEVLENS_INDEX_MODEL", tiny.local.info.checkpoint)
     monkeypatch.setattr("engine.backends.index_encoder.IndexEncoder", Noting)
     monkeypatch.setattr(Computation, "step", step)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)  # which `auto` would choose
@@ -54,9 +54,11 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
     tiny, visit, jevlens, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("engine.runtime.engine.IndexModel", ByColour)
+    monkeypatch.setattr("engine.runtime.local_model.IndexModel", ByColour)
     dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
-    monkeypatch.setattr(tiny, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request))
+    monkeypatch.setattr(
+        tiny.local, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request)
+    )
 
     def search(url, statement):
         page = visit(url)
@@ -94,7 +96,6 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
         expect(page.locator(".jl-scores")).to_contain_text("Checked rows: 1")
     assert len(judge.asked) == 100
     monkeypatch.setenv("JEVLENS_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
-    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
+    answered_by(Judge, monkeypatch)
     assert set(jevlens("find", "photos", "-q", DOG).out.split()) == dogs - {f"photos/{wrong}"}
     assert f'labels for "{DOG}" count only for exactly' in jevlens("find", "photos", "-q", f"{DOG}.").err

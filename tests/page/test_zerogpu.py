@@ -97,7 +97,7 @@ def test_a_model_of_another_family_starts_answers_and_keeps_its_identity(bundle,
     shutil.copytree(smolvlm_folder, copy := tmp_path / "smolvlm")
     with on_a_space(bundle, tmp_path, copy) as (server, _):
         assert not (copy / "model.safetensors").exists()
-        assert httpx.get(f"{server.url}/v1/identity").json()["checkpoint"] == smolvlm.identity()["checkpoint"]
+        assert httpx.get(f"{server.url}/v1/identity").json()["checkpoint"] == smolvlm.local.identity()["checkpoint"]
         health = httpx.get(f"{server.url}/health").json()
         assert (health["device"], health["dtype"]) == ("cuda", "bfloat16")
         sky = {"state": "The sky is blue.", "questions": {"q": {"type": "noul", "instructions": "The sky is blue"}}}
@@ -107,7 +107,7 @@ def test_a_model_of_another_family_starts_answers_and_keeps_its_identity(bundle,
 def test_each_new_request_is_one_short_call_on_the_visitors_quota(space, here, visit):
     server, zero = space
     assert httpx.get(f"{server.url}/health").json()["device"] == "cuda"
-    assert httpx.get(f"{server.url}/v1/identity").json()["checkpoint"] == here.identity()["checkpoint"]
+    assert httpx.get(f"{server.url}/v1/identity").json()["checkpoint"] == here.local.identity()["checkpoint"]
     first, again = post(server, TWO_STATES, "ann").json(), post(server, TWO_STATES, "bob").json()
     assert distance(probabilities(first), probabilities(here.decide(TWO_STATES))) < 1e-5
     assert again["answers"] == first["answers"]

@@ -46,7 +46,7 @@ def test_the_prompt_is_byte_exact(tiny):
 def test_token_ids_are_the_published_ones(tiny):
     cases = json.loads(public_data("onejev-0.8b-golden.json").read_text())["cases"]
     (case,) = (case for case in cases if "input_ids" in case)
-    (prompt,) = tiny.plan(parse_request(case["request"])).prompts
+    (prompt,) = tiny.local.plan(parse_request(case["request"])).prompts
     assert [*prompt.tokens, *prompt.rotations["angry"][0].tokens] == case["input_ids"]["angry"]
 
 
@@ -54,7 +54,7 @@ def test_all_256_labels_are_upstreams_and_can_be_asked(tiny):
     assert LABELS == SLOT_LABELS
     result = tiny.ask(questions=[f"Which? [{' | '.join(map(str, range(256)))}]"])
     assert f"Answer with one label: {', '.join(SLOT_LABELS)}." in result.prompt.questions["q1"]
-    assert len(set(result.answers["q1"].probabilities)) == 256
+    assert len(set(result.answers["q1"].distribution)) == 256
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_pixels_are_counted_from_the_header():
 
 
 def test_pictures_with_too_many_tokens_are_refused_undecoded(tiny, monkeypatch):
-    tiny.planner = replace(tiny.planner, prompt_tokens=4000)
+    tiny.local.planner = replace(tiny.local.planner, prompt_tokens=4000)
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda image: pytest.fail("decoded"))
     with pytest.raises(InputError, match=r"4,1.. or more tokens; the limit is 4,000"):
         tiny.decide(pictures(4, png((1024, 1024), 1, 0, [])))
@@ -85,7 +85,7 @@ def test_pictures_with_too_many_tokens_are_refused_undecoded(tiny, monkeypatch):
 
 def test_tokens_in_a_prompt(tiny):
     def plan(words):
-        return tiny.planner.plan(parse_request({"state": " a" * words, "questions": FINE}))
+        return tiny.local.planner.plan(parse_request({"state": " a" * words, "questions": FINE}))
 
     room = 32_768 - plan(10).input_tokens + 10
     assert plan(room).input_tokens == 32_768
@@ -97,7 +97,7 @@ def test_tokens_in_a_prompt(tiny):
 
 def test_tokens_in_a_request(tiny):
     def plan(last):
-        return tiny.planner.plan(compose([], "", read_questions(["a" + " a" * 26_000] * 4 + ["a" + " a" * last])))
+        return tiny.local.planner.plan(compose([], "", read_questions(["a" + " a" * 26_000] * 4 + ["a" + " a" * last])))
 
     room = 131_072 - plan(0).input_tokens
     assert plan(room).input_tokens == 131_072

@@ -20,7 +20,7 @@ PICTURE = {"type": "image", "path": "a.png"}
         ({"questions": {"q": 7}}, '"q" must be an object with a "type"'),
         ({"questions": {"q": {"type": "box"}}}, '"q" has the type "box"'),
         ({"questions": {"q": {"type": "choice"}}}, '"q" needs "criteria"'),
-        ({"questions": {"q": {"type": "choice", "criteria": ["a"]}}}, '"q" has an unusable "criteria"'),
+        ({"questions": {"q": {"type": "choice", "criteria": ["a", "a"]}}}, '"q" has an unusable "criteria"'),
         ({"questions": {"q": {"type": "score", "criteria": []}}}, '"q" has no options'),
         ({"questions": FINE, "state": {1, 2}}, "The state holds a set"),
         ({"questions": FINE, "state": "<image:1>"}, "cites <image:1>, but the request has no such item"),
@@ -126,7 +126,7 @@ BODY = st.fixed_dictionaries(
 @given(BODY | ANYTHING)
 def test_any_body_gives_a_plan_or_an_input_error(loaded_tiny, body):
     try:
-        plan = loaded_tiny.planner.plan(parse_request(body))
+        plan = loaded_tiny.local.planner.plan(parse_request(body))
     except InputError as error:
         assert str(error).encode()
     else:

@@ -18,7 +18,8 @@ from engine.protocol.compose import compose, read_questions
 from engine.protocol.result import Reused
 from engine.runtime.cache import Cache
 from engine.runtime.computation import batches
-from engine.runtime.gpu_calls import run_errands
+from engine.runtime.gpu_calls import run_requests
+from engine.runtime.zero_gpu import ZeroGpuModel
 from tests.support.engines import distance, fresh, noise, probabilities, statements
 
 PICTURES = [[], [noise(96, 96, 1)], [noise(96, 96, 2)], [noise(96, 96, 1), noise(96, 96, 2)]]
@@ -39,7 +40,7 @@ REQUESTS = st.tuples(st.integers(0, 3), st.sampled_from(TASKS), st.lists(st.samp
 @given(st.lists(REQUESTS, min_size=1, max_size=4), st.sampled_from([60, 200, 2048]))
 def test_an_answer_depends_on_nothing_but_its_own_prompt(loaded_tiny, requests, batch_tokens):
     engine = fresh(loaded_tiny)
-    engine.runner.batch_tokens = batch_tokens
+    engine.local.runner.batch_tokens = batch_tokens
     for pictures, task, questions in requests:
         expected = [p for question in questions for p in alone(loaded_tiny, pictures, task, question)]
         assert distance(probabilities(engine.ask(PICTURES[pictures], task, questions)), expected) < 1e-5
@@ -91,7 +92,7 @@ def test_only_what_is_new_is_computed(model, request):
 
 
 def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatch):
-    backend, sizes = tiny.runner.backend, []
+    backend, sizes = tiny.local.runner.backend, []
     score = backend.score
     monkeypatch.setattr(
         backend, "score", lambda prefix, rows, *rest: sizes.append(len(rows)) or score(prefix, rows, *rest)
@@ -126,10 +127,12 @@ def test_the_least_recently_used_value_goes_first_and_bytes_are_counted_as_they_
 
 def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_side(tiny, loaded_tiny):
     def across_a_process(errands, seconds):
-        for done in run_errands(fresh(loaded_tiny).runner.compute, pickle.loads(pickle.dumps(errands)), math.inf):
+        for done in run_requests(
+            fresh(loaded_tiny).local.runner.compute, pickle.loads(pickle.dumps(errands)), math.inf
+        ):
             yield pickle.loads(pickle.dumps(done))
 
-    tiny.compute_through(lambda _: across_a_process)
+    tiny = Engine(ZeroGpuModel(tiny.local, lambda _: across_a_process))
     first, again = (tiny.ask(PICTURES[1], "", ["A"]) for _ in range(2))
     assert probabilities(first) == probabilities(again) == alone(loaded_tiny, 1, "", "A")
     assert again.jevlens.tokens_computed == 0
@@ -138,15 +141,15 @@ def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_
 def test_a_jobs_pictures_share_the_words_before_them_and_no_answer_depends_on_which_came_first(tiny):
     def in_a_job(seed):
         request = compose(media_items([noise(96, 96, seed)]), "Sort the photos", read_questions(["It is red"]))
-        return tiny.decide(request.with_options(once=True))
+        return tiny.local.decide(request.with_options(once=True))
 
     first, second = in_a_job(1), in_a_job(2)
     assert first.jevlens.tokens_computed == first.usage.input_tokens > second.jevlens.tokens_computed + 40
-    tiny.forget()
+    tiny.local.clear_caches()
     assert in_a_job(2).answers["q1"].logits == second.answers["q1"].logits
-    tiny.forget()
+    tiny.local.clear_caches()
     alone = tiny.ask(noise(96, 96, 2), "Sort the photos", ["It is red"])
-    assert alone.answers["q1"].probabilities == pytest.approx(second.answers["q1"].probabilities, abs=1e-5)
+    assert alone.answers["q1"].distribution == pytest.approx(second.answers["q1"].distribution, abs=1e-5)
 
 
 def test_a_later_start_warns_of_a_model_that_does_not_fit_without_probing_it_again(light_folder, monkeypatch, tmp_path):

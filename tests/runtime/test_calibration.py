@@ -1,7 +1,7 @@
 import pytest
 
 from engine import Engine, InputError
-from engine.runtime.calibration import Calibration
+from engine.learning.calibration import Calibration
 
 
 def test_the_temperature_is_looked_up_by_kind_and_count_then_kind_then_is_one(variant, tiny):
@@ -10,8 +10,8 @@ def test_the_temperature_is_looked_up_by_kind_and_count_then_kind_then_is_one(va
     calibrated = Engine.load(folder, "cpu", "float32").ask(questions=list(questions)).answers.values()
     raw = tiny.ask(questions=list(questions)).answers.values()
     for temperature, after, before in zip(questions.values(), calibrated, raw, strict=True):
-        powers = [p ** (1 / temperature) for p in before.probabilities]
-        assert after.probabilities == pytest.approx([power / sum(powers) for power in powers], abs=1e-6)
+        powers = [p ** (1 / temperature) for p in before.distribution]
+        assert after.distribution == pytest.approx([power / sum(powers) for power in powers], abs=1e-6)
 
 
 @pytest.mark.parametrize(

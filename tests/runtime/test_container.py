@@ -7,6 +7,7 @@ from engine import Engine, InputError
 from engine.runtime import container
 from engine.runtime.computation import PREFIX_BYTES
 from engine.runtime.hardware import Hardware
+from engine.runtime.local_model import LocalModel
 from engine.runtime.settings import Settings
 from engine.server.service import decoder_count
 
@@ -72,6 +73,6 @@ def test_a_model_that_would_get_the_container_killed_is_refused(limit, jevlens, 
 
 def test_the_caches_and_the_decoders_fit_what_is_left(limit, tiny):
     limit({"memory.max": GB})
-    caches = Engine(tiny.info, tiny.planner, tiny.runner.backend).cache_use()
+    caches = LocalModel(tiny.local.info, tiny.local.planner, tiny.local.runner.backend).cache_use()
     assert sum(cache["budget"] for cache in caches.values()) <= GB / 4 < PREFIX_BYTES
-    assert (decoder_count(), tiny.info.hardware.has_room_for(1.7 * GB)) == (2, False)
+    assert (decoder_count(), tiny.local.info.hardware.has_room_for(1.7 * GB)) == (2, False)

@@ -19,8 +19,7 @@ import transformers
 
 from engine import Engine, InputError
 from engine.protocol.compose import compose, read_questions
-from engine.runtime.download import FALLBACK_MODEL, locate, locate_model
-from engine.runtime.hardware import LARGE_MODEL, SMALL_MODEL
+from engine.runtime.download import FALLBACK_MODEL, LARGE_MODEL, SMALL_MODEL, locate, locate_model
 from engine.runtime.loading import prompt_text
 from engine.runtime.settings import Settings
 from tests.support.forward_proxies import forward_proxy, set_proxies

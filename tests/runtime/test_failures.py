@@ -5,6 +5,7 @@ import torch
 
 from engine import Engine, ModelError
 from engine.backends.checkpoint import Checkpoint
+from engine.runtime.local_model import LocalModel
 from tests.support.engines import distance, fresh, noise, probabilities, statements
 
 
@@ -24,24 +25,24 @@ def the_cpu_runs_out():
 def test_a_batch_that_does_not_fit_is_retried_smaller_with_the_caches_dropped(tiny, monkeypatch, run_out):
     expected = fresh(tiny).ask(noise(64, 64), "", statements(13))
     tiny.ask(noise(64, 64, 5), "", ["Fills the caches"])
-    backend = tiny.runner.backend
+    backend = tiny.local.runner.backend
     score = backend.score
     monkeypatch.setattr(backend, "score", lambda p, rows, *rest: run_out() if len(rows) > 4 else score(p, rows, *rest))
     result = tiny.ask(noise(64, 64), "", statements(13))
     assert distance(probabilities(result), probabilities(expected)) < 1e-5
     assert result.jevlens.tokens_computed == result.usage.input_tokens
     assert any("Memory ran short" in warning for warning in result.warnings)
-    assert tiny.runner.prefixes.nbytes == tiny.runner.features.nbytes == 0
+    assert tiny.local.runner.prefixes.nbytes == tiny.local.runner.features.nbytes == 0
 
 
 def test_later_requests_start_at_the_size_that_fitted_and_known_answers_keep_their_warning(tiny, monkeypatch):
-    score, tried = tiny.runner.backend.score, []
+    score, tried = tiny.local.runner.backend.score, []
 
     def cramped(prefix, rows, *rest):
         tried.append(len(rows))
         return cuda_runs_out() if len(rows) > 4 else score(prefix, rows, *rest)
 
-    monkeypatch.setattr(tiny.runner.backend, "score", cramped)
+    monkeypatch.setattr(tiny.local.runner.backend, "score", cramped)
     first = tiny.ask(questions=statements(13))
     tried.clear()
     assert not any("Memory" in warning for warning in tiny.ask(questions=statements(13, start=20)).warnings)
@@ -52,15 +53,15 @@ def test_later_requests_start_at_the_size_that_fitted_and_known_answers_keep_the
 @pytest.mark.parametrize("operation", ["encode", "extend", "score"])
 def test_when_nothing_fits_the_error_says_what_to_lower_and_the_engine_lives_on(tiny, monkeypatch, operation):
     with monkeypatch.context() as patch:
-        patch.setattr(tiny.runner.backend, operation, lambda *_: cuda_runs_out())
+        patch.setattr(tiny.local.runner.backend, operation, lambda *_: cuda_runs_out())
         with pytest.raises(ModelError, match=r"Lower max_image_tokens \(now 1024\)"):
             tiny.ask(noise(64, 64), "", ["Fine"])
     assert tiny.ask(noise(64, 64), "", ["Fine"]).jevlens.tokens_computed > 0
-    assert tiny.runner.batch_tokens == 1024  # smaller batches did not help, so they are not kept
+    assert tiny.local.runner.batch_tokens == 1024  # smaller batches did not help, so they are not kept
 
 
 def test_other_errors_are_not_taken_for_memory(tiny, monkeypatch):
-    monkeypatch.setattr(tiny.runner.backend, "score", lambda *_: torch.ones(2) @ torch.ones(3))
+    monkeypatch.setattr(tiny.local.runner.backend, "score", lambda *_: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError, match="inconsistent tensor size"):
         tiny.ask(questions=["Fine"])
 
@@ -73,7 +74,7 @@ def test_a_model_too_large_to_load_says_so(tiny_folder, monkeypatch):
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_logits_that_are_not_finite_are_an_error_every_time(tiny, monkeypatch, value):
-    norm = tiny.runner.backend._network.decoder.norm
+    norm = tiny.local.runner.backend._network.decoder.norm
     monkeypatch.setattr(norm, "scale", torch.full_like(norm.weight, value))
     for _ in range(2):
         with pytest.raises(ModelError, match="not finite"):
@@ -87,9 +88,9 @@ def test_a_model_that_ignores_the_labels_is_flagged_in_every_result(tiny):
 
 def test_whether_a_model_fits_is_not_decided_by_the_first_request(tiny):
     def share_after(question):
-        engine = Engine(tiny.info, tiny.planner, tiny.runner.backend)
+        engine = Engine(LocalModel(tiny.local.info, tiny.local.planner, tiny.local.runner.backend))
         result = engine.ask(questions=[question])
         assert result.jevlens.tokens_computed == result.usage.input_tokens
-        return engine._label_share
+        return engine.local.probe.label_share
 
     assert share_after("A") == share_after(f"Which? [{'|'.join(map(str, range(256)))}]")

@@ -1,5 +1,6 @@
 """What goes into one call of a GPU that is hired by the call, on a clock of the test's own."""
 
+import math
 from contextvars import ContextVar, copy_context
 from functools import partial
 from types import SimpleNamespace
@@ -10,17 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import ModelError
-from engine.jobs.asking import answer_each
-from engine.protocol import InputError
+from engine.protocol import InputError, parse_request
+from engine.protocol.errors import GpuRefused
 from engine.runtime import gpu_calls
-from engine.runtime.gpu_calls import LONGEST_SECONDS, Errand, GpuCalls, GpuRefused, run_errands
+from engine.runtime.gpu_calls import LONGEST_SECONDS, GpuCalls, GpuRequest, run_requests
+from engine.runtime.zero_gpu import ZeroGpuModel
+from tests.support.engines import fresh
 
 TOKEN = ContextVar("token", default=None)
 COLD_SECONDS, WEIGHT_BYTES = 20, 9 * 10**9
 
 
-def errand(name, tokens=3000):
-    return Errand.of([SimpleNamespace(name=name, tokens=tokens)] if tokens else [], 0)
+def request(name, tokens=3000):
+    return GpuRequest.of([SimpleNamespace(name=name, tokens=tokens)] if tokens else [], 0)
 
 
 class Platform:
@@ -35,25 +38,25 @@ class Platform:
             raise ModelError("bad")
         return [works[0].name]
 
-    def call(self, errands, seconds):
+    def call(self, requests, seconds):
         if seconds > self.quota:
             raise GpuRefused("spent", 600, self.quota)
         self.calls.append((seconds, TOKEN.get()))
         began, self.now = self.now, self.now + COLD_SECONDS
         with mock.patch.object(gpu_calls, "time", SimpleNamespace(monotonic=lambda: self.now)):
-            done = list(run_errands(self.compute, errands, began + seconds))
+            done = list(run_requests(self.compute, requests, began + seconds))
         assert self.now - began <= seconds
         self.quota -= self.now - began
         yield from done
 
-    def run(self, errands, context=copy_context):
-        return (done.outcomes for done in GpuCalls(self.call, WEIGHT_BYTES).run(iter(errands), context))
+    def run(self, requests, context=copy_context):
+        return (done.outcomes for done in GpuCalls(self.call, WEIGHT_BYTES).run(iter(requests), context))
 
 
 @given(st.lists(st.sampled_from([0, 100, 3000, 20_000]), max_size=80), st.integers(2500, 100_000))
 def test_every_request_is_answered_once_in_order_and_no_call_overruns(sizes, rate):
     platform = Platform(rate)
-    answered = list(platform.run(errand(number, tokens) for number, tokens in enumerate(sizes)))
+    answered = list(platform.run(request(number, tokens) for number, tokens in enumerate(sizes)))
     assert answered == [[number] if tokens else [] for number, tokens in enumerate(sizes)]
     assert all(seconds <= LONGEST_SECONDS for seconds, _ in platform.calls)
     assert bool(platform.calls) == any(sizes)
@@ -61,18 +64,18 @@ def test_every_request_is_answered_once_in_order_and_no_call_overruns(sizes, rat
 
 def test_a_quick_gpu_gets_more_in_each_call_once_it_has_been_measured():
     platform = Platform(30_000)
-    assert len(list(platform.run(map(errand, range(250))))) == 250
+    assert len(list(platform.run(map(request, range(250))))) == 250
     assert len(platform.calls) == 2
 
 
 def test_a_slow_gpu_hands_back_what_it_has_done_before_its_time_is_up():
     platform = Platform(1000)
-    assert list(platform.run(map(errand, range(30)))) == [[number] for number in range(30)]
+    assert list(platform.run(map(request, range(30)))) == [[number] for number in range(30)]
     assert 2 <= len(platform.calls) <= 4
 
 
 def test_the_last_of_a_quota_is_used_and_its_answers_come_before_the_refusal():
-    answers = Platform(30_000, quota=30).run(map(errand, range(100)))
+    answers = Platform(30_000, quota=30).run(map(request, range(100)))
     assert [next(answers) for _ in range(5)] == [[number] for number in range(5)]
     with pytest.raises(GpuRefused):
         next(answers)
@@ -80,7 +83,7 @@ def test_the_last_of_a_quota_is_used_and_its_answers_come_before_the_refusal():
 
 def test_one_requests_failure_costs_neither_the_others_nor_another_call():
     platform = Platform(30_000)
-    first, failure, last = platform.run(map(errand, ["a", "bad", "c"]))
+    first, failure, last = platform.run(map(request, ["a", "bad", "c"]))
     assert (first, str(failure), last, len(platform.calls)) == (["a"], "bad", ["c"], 1)
 
 
@@ -93,19 +96,21 @@ def test_each_call_is_made_with_the_newest_token():
         return context
 
     platform = Platform(30_000)
-    list(platform.run(map(errand, range(60)), newest))
+    list(platform.run(map(request, range(60)), newest))
     assert [token for _, token in platform.calls] == ["first", "second"]
 
 
-@given(st.lists(st.booleans(), max_size=12))
-def test_a_file_that_cannot_be_read_keeps_its_place_among_those_asked_together(readable):
-    def build(number):
-        if not readable[number]:
-            raise InputError(f"unreadable {number}")
-        return SimpleNamespace(with_options=lambda **_: f"answer {number}")
+def test_a_file_that_cannot_be_read_keeps_its_place_among_those_asked_together(loaded_tiny):
+    def in_this_process(compute):
+        return lambda requests, seconds: run_requests(compute, requests, math.inf)
 
-    model = SimpleNamespace(decide_together=lambda plans: iter(list(plans)))
-    outcomes = answer_each(model, ((number, partial(build, number)) for number in range(len(readable))))
-    assert [(number, str(outcome)) for number, outcome in outcomes] == [
-        (number, f"{'answer' if is_readable else 'unreadable'} {number}") for number, is_readable in enumerate(readable)
+    def build(number):
+        if number % 3 != 1:
+            raise InputError(f"unreadable {number}")
+        return parse_request({"state": f"State {number}", "questions": {f"q{number}": "It holds"}})
+
+    model = ZeroGpuModel(fresh(loaded_tiny).local, in_this_process)
+    outcomes = model.answer_each((number, partial(build, number)) for number in range(9))
+    assert [(number, str(one) if isinstance(one, InputError) else list(one.answers)) for number, one in outcomes] == [
+        (number, [f"q{number}"] if number % 3 == 1 else f"unreadable {number}") for number in range(9)
     ]

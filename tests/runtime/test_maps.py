@@ -22,8 +22,8 @@ QUESTIONS = ["A cup is visible", "Which is it, all things considered? [tea | cof
 
 def test_our_attention_is_transformers_eager_attention(tiny, tiny_folder):
     picture = noise(320, 256)
-    (prompt,) = tiny.plan(compose(media_items(picture), "Look", read_questions(QUESTIONS))).prompts
-    (ours,) = tiny.runner.compute([Work(prompt, prompt.branches, goal="attention")])
+    (prompt,) = tiny.local.plan(compose(media_items(picture), "Look", read_questions(QUESTIONS))).prompts
+    (ours,) = tiny.local.runner.compute([Work(prompt, prompt.branches, goal="attention")])
     processor = transformers.AutoProcessor.from_pretrained(tiny_folder)
     model = transformers.AutoModelForImageTextToText.from_pretrained(
         tiny_folder, dtype=torch.float32, attn_implementation="eager"
@@ -64,7 +64,7 @@ def test_videos_several_pictures_and_text_alone(tiny):
 
 
 def test_a_backend_that_has_no_maps_says_so(tiny, monkeypatch):
-    monkeypatch.setattr(tiny.runner.backend, "is_remote", True)
+    monkeypatch.setattr(tiny.local.runner.backend, "is_remote", True)
     with pytest.raises(InputError, match="cannot show where the model looked"):
         tiny.ask(PHOTO, "", ["A"], explain=True)
 

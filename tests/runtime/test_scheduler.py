@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from engine import InputError
 from engine.media.sources import media_items
+from engine.model import Caller
 from engine.protocol.compose import compose, read_questions
 from engine.protocol.errors import Cancelled
-from engine.runtime.scheduler import Caller, Priority, Progress, Scheduler, Task
+from engine.runtime.scheduler import Priority, Scheduler, StepState, Task
 from tests.support.engines import distance, fresh, noise, probabilities, statements
 from tests.support.servers import model_held, until
 
@@ -31,7 +32,7 @@ def order_of(tasks, served=False):
     def run(name, steps, priority=Priority.WAITING, tokens=1000):
         def step():
             order.append(name)
-            return Progress.DONE if order.count(name) == steps else Progress.MORE
+            return StepState.DONE if order.count(name) == steps else StepState.MORE
 
         scheduler.run(Task(step, Caller(name[0]), priority, tokens))
 
@@ -88,16 +89,16 @@ LONG = asking("long", statements(100), picture=1)
 
 def test_beside_a_long_request_nothing_waits_for_more_than_a_step_and_no_answer_changes(tiny, pool):
     short = asking("short", picture=2)
-    expected = [probabilities(fresh(tiny).decide(request)) for request in (LONG, short)]
+    expected = [probabilities(fresh(tiny).local.decide(request)) for request in (LONG, short)]
     tiny.ask(questions=["Known"])
     with model_held(tiny) as (allowed, steps):
-        calls = [pool.submit(tiny.decide, LONG)]
+        calls = [pool.submit(tiny.local.decide, LONG)]
         until(lambda: steps)
         assert tiny.ask(questions=["Known"]).jevlens.reused.answers == 1
         with pytest.raises(InputError, match="tokens"):
             tiny.ask(None, " a" * 40_000, ["Too long"])
-        calls.append(pool.submit(tiny.decide, short))
-        until(lambda: len(tiny.scheduler) == 2)
+        calls.append(pool.submit(tiny.local.decide, short))
+        until(lambda: len(tiny.local.scheduler) == 2)
         allowed.release(100)
         assert [probabilities(call.result()) for call in calls] == expected
     order = [f"{'long' if 'long' in step.state else 'short'} {step.kind}" for step in steps]
@@ -109,58 +110,58 @@ def test_leaving_ends_the_work_at_the_next_step_and_a_retry_goes_on_from_there(t
     request, left = asking("long " * 2000, statements(60), picture=1), threading.Event()
     with model_held(other := fresh(tiny)) as (allowed, whole):
         allowed.release(100)
-        expected = other.decide(request)
+        expected = other.local.decide(request)
     assert [step.kind for step in whole[:6]] == ["encode", "extend", "extend", "extend", "score", "score"]
     with model_held(tiny) as (allowed, steps):
-        call = pool.submit(tiny.answer, tiny.plan(request), Caller(has_left=left.is_set))
+        call = pool.submit(tiny.local.answer, tiny.local.plan(request), Caller(has_left=left.is_set))
         for _ in range(taken - 1):
             allowed.release()
         until(lambda: len(steps) == taken)
         left.set()
         allowed.release(100)
         assert (type(call.exception()), len(steps)) == (Cancelled, taken)
-        assert probabilities(tiny.decide(request)) == probabilities(expected)
+        assert probabilities(tiny.local.decide(request)) == probabilities(expected)
     assert [step.kind for step in steps] == [step.kind for step in whole]
 
 
 def test_equal_requests_share_the_work_but_never_a_batch(tiny, pool):
-    tiny.scheduler.pause()
-    calls = [pool.submit(tiny.decide, LONG) for _ in range(3)]
-    until(lambda: len(tiny.scheduler) == 3)
-    tiny.scheduler.resume()
+    tiny.local.scheduler.pause()
+    calls = [pool.submit(tiny.local.decide, LONG) for _ in range(3)]
+    until(lambda: len(tiny.local.scheduler) == 3)
+    tiny.local.scheduler.resume()
     results = [call.result() for call in calls]
     assert sum(result.jevlens.tokens_computed for result in results) == results[0].usage.input_tokens
-    assert [probabilities(result) for result in results] == [probabilities(fresh(tiny).decide(LONG))] * 3
+    assert [probabilities(result) for result in results] == [probabilities(fresh(tiny).local.decide(LONG))] * 3
 
 
 def test_a_real_models_tiles_are_steps_of_their_own(smolvlm, pool):
     left, request = threading.Event(), compose(media_items(noise(600, 200)), "", read_questions("A"))
     with model_held(smolvlm) as (allowed, steps):
-        call = pool.submit(smolvlm.answer, smolvlm.plan(request), Caller(has_left=left.is_set))
+        call = pool.submit(smolvlm.local.answer, smolvlm.local.plan(request), Caller(has_left=left.is_set))
         until(lambda: steps)
         left.set()
         allowed.release()
         assert type(call.exception()) is Cancelled
-    features = smolvlm.runner.features.get(steps[0].prompt.media[0].digest)
+    features = smolvlm.local.runner.features.get(steps[0].prompt.media[0].digest)
     assert ([len(piece.embeddings) for piece in features.pieces], features.complete) == ([64], False)
 
 
 def test_after_working_ahead_only_the_questions_are_left(tiny):
     for picture, with_prefix in ((1, False), (2, True)):
-        tiny.work_ahead(request := asking("Look", picture=picture), with_prefix)
-        result = tiny.decide(request)
+        tiny.local.work_ahead(request := asking("Look", picture=picture), with_prefix)
+        result = tiny.local.decide(request)
         assert (result.jevlens.media_encoded, result.jevlens.reused.prefix) == (0, with_prefix)
-        assert probabilities(result) == probabilities(fresh(tiny).decide(request))
+        assert probabilities(result) == probabilities(fresh(tiny).local.decide(request))
 
 
 def test_work_ahead_and_a_job_give_way_after_the_step_that_they_are_in(tiny, pool):
     with model_held(tiny) as (allowed, steps):
-        calls = [pool.submit(tiny.work_ahead, asking("ahead", picture=1), True)]
+        calls = [pool.submit(tiny.local.work_ahead, asking("ahead", picture=1), True)]
         until(lambda: steps)
-        calls.append(pool.submit(tiny.decide, asking("job").with_options(background=True)))
-        until(lambda: len(tiny.scheduler) == 2)
-        calls.append(pool.submit(tiny.decide, asking("asked")))
-        until(lambda: len(tiny.scheduler) == 3)
+        calls.append(pool.submit(tiny.local.decide, asking("job").with_options(background=True)))
+        until(lambda: len(tiny.local.scheduler) == 2)
+        calls.append(pool.submit(tiny.local.decide, asking("asked")))
+        until(lambda: len(tiny.local.scheduler) == 3)
         allowed.release(100)
         [call.result() for call in calls]
     assert [step.state.split('"')[3] for step in steps] == ["ahead", "asked", "asked", "job", "job", "ahead"]
@@ -173,12 +174,12 @@ def test_a_child_that_is_forked_while_another_thread_asks_gets_its_answers(tiny,
     results, small = context.SimpleQueue(), asking("child", picture=3)
     torch.set_num_threads(2)
     try:
-        expected = probabilities(fresh(tiny).decide(small))  # this thread now has a pool of OpenMP's
+        expected = probabilities(fresh(tiny).local.decide(small))  # this thread now has a pool of OpenMP's
         with model_held(tiny) as (allowed, steps):
             allowed.release(1000)
             call = pool.submit(tiny.ask, None, "", statements(400))
             until(lambda: len(steps) > 1)
-        child = context.Process(target=lambda: results.put(probabilities(tiny.decide(small))), daemon=True)
+        child = context.Process(target=lambda: results.put(probabilities(tiny.local.decide(small))), daemon=True)
         child.start()
         assert not call.done()
         child.join(60)

@@ -196,7 +196,7 @@ def test_the_log_has_ids_and_times_and_none_of_the_users_words(tiny, caplog, mon
     secret = {"state": "SECRET", "questions": {"SECRET": {"type": "noul", "instructions": "SECRET"}}}
     with served(tiny, ui=False) as (_, client):
         with monkeypatch.context() as patch:
-            patch.setattr(tiny, "plan", lambda request: {}[request.state])
+            patch.setattr(tiny.local, "plan", lambda request: {}[request.state])
             failed = client.post("/v1/systemone", json=secret)
         bad = client.post("/v1/systemone", json=secret | {"media": "SECRET"})
         good = client.post("/v1/systemone", json=secret, headers={"x-typesafe-request-id": "third"})

@@ -14,8 +14,8 @@ from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine import Engine
-from engine.jobs.spec import NamedFile, named_apart
+from engine.media.pictures import names_apart
+from engine.runtime.local_model import LocalModel
 from engine.server.browser import storage
 from engine.server.browser.app import create_page_api, take_up_stored_work
 from engine.server.browser.uploads import file_name
@@ -31,7 +31,7 @@ PICTURE = saved(noise(64, 64), "PNG")
 
 
 def browser(engine, folder, **options):
-    app = create_page_api(Service(engine, ServerOptions(data_dir=folder, **options)))
+    app = create_page_api(Service(getattr(engine, "local", engine), ServerOptions(data_dir=folder, **options)))
     take_up_stored_work(app)
     return TestClient(app, "http://localhost/page", headers=MINE)
 
@@ -99,7 +99,9 @@ def test_after_a_kill_a_job_resumes_only_on_its_model(tiny, tmp_path, name, said
     with closing(sqlite3.connect(*tmp_path.glob("browsers/*/work.jevlens"))) as store, store:
         store.execute("UPDATE jobs SET progress = replace(progress, 'finished', 'running')")
         store.execute("DELETE FROM answers WHERE picture = (SELECT max(picture) FROM answers)")
-    client = browser(Engine(replace(tiny.info, name=name), tiny.planner, tiny.runner.backend), tmp_path)
+    client = browser(
+        LocalModel(replace(tiny.local.info, name=name), tiny.local.planner, tiny.local.runner.backend), tmp_path
+    )
     assert said in status(client)
     if name == "tiny":
         assert client.get(f"/jobs/{job}/files/batch.csv").text == whole
@@ -115,8 +117,8 @@ def test_a_batch_asks_only_what_this_browsers_others_have_not(tiny, tmp_path, mo
         asked.append([question.instructions for question in plan.request.questions.values()])
         return answer(engine, plan, *others, **options)
 
-    asked, answer, client = [], Engine.answer, browser(tiny, tmp_path)
-    monkeypatch.setattr(Engine, "answer", noting)
+    asked, answer, client = [], LocalModel.answer, browser(tiny, tmp_path)
+    monkeypatch.setattr(LocalModel, "answer", noting)
     files = [upload(client, f"{seed}.png", saved(noise(64, 64, seed), "PNG")).json() for seed in range(3)]
     first = rows(client, files[:2], questions="A\nColour? (red, blue)")
     assert "For a choice, write" in str(first[0]["jevlens"]["warnings"])
@@ -154,7 +156,7 @@ def test_the_version_1_work_and_the_released_links_and_files_open(tiny, tmp_path
 
 @given(st.lists(st.sampled_from(["1.jpg", "1 (2).jpg", "a/1.jpg", "1"])), st.text(max_size=400))
 def test_names_are_made_distinct_and_safe(names, any_name):
-    apart = [one.name for one in named_apart([NamedFile(name, SAMPLES) for name in names])]
+    apart = names_apart(names)
     assert (len(set(apart)), set(names) <= set(apart)) == (len(names), True)
     safe = file_name(any_name)
     assert (SAMPLES / safe).resolve().parent == SAMPLES.resolve()

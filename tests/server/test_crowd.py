@@ -120,12 +120,12 @@ def test_a_class_waits_its_turn_and_one_who_leaves_gives_up_its_place(open_serve
     service, client = open_server
     with model_held(tiny):
         asks = [pool.submit(Visitor(client).send, "/ask", json={"questions": f"Item {i}"}) for i in range(30)]
-        until(lambda: (len(service.page_calls), len(tiny.scheduler)) == (30, 16))
+        until(lambda: (len(service.page_calls), len(tiny.local.scheduler)) == (30, 16))
         with pytest.raises(httpx.ReadTimeout):
             Visitor(client).send("/ask", json={"questions": "Never wanted"}, timeout=0.5)
         until(lambda: len(service.page_calls) == 30)
         stranger = pool.submit(Visitor(client, "192.0.2.7").send, "/ask", json={"questions": "Another network"})
-        until(lambda: len(tiny.scheduler) == 17)
+        until(lambda: len(tiny.local.scheduler) == 17)
     assert {ask.result().status_code for ask in [*asks, stranger]} == {200}
 
 

@@ -180,20 +180,19 @@ def test_an_opened_folder_that_is_moved_or_copied_keeps_its_labels(page, carry):
     opened.close()
     carry("in", "holiday")
     assert Page("data", "holiday").labels() == {"0.png": {"q1": "no"}}
-    assert len(list(Path("data/folders").iterdir())) == 1 + Path("in").exists()
     Path("other").mkdir()
     Path("other/0.png").write_bytes(picture(9))
     assert Page("data", "other").get("/jobs/table")["spec"]["questions"] == ""
 
 
-def test_a_moved_folder_takes_its_own_labels_and_not_those_of_its_copy(page):
+def test_a_label_belongs_to_the_picture_in_whichever_folder_and_the_newest_counts(page):
     photos(0, 1)
     for folder, option in (("in", 0), (shutil.copytree("in", "copy"), 1)):
         opened = Page("data", folder)
         opened.run([RED])
         opened.mark("0.png", q1=option)
         opened.close()
-    assert Page("data", shutil.move("in", "moved")).labels() == {"0.png": {"q1": "yes"}}
+    assert Page("data", shutil.move("in", "moved")).labels() == {"0.png": {"q1": "no"}}
 
 
 def test_an_opened_table_is_written_again_after_a_stale_save_and_says_when_its_store_is_gone(page):

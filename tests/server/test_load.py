@@ -49,7 +49,7 @@ def test_64_wait_and_get_their_own_answers_while_the_next_is_turned_away(tiny, p
     with served(tiny, ui=False) as (_, client):
         with model_held(tiny):
             calls = [pool.submit(post, client, f"Caller {i}") for i in range(64)]
-            until(lambda: len(tiny.scheduler) == 64)
+            until(lambda: len(tiny.local.scheduler) == 64)
             assert client.get("/health").json()["queue_length"] == 64
             overflow = post(client, "One too many")
             assert message(overflow).startswith("429 The server is busy: 64 requests")
@@ -81,7 +81,10 @@ def test_what_waits_is_bounded_in_bytes_however_they_come(tiny, pool, monkeypatc
 
 
 def test_a_photo_waits_at_the_size_at_which_it_is_seen(tiny):
-    assert tiny.plan(compose(media_items(Image.new("RGB", (4000, 3000))), "", read_questions("A"))).nbytes < 5 * 2**20
+    assert (
+        tiny.local.plan(compose(media_items(Image.new("RGB", (4000, 3000))), "", read_questions("A"))).nbytes
+        < 5 * 2**20
+    )
 
 
 def test_known_answers_and_refusals_pass_a_long_request_which_ends_when_its_caller_leaves(tiny):
@@ -94,7 +97,7 @@ def test_known_answers_and_refusals_pass_a_long_request_which_ends_when_its_call
                 until(lambda: len(steps) == 2)
                 assert [post(client, state).status_code for state in ("Known", " a" * 40_000)] == [200, 422]
                 with caller(client, FINE | {"state": "Never wanted"}):
-                    until(lambda: len(tiny.scheduler) == 2)
+                    until(lambda: len(tiny.local.scheduler) == 2)
             until(lambda: len(server.service.admission) == 0)
             allowed.release(100)
             post(client, "Next")
@@ -111,10 +114,10 @@ def test_known_answers_and_refusals_pass_a_long_request_which_ends_when_its_call
 def test_on_an_open_server_one_visitor_cannot_fill_the_line_or_keep_others_waiting(tiny, pool):
     with served(tiny, ui=False, allow_host=("lens.example",)) as (_, client), model_held(tiny) as (allowed, steps):
         calls = [pool.submit(post, client, f"greedy {i}", f"2001:db8::{i}") for i in range(16)]
-        until(lambda: len(tiny.scheduler) == 16)
+        until(lambda: len(tiny.local.scheduler) == 16)
         assert message(post(client, "greedy", "2001:db8::99")).startswith("429 You have 16 requests waiting")
         calls.append(pool.submit(post, client, "patient", "192.0.2.7"))
-        until(lambda: len(tiny.scheduler) == 17)
+        until(lambda: len(tiny.local.scheduler) == 17)
         allowed.release(100)
         assert {call.result().status_code for call in calls} == {200}
     assert [step.state for step in steps[2:4]] == ["patient"] * 2
@@ -127,14 +130,14 @@ def test_the_page_takes_turns_too_leaves_when_closed_and_loses_no_second_ask(tin
             until(lambda: steps)
             page = visit(server.url)
             ask(page, "Fine")
-            until(lambda: page.wait_for_timeout(10) or len(tiny.scheduler) == 2)
+            until(lambda: page.wait_for_timeout(10) or len(tiny.local.scheduler) == 2)
             expect(page.locator(".jl-answer")).to_have_count(0)
             page.close()
-            until(lambda: len(tiny.scheduler) == 1)
+            until(lambda: len(tiny.local.scheduler) == 1)
             assert len(steps) == 1
             page = visit(server.url)
             ask(page, "Earlier")
-            until(lambda: page.wait_for_timeout(10) or len(tiny.scheduler) == 2)
+            until(lambda: page.wait_for_timeout(10) or len(tiny.local.scheduler) == 2)
             ask(page, "Later")
         expect(page.locator(".jl-question")).to_have_text("Later")
         assert first.result().status_code == 200

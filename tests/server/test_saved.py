@@ -25,8 +25,8 @@ def test_a_result_comes_back_as_it_was(tiny):
     assert (saved.form.task, saved.form.questions, saved.form.debias, files) == ("Task", "typed", True, [])
     assert [a.question for a in saved.result.answers.values()] == [a.question for a in result.answers.values()]
     for ours, theirs in zip(saved.result.answers.values(), result.answers.values(), strict=True):
-        assert (*ours.probabilities, ours.order_shift) == pytest.approx(
-            (*theirs.probabilities, theirs.order_shift), abs=1e-6
+        assert (*ours.distribution, ours.order_shift) == pytest.approx(
+            (*theirs.distribution, theirs.order_shift), abs=1e-6
         )
     assert (saved.result.prompt, saved.result.warnings) == (result.prompt, result.warnings)
 

@@ -3,11 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from engine.jobs.timeline_answers import TimelineAnswers
+from engine.jobs.timeline.run import timeline
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
-from engine.store import jobs
-from engine.store.database import Database
 
 from .tables import DETAILS, ByContent
 
@@ -41,8 +39,6 @@ class Yard:
 
 
 class SeesRed(ByContent):
-    warnings = ()
-
     def decide(self, request):
         (item,) = request.items.values()
         red, green, _ = np.asarray(read_picture(item, None).frames[0], int).transpose(2, 0, 1)
@@ -52,8 +48,5 @@ class SeesRed(ByContent):
         return Result(model="m", answers=answers, usage=dict(input_tokens=0, output_tokens=0), jevlens=DETAILS)
 
 
-def moments_of(timeline, model):
-    jobs.keep_job(store := Database(), "job", "spec", {})
-    answers = TimelineAnswers(store, "job", timeline.seconds)
-    list(timeline.steps(model, answers))
-    return timeline.view(answers).moments
+def moments_of(plan, model):
+    return timeline(model, plan, uses_cache=False).run().view.moments

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from fastapi.testclient import TestClient
 
-from engine.jobs.batch import run as batch_run
-from engine.jobs.batch.opened import OpenedBatch
+from engine.jobs.table import run as batch_run
 from engine.server.browser.app import create_page_api
+from engine.server.browser.jobs.opened import open_for_page
 from engine.server.options import ServerOptions
 from engine.server.service import Service
 from engine.store.database import Database
@@ -35,11 +35,14 @@ class Page:
     """No thread exports an opened table meanwhile, so a test decides when that happens."""
 
     def __init__(self, data, opened=None, model=None, key="a", address="127.0.0.1", app=None, **options):
-        self.model, options = model or ByContent(), ServerOptions(data_dir=Path(data).resolve(), **options)
-        self.opened = opened and OpenedBatch(Path(opened), options.data_folder)
+        self.model, options = (
+            getattr(model, "local", model) or ByContent(),
+            ServerOptions(data_dir=Path(data).resolve(), **options),
+        )
+        self.opened = opened and open_for_page(Path(opened), options.data_folder)
         if self.opened:
-            self.opened.begin(self.model.identity(), self.model.lessons(), 1)
-        self.app, self.job = app or create_page_api(Service(self.model, options, self.opened)), "table"
+            self.opened.begin(self.model, 1)
+        self.app, self.job = app or create_page_api(Service(self.model, options), self.opened), "table"
         headers = {"jevlens-browser": key * 32}
         self.client = TestClient(self.app, "http://localhost/page", headers=headers, client=(address, 1))
 

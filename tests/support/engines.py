@@ -1,17 +1,20 @@
 """Engines for tests, and their results as numbers."""
 
+import copy
+
 import numpy as np
 from PIL import Image
 
 
 def fresh(engine):
     """The same weights, as if just loaded."""
-    if engine._label_share is None:
+    loaded = engine.local
+    if loaded.probe.label_share is None:
         engine.ask(questions=["Measure the share on the labels once, for all tests"])
-    twin = type(engine)(engine.info, engine.planner, engine.runner.backend)
-    twin._label_share, twin.warnings = engine._label_share, engine.warnings
+    twin = type(loaded)(loaded.info, loaded.planner, loaded.runner.backend)
+    twin.probe = copy.copy(loaded.probe)
     twin.runner.batch_tokens = max(twin.runner.batch_tokens, 1024)  # as on a GPU, 13 questions are then one batch
-    return twin
+    return type(engine)(twin)
 
 
 def probabilities(response):

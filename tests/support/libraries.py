@@ -16,7 +16,7 @@ from engine.media.reading import read_media
 
 from .clips import clip
 from .places import unavailable
-from .searches import DOG, ByColour, Judge
+from .searches import DOG, Judge, answered_by
 
 SPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",
@@ -89,8 +89,7 @@ def find_dogs(jevlens, monkeypatch, tmp_path):
     """The command, looking for dogs in the folder `photos`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("engine.cli.find_search.IndexModel", ByColour)
-    monkeypatch.setattr("engine.cli.lazy_model.open_model", lambda source: Judge())
+    answered_by(Judge, monkeypatch)
     monkeypatch.setattr("tests.support.searches.read_picture", lambda item, _: read_media(item, Budget(64**2, 2)))
 
     def run(*flags, code=0, folder="photos"):

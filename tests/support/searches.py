@@ -10,7 +10,7 @@ from PIL import Image
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
 
-from .tables import DETAILS, ByContent, features_of
+from .tables import DETAILS, ByContent, content_of, features_of
 
 DOG, SMALL_PRINT = "A dog is visible", "The invoice is unpaid"
 
@@ -43,16 +43,23 @@ class ByColour:
 
 
 class Judge(ByContent):
-    warnings = ()
+    def open_index(self, name=None):
+        return ByColour()
 
     def decide(self, request):
         (item,) = request.items.values()
         _, number, blue = read_picture(item, None).frames[0].getpixel((0, 0))
         answers = {}
         for name, question in request.questions.items():
-            self.asked.append((item.source.name, question.instructions))
+            self.asked.append((getattr(item.source, "name", item.name), question.instructions))
             is_true = number % 3 == 0 if question.instructions == SMALL_PRINT else blue > 100
             logits = [2 + number / 100 if is_true else -2] + [0] * (len(question.options) - 1)
             answers[name] = Answer.from_logits(question, [logits], 1)
-        usage, features = dict(input_tokens=0, output_tokens=0), features_of(item.source.read_bytes())
+        usage, features = dict(input_tokens=0, output_tokens=0), features_of(content_of(item))
         return Result(model="m", answers=answers, usage=usage, jevlens=DETAILS, features=features)
+
+
+def answered_by(make_model, monkeypatch):
+    """Let the commands of this process load this model, and the index that costs nothing."""
+    monkeypatch.setattr("engine.cli.options.load_quickly", lambda settings: make_model())
+    monkeypatch.setattr("engine.runtime.lazy_model.IndexModel", ByColour)

@@ -20,7 +20,8 @@ FINE = {"state": "Fine", "questions": {"q": {"type": "noul"}}}
 @contextmanager
 def served(engine, **options):
     """Yields the running server and a client for it."""
-    with running(engine, ServerOptions(**options)) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+    model = getattr(engine, "local", engine)
+    with running(model, ServerOptions(**options)) as server, httpx.Client(base_url=server.url, timeout=60) as client:
         threading.Thread(target=server.service.serve, daemon=True).start()
         yield server, client
 
@@ -34,7 +35,7 @@ def model_held(engine):
     allowed, reached, attempt = threading.Semaphore(0), [], Computation._attempt
 
     def held(computation, step):
-        if computation._runner is engine.runner:
+        if computation._runner is engine.local.runner:
             reached.append(Step(getattr(step, "func", step).__name__.strip("_"), computation._prompt))
             assert allowed.acquire(timeout=60)
         return attempt(computation, step)

@@ -2,22 +2,28 @@
 
 import csv
 import hashlib
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from engine.jobs.asking import Asked, answer_each
-from engine.jobs.batch.command import updating
-from engine.jobs.batch.export import json_row
-from engine.jobs.batch.table import copy_of
-from engine.jobs.finding import find
-from engine.jobs.search.conditions import Wanted
+from engine.api.lens import Lens
+from engine.api.progress import shown
+from engine.jobs.conditions import Condition
+from engine.jobs.job import ASKING
+from engine.jobs.table.lookup import find_in_table
+from engine.jobs.table.run import table
+from engine.jobs.table.sheet_rows import SheetRows
 from engine.media.sources import open_source
-from engine.protocol import Answer, Result
+from engine.model import Abilities, Model
+from engine.protocol import Answer, Asked, Result
 from engine.protocol.compose import read_questions
 from engine.protocol.result import PictureFeatures
+from engine.sheets.export import json_row
+from engine.sheets.sheet import locked, refusing
+from engine.upgrades.folders import homes_for
+from engine.upgrades.tables import copy_of, open_sheet
 
 from .batches import rows_of
 from .pictures import saved
@@ -27,36 +33,38 @@ DETAILS = dict(warnings=(), tokens_computed=0, media_encoded=0, reused=dict(medi
 DETAILS |= dict(timing=dict(total_s=0), device="", dtype="")
 
 
-class ByContent:
+class ByContent(Model):
     """Answers follow from the file's bytes and the question, so thousands cost nothing. It notes what it is asked."""
 
+    abilities = Abilities(features=True)
+
     def __init__(self, identity=IDENTITY, lessons=None):
-        self.asked, self.identity, self.lessons = [], lambda: identity, lambda: lessons
+        self.asked, self._identity, self._lessons = [], identity, lessons
 
-    def may_differ(self, identity):
-        return True
+    def identity(self):
+        return self._identity
 
-    def go_on_in(self, dtype):
-        pass
+    def lessons(self):
+        return self._lessons
+
+    def answer(self, plan, caller=None):
+        return self.decide(plan.request)
 
     def decide(self, request):
         (item,) = request.items.values()
-        with open_source(item.source, item.name) as file:
-            answers, content = {}, file.read()
+        answers, content = {}, content_of(item)
         for name, question in request.questions.items():
-            self.asked.append((item.source.name, question.instructions))
+            self.asked.append((getattr(item.source, "name", item.name), question.instructions))
             answers[name] = answer_to(question, content)
         usage = dict(input_tokens=0, output_tokens=0)
         return Result(model="m", answers=answers, usage=usage, jevlens=DETAILS, features=features_of(content))
 
-    # The rest is what a server needs of an engine.
-    is_hired_by_the_call = False
 
-    def plan(self, request):
-        return request
-
-    def answer(self, request, caller):
-        return self.decide(request)
+def content_of(item):
+    if isinstance(item.source, Image.Image):
+        return item.source.tobytes()
+    with open_source(item.source, item.name) as file:
+        return file.read()
 
 
 def answer_to(question, content):
@@ -78,11 +86,15 @@ def picture(number):
 
 
 def run(questions, output="out.csv", given=("in",), model=None, between=lambda: None, task="", **options):
-    model = model or ByContent()
-    with updating(Path(output), given, Asked(task, read_questions(questions)), model, **options) as (table, batch):
-        for _ in batch.steps(partial(answer_each, model)):
-            table.export_now_and_then()
-            between()
+    """`between` is called after each row. Notes and warnings go to the log."""
+    model, output = model or ByContent(), Path(output)
+    with locked(output), refusing(output), closing(open_sheet(output, homes=homes_for(output))) as sheet:
+        job, done = table(model, SheetRows(sheet, given, Asked(task, read_questions(questions)), **options)), 0
+        with closing(job.steps()) as steps:
+            for step in shown(steps):
+                if step.stage == ASKING and step.done > done and job.result().answered + job.result().failed:
+                    between()
+                done = step.done if step.stage == ASKING else 0
     return model.asked
 
 
@@ -93,13 +105,14 @@ def answers_in(path):
 
 def labels_in(path="out.csv"):
     """By the files' stems, and then by the questions' names. Nothing on the disk changes."""
-    batch = copy_of(Path(path)).batch
+    batch = copy_of(Path(path)).table
     rows = [json_row(batch, entry) for some in batch.all_entries() for entry in some]
     return {Path(row["file"]).stem: row["labels"] for row in rows if "labels" in row}
 
 
-def found_in(table, question, **condition):
-    return [match.found.name for match in find(Path(table), [Wanted(question, **condition)])[0]]
+def found_in(path, question, **condition):
+    sheet = copy_of(Path(path), homes_for(Path(path)))
+    return [match.file for match in find_in_table(Path(path), sheet, [Condition(question, **condition)]).matches]
 
 
 def files(**contents):
@@ -123,3 +136,16 @@ def save(rows, path="out.csv", encoding="utf-8-sig", delimiter=","):
 
 def edit(name, **cells):
     save([row | cells if row["file"] == f"in/{name}.png" else row for row in rows_of("out.csv")])
+
+
+class FakeLens(Lens):
+    """A subclass's `decide` gets each parsed request in place of a model."""
+
+    def __init__(self):
+        pass
+
+    @property
+    def _model(self):
+        model = ByContent()
+        model.decide = self.decide
+        return model

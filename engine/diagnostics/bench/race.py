@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 
 from ...backends.declared import ONEJEV, checked_model_type
 from ...backends.torch_internals import cpu_has_bfloat16
-from ...runtime.calibration import Calibration
+from ...learning.calibration import Calibration
 from ...runtime.download import locate_model
 from ...runtime.hardware import Hardware
 from ...runtime.loading import open_checkpoint
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often, quiet_libraries
 from .report import Entrant, best_dtypes, machine, summary
-from .sides import Round, Survey, Workload, run_jevlens, run_transformers, run_upstream
+from .sides import MachineSurvey, Round, Workload, run_jevlens, run_transformers, run_upstream
 
 OTHERS = {"upstream": run_upstream, "transformers": run_transformers}
 Output = TypeVar("Output")
@@ -40,7 +40,7 @@ def race(
         if hardware.kind == "cpu" and cpu_has_bfloat16():
             baselines.append("float32" if hardware.dtype_name == "bfloat16" else "bfloat16")
     settings = replace(settings, model=str(model.folder), dtype=hardware.dtype_name)
-    calibration = Calibration.given(settings) or Calibration.beside(model.folder)
+    calibration = Calibration.given(settings.calibration) or Calibration.beside(model.folder)
     notes: list[str] = list(model.warnings)
     reason = _why_no_upstream(model.folder)
     if "upstream" in baselines and reason:
@@ -51,7 +51,7 @@ def race(
     entrants = [*named.values(), *product(["jevlens", *(name for name in baselines if name in OTHERS)], dtypes)]
     us = "jevlens", hardware.dtype_name
     runs: dict[Entrant, list[Round]] = {entrant: [] for entrant in [us, *entrants]}
-    surveys: list[Survey] = []
+    surveys: list[MachineSurvey] = []
     with tempfile.TemporaryDirectory() as folder:
         whole = Workload.write(Path(folder), size, questions)
         for number, entrant in product(range(1, rounds + 1), list(runs)):

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from PIL import Image
 
+from ...api.engine import Engine
 from ...backends.linear import multiply_rate
+from ...learning.calibration import Calibration
 from ...prompt.plan import Prompt
 from ...protocol import parse_request
-from ...runtime.calibration import Calibration
-from ...runtime.engine import Engine
 from ...runtime.hardware import Hardware
 from ...runtime.settings import Settings
 from ..reference import Reference
@@ -76,7 +76,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Survey:
+class MachineSurvey:
     """What our own round learns besides its times."""
 
     rate: float
@@ -87,26 +87,28 @@ class Survey:
     photo_operations: int
 
 
-def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Round, Survey]:
+def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Round, MachineSurvey]:
     engine = Engine.from_settings(settings)
-    hardware = engine.info.hardware
+    hardware = engine.local.info.hardware
     ours = replace(time_cases(engine, workload), peak_bytes=peak_memory(hardware))
     rate = multiply_rate(
         hardware.placement.devices[0], hardware.placement.dtype, 1536 if hardware.kind == "cpu" else 4096
     )
-    prompts = [engine.plan(parse_request(body)).prompts[0] for body in (workload.warm_up, workload.cases[NEW_PICTURE])]
+    prompts = [
+        engine.local.plan(parse_request(body)).prompts[0] for body in (workload.warm_up, workload.cases[NEW_PICTURE])
+    ]
     operations = {}
     if count:  # counting is slow, so it has a pass of its own
-        engine.forget()
+        engine.local.clear_caches()
         operations = {case: count_operations(partial(engine.decide, body)) for case, body in workload.cases.items()}
     engine.close()
     engine = Engine.from_settings(replace(settings, max_image_tokens=PHOTO_TOKENS))
     first, second = (parse_request(body).with_options(once=True) for body in workload.photos)  # as a batch asks
-    engine.decide(first)
-    ours = replace(ours, photo_seconds=timed(partial(engine.decide, second))[0])
-    engine.runner.answers.clear()
-    photo_operations = count_operations(partial(engine.decide, second)) if count else 0
-    return ours, Survey(rate, [*prompts, engine.plan(second).prompts[0]], operations, photo_operations)
+    engine.local.decide(first)
+    ours = replace(ours, photo_seconds=timed(partial(engine.local.decide, second))[0])
+    engine.local.runner.answers.clear()
+    photo_operations = count_operations(partial(engine.local.decide, second)) if count else 0
+    return ours, MachineSurvey(rate, [*prompts, engine.local.plan(second).prompts[0]], operations, photo_operations)
 
 
 def time_cases(engine: Engine, workload: Workload) -> Round:
@@ -116,7 +118,7 @@ def time_cases(engine: Engine, workload: Workload) -> Round:
     return Round(
         seconds={case: seconds for case, (seconds, _) in runs.items()},
         peak_bytes=None,
-        yes=[answer.probabilities[0] for answer in first.answers.values()],
+        yes=[answer.distribution[0] for answer in first.answers.values()],
         tokens={case: result.jevlens.tokens_computed for case, (_, result) in runs.items()},
         stages=dict(first.jevlens.timing),
     )
@@ -131,7 +133,7 @@ def run_transformers(
     answer = partial(reference.answers, calibration=calibration)
     answer(prompts[0])
     seconds, answers = timed(partial(answer, prompts[1]))
-    yes, peak = [answer.probabilities[0] for answer in answers], peak_memory(hardware)
+    yes, peak = [answer.distribution[0] for answer in answers], peak_memory(hardware)
 
     def about_photo() -> None:
         frame = Image.open(workload.photos[1]["media"][0]["path"]).convert("RGB")

@@ -2,24 +2,24 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ...learning.calibration import FEWEST_FOR_A_KIND, Calibration, fit_calibration
+from ...learning.metrics import Grades, interval, metrics, reliability, resampled_means, threshold
+from ...learning.statistics import folds
+from ...learning.targets import UNTOUCHED, TargetOrigin
 from ...media.reading import preview
-from ...protocol import Answer, InputError, Message, Result, quote
+from ...protocol import Answer, Failure, InputError, Message, Result, quote
 from ...protocol.result import softmax
 from ...protocol.syntax import as_line
 from ...render import words
 from ...render.html import data_uri
-from ...runtime.calibration import Calibration
-from ..asking import Model, answer_each
-from ..folds import folds
-from .fit import FEWEST_FOR_A_KIND, fit_calibration, threshold
-from .labels import UNTOUCHED, Case, Labels, Origin
-from .metrics import Grades, interval, metrics, reliability, resampled_means
+from .case import Case
+from .cases import LabelSet
 
 FOLDS = 5
 ENOUGH_LABELS, ENOUGH_PICTURES = 100, 30
@@ -32,7 +32,7 @@ class Graded:
     case: Case
     answer: Answer
     target: tuple[float, ...]
-    origin: Origin = "typed"
+    origin: TargetOrigin = "typed"
 
     @property
     def is_right(self) -> bool:
@@ -40,34 +40,36 @@ class Graded:
 
 
 @dataclass
-class Evaluation:
-    labels: Labels
+class Grading:
+    label_set: LabelSet
     graded: list[Graded] = field(default_factory=list)
     failures: list[tuple[Case, Exception]] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)  # the model's warnings, each once
     seen_before: int = 0  # pictures that a lesson was fitted on
 
-    def steps(self, model: Model) -> Iterator[None]:
-        """One for each case."""
-        for case, outcome in answer_each(model, ((case, case.build) for case in self.labels.cases)):
-            self.add(case, outcome)
-            yield
+    @classmethod
+    def of(cls, label_set: LabelSet, outcomes: Iterable[Result | Failure]) -> "Grading":
+        """Grade the first cases by their outcomes."""
+        grading = cls(label_set)
+        for case, outcome in zip(label_set.cases, outcomes, strict=False):
+            grading.add(case, outcome)
+        return grading
 
     def add(self, case: Case, outcome: Result | Exception) -> None:
         if isinstance(outcome, Exception):
             self.failures.append((case, outcome))
         else:
             pairs = zip(outcome.answers.values(), case.labels, strict=True)
-            self.graded += [Graded(case, answer, label.target_given(answer), label.origin) for answer, label in pairs]
+            self.graded += [Graded(case, answer, label.given(answer), label.origin) for answer, label in pairs]
             self.seen_before += any(one.fitted_on for one in (outcome.jevlens.taught or {}).values())
             self.notes |= dict.fromkeys(outcome.warnings)
 
     def report(self, identity: Mapping[str, Any], target: float, fit: bool) -> dict[str, Any]:
-        """What `eval --json` prints. `identity` is that of the model that answered."""
+        """Return the report as JSON data. `identity` is that of the model that answered."""
         if not self.graded:
             raise InputError("No label could be used. {error}", self.failures[0][1] if self.failures else "")
         report = report_on(self.graded, Calibration(identity["calibration"]), target, fit)
-        warnings = [*self.doubts(), *self.labels.warnings, *report["warnings"], *words.one_of_each(self.notes)]
+        warnings = [*self.doubts(), *self.label_set.warnings, *report["warnings"], *words.one_of_each(self.notes)]
         warnings += words.one_of_each(
             Message("The labels of {name} were left out. {error}", quote(case.picture), error)
             for case, error in self.failures
@@ -76,9 +78,9 @@ class Evaluation:
         return {"model": identity["model"], **report, "left_out": left_out, "warnings": warnings}
 
     def doubts(self) -> list[Message]:
-        """Of labels that flatter the model or wrong it. Those that are all its own answers are refused."""
+        """Return warnings of labels that flatter the model or wrong it. If all are its own answers, raise an error."""
         found, typed = [], [one for one in self.graded if one.origin == "typed"]
-        if self.labels.is_unmarked_batch:
+        if self.label_set.is_unmarked_batch:
             if not typed and all(one.is_right for one in self.graded):
                 raise InputError(UNTOUCHED)
             if typed and not any(one.is_right for one in typed):
@@ -98,16 +100,11 @@ class Evaluation:
         return found
 
     def thumbnails(self, report: dict[str, Any]) -> dict[str, str]:
-        """Data URIs for the pictures of the worst mistakes."""
+        """Return data URIs for the pictures of the worst mistakes."""
         wanted = {mistake["file"] for mistake in report["mistakes"]}
         cases = {one.case.picture: one.case for one in self.graded if one.case.picture in wanted}
         items = {name: item for name, case in cases.items() for item in list(case.build().items.values())[:1]}
         return {name: data_uri(preview(item, THUMBNAIL).picture, THUMBNAIL) for name, item in items.items()}
-
-
-def check_target(target: float) -> None:
-    if not 0 < target < 1:
-        raise InputError("The target accuracy lies between 0 and 1, such as 0.95, and is not {target:g}.", target)
 
 
 def report_on(graded: Sequence[Graded], calibration: Calibration, target: float, fit: bool) -> dict[str, Any]:
@@ -147,8 +144,10 @@ def calibration_json(report: dict[str, Any]) -> str:
 
 def _grades(graded: Sequence[Graded], calibration: Calibration | Sequence[Calibration]) -> Grades:
     each = [calibration] * len(graded) if isinstance(calibration, Calibration) else calibration
-    odds = [softmax(g.answer.logits[0], c.temperature(g.answer.question)) for g, c in zip(graded, each, strict=True)]
-    return Grades.of(odds, [one.target for one in graded], [one.case.picture for one in graded])
+    probabilities = [
+        softmax(g.answer.logits[0], c.temperature(g.answer.question)) for g, c in zip(graded, each, strict=True)
+    ]
+    return Grades.of(probabilities, [one.target for one in graded], [one.case.picture for one in graded])
 
 
 def _fitted(graded: Sequence[Graded], before: Calibration) -> Calibration:
@@ -158,7 +157,7 @@ def _fitted(graded: Sequence[Graded], before: Calibration) -> Calibration:
 def _held_out(
     graded: Sequence[Graded], grades: Grades, before: Calibration, target: float, fit: bool
 ) -> tuple[Grades, np.ndarray | None]:
-    """Each label's grades, and whether it is accepted, under what was learned from the other pictures alone."""
+    """Return each label's grades, and whether it is accepted, under what was learned from the other pictures alone."""
     fold_of, calibrations, thresholds = folds(grades.picture, FOLDS), [], []
     for fold in range(fold_of.max() + 1):
         others = [one for one, its_fold in zip(graded, fold_of, strict=True) if its_fold != fold]
@@ -220,7 +219,7 @@ def _gains(
 
 
 def _mistakes(graded: Sequence[Graded], grades: Grades) -> list[dict[str, Any]]:
-    """The surest first."""
+    """Return the worst mistakes, the surest first."""
     worst = [i for i in np.argsort(-grades.confidence, kind="stable") if not grades.right[i]][:MISTAKES]
     return [
         {
@@ -228,7 +227,7 @@ def _mistakes(graded: Sequence[Graded], grades: Grades) -> list[dict[str, Any]]:
             "question": words.title("", one.answer),
             "label": words.option_names(one.answer)[int(np.argmax(one.target))],
             "answer": words.option_names(one.answer)[one.answer.likeliest],
-            "confidence": max(one.answer.probabilities),
+            "confidence": max(one.answer.distribution),
         }
         for one in (graded[i] for i in worst)
     ]

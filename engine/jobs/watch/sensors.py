@@ -7,8 +7,8 @@ from typing import Any
 from PIL import Image
 
 from ...protocol import Answer, Question, Region, as_entry
+from ...protocol.options import option_names
 from ...render import words
-from ..sheets.cells import option_names
 
 UNKNOWN = "unknown"
 LEAD = 0.3  # that another option needs over the present one: a statement turns at 0.65 and at 0.35
@@ -58,10 +58,10 @@ class Sensor:
 
     def see(self, answer: Answer, second: float) -> bool:
         """Returns whether the state has changed."""
-        odds, likeliest = answer.probabilities, answer.likeliest
+        probabilities, likeliest = answer.distribution, answer.likeliest
         if self._leading is None:
             self._leading, self._since = likeliest if self._before_loss is None else self._before_loss, second
-        if odds[likeliest] - odds[self._leading] >= LEAD:
+        if probabilities[likeliest] - probabilities[self._leading] >= LEAD:
             self._leading, self._since = likeliest, second
         # With no state there is nothing to flap from, so only an alarm needs to last.
         is_harmless = self._leading == self._before_loss or (self.is_statement and self._leading == NO)
@@ -80,4 +80,4 @@ class Sensor:
 
     def probability(self, answer: Answer) -> float:
         """Of yes for a statement, and otherwise of the present option."""
-        return answer.probabilities[0 if self.is_statement else self.option or 0]
+        return answer.distribution[0 if self.is_statement else self.option or 0]

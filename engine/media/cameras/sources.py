@@ -1,4 +1,4 @@
-"""What the SOURCE of `watch` names. Only the command line may call this, since it opens any address."""
+"""What the SOURCE of `watch` names. Only the command line and Python may call this, since it opens any address."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -26,6 +26,8 @@ class Source:
 
     @classmethod
     def of(cls, text: str, every: float, own_folder: Path | None = None) -> "Source":
+        if every < 0.01:
+            raise InputError("The time between looks must be 0.01 seconds or more, not {every:g}.", every)
         feed: Feed
         if "://" in text:
             address = Address.parse(text, Message("The source"), SCHEMES)

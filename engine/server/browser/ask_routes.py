@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from fastapi import Request as Call
 from fastapi.concurrency import run_in_threadpool
 
 from ...prompt.plan import PIXEL_BYTES, TOKEN_BYTES
-from ...protocol import Cancelled, InputError, Message, ModelError, Request, Result, as_text, limits
+from ...protocol import Cancelled, InputError, Message, ModelError, Question, Request, Result, as_text, limits
 from ...protocol.compose import default_state
 from ...protocol.states import numbered
 from ..admission import Ticket
@@ -30,7 +30,13 @@ router = APIRouter(route_class=PageRoute)
 @router.post("/ask")
 async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     await run_in_threadpool(browser.keep_linked, form.pictures)
-    result = await answer(call, browser, lambda: request_of(browser, form), len(form.pictures), _key_of(browser, form))
+    result = await answer(
+        call,
+        browser,
+        lambda: request_of(browser, form, form.parsed_questions()),
+        len(form.pictures),
+        _key_of(browser, form),
+    )
     return await run_in_threadpool(_kept, browser, form, result)
 
 
@@ -40,7 +46,7 @@ async def progress(call: Call, browser: CurrentBrowser, form: Form) -> dict[str,
     ticket = call.app.state.asking.get(_key_of(browser, form))
     if ticket is None:
         return {"html": ""}
-    is_behind_others = len(browser.service.engine.scheduler) > 1
+    is_behind_others = browser.service.model.queue_length() > 1
     return {"html": browser.render("ask.progress", ticket.stage, time.monotonic() - ticket.since, is_behind_others)}
 
 
@@ -55,7 +61,7 @@ async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bo
 
     def work_ahead() -> None:
         with suppress(InputError, ModelError, Cancelled):  # Ask will report it
-            request = request_of(browser, form.model_copy(update={"questions": "Any question", "debias": False}))
+            request = request_of(browser, form, None)
             browser.service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
 
     await run_in_threadpool(browser.keep_linked, form.pictures)
@@ -67,7 +73,7 @@ async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bo
 @router.post("/snippets")
 def snippets(browser: CurrentBrowser, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
     pictures = browser.pictures(form)
-    request = form.request([one.item for one in pictures], browser.service.options.debias)
+    request = form.request([one.item for one in pictures], form.parsed_questions(), browser.service.options.debias)
     names = {one.path: one.name for one in pictures}
     curl = as_curl(request, names, address, browser.service.options.locked)
     return {"html": browser.render("ask.snippets", curl, as_python(request, names, address))}
@@ -81,6 +87,7 @@ def starting_state(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
 def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[str, Any]:
     """The page compares `form` with its fields, to know whether these answers are current."""
     pictures, as_json = browser.look_up(saved.form.pictures), saved.result.to_dict()
+    can_map = browser.service.model.abilities.maps
     doubts = doubts_in(saved.form.questions)
     return {
         "id": result_id,
@@ -88,22 +95,23 @@ def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[s
         "otherModel": saved.model not in (None, browser.model()),
         "looking": saved.looking,
         "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),
-        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, doubts),
+        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, doubts, can_map),
         "prompt": browser.render("result.prompt", saved.result.prompt),
         "json": browser.render("ask.code", json.dumps(as_json, indent=2, ensure_ascii=False)),
     }
 
 
-def request_of(browser: Browser, form: Form) -> Request:
+def request_of(browser: Browser, form: Form, questions: Mapping[str, Question] | None) -> Request:
+    """Return the request about a form's pictures and state. With None for the questions, it can only be planned."""
     pictures = browser.pictures(form)
-    request = form.request([one.item for one in pictures], browser.service.options.debias)
+    request = form.request([one.item for one in pictures], questions, browser.service.options.debias)
     return request.with_options(warnings=(*request.warnings, *(note for one in pictures for note in one.notes)))
 
 
 async def answer(call: Call, browser: Browser, build: Callable[[], Request], pictures: int, key: str = "") -> Result:
     """It waits for room where the API would refuse, as a class behind one router must. Its progress has the `key`."""
     service = browser.service
-    pixels = min(pictures, limits.MEDIA_ITEMS) * service.engine.planner.sizer.budget.pixels
+    pixels = min(pictures, limits.MEDIA_ITEMS) * service.model.abilities.largest_input.pixels
     ticket = Ticket(browser.own.visitor, reserved=PIXEL_BYTES * pixels + TOKEN_BYTES * limits.PROMPT_TOKENS)
     call.app.state.asking[key] = ticket
     with LogLine().around("page") as log:

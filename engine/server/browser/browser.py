@@ -7,15 +7,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ...jobs.spec import File, named_apart
+from ...media.pictures import names_apart
 from ...protocol import InputError, Message, PromptText, limits, message_of, quote
 from ...protocol.views import parse_region
 from ...render.html import render
 from ...store.packing import pack_result, unpack_result
 from ..links import Links
-from ..quota import Payer
-from ..service import Service
-from .form import Form
+from ..service import Payer, Service
+from .form import Form, UploadRef
 from .records import write_record
 from .saved import SavedResult
 from .shared_copies import read_link
@@ -40,15 +39,17 @@ class Browser:
 
     def model(self) -> str:
         """Differs when the same inputs would get other answers."""
-        return id_of(self.service.engine.identity(), self.service.options.debias)
+        return id_of(self.service.model.identity(), self.service.options.debias)
 
-    def look_up(self, files: Sequence[File]) -> list[Upload | Gone]:
+    def look_up(self, files: Sequence[UploadRef]) -> list[Upload | Gone]:
         """A file may be there twice, for two of its regions or pages, and then keeps its name."""
         found = {file.id: self._look_up(file) for file in files}
-        named = {one.id: one for one in named_apart([one for one in found.values() if isinstance(one, Upload)])}
+        there = [one for one in found.values() if isinstance(one, Upload)]
+        names = names_apart([one.name for one in there])
+        named = {one.id: replace(one, name=name) for one, name in zip(there, names, strict=True)}
         return [replace(named[file.id], view=file.view) if file.id in named else found[file.id] for file in files]
 
-    def uploads(self, files: Sequence[File]) -> list[Upload]:
+    def uploads(self, files: Sequence[UploadRef]) -> list[Upload]:
         """All of them, or an error for the first that is gone."""
         found: list[Any] = self.look_up(files)
         for one in found:
@@ -82,7 +83,7 @@ class Browser:
         result = record["result"] | {"prompt": PromptText(**record["result"]["prompt"])}
         return SavedResult(Form(**record["form"]), unpack_result(result), record["model"])
 
-    def keep_linked(self, files: Sequence[File]) -> None:
+    def keep_linked(self, files: Sequence[UploadRef]) -> None:
         """Make a link's pictures this browser's own, so that deleting the link does not end its work on them."""
         for file in files[: limits.MEDIA_ITEMS]:
             linked = None if find_upload(self.own, file.id) else self._look_up(file)
@@ -95,7 +96,7 @@ class Browser:
                     shutil.copyfileobj(source, arriving)
                     arriving.finish(linked.notes, linked.cut_from, file.id)
 
-    def _look_up(self, file: File) -> Upload | Gone:
+    def _look_up(self, file: UploadRef) -> Upload | Gone:
         if own := find_upload(self.own, file.id):
             return own
         link = OF_A_LINK.fullmatch(file.id)

@@ -12,9 +12,10 @@ from ...render.language import CHINESE, ENGLISH, translate
 from ..admission import visitor_of
 from ..failures import Refusal, status_of
 from ..links import ID, cause_of
-from ..quota import TOKEN, Payer
+from ..service import Payer
 from .browser import Browser
 
+TOKEN = "x-ip-token"  # the header by which ZeroGPU knows a visitor
 KEY = "jevlens-browser"  # a header, or for a plain link a cookie
 
 

@@ -48,7 +48,7 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
 
 @copies
 def as_json(browser: Browser, saved: SavedResult) -> Download:
-    with shared_copies(saved, browser.pictures(saved.form), browser.service.engine.planner.sizer.budget) as shared:
+    with shared_copies(saved, browser.pictures(saved.form), browser.service.model.abilities.largest_input) as shared:
         if sum(path.stat().st_size for path in shared.paths) > 0.7 * limits.UPLOAD_BYTES:  # base64 takes 4 bytes for 3
             limit = limits.UPLOAD_BYTES // 2**20
             raise InputError(

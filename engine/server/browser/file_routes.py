@@ -6,11 +6,11 @@ from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from ...jobs.spec import File
 from ...media.player import playable
 from ...protocol import InputError, Message, limits
 from ..body import arriving, declared_size
 from .calls import CurrentBrowser, PageRoute
+from .form import UploadRef
 from .sending import Download
 from .uploads import incoming
 
@@ -25,7 +25,7 @@ def room(browser: CurrentBrowser, nbytes: int) -> dict[str, Any]:
 
 
 @router.post("/upload")
-async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bool = False) -> File:
+async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bool = False) -> UploadRef:
     """The body is the file. One for the tray has to be a picture or a video; a job gives any other its error."""
     await run_in_threadpool(browser.storage.check_room, browser.own, declared_size(call))
     with incoming(browser.storage, browser.own, name) as file:
@@ -38,11 +38,11 @@ async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bo
         except InputError:
             browser.storage.remove(browser.own, [browser.own.folder("uploads", stored.id)])
             raise
-    return File(id=stored.id, name=stored.name)
+    return UploadRef(id=stored.id, name=stored.name)
 
 
 @router.post("/files/{shown_as}")
-def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: list[File]) -> dict[str, Any]:
+def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: list[UploadRef]) -> dict[str, Any]:
     if shown_as == "tray":
         limits.check_media_count(len(files))
     limits.check_count(len(files), 10 * limits.PAGE_FILES, Message("The job"), Message("files"))
@@ -51,13 +51,13 @@ def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: lis
 
 @router.get("/uploads/{upload_id}")
 def original(browser: CurrentBrowser, upload_id: str, name: str = "") -> FileResponse:
-    (found,) = browser.uploads([File(id=upload_id, name=name)])
+    (found,) = browser.uploads([UploadRef(id=upload_id, name=name)])
     return FileResponse(found.path, media_type="application/octet-stream", filename=name or found.path.name)
 
 
 @router.get("/uploads/{upload_id}/playable")
 def copy_to_play(browser: CurrentBrowser, upload_id: str) -> Response:
-    (found,) = browser.uploads([File(id=upload_id, name="")])
+    (found,) = browser.uploads([UploadRef(id=upload_id, name="")])
     return Download([playable(found.item)], "video/mp4")
 
 

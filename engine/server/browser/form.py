@@ -1,14 +1,13 @@
 """What the Ask tab's fields hold, and the request that this makes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import BaseModel
 
-from ...jobs.spec import File
-from ...protocol import InputError, MediaItem, Message, Request, View
+from ...protocol import InputError, MediaItem, Message, Question, Request, View
 from ...protocol.compose import compose, compose_with_state, read_questions
 from ...protocol.documents import parse_state
 from ...protocol.questions import Doubt
@@ -18,8 +17,21 @@ NO_PICTURE = Message("There is no picture, so nothing was looked at. These answe
 ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
 
 
+class UploadRef(BaseModel):
+    """An upload as the browser remembers it. The name is for saying that it is gone."""
+
+    id: str
+    name: str
+    region: tuple[int, int, int, int] | None = None
+    page: int | None = None
+
+    @property
+    def view(self) -> View:
+        return View.of(self.region, self.page)
+
+
 class Form(BaseModel):
-    pictures: list[File] = []
+    pictures: list[UploadRef] = []
     task: str = ""
     questions: str = ""
     state: str = ""
@@ -27,8 +39,13 @@ class Form(BaseModel):
     tiles: bool = True
     budget: int | None = None  # in tokens, if below the server's
 
-    def request(self, items: Sequence[MediaItem], servers_debias: int) -> Request:
-        questions, warnings = read_questions(self.questions), [] if items else [NO_PICTURE]
+    def parsed_questions(self) -> dict[str, Question]:
+        return read_questions(self.questions)
+
+    def request(
+        self, items: Sequence[MediaItem], questions: Mapping[str, Question] | None, servers_debias: int
+    ) -> Request:
+        warnings = [] if items else [NO_PICTURE]
         items = [replace(one, view=View.of(one.view.region, one.view.page, self.tiles, self.budget)) for one in items]
         if self.state.strip():
             state, task = parse_state(self.state), self.task.strip()

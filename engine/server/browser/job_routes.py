@@ -4,17 +4,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
-from ...jobs.batch.job import BatchJob
-from ...jobs.batch.view import Search
-from ...jobs.search.job import SearchJob
-from ...jobs.spec import JobSpec, Kind
-from ...jobs.timeline_job import TimelineJob
 from ...protocol import InputError, quote
 from ...store import labels
-from .batch_routes import batch_html, search_html
 from .calls import CurrentBrowser, PageRoute
-from .form import doubts_in
-from .runner import Runner
+from .jobs.base import RowQuery
+from .jobs.runner import Runner
+from .jobs.spec import JobSpec, Kind
 from .sending import Download
 
 router = APIRouter(route_class=PageRoute)
@@ -44,43 +39,34 @@ def search(
 
 @router.get("/jobs")
 def listed(browser: CurrentBrowser, runner: Running, kind: Kind, shown: str = "") -> dict[str, Any]:
-    """The latest is first, and is on show unless another is.
+    """Return a tab's jobs, the latest first. That one is on show, unless `shown` names another.
 
-    The page asks again and again while one is unfinished, so its token is always new.
-    """
-    runner.heard_from(browser)
-    opened = browser.service.opened if kind == "batch" else None
+    The page polls this while a job is unfinished, which keeps its ZeroGPU token new."""
+    runner.renew_token(browser)
+    opened = runner.opened if kind == "batch" else None
     if opened:
         opened.sync()
-    jobs = runner.listed(browser.own, kind)
-    on_show = next((job for job in jobs if job.id == shown), jobs[0] if jobs else None)
-    shown_job: Any = opened and on_show and runner.job(browser.own, on_show.id)
-    table = next(job for job in jobs if job is not on_show) if isinstance(shown_job, SearchJob) else None
+    summaries = runner.listed(browser.own, kind)
+    on_show = next((job for job in summaries if job.id == shown), summaries[0] if summaries else None)
+    main = next((job for job in summaries if opened and job.id == opened.id), on_show)  # a search has its own status
     work = browser.storage.count_labels(browser.own) if kind == "batch" and not opened else (0, 0)
     return {
-        "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in jobs],
-        "status": browser.render("jobs.status", table or on_show, opened and opened.trouble) if jobs else "",
-        "searching": browser.render("search.status", on_show, shown_job.stage) if table else "",
-        "html": "" if opened else browser.render("jobs.listed", jobs, on_show, *work),
+        "jobs": [{"id": job.id, "done": job.done, "state": job.state, "started": job.started} for job in summaries],
+        "status": browser.render("jobs.status", main, opened and opened.trouble) if main else "",
+        "searching": browser.render("search.status", on_show) if main is not on_show else "",
+        "html": "" if opened else browser.render("jobs.listed", summaries, on_show, *work),
     }
 
 
 @router.get("/jobs/{job_id}")
-def view(browser: CurrentBrowser, runner: Running, job_id: str, search: Annotated[Search, Query()]) -> dict[str, Any]:
-    job, summary = runner.job(browser.own, job_id), runner.summary(browser.own, job_id)
-    has_ended, tools = summary.state != "running", ""
-    if isinstance(job, SearchJob):
-        results, tools, names = search_html(browser, job, search, has_ended)
-    elif isinstance(job, BatchJob):
-        results, tools, names = batch_html(browser, job, search)
-    else:
-        results, names = job.view(has_ended, browser.language)
-    html = browser.render("jobs.view", summary, names if has_ended else [])
-    html += (
-        browser.render("ask.mendings", [] if isinstance(job, SearchJob) else doubts_in(summary.spec.questions))
-        + results
-    )
-    return {"spec": summary.spec, "html": html, "tools": tools}
+def view(browser: CurrentBrowser, runner: Running, job_id: str, query: Annotated[RowQuery, Query()]) -> dict[str, Any]:
+    job = runner.job(browser.own, job_id)
+    summary = runner.summary(browser.own, job_id)
+    has_ended = summary.state != "running"
+    drawn = job.draw(browser.language, query, has_ended)
+    html = browser.render("jobs.view", summary, drawn.file_names if has_ended else [])
+    html += browser.render("ask.mendings", job.typed_doubts(summary.spec)) + drawn.results
+    return {"spec": summary.spec, "html": html, "tools": drawn.tools}
 
 
 @router.get("/jobs/{job_id}/files/{name}")
@@ -93,8 +79,7 @@ def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -
 
 @router.get("/jobs/{job_id}/frame")
 def frame(browser: CurrentBrowser, runner: Running, job_id: str, second: float = 0, step: int = 0) -> dict[str, Any]:
-    job = runner.job(browser.own, job_id)
-    return {"html": job.frame(second, step, browser.language) if isinstance(job, TimelineJob) else ""}
+    return {"html": runner.job(browser.own, job_id).frame(second, step, browser.language)}
 
 
 @router.post("/jobs/{job_id}/resume")
@@ -120,5 +105,5 @@ def delete(
 @router.post("/labels/delete")
 def delete_labels(browser: CurrentBrowser) -> dict[str, Any]:
     if browser.storage.has_store(browser.own):
-        labels.delete_work(browser.storage.store(browser.own))
+        labels.delete_work(browser.storage.store(browser.own).work)
     return {}

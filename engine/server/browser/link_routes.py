@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Body, Request, Response
 
-from ...jobs.spec import File
 from ...media.decoders import copies
 from ...protocol import InputError, Message
 from ...protocol.addresses import is_loopback
@@ -15,6 +14,7 @@ from . import downloads
 from .ask_routes import shown
 from .browser import OF_A_LINK, Browser
 from .calls import CurrentBrowser, PageRoute, host_of
+from .form import UploadRef
 from .saved import SavedResult, SharedFrom, read_saved
 from .shared_copies import shared_copies
 
@@ -85,7 +85,7 @@ def download(browser: CurrentBrowser, result_id: str, kind: Literal["html", "csv
 
 
 @router.post("/open")
-def open_file(browser: CurrentBrowser, file: File) -> dict[str, Any]:
+def open_file(browser: CurrentBrowser, file: UploadRef) -> dict[str, Any]:
     saved = downloads.open_json(browser, *browser.uploads([file]))
     return shown(browser, browser.keep(saved), saved)
 
@@ -95,7 +95,7 @@ def _store_link(browser: Browser, saved: SavedResult, key: str, origin: SharedFr
     if browser.links.has(Link.of(key).id):  # the call was sent again while it waited for its turn
         return
     maker = Maker(browser.own.root.name, browser.own.visitor, browser.service.options.is_reached_by_others)
-    with shared_copies(saved, browser.pictures(saved.form), browser.service.engine.planner.sizer.budget) as shared:
+    with shared_copies(saved, browser.pictures(saved.form), browser.service.model.abilities.largest_input) as shared:
         browser.links.add(shared.saved.to_json(shared.files, origin), shared.paths, key, maker)
 
 

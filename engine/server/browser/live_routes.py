@@ -45,7 +45,7 @@ async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated
         return read_picture(item(), SHOWN_SIDE**2 // 4).frames[0]
 
     def build() -> Request:
-        return form.request([item()], browser.service.options.debias).with_options(once=True)
+        return form.request([item()], form.parsed_questions(), browser.service.options.debias).with_options(once=True)
 
     key, picture = id_of(browser.own.root.name, form.model_dump()), await run_in_threadpool(decode)
     watched: Watched = call.app.state.watched.pop(key, None) or Watched()  # a call that fails leaves none

@@ -8,7 +8,6 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...media.decoders import decodes
 from ...protocol import InputError, Request, Result
-from ...protocol.syntax import as_line
 from .ask_routes import answer, request_of
 from .browser import OF_A_LINK, Browser
 from .calls import CurrentBrowser, PageRoute
@@ -24,20 +23,16 @@ router = APIRouter(route_class=PageRoute)
 @router.post("/seen")
 def seen(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     """It only plans, so it never waits for the model."""
-    request = request_of(browser, Form(pictures=form.pictures, questions="A", tiles=form.tiles, budget=form.budget))
+    request = request_of(browser, Form(pictures=form.pictures, tiles=form.tiles, budget=form.budget), None)
     return {"html": _as_seen(browser, form, request)}
 
 
 @decodes
 def _as_seen(browser: Browser, form: Form, request: Request) -> str:
-    sizer = browser.service.engine.planner.sizer
-    (prompt,) = browser.service.engine.plan(request).prompts
-    pairs = list(zip(prompt.media, prompt.sizes, strict=True))
-    frames = [(frame, size.size) for media, size in pairs for frame in media.frames][:MOST_SHOWN]
-    lower = [sizer.image_tokens // 2**halved for halved in range(1, 8)]
-    budgets = [sizer.image_tokens, *(budget for budget in lower if budget >= SMALLEST_BUDGET)]
-    pictures, tokens = [sizer.scale(*frame) for frame in frames], sum(size.count for size in prompt.sizes)
-    return browser.render("ask.seen", form, budgets, pictures, tokens)
+    given = browser.service.model.seen_input(request, MOST_SHOWN)
+    lower = [given.image_budget // 2**halved for halved in range(1, 8)]
+    budgets = [given.image_budget, *(budget for budget in lower if budget >= SMALLEST_BUDGET)]
+    return browser.render("ask.seen", form, budgets, given.pictures, given.tokens)
 
 
 @router.post("/results/{result_id}/looked")
@@ -54,12 +49,11 @@ async def looked(
 
 
 def _about_one(browser: Browser, saved: SavedResult, name: str) -> Request:
-    if saved.model not in (None, browser.model()) or saved.result.model != browser.service.engine.model:
+    if saved.model not in (None, browser.model()) or saved.result.model != browser.service.model.name:
         raise InputError("These answers are another model's. Ask again to see where this one looks.")
     if name not in saved.result.answers or not saved.form.pictures:
         raise InputError("There is no picture, so there is no map of where the model looked.")
-    form = saved.form.model_copy(update={"questions": as_line(saved.result.answers[name].question)})
-    return request_of(browser, form).with_options(explain=True)
+    return request_of(browser, saved.form, {name: saved.result.answers[name].question}).with_options(explain=True)
 
 
 def _keep_map(browser: Browser, result_id: str, name: str, result: Result) -> Any:

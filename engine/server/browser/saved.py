@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from ...jobs.spec import File
 from ...protocol import InputError, Message, PromptText, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from .form import Form
+from .form import Form, UploadRef
 
 VERSION = 1
 MOST_NOTES = 50
@@ -56,8 +55,8 @@ class SavedFile(BaseModel):
     def messages(self) -> tuple[Message, ...]:
         return tuple(note.message() for note in self.notes)
 
-    def as_upload(self, upload_id: str, name: str) -> File:
-        return File(id=upload_id, name=name, region=self.region)
+    def as_upload(self, upload_id: str, name: str) -> UploadRef:
+        return UploadRef(id=upload_id, name=name, region=self.region)
 
 
 class SharedFrom(BaseModel):

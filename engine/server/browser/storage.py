@@ -16,11 +16,11 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from ...jobs.released import migrate_jobs
 from ...protocol import InputError, limits
 from ...store import jobs, labels, pictures
-from ...store.database import Database
 from ...store.drafts import sweep_drafts
+from ...store.store import Store
+from ...upgrades.browsers import upgrade_browser_jobs
 from ..links import ID, SPARE_BYTES
 from ..options import ServerOptions
 from .records import read_record
@@ -63,7 +63,7 @@ class Storage:
         self._root, self._options, self._lock = options.data_folder / "browsers", options, threading.RLock()
         self._bytes: dict[Path, int] = defaultdict(int)  # by browser
         self._browsers: dict[str, set[Path]] = defaultdict(set)  # by visitor
-        self._stores: LRUCache[Path, Database] = LRUCache(OPEN_STORES)
+        self._stores: LRUCache[Path, Store] = LRUCache(OPEN_STORES)
 
     def of_browser(self, key: str, visitor: str) -> BrowserFolder:
         return BrowserFolder(self._root / id_of(key), visitor)
@@ -74,21 +74,21 @@ class Storage:
     def has_store(self, own: BrowserFolder) -> bool:
         return (own.root / STORE).exists() or (own.root / "jobs").is_dir()
 
-    def store(self, own: BrowserFolder) -> Database:
+    def store(self, own: BrowserFolder) -> Store:
         """Of its jobs, answers, labels and lessons."""
         with self._lock:
             if own.root not in self._stores or not (own.root / STORE).exists():
                 own.root.mkdir(parents=True, exist_ok=True)
-                store = Database(own.root / STORE)
-                migrate_jobs(own.root, store)
+                store = Store.at(own.root / STORE)
+                upgrade_browser_jobs(own.root, store)
                 self._stores[own.root] = store
             return self._stores[own.root]
 
     def remove(self, own: BrowserFolder, folders: Iterable[Path]) -> None:
         """All but the uploads that a job has."""
         unwanted = set(folders)
-        for job in jobs.job_ids(self.store(own)) if unwanted and self.has_store(own) else ():
-            spec = jobs.read_job(self.store(own), job, "spec") or {}
+        for job in jobs.job_ids(self.store(own).work) if unwanted and self.has_store(own) else ():
+            spec = jobs.read_job(self.store(own).work, job, "spec") or {}
             named = (file for box in ("files", "labels", "video") for file in spec.get(box, ()))
             unwanted -= {own.folder("uploads", file["id"]) for file in named}
         for folder in unwanted:
@@ -133,7 +133,7 @@ class Storage:
                 if is_idle and own.root.stat().st_mtime < oldest and not any(self.count_labels(own)):
                     shutil.rmtree(own.root)
                     continue
-                for job in jobs.job_ids(self.store(own), oldest) if self.has_store(own) else ():
+                for job in jobs.job_ids(self.store(own).work, oldest) if self.has_store(own) else ():
                     self.delete_job(own, job)
                 entries = [folder for kind in ("results", "uploads") for folder in own.root.glob(f"{kind}/*")]
                 self.remove(own, [folder for folder in entries if folder.stat().st_mtime < oldest])
@@ -142,10 +142,10 @@ class Storage:
 
     def count_labels(self, own: BrowserFolder) -> tuple[int, int]:
         """How many labels and how many lessons the browser has."""
-        return labels.count_work(self.store(own)) if self.has_store(own) else (0, 0)
+        return labels.count_work(self.store(own).work) if self.has_store(own) else (0, 0)
 
     def delete_job(self, own: BrowserFolder, job: str) -> None:
-        store = self.store(own)
+        store = self.store(own).work
         with store.transaction():
             jobs.delete_job(store, job)
             pictures.forget_unused(store)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from ...jobs.spec import NamedFile
 from ...media.decoders import decodes
 from ...media.images import page_count
 from ...media.reading import preview
@@ -38,7 +37,9 @@ class Preview(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Upload(NamedFile):
+class Upload:
+    name: str  # with its folders, if a folder was dropped
+    path: Path
     id: str
     view: View = WHOLE
     notes: tuple[Message, ...] = ()  # about the original, if this is the copy in a link or a saved file

@@ -73,7 +73,7 @@ def test_a_link_survives_a_restart_opens_without_the_model_and_can_be_deleted(ti
         expect(page.locator("#notice")).to_contain_text("A saved result from tiny")
         expect(page.locator(".jl-stale")).to_have_count(0)
         expect(page.get_by_role("button", name="Delete")).to_have_count(0)
-        assert [use["bytes"] for use in restarted.cache_use().values()] == [0, 0, 0]
+        assert [use["bytes"] for use in restarted.local.cache_use().values()] == [0, 0, 0]
         assert share(page) == link
         page.get_by_role("button", name="Ask your own").click()
         page.get_by_role("button", name="Ask", exact=True).click()

@@ -1,0 +1,1 @@
+"""The Python door: `Engine` and `connect`, which offer every verb over a `Model`."""

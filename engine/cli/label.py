@@ -1,0 +1,37 @@
+"""`jevlens label`"""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..protocol import Asked, View
+from .options import RegionText, Task, gather_questions
+from .patterns import expanded
+
+
+def label(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Pictures, folders, or pages as report.pdf#page=2.")
+    ],
+    question: Annotated[list[str], typer.Option("--question", "-q", help="The statement or question, as it is asked.")],
+    answer: Annotated[
+        str, typer.Option("--as", metavar="ANSWER", help='yes, no or an option. "" takes the label back.')
+    ],
+    task: Task = "",
+    region: RegionText = None,
+) -> None:
+    """Say what is true of pictures, for every later search. It loads no model."""
+    from ..jobs.inputs import Inputs
+    from ..jobs.label import label
+    from ..store.files import FileIndex
+    from ..upgrades.folders import open_user_store
+
+    asked = Asked(task.strip(), gather_questions(question, None), view=View.of(region))
+    with closing(open_user_store()) as store:
+        inputs = Inputs.gather(FileIndex(store, Path.cwd().resolve()), expanded(files))
+        pictures = label(store, inputs, asked, answer.strip() or None)
+    done = "Pictures labelled" if answer.strip() else "Pictures whose label was taken back"
+    print(f"{done}: {len(pictures):,}. Your labels are kept in {store.work.path}", file=sys.stderr)

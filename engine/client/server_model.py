@@ -1,0 +1,87 @@
+"""A model on a server. The first call finds out whether that is JevLens, which can give more than answers."""
+
+from typing import Any
+
+from ..model import ANYONE, Abilities, Caller, Encoder, Model, Prepared
+from ..protocol import ModelUnavailable, Request, Result
+from ..runtime.index_model import IndexModel
+from ..store.lessons import Lessons
+from . import system_one
+from .body import Body
+from .connection import Connection, NoSuchRoute
+
+
+class ServerModel(Model):
+    def __init__(self, connection: Connection) -> None:
+        self._server = connection
+        self._is_pinned = False
+        self._identity: dict[str, Any] | None = None  # as it was last fetched
+        self._instance: str | None = None  # the process of a JevLens server that gave it
+
+    def pinned(self) -> Model:
+        if self._is_pinned:
+            return self
+        model = ServerModel(self._server)
+        model._is_pinned = True
+        return model
+
+    def identity(self) -> dict[str, Any]:
+        return self._identity if self._is_pinned and self._identity else self._fetch_identity()
+
+    @property
+    def device(self) -> str:
+        return system_one.DEVICE
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(maps=self._is_jevlens(), features=self._is_jevlens())
+
+    def lessons(self) -> Lessons | None:
+        if "lessons" not in self.identity():
+            return None
+        sent = self._server.call("GET", "v1/identity", params={"lessons": 1})
+        if "lessons file" not in sent:
+            raise self._server.stranger(200)
+        return Lessons(**sent["lessons file"])
+
+    def open_index(self, name: str | None = None) -> Encoder:
+        return IndexModel(name)
+
+    def plan(self, request: Request) -> Prepared:
+        return Body(request) if self._is_jevlens() else system_one.JsonBodies(request)
+
+    def answer(self, plan: Any, caller: Caller = ANYONE) -> Result:
+        try:
+            result, instance = plan.send(self._server, caller)
+        except ModelUnavailable:
+            if not self._is_pinned:
+                self._identity = None  # whatever starts at this address next may be another kind of server
+            raise
+        if self._is_pinned and (instance != self._instance or result.model != self.name):
+            self._fetch_identity()
+        return result
+
+    def close(self) -> None:
+        """Let go of the connections. The server and its model stay."""
+        self._server.close()
+
+    def _is_jevlens(self) -> bool:
+        if self._identity is None:
+            self._fetch_identity()
+        return self._server.is_jevlens
+
+    def _fetch_identity(self) -> dict[str, Any]:
+        try:
+            identity = self._server.call("GET", "v1/identity")
+            self._server.is_jevlens = True
+        except NoSuchRoute:
+            identity = system_one.identity_of(self._server)
+            self._server.is_jevlens = False
+        if not {"model", "calibration"} <= identity.keys():
+            raise self._server.stranger(200)
+        instance = identity.pop("instance", None)
+        if self._is_pinned and self._identity not in (None, identity):
+            raise ModelUnavailable("{server} has restarted with another model or other settings.", self._server.name)
+        self._identity = identity
+        self._instance = instance
+        return identity

@@ -1,1 +1,0 @@
-"""The same questions about many files."""

@@ -1,0 +1,35 @@
+"""The result of a search, whether of pictures or of a table's answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..media.pictures import Picture
+
+
+class Match(NamedTuple):
+    picture: Picture
+    each: tuple[float, ...]  # the model's probability for each condition, or 1 where a label decides
+
+    @property
+    def file(self) -> str:
+        return self.picture.location
+
+    @property
+    def p(self) -> float:
+        return self.each[0]
+
+    def __repr__(self) -> str:
+        return f"Match(file={self.file!r}, p={self.p:.3f})"
+
+
+class Findings(NamedTuple):
+    matches: Sequence[Match]  # best first, up to the limit
+    match_count: int  # before the limit
+    files: int
+    summary: str
+    asked: int = 0  # pictures that this run gave the model
+    unseen: int = 0  # files and pages that the model has never been asked about
+    doubts: Sequence[str] = ()  # about how far the matches can be trusted
+    failures: Sequence[str] = ()  # one for each file that is left out
+    warnings: Sequence[str] = ()  # the model's
+    ruled_out: Sequence[Picture] = ()  # those with a label that do not match

@@ -1,0 +1,42 @@
+"""`label`: keep what a person says of pictures, for every later search and table."""
+
+from collections.abc import Sequence
+
+from ..media.pictures import Picture
+from ..media.reading import check_readable
+from ..protocol import Asked, InputError, quote
+from ..protocol.options import chosen_option
+from ..store.store import Store
+from .inputs import Inputs
+
+
+def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> list[Picture]:
+    """Give every picture this answer to the one question, and return the pictures. None takes their labels back.
+
+    If one of them cannot be read, none is labelled."""
+    if len(asked.questions) != 1:
+        raise InputError("A label is for one question, and {count} were given.", len(asked.questions))
+    asked.check()
+    (question,) = asked.questions.values()
+    option = None if answer is None else chosen_option(answer, question)
+    inputs.check_has_pictures()
+    pictures = inputs.read_all()
+    _check_pages_are_named(inputs, pictures)
+    for picture in pictures:
+        check_readable(asked.about(picture.open()))
+    with store.work.transaction():
+        for picture in pictures:
+            store.label(picture, asked.task, str(asked.view.region or ""), question, option)
+    return pictures
+
+
+def _check_pages_are_named(inputs: Inputs, pictures: Sequence[Picture]) -> None:
+    """Refuse a whole PDF of several pages, since what is true of one page is seldom true of all."""
+    given = set(inputs.files)
+    for picture in pictures:
+        if picture.page == 2 and picture.path in given:
+            raise InputError(
+                "{name} has several pages. Name the one to label, as in {example}.",
+                quote(picture.path, 200),
+                quote(picture.location, 200),
+            )

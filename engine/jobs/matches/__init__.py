@@ -1,1 +1,0 @@
-"""Getting matches out: as copies, links, a PDF or keywords."""

@@ -1,0 +1,1 @@
+"""The same questions about a video over time."""
