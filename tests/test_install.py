@@ -196,12 +196,6 @@ def test_the_bundle_serves_where_gradio_knows_that_it_is_on_a_space(space, visit
         assert re.findall("Traceback|Warning|GRADIO_", server.log.read_text()) == []
 
 
-# Colab has loaded its own chardet before the first cell upgrades it.
-OLD_CHARDET = """
-import sys, types
-sys.modules["chardet"] = types.SimpleNamespace(__version__="5.2.0", detect=lambda data, should_rename_legacy=False: {})
-sys.modules["chardet.enums"] = types.SimpleNamespace()
-"""
 READS_TEXT = """
 from jevlens.protocol.files import read_text
 Path("notes.txt").write_text("Café ouvert", "utf-16")
@@ -221,7 +215,6 @@ def test_run_all_ends_with_a_working_page_no_public_link_and_one_model(wheel, li
         mock_hub({SMALL_MODEL: light_folder}) as (hub, _),
         kernel(tmp_path / "env" / "bin" / "python", tmp_path, HF_ENDPOINT=hub, **variables) as run,
     ):
-        run(OLD_CHARDET)
         first = "".join(map(run, code_cells()))
         assert f"The model is {SMALL_MODEL}, on cpu in" in first
         assert (first.count('role="meter"'), "Public link" in first) == (5, False)

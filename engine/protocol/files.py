@@ -8,7 +8,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,13 +17,12 @@ import yaml
 from . import limits
 from .errors import InputError, unreadable
 from .messages import Message, quote
-from .upgraded import import_installed
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+GUESSES = {"gb2312": "GB18030", "gb18030": "GB18030", "cp1252": "Windows-1252"}  # each with what it is read as
 
 JSON_LINES = (".jsonl", ".ndjson")
 
-chardet = import_installed("chardet")  # Colab has loaded an old one before the notebook upgrades it
 log = logging.getLogger("jevlens")
 
 
@@ -38,47 +37,68 @@ class Written(float):
         return number
 
 
+def encoding_of(data: bytes, likely: str = "gb2312") -> str:
+    """The encoding to read `data` in: Unicode, then `likely` if it is valid, then the best guess. UTF-8 if none fits.
+
+    Statistics cannot tell a column of 是 and 否 from accented letters, but Western text is seldom valid GB2312.
+    """
+    import bytesense  # not chardet, since Colab has loaded a version that is too old before a notebook can upgrade it
+
+    found = bytesense.from_bytes(
+        data.replace(b"\x1b", b" "),  # after a terminal's escape code, it would not try UTF-8 first
+        cp_isolation=[*UNICODE, *GUESSES, likely],
+        encoding_hint=likely,
+        sample_size=2**16,
+        enable_fallback=False,  # which takes a damaged file for UTF-16
+    )
+    encoding = found.encoding or "utf-8"
+    return GUESSES.get(encoding, encoding)
+
+
 def read_text(path: Path, limit: int = limits.BODY_BYTES, trim: Callable[[bytes], bytes] = bytes) -> str:
-    """`trim` sees the bytes first."""
+    """A file's text, with a warning if its encoding is a guess. `trim` sees the bytes first."""
     name = quote(path.name)
     with _reading(path) as file:
         data = file.read(min(limit, max(limits.BODY_BYTES, os.fstat(file.fileno()).st_size)) + 1)
     limits.check_bytes(len(data), limit, name)
     data = trim(data)
-    guess = chardet.detect(_telling_part(data), include_encodings=ENCODINGS, max_bytes=limit, no_match_encoding=None)
-    encoding = guess["encoding"]
-    try:
-        text = data.decode(encoding or "undefined")  # that codec refuses everything
-    except UnicodeError:
-        raise unreadable(name, Message("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252")) from None
-    if not str(encoding).lower().startswith("utf"):
+    encoding = encoding_of(data)
+    with _decoding(name):
+        text = data.decode(encoding)
+    if encoding in GUESSES.values():
         log.warning("Reading %s as %s. If its text looks wrong, save it as UTF-8.", name, encoding)
     return text.removeprefix("\ufeff")
-
-
-def _telling_part(data: bytes) -> bytes:
-    """Each line or cell that is not ASCII, once. A batch's English and numbers would outweigh its few Chinese words."""
-    if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16 and UTF-32 cannot be cut like this
-        return data
-    cells = (cell[0] for cell in re.finditer(rb"[^\x01-\x1f,;]+", data))
-    return b"\n".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str | InputError]]:
     """The numbered lines of a JSON Lines file that are not blank, one at a time. One that is not text is an error."""
     name = quote(path.name)
-    with _reading(path) as file:
-        if file.peek(64).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
-            raise InputError("{name} is one JSON list. Write one object to a line, without the list.", name)
-        lines = read_text(path).encode().splitlines() if b"\0" in file.peek(4)[:4] else file  # PowerShell's UTF-16
-        for number, line in enumerate(lines, 1):
-            try:
-                text = line.decode("utf-8-sig").strip()
-            except UnicodeDecodeError:
-                yield number, InputError("Line {line} of {name} is not UTF-8, as JSON must be.", number, name)
-                continue
-            if text:
-                yield number, text
+    with _reading(path) as file, _decoding(name):
+        # Eight bytes show UTF-16 and UTF-32. Any others are valid Latin-1, so nothing is guessed from so few.
+        found = encoding_of(file.peek(8)[:8], likely="latin-1")
+        with TextIOWrapper(file, found if found.startswith("utf") else "utf-8", "surrogateescape") as lines:
+            is_first = True
+            for number, line in enumerate(lines, 1):
+                text = line.removeprefix("\ufeff").strip()
+                if not text:
+                    continue
+                if is_first and text.startswith("["):
+                    raise InputError("{name} is one JSON list. Write one object to a line, without the list.", name)
+                is_first = False
+                try:
+                    text.encode()  # refuses the bytes that were escaped
+                except UnicodeEncodeError:
+                    yield number, InputError("Line {line} of {name} is not UTF-8, as JSON must be.", number, name)
+                else:
+                    yield number, text
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise unreadable(name, Message("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252")) from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import logging
 
 import pytest
+from PIL import Image
 
 from engine import InputError
 from engine.protocol.compose import read_questions
@@ -11,6 +12,8 @@ from engine.protocol.documents import read_question_file, read_request_file
 from engine.protocol.files import read_text
 from engine.protocol.questions import parse_question
 from tests.support import questions as make
+from tests.support.pictures import saved
+from tests.support.places import PHOTO
 
 LINES = "微信图标可见\nWhich app is open? [Maps | 支付宝]\n"
 ACCENTED = "The café’s menu is shown\nIs it “open”?\n"
@@ -133,7 +136,8 @@ LAUGHS = "state:\n  a0: &a0 [ha]\n" + "".join(f"  a{i + 1}: &a{i + 1} [{f'*a{i},
         ("r.yaml", "state: &me [*me]", "line 1, column 8: .* recursive"),
         ("r.yaml", "[" * 5000, "nested too deeply"),
         ("r.yaml", LAUGHS + "questions: {}", "over the limit of 1 MB"),
-        ("r.json", b"\x89PNG\r\n\x1a\n\x00\x81\xff\x8d" * 9, "not text"),
+        ("r.json", saved(Image.new("RGB", (8, 8)), "PNG"), "not text"),
+        ("r.json", PHOTO.read_bytes(), "not text"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -14,7 +14,7 @@ import numpy as np
 from PIL.ExifTags import GPS, Base
 
 from ...protocol import InputError
-from ...protocol.files import chardet
+from ...protocol.files import encoding_of
 from ..opening import DAMAGE
 from .blocks import Blocks, blocks_of
 from .xmp import Xmp
@@ -174,6 +174,6 @@ def _exif_text(value: Any) -> str:
 
 
 def _text(content: bytes) -> str:
-    """Neither EXIF nor IPTC can be trusted to say its encoding."""
-    guess = chardet.detect(content, include_encodings=["utf-8", "cp1252"], no_match_encoding="cp1252")
-    return content.decode(guess["encoding"] or "utf-8", "replace")
+    """Decode a field of EXIF or IPTC, neither of which can be trusted to say its encoding."""
+    unpadded = content.replace(b"\0", b" ")  # the zeros that end or divide a field would look like UTF-16
+    return content.decode(encoding_of(unpadded, likely="cp1252"), "replace")
