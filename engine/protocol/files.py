@@ -20,6 +20,11 @@ from .messages import Message, quote
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 GUESSES = {"gb2312": "GB18030", "gb18030": "GB18030", "cp1252": "Windows-1252"}  # each with what it is read as
+# Statistics cannot tell a few Chinese words from accented letters, so the first of these that is found gives a hint.
+HINTS = {
+    "gb18030": re.compile(rb"[\x80-\xff]{3}"),  # no Western word has three in a row
+    "gb2312": re.compile(rb"(?<![A-Za-z\x80-\xff])[\x80-\xff]{2}"),  # a cell with 是, and not the öß of Größe
+}
 
 JSON_LINES = (".jsonl", ".ndjson")
 
@@ -37,13 +42,11 @@ class Written(float):
         return number
 
 
-def encoding_of(data: bytes, likely: str = "gb2312") -> str:
-    """The encoding to read `data` in: Unicode, then `likely` if it is valid, then the best guess. UTF-8 if none fits.
-
-    Statistics cannot tell a column of 是 and 否 from accented letters, but Western text is seldom valid GB2312.
-    """
+def encoding_of(data: bytes, likely: str | None = None) -> str:
+    """Return the encoding to read `data` in: Unicode, `likely` if it is valid, the best guess, or else UTF-8."""
     import bytesense  # not chardet, since Colab has loaded a version that is too old before a notebook can upgrade it
 
+    likely = likely or next((name for name, sign in HINTS.items() if sign.search(data)), "cp1252")
     found = bytesense.from_bytes(
         data.replace(b"\x1b", b" "),  # after a terminal's escape code, it would not try UTF-8 first
         cp_isolation=[*UNICODE, *GUESSES, likely],

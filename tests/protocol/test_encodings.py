@@ -68,7 +68,18 @@ def test_a_few_chinese_words_are_read_and_announced(file, said, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Zürich", "It’s open", "Ist die Tür geöffnet?", "Größe\nHöhe", "L’été à Paris", table("5 €", "30°C")]
+    "text",
+    [
+        "Zürich",
+        "It’s open",
+        "Ist die Tür geöffnet?",
+        "Größe\nHöhe",
+        "Größe",
+        "créée",
+        "ação",
+        "L’été à Paris",
+        table("5 €", "30°C"),
+    ],
 )
 def test_a_few_accents_are_read_and_announced(file, said, text):
     assert read_text(file(text.encode("cp1252"))) == text
