@@ -21,7 +21,7 @@ def fits(reply: BaseModel) -> bool:
 
 
 def bounded_answers(reply: Answers, skipped: int = 0, unasked: int = 0) -> Answers:
-    """`skipped` files came before those of the reply, and `unasked` come after them."""
+    """Cut a reply of answers to fit. `skipped` files came before those of the reply, and `unasked` come after them."""
     reply = _with_few_warnings(reply)
     if not reply.files:
         return _first(reply, "answers", lambda shown: _fewer(shown, reply.answers, "answers"))
@@ -30,7 +30,10 @@ def bounded_answers(reply: Answers, skipped: int = 0, unasked: int = 0) -> Answe
 
 
 def bounded_checks(reply: Checks, skipped: int = 0) -> Checks:
-    """What holds is left out first. `passed` is for all that was checked, shown or not."""
+    """Cut a reply of checks to fit.
+
+    What holds is left out first. `passed` is for all that was checked, shown or not.
+    """
     reply = _with_few_warnings(reply)
     if fits(reply):
         return reply
@@ -57,7 +60,10 @@ def bounded_matches(reply: Found, skipped: int) -> Found:
 
 
 def bounded_spans(reply: Spans) -> Spans:
-    """It ends at a second for all questions alike, so that the next call can start there."""
+    """Cut a reply of spans to fit.
+
+    It ends at a second for all questions alike, so that the next call can start there.
+    """
     reply = _with_few_warnings(reply)
     starts, titles = sorted({start for spans in reply.spans.values() for start, _ in spans}), list(reply.spans)
 
@@ -73,7 +79,9 @@ def bounded_spans(reply: Spans) -> Spans:
 
 
 def _first_files(reply: Any, inner: str, say: Callable[[int], str]) -> Any:
-    """At least one, of whose own list `inner` only the start is given if need be."""
+    """Return the reply with the files that fit: at least one, of whose own list `inner` only the start is given if
+    need be.
+    """
     cut = _first(reply, "files", say)
     if cut.files or not reply.files:
         return cut
@@ -87,7 +95,10 @@ def _first_files(reply: Any, inner: str, say: Callable[[int], str]) -> Any:
 
 
 def _first(reply: Reply, name: str, say: Callable[[int], str]) -> Reply:
-    """With as much of one of its lists as fits. `say` words what is left out when so many are shown."""
+    """Return the reply with as much of one of its lists as fits.
+
+    `say` words what is left out when so many are shown.
+    """
     items = getattr(reply, name)
 
     def with_first(shown: int) -> Reply:

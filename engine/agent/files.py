@@ -55,7 +55,7 @@ class Root:
     def one_by_one(
         self, media: Sequence[str], view: View, pages: str | None, skip: int
     ) -> list[tuple[str, MediaItem | InputError]]:
-        """Each file or page after the first `skip`, by name. A folder's unreadable file comes as its error."""
+        """Return each file or page after the first `skip`, by name. A folder's unreadable file comes as its error."""
         chosen = None if pages is None else Pages.parse(pages)
         found: list[tuple[str, MediaItem | InputError]] = []
         for number, reference in enumerate(media, 1):

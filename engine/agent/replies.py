@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from ..jobs.check import Checked as Outcome
+from ..jobs.check import Checked
 from ..protocol import Result
 from ..protocol.checks import Verdict
 from ..render import words
@@ -33,7 +33,7 @@ class Answers(BaseModel):
     left_out: LeftOut = None
 
 
-class Checked(BaseModel):
+class JudgedStatement(BaseModel):
     statement: str
     expected: str
     probability: float = Field(description="That the statement is true")
@@ -43,13 +43,13 @@ class Checked(BaseModel):
 class FileChecks(BaseModel):
     file: str
     passed: bool
-    statements: list[Checked] = []
+    statements: list[JudgedStatement] = []
     error: str | None = None
 
 
 class Checks(BaseModel):
     passed: bool
-    statements: list[Checked]
+    statements: list[JudgedStatement]
     warnings: list[str]
     files: list[FileChecks] = Field(default=[], description=EACH)
     left_out: LeftOut = None
@@ -87,10 +87,12 @@ def answers_in(result: Result) -> list[Answered]:
     return rows
 
 
-def statements_in(outcome: Outcome) -> list[Checked]:
-    return [Checked(**one._replace(probability=round(one.probability, PLACES)).to_dict()) for one in outcome.judged]
+def statements_in(outcome: Checked) -> list[JudgedStatement]:
+    return [
+        JudgedStatement(**one._replace(probability=round(one.probability, PLACES)).to_dict()) for one in outcome.judged
+    ]
 
 
-def warnings_in(outcome: Outcome) -> list[str]:
+def warnings_in(outcome: Checked) -> list[str]:
     pages = [str(one) for one in outcome.judged if one.page and one.verdict != "holds"]
     return [*filter(None, [outcome.doubt]), *pages, *outcome.warnings]

@@ -22,7 +22,7 @@ from ..protocol.compose import read_questions
 from ..render.words import shortened
 from .files import Root
 from .replies import Answers, Checks, Found, Spans
-from .work import Steps, Work
+from .work import Steps, Tools
 
 ERROR_CHARACTERS = 4000
 ASK = """Ask a vision model about pictures, PDF pages or a video, and get a probability for every answer.
@@ -65,7 +65,7 @@ No = Annotated[list[str] | None, Field(description="Statements that must be fals
 
 def create_server(model: Model, root: Path) -> MCPServer:
     server = MCPServer("jevlens", version=__version__, instructions=f"Paths start from {root}.", log_level="WARNING")
-    harmless, work = ToolAnnotations(read_only_hint=True, open_world_hint=False), Work(model, Root(root))
+    harmless, work = ToolAnnotations(read_only_hint=True, open_world_hint=False), Tools(model, Root(root))
 
     @server.tool(description=ASK, annotations=harmless)
     async def ask(

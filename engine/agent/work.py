@@ -28,7 +28,7 @@ Steps = Generator[tuple[int, int] | Any, None, None]  # how many are done and ho
 
 
 @dataclass(frozen=True)
-class Work:
+class Tools:
     model: Model
     root: Root
 
@@ -126,7 +126,7 @@ class Work:
 
 
 def _with_progress(pages: Iterator[Checked], done: int, files: int) -> Generator[tuple[int, int], None, Checked]:
-    """Counts files if there are several, and otherwise pages. Returns the check as it ends."""
+    """Yield a check's progress, in files if there are several and otherwise in pages. Returns the check as it ends."""
     for number, checked in enumerate(pages, 1):  # noqa: B007 (the last is returned)
         yield (done + 1, files) if files else (number, 0)
     return checked

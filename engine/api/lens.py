@@ -23,8 +23,8 @@ from .subject import GivenRegion, Subject, listed, with_placeholders
 
 if TYPE_CHECKING:  # each is imported by its verb, so that a program that only asks starts quickly
     from .matches import Matches
-    from .spans import Spans
     from .table import Table
+    from .video_answers import VideoAnswers
 
 PAUSE_SECONDS = 0.25
 LONGEST_SECONDS = 900  # Playwright's timeouts are in milliseconds, and 5000 is then no wait that anyone means
@@ -204,18 +204,18 @@ class Lens:
         start: float = 0,
         end: float | None = None,
         region: Sequence[float] | None = None,
-    ) -> "Spans":
+    ) -> "VideoAnswers":
         """Find the seconds of a video in which each statement holds. It looks at a frame `every` so many seconds."""
         from ..jobs.timeline.moments import Timeline
         from ..jobs.timeline.run import timeline
-        from .spans import Spans
+        from .video_answers import VideoAnswers
 
         item = media_item(video, Message("the video"))
         times = _seconds("every", every), _seconds("start", start), None if end is None else _seconds("end", end)
         plan = Timeline.of(item, _asked(task, questions, region), *times)
         for name in plan.asked.questions.keys() & {"second", "asked"}:
             raise InputError("A timeline has a column {name} of its own. Give the question another name.", quote(name))
-        return Spans(timeline(self._model, plan).run(shown))
+        return VideoAnswers(timeline(self._model, plan).run(shown))
 
     def watch(
         self,

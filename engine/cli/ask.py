@@ -80,7 +80,7 @@ def ask(
 
 
 def _request(media: list[MediaItem], task: str, typed: list[str], listed: Path | None, whole: Path | None) -> Request:
-    """Built before the model loads, so that a slip costs no wait."""
+    """Return the request. It is built before the model loads, so that a slip costs no wait."""
     if whole is not None:
         if media or task or typed or listed:
             raise InputError("--request holds the whole request, so leave out the media, the task and the questions.")

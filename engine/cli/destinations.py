@@ -26,7 +26,7 @@ LESSONS = rb'\A\{\s*"format":\s*"jevlens lessons"'
 
 
 def check_outputs(outputs: Sequence[tuple[Path | None, bytes]], inputs: Sequence[Path | None]) -> None:
-    """Before the work, so that none is lost to a slip in a name. Each output comes with the sign of its kind."""
+    """Refuse an output that would destroy a file, before the work begins. Each comes with the pattern of its kind."""
     taken = {path.resolve() for path in inputs if path}
     for path, sign in outputs:
         if path is None:
@@ -60,7 +60,7 @@ def _may_be_replaced(path: Path, sign: bytes) -> bool:
 
 
 def check_folder(folder: Path) -> None:
-    """That it can be written into, or made."""
+    """Raise an InputError unless the folder can be written into, or made."""
     nearest = next(one for one in [folder.absolute(), *folder.absolute().parents] if os.path.lexists(one))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError("Cannot write into {path}: it is a file, or read-only.", quote(folder, 200))

@@ -106,7 +106,7 @@ def _as_text(name: str) -> str:
 
 
 def _print_names(names: Sequence[str], ending: bytes) -> None:
-    """As bytes, since a name need not be UTF-8, and Windows would change a line break in it."""
+    """Print the names as bytes, since a name need not be UTF-8, and Windows would change a line break in it."""
     for name in names:
         sys.stdout.buffer.write(os.fsencode(f"./{name}" if name.startswith("-") else name) + ending)
     sys.stdout.buffer.flush()

@@ -27,12 +27,12 @@ class Outputs:
     report: Path | None
 
     def without_own(self, given: Sequence[str]) -> list[str]:
-        """A pattern such as *.pdf also takes in the last run's PDF."""
+        """Return the inputs without the last run's PDF, which a pattern such as *.pdf would take in."""
         others = [name for name in given if not (self.pdf and Path(name).resolve() == self.pdf.resolve())]
         return others or list(given)
 
     def check(self, given: Sequence[str]) -> None:
-        """Before the search, so that a slip costs no wait."""
+        """Check the outputs before the search, so that a slip costs no wait."""
         check_outputs([(self.pdf, MATCHES_PDF), (self.report, MATCHES_REPORT)], list(map(Path, given)))
         if self.keyword is not None:
             checked_keyword(self.keyword)

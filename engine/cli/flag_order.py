@@ -23,7 +23,10 @@ class InOrder(TyperCommand):
 
 
 def check_one_each(flag: str, typed: Sequence[str]) -> None:
-    """The shell makes `FLAG a*` into `FLAG a1 a2`, of which only the first is the flag's."""
+    """Refuse a flag that is followed by two values.
+
+    The shell makes `FLAG a*` into `FLAG a1 a2`, of which only the first is the flag's.
+    """
     for place in (place for place, word in enumerate(typed[:-2]) if word == flag):
         if not typed[place + 2].startswith("-"):
             raise InputError(
@@ -34,7 +37,7 @@ def check_one_each(flag: str, typed: Sequence[str]) -> None:
 
 
 def wanted_in(order: Sequence[str], values: Mapping[str, Sequence[Any] | None]) -> list["Condition"]:
-    """For `find`. `values` has all that each of its five flags was given, by the names that `order` has."""
+    """Return the conditions of `find`. `values` has what each of its five flags was given, by the names in `order`."""
     from ..jobs.conditions import Condition
 
     remaining = {name: iter(given or ()) for name, given in values.items()}

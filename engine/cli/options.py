@@ -88,7 +88,7 @@ def _piped() -> bytes:
 
 
 def gather_questions(typed: list[str] | None, listed: Path | None) -> dict[str, Question]:
-    """Those of the file, and then those of -q, each of which may be several lines."""
+    """Return the file's questions, and then those of -q, each of which may be several lines."""
     from_file = read_question_file(listed) if listed else {}
     more = read_questions("\n".join(typed or ()), start=len(from_file) + 1)
     clash = from_file.keys() & more.keys()

@@ -24,7 +24,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(table: RenderableType) -> None:
-    """In a pipe, rows are kept on one line where they can be."""
+    """Print a table. In a pipe, rows are kept on one line where they can be."""
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 

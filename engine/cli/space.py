@@ -33,7 +33,7 @@ def check_name(space: str) -> None:
 
 
 def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
-    """`defaults` are variables that the Space takes unless its own settings say otherwise."""
+    """Write a Space's files. `defaults` are variables that the Space takes unless its own settings say otherwise."""
     earlier = (folder / "defaults.json").is_file() and (folder / "jevlens").is_dir()
     own = PACKAGE.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(PACKAGE)
     if own or (folder.exists() and not earlier and (not folder.is_dir() or any(folder.iterdir()))):
@@ -49,7 +49,7 @@ def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
 
 
 def publish(space: str, defaults: Mapping[str, str], hardware: str, private: bool) -> str:
-    """Creates the Space or updates its files, and returns its address."""
+    """Create the Space or update its files, and return its address."""
     for value in defaults.values():
         if os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
             raise InputError(

@@ -30,7 +30,7 @@ class Alert(NamedTuple):
 
     @classmethod
     def of(cls, change: Change, missed: Change | None = None) -> "Alert":
-        """Only the region that was asked about leaves the machine."""
+        """Return the alert for a change. Only the region that was asked about leaves the machine."""
         jpeg = io.BytesIO()
         if change.picture:
             picture = change.picture.crop(change.region and change.region.corners)
@@ -93,7 +93,7 @@ class Alerts:
             self._wake.notify()
 
     def close(self) -> None:
-        """What is waiting gets one more try."""
+        """Try once more to send what is waiting, and stop."""
         with self._wake:
             self._is_closing = True
             self._wake.notify()
@@ -138,7 +138,7 @@ class Alerts:
                 return
 
     def _keep_only_the_present(self) -> None:
-        """For each sensor that the receiver is owed an alert of."""
+        """Keep only the present state of each sensor that the receiver is owed an alert of."""
         first = {alert.change.sensor: alert for alert in reversed(self._waiting)}
         self._waiting = []
         for sensor, alert in first.items():
@@ -166,7 +166,7 @@ class Alerts:
         return is_sent
 
     def _attachment(self, jpeg: bytes, folder: Path) -> Any:
-        """A real file, since several services open an attachment by its path."""
+        """Return the picture as a real file, since several services open an attachment by its path."""
         from apprise.attachment.file import AttachFile
 
         (folder / "picture.jpg").write_bytes(jpeg)
@@ -174,6 +174,9 @@ class Alerts:
 
 
 def _is_ambiguous(address: str) -> bool:
-    """Apprise would take part of a password with one of those signs in it for the host, and send the picture there."""
+    """Whether an address could be misread.
+
+    Apprise would take part of a password with one of those signs in it for the host, and send the picture there.
+    """
     login, at, rest = re.sub(r"\?\w+=.*", "", address.partition("://")[2]).partition("@")
     return bool(at and ":" in login and ("@" in rest or re.search("[/?#]", login)))

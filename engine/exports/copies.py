@@ -52,7 +52,7 @@ class Destination:
 
     @contextmanager
     def _draft_of(self, file: Path) -> Iterator[Path]:
-        """A copy or a link under a hidden name, so that a kill leaves no half picture."""
+        """Yield a copy or a link under a hidden name, so that a kill leaves no half picture."""
         draft = self._folder / f".{os.getpid()}.draft"
         draft.unlink(missing_ok=True)
         try:
@@ -69,7 +69,7 @@ class Destination:
         self._suffixes[target.stem.casefold()].add(target.suffix)
 
     def _next_name(self, file: Path, endings: Sequence[str]) -> Path:
-        """A second 1.jpg becomes "1 (2).jpg". A long name is cut to make room for that."""
+        """Return a free name. A second 1.jpg becomes "1 (2).jpg". A long name is cut to make room for that."""
         self._tries[file.name] += 1
         number = self._tries[file.name]
         stem, mark = file.stem, f" ({number})" if number > 1 else ""
@@ -104,7 +104,7 @@ class Destination:
 
 
 def sidecar_beside(copy: Path, file: Path, sidecar: Path) -> Path:
-    """Where a file's sidecar belongs beside its copy, which may have another name."""
+    """Return where a file's sidecar belongs beside its copy, which may have another name."""
     start = copy.name if sidecar.stem == file.name else copy.stem
     return copy.with_name(start + sidecar.suffix)
 
@@ -116,6 +116,9 @@ def are_same(one: Path, other: Path) -> bool:
 
 
 def _path_from(folder: Path, file: Path) -> str:
-    """Relative, so that the link moves with the library, unless the two have no folder in common but the root."""
+    """Return a link's target.
+
+    It is relative, so that the link moves with the library, unless the two have no folder in common but the root.
+    """
     start, end = folder.resolve(), file.parent.resolve() / file.name
     return os.path.relpath(end, start) if start.parts[:2] == end.parts[:2] else str(end)

@@ -122,6 +122,6 @@ class HomeAssistant:
 
 
 def _id_of(title: str, identity: str) -> str:
-    """Readable, where the title has Latin letters, and different for each identity."""
+    """Return an id that is readable, where the title has Latin letters, and different for each identity."""
     digest = hashlib.sha256(identity.encode(errors="backslashreplace")).hexdigest()[:8]
     return "_".join([*re.findall(r"[a-z0-9]+", title.lower()[:40]), digest])

@@ -48,7 +48,10 @@ class ExportTally:
 
 
 def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> ExportTally:
-    """Identical files are placed once, from the one whose sidecars say most. A PDF is placed whole."""
+    """Copy or link the matches.
+
+    Identical files are placed once, from the one whose sidecars say most. A PDF is placed whole.
+    """
     destination, sidecars, tally = Destination(folder, as_links), Sidecars(), ExportTally()
     identical: dict[str | None, list[Picture]] = defaultdict(list)
     for picture in map(_with_digest, _files(matches)):
@@ -65,7 +68,10 @@ def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> Expor
 
 
 def tag_files(matches: Sequence[Match], keyword: str, placed: Sequence[Path] = ()) -> ExportTally:
-    """`placed` are their copies and links, which get the keyword too, and count only if that fails."""
+    """Add a keyword to the matches' sidecars.
+
+    `placed` are their copies and links, which get the keyword too, and count only if that fails.
+    """
     sidecars, tally = Sidecars(), ExportTally()
     for picture in _files(matches):
         with tally.counting(picture.path):
@@ -78,7 +84,7 @@ def tag_files(matches: Sequence[Match], keyword: str, placed: Sequence[Path] = (
 
 
 def write_pdf(matches: Sequence[Match], path: Path) -> ExportTally:
-    """In the order of the files and of their pages. With no page, nothing is written."""
+    """Gather the matches into a PDF, in the order of the files and of their pages. With no page, nothing is written."""
     from ..media.pdf_gathering import GatheredPdf  # here, since it imports pikepdf
 
     by_file, gathered, tally = defaultdict(list), GatheredPdf(), ExportTally()
@@ -95,7 +101,7 @@ def write_pdf(matches: Sequence[Match], path: Path) -> ExportTally:
 
 
 def gallery(matches: Sequence[Match]) -> Iterator[Shown]:
-    """Only the best have their picture, so that a browser can open the file."""
+    """Yield the matches for a gallery. Only the best have their picture, so that a browser can open the file."""
     for place, match in enumerate(matches):
         shown = None
         if place < GALLERY_PICTURES:
@@ -112,12 +118,15 @@ def _name_sidecars_left(file: Path, copy: Path, sidecars: Sidecars) -> None:
 
 
 def _files(matches: Sequence[Match]) -> list[Picture]:
-    """Each once, however many of its pages match."""
+    """Return each file once, however many of its pages match."""
     return list({match.picture.path: match.picture for match in matches}.values())
 
 
 def _with_digest(picture: Picture) -> Picture:
-    """A table from the page comes without its store, so what its file holds now is all that is known."""
+    """Return the picture with a digest.
+
+    A table from the page comes without its store, so what its file holds now is all that is known.
+    """
     if picture.digest:
         return picture
     facts = read_facts(picture.path)
@@ -125,7 +134,7 @@ def _with_digest(picture: Picture) -> Picture:
 
 
 def _as_judged(picture: Picture) -> Path:
-    """The file's path, if it still holds what the model saw."""
+    """Return the file's path, if it still holds what the model saw."""
     _item(picture)
     if picture.digest and not picture.is_unchanged():
         raise InputError("It has changed since the model saw it. Search again.")

@@ -28,7 +28,7 @@ def checked_keyword(keyword: str) -> str:
 
 
 def folder_lock(folder: Path) -> SoftFileLease:
-    """A lock among the searches that write into a user's folder, from any machine. It leaves no file behind."""
+    """Return a lock among the searches that write into a user's folder, from any machine. It leaves no file behind."""
     return SoftFileLease(folder / ".jevlens.lock", poll_interval=0.01)
 
 
@@ -56,7 +56,7 @@ class Sidecars:
                         file.write(content)
 
     def _changes(self, photo: Path, keyword: str, embedded: Callable[[], Xmp]) -> dict[Path, bytes]:
-        """The new content of each sidecar that needs one. A new sidecar starts from all that it would hide."""
+        """Return the new content of each sidecar that needs one. A new sidecar starts from all that it would hide."""
         own, short = (self._one(photo, XMP, is_short) for is_short in (False, True))
         documents = {path: _read(path) for path in (own, short) if path}
         before = {path: xmp.to_bytes() for path, xmp in documents.items()}
@@ -111,7 +111,9 @@ def _kind(ending: str) -> str:
 
 
 def _rank(file: Path) -> int:
-    """Of its claim to a sidecar: a RAW file's comes first, then a picture's, and then a video's."""
+    """Return the rank of a file's claim to a sidecar: a RAW file's comes first, then a picture's, and then a
+    video's.
+    """
     if RAW_SUFFIX.fullmatch(file.suffix):
         return 0
     return 1 if PICTURE_SUFFIX.fullmatch(file.suffix) else 2

@@ -34,7 +34,7 @@ class Checked:
         return Message("This check also passes on {names}, where it must not, so it proves nothing.", names)
 
     def despite(self, passes_on: Sequence[str]) -> "Checked":
-        """A pass is unsure if the same check passes on these pictures too."""
+        """Return the check with a pass made unsure, if it also passes on these pictures."""
         if self.verdict != "holds" or not passes_on:
             return self
         return replace(self, judged=[one._replace(verdict="unsure") for one in self.judged], passes_on=passes_on)
@@ -46,7 +46,7 @@ def check_items(ask: Ask, items: Sequence[MediaItem], statements: Statements) ->
 
 
 def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) -> Iterator[Checked]:
-    """The check so far, after each request.
+    """Yield the check so far, after each request.
 
     What must not be there must be on no page of a document, unless a page is named. A `yes` is about the first.
     """
@@ -76,7 +76,10 @@ def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) 
 
 
 def passing_among(ask: Ask, unlike: Sequence[MediaItem], statements: Statements) -> list[str]:
-    """Each page of a document counts as a picture of its own."""
+    """Return the names of the pictures on which the check passes.
+
+    Each page of a document counts as a picture of its own.
+    """
     pages = (page for item in unlike for page in with_pages(item, Pages.parse("all")))
     return [page.name for page in pages if check_items(ask, [page], statements).verdict == "holds"]
 

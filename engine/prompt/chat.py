@@ -10,7 +10,7 @@ from typing import Any
 from ..protocol import InputError, Message, PromptText, Question, limits, quote
 from ..protocol.questions import Option, named_question
 from ..protocol.states import State
-from .tokens import Encoder, Markup
+from .tokens import Markup, TextEncoder
 from .wording import LABELS, OneJevWording, PlainWording
 
 # The template sees this in place of each text, and so never a word of the user's.
@@ -36,7 +36,7 @@ class Chat:
         self._processor = processor
         self._wording = wording
         self.probes = wording.probes
-        self._encoder = Encoder(processor.tokenizer)
+        self._encoder = TextEncoder(processor.tokenizer)
         self._token = cache(self._encoder.single_token)
         self._labels = [label for label in LABELS if self._token(label) or self._token(f" {label}")]
         self._template = processor.chat_template or processor.tokenizer.chat_template

@@ -14,7 +14,7 @@ class Markup(str):
     """Text from the chat template or the processor. A control token counts as one only inside such a piece."""
 
 
-class Encoder:
+class TextEncoder:
     def __init__(self, tokenizer: Any) -> None:
         self._whole = tokenizer.backend_tokenizer
         self._whole.no_truncation()

@@ -38,7 +38,7 @@ def option_in(cell: str, question: Question) -> int | NotALabel:
 
 
 def with_whole_labels(column: Sequence[str], question: Question, confidences: Sequence[str] | None) -> list[str]:
-    """A question's cells, with 1.0 as 1 where that is a label and cannot be a probability that was rounded.
+    """Return a question's cells, with 1.0 as 1 where that is a label and cannot be a probability that was rounded.
 
     `confidences` are the cells beside them, if a batch wrote this column.
     """
@@ -68,7 +68,7 @@ def _without_zeros(word: str) -> str:
 
 
 def is_marked(cell: str) -> bool | None:
-    """Of a cell under `checked`. None if that is unclear."""
+    """Whether a cell under `checked` is a mark, or None if that is unclear."""
     word = _without_zeros(folded(cell))
     if word in MARKS:
         return True
@@ -76,7 +76,7 @@ def is_marked(cell: str) -> bool | None:
 
 
 def number_in(cell: str) -> float | None:
-    """One with a fraction, as the model's are, however a spreadsheet writes it."""
+    """Return a cell's number if it has a fraction, as the model's do, however a spreadsheet writes it."""
     word = folded(cell)
     if not FRACTION.fullmatch(word):
         return None
@@ -84,12 +84,12 @@ def number_in(cell: str) -> float | None:
 
 
 def option_at(value: float, question: Question) -> int:
-    """The one that a P(yes) or an expected level stands for, when a mark confirms it."""
+    """Return the option that a P(yes) or an expected level stands for, when a mark confirms it."""
     return int(value < 0.5) if question.type == "noul" else min(round(value), len(question.options) - 1)
 
 
 def places_in(cell: str) -> int:
-    """How many decimal places a number shows."""
+    """Return how many decimal places a number shows."""
     digits, _, exponent = folded(cell).rstrip(" %").replace(",", ".").partition("e")
     return max(0, len(digits.partition(".")[2]) - int(exponent or 0) + 2 * cell.endswith("%"))
 

@@ -40,15 +40,15 @@ class Taken:
 
 
 def take_edits(table: StoredTable, sheet: SavedCells, name: str, present: Container[int]) -> Taken:
-    """All of them or none. `name` is the table's. The rows that are `present` stay even if the sheet lacks them."""
+    """Store a saved table's edits, all or none. The rows that are `present` stay even if the sheet lacks them."""
     with table.db.transaction():
-        return _Reader(table, name, present).take(sheet)
+        return _EditReader(table, name, present).take(sheet)
 
 
 def take_json_edits(table: StoredTable, sheet: SavedCells, name: str, present: Container[int]) -> Taken:
     """Take in a saved JSON Lines table: its labels, the keys that a person added, and any changed answer."""
     with table.db.transaction():
-        reader = _Reader(table, name, present)
+        reader = _EditReader(table, name, present)
         is_current = table.db.counter("changes") == table.db.counter(CHANGES_EXPORTED)
         for number, cells in enumerate(sheet.rows, 1):
             row = reader.row_named(cells["file"])
@@ -85,7 +85,7 @@ def _take_json_labels(table: StoredTable, entry: Entry, given: Any, is_current: 
             )
 
 
-class _Reader:
+class _EditReader:
     def __init__(self, table: StoredTable, name: str, present: Container[int]) -> None:
         self._table, self._db, self._name, self._present = table, table.db, name, present
         self._rows = {row.id: row for row in table.rows(unlisted_too=True)}
@@ -134,7 +134,7 @@ class _Reader:
         return taken
 
     def follow_deletions(self, was_exported: Callable[[Entry], bool], own_columns: Iterable[str] = ()) -> None:
-        """A row that a person has deleted leaves the table, until a run is given its file."""
+        """Take each row that a person has deleted out of the table, until a run is given its file."""
         changed = []
         for row in self._rows.values():
             is_absent = row.is_listed and row.id not in self.seen and row.id not in self._present
@@ -156,7 +156,9 @@ class _Reader:
             self._db.count_up("revisions")
 
     def row_named(self, name: str, digest: str | None = None, own: Any = None) -> Row:
-        """A new one if there is none, or if `digest` says that it is about another picture."""
+        """Return the row of that name, or a new one if there is none, or if `digest` says that it is about another
+        picture.
+        """
         row = self._by_name.get(name.strip()) if name else None
         if row and digest in (None, row.digest):
             return row
@@ -195,7 +197,10 @@ class _Reader:
         return EditedRow(exported, self._rows[exported.row], written, cells if is_needed else {}, edits)
 
     def _as_if_exported(self, cells: dict[str, str], by_name: bool) -> tuple[Exported, dict[str, str]]:
-        """Nothing that it lacks is taken back, since nobody knows that it was ever there."""
+        """Make up the export of a row that has none.
+
+        Nothing that it lacks is taken back, since nobody knows that it was ever there.
+        """
         table, row_id = self._table, RowId.parse(cells.get(ROW_ID, ""))
         row = self.row_named(cells["file"], row_id.digest if row_id and not by_name else None, cells)
         verdicts = row_id.options(table.by_heading) if row_id else {}
@@ -212,7 +217,7 @@ class _Reader:
         return Exported("", 0, row.id, row.picture, 0, (), {}), written
 
     def _origin(self, cells: dict[str, str]) -> Exported | None:
-        """Of a row without an id."""
+        """Return the export that a row without an id came from."""
         ids = self._ids_by_name().get(cells["file"], [])
         found = exports.read_exported(self._db, ids)
         edits = {one.id: set(self._edits(cells, self._written(one) | one.edits)) for one in found.values()}
@@ -232,13 +237,19 @@ class _Reader:
         }
 
     def _names_another_file(self, name: str, written: str) -> bool:
-        """Then the person means that file. Any other change to a name is the spreadsheet's."""
+        """Whether a changed name is another file's.
+
+        Then the person means that file. Any other change to a name is the spreadsheet's.
+        """
         if not name or is_reformatted(name, written) or has_lost_letters(name, written):
             return False
         return name in self._by_name or os.path.lexists(self._table.base / split_page(name)[0])
 
     def _is_unchanged(self, column: str, cells: Mapping[str, str], written: Mapping[str, str]) -> bool:
-        """A whole number in place of an answer may be a label, which only its whole column can tell."""
+        """Whether a cell is as it was exported.
+
+        A whole number in place of an answer may be a label, which only its whole column can tell.
+        """
         cell, before = cells[column], written.get(column, "")
         if column in self._numbers and number_in(before) is not None and _is_whole(cell):
             confidence, was = cells.get(column + CONFIDENCE, ""), written.get(column + CONFIDENCE, "")

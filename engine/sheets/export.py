@@ -41,7 +41,7 @@ class RowId(NamedTuple):
         return [heading for place, heading in enumerate(sorted(columns)) if self.confirmed_bits >> place & 1]
 
     def options(self, columns: Mapping[str, Column]) -> dict[str, int]:
-        """By heading. Empty if these are not the questions that it was written for."""
+        """Return the model's options by heading, or none if these are not the questions that it was written for."""
         number, found = self.verdicts, {}
         for heading in sorted(columns, reverse=True):
             number, digit = divmod(number, len(columns[heading].question.options) + 1)
@@ -98,7 +98,7 @@ class CsvExport:
         return " ".join(translate(warning, self._language) for warning in warnings if warning)
 
     def _id(self, entry: Entry, cells: Sequence[str], verdicts: Mapping[str, int], is_partly_checked: bool) -> str:
-        """The same row has the same id in every export. No spreadsheet takes it for a number or a date."""
+        """Return a row's id, which is the same in every export. No spreadsheet takes it for a number or a date."""
         number = 1
         for heading, radix in self._radixes:
             number = number * radix + verdicts.get(heading, 0)
@@ -114,7 +114,7 @@ class CsvExport:
 
 
 def is_shown(entry: Entry) -> bool:
-    """A row that waits for its first answers is left out."""
+    """Whether a row is exported. One that waits for its first answers is not."""
     return bool(entry.plain or entry.reply or entry.labels or entry.row.own or entry.row.note)
 
 
@@ -132,7 +132,7 @@ def exported_json(table: StoredTable) -> Iterator[bytes]:
 
 
 def json_row(table: StoredTable, entry: Entry) -> dict[str, Any]:
-    """The whole result, with its file, any labels, and the keys that a person added."""
+    """Return the whole result, with its file, any labels, and the keys that a person added."""
     row: dict[str, Any] = {"file": entry.row.name}
     questions, own = {column.name: column.question for column in entry.columns}, dict(entry.row.own)
     details = entry.reply.details if entry.reply else {}

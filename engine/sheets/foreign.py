@@ -28,7 +28,7 @@ Cells = Mapping[str, str]
 
 
 def spec_in(sheet: SavedCells) -> TableSpec | None:
-    """What a table says that it asked, if it is one of ours with its ids."""
+    """Return what a table says that it asked, if it is one of ours with its ids."""
     rows = iter(sheet.rows)
     first = next((row for row in rows if RowId.parse(row.get(ROW_ID, ""))), None) if ROW_ID in sheet.columns else None
     lines = [title for title in sheet.columns if title + CONFIDENCE in sheet.columns]
@@ -41,7 +41,10 @@ def spec_in(sheet: SavedCells) -> TableSpec | None:
 
 
 def models_cells(table: StoredTable, cells: Cells, verdicts: Mapping[str, int]) -> dict[str, str]:
-    """The row as it probably was written. `verdicts` are the model's options, by heading, as far as they are known."""
+    """Return the row as it probably was written.
+
+    `verdicts` are the model's options, by heading, as far as they are known.
+    """
     written = {column: cells[column] for column in ("file", "warnings", "error", "task", "region") if column in cells}
     for heading, column in table.by_heading.items():
         cell, confidence, option = cells.get(heading, ""), cells.get(heading + CONFIDENCE), verdicts.get(heading)
@@ -62,7 +65,7 @@ def models_cells(table: StoredTable, cells: Cells, verdicts: Mapping[str, int]) 
 
 
 def answer_in(written: Cells, column: Column, option: int | None = None) -> StoredAnswer | None:
-    """As much as its cells hold. One that they hold only roughly is provisional."""
+    """Return as much of an answer as its cells hold. One that they hold only roughly is provisional."""
     heading, question = column.heading, column.question
     cell, confidence = written.get(heading, ""), written.get(heading + CONFIDENCE, "")
     value, sure, top = number_in(cell), number_in(confidence), len(question.options) - 1
@@ -82,7 +85,10 @@ def answer_in(written: Cells, column: Column, option: int | None = None) -> Stor
 
 
 def take_answers(table: StoredTable, row: Row, written: Cells, row_id: RowId) -> None:
-    """They are used only if the same model comes to ask the same, and are asked again unless they are exact."""
+    """Store the answers in a row's cells.
+
+    They are used only if the same model comes to ask the same, and are asked again unless they are exact.
+    """
     if answers.read_replies(table.db, row_id.setup, [row.picture]):
         return
     verdicts, found = row_id.options(table.by_heading), {}
@@ -113,7 +119,10 @@ class Origin(NamedTuple):
 
 
 def origin_of(cells: Mapping[str, str], same_name: Sequence[Exported], edits: Mapping[str, set[str]]) -> Origin:
-    """The likest of the exports that had its name, which come oldest first. `edits` has what differs, by id."""
+    """Return the export that a row most resembles, among those with its name, oldest first.
+
+    `edits` has what differs, by id.
+    """
     numbers = {column for column, cell in cells.items() if number_in(cell) is not None}
     if ROW_ID in cells and not numbers:
         return Origin(None)

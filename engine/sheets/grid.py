@@ -42,7 +42,7 @@ def read_grid(path: Path) -> Grid:
 
 
 def stream_grid(path: Path, limit: int) -> Grid:
-    """Its rows can be gone through once."""
+    """Return a grid whose rows can be gone through once."""
     name = quote(path.name)
     with open_source(path, name) as file:
         is_workbook = head_of(file).startswith(WORKBOOKS)
@@ -61,7 +61,7 @@ def stream_grid(path: Path, limit: int) -> Grid:
 
 
 def _without_torn_row(data: bytes) -> bytes:
-    """A batch's table whose last row was cut short. A cell may hold line breaks, so a row ends at even quotes."""
+    """Drop a last row that was cut short. A cell may hold line breaks, so a row ends at even quotes."""
     header, end, quotes = OUR_HEADER.match(data), len(data), data.count(b'"')
     for _ in range(2) if header and (quotes % 2 or not data.endswith(b"\n")) else ():
         start = max(0, data.rfind(b"\r\n", 0, end))
@@ -89,7 +89,10 @@ def _text(value: Any) -> str:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    """A quote that is never closed would take in all later rows, and so the last line, which is added to see that."""
+    """Yield the rows of a CSV.
+
+    A quote that is never closed would take in all later rows, and so the last line, which is added to see that.
+    """
     lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))  # a StringIO would copy it
     for row in csv.reader(chain(lines, [END]), delimiter=separator, skipinitialspace=True):
         if row and row[-1].endswith(END):
@@ -132,7 +135,10 @@ def _below(
 
 
 def _has_run_on(file: str, folder: Path) -> bool:
-    """A line break in a name comes from a stray quote, unless a file beside the table, or here, really has it."""
+    """Whether a name has taken in later rows.
+
+    A line break in a name comes from a stray quote, unless a file beside the table, or here, really has it.
+    """
     if "\n" not in file and "\r" not in file:
         return False
     name = unescaped_name(split_page(file)[0])

@@ -150,7 +150,7 @@ class _RowEditor:
         return UNCHANGED
 
     def _confirmed(self, column: Column, shown: str) -> Change:
-        """A mark confirms what the person saw, whatever the model says by now."""
+        """Return the label that a mark gives: what the person saw, whatever the model says by now."""
         heading, question, had = column.heading, column.question, self._had.get(column.key)
         option, value, cell = option_in(shown, question), number_in(shown), self._one.cells.get(heading, "")
         if sum(has_lost_letters(cell, name) for name in option_names(question)) > 1:

@@ -34,7 +34,7 @@ NOTES = ("note", "notes", "comment", "comments", "remarks", "备注")
 NOT_QUESTIONS = (*OWN_COLUMNS, *NUMBERS, *NOTES)
 
 
-class Subject(NamedTuple):
+class LabelledPicture(NamedTuple):
     """What a row's labels are about."""
 
     file: str
@@ -44,14 +44,14 @@ class Subject(NamedTuple):
 
 
 class SheetLabels(NamedTuple):
-    targets: dict[Subject, dict[str, Target]]  # and then by heading
+    targets: dict[LabelledPicture, dict[str, Target]]  # and then by heading
     warnings: list[Message]
     is_unmarked_batch: bool
 
 
 class _LabelRow(NamedTuple):
     number: int
-    subject: Subject
+    subject: LabelledPicture
     mark: str  # its cell under "checked", in a batch's result
     targets: Callable[[str, bool, Counter[str]], Iterator[tuple[str, Target | None]]]  # by heading
 
@@ -99,7 +99,9 @@ def labels_of_table(sheet: Sheet, task: str, given: Mapping[str, Question]) -> S
     for (number, entry), (_, cells) in zip(entries, own.rows, strict=True):
         row = entry.row
         digest = None if row.digest.startswith(NO_CONTENT) else row.digest
-        subject = Subject(row.name, task or row.own.get("task", spec.task), row.own.get("region", spec.region), digest)
+        subject = LabelledPicture(
+            row.name, task or row.own.get("task", spec.task), row.own.get("region", spec.region), digest
+        )
         rows.append(_LabelRow(number, subject, entry.mark or row.own.get(CHECKED, ""), partial(targets, entry, cells)))
     return _collect(rows, name, True, [*warnings, *sheet.taken.warnings])
 
@@ -131,7 +133,9 @@ def labels_of_file(path: Path, task: str, given: Mapping[str, Question]) -> Shee
     for number, cells in grid.rows:
         by_word = dict(zip(reversed(words), reversed(cells), strict=True))
         ours = by_word if is_batch else {}
-        subject = Subject(cells[grid.file_column], task or by_word.get("task", ""), ours.get("region", ""), None)
+        subject = LabelledPicture(
+            cells[grid.file_column], task or by_word.get("task", ""), ours.get("region", ""), None
+        )
         rows.append(_LabelRow(number, subject, ours.get(CHECKED, ""), partial(targets, cells, by_word)))
     return _collect(rows, name, is_batch, warnings)
 
@@ -149,7 +153,7 @@ def _collect(rows: Sequence[_LabelRow], name: str, is_batch: bool, warnings: Seq
             )
         marked += [row] if is_marked(row.mark) or folded(row.mark) == PARTLY else []
 
-    chosen: dict[Subject, dict[str, Target]] = {}
+    chosen: dict[LabelledPicture, dict[str, Target]] = {}
     tally: Counter[str] = Counter()  # what the user should hear of
     for row in marked or rows:
         where = Message("Row {number} of {name}", row.number, name)

@@ -12,7 +12,7 @@ TRUTHS = {"true": ("wahr", "vrai", "verdadero", "vero"), "false": ("falsch", "fa
 
 
 def has_lost_letters(cell: str, written: str) -> bool:
-    """Saving as ANSI writes ? for each character that the code page lacks."""
+    """Whether the cell is the written one with ? for each character that an ANSI code page lacks."""
     if "?" not in cell or written.isascii():
         return False
     letters = (re.escape(one) if one.isascii() else rf"(?:{re.escape(one)}|\?\??)" for one in written.strip())
@@ -20,7 +20,10 @@ def has_lost_letters(cell: str, written: str) -> bool:
 
 
 def has_lost_its_point(cell: str, written: str) -> bool:
-    """Where a point groups thousands, as in German, 0.361864 is read as 361864 and saved as 361.864."""
+    """Whether the cell is the written number, misread.
+
+    Where a point groups thousands, as in German, 0.361864 is read as 361864 and saved as 361.864.
+    """
     if not re.fullmatch(r"\d\.\d{6}", written) or not re.fullmatch(r"\d{1,3}([.,' ]?\d{3})*", cell):
         return False
     return int(re.sub(r"\D", "", cell)) == int(written.replace(".", ""))
@@ -51,7 +54,7 @@ def _value(number: str) -> float:
 
 
 def _date_parts(cell: str) -> list[int]:
-    """Its numbers, with a month's name as its number. None if it has any other word."""
+    """Return a date's numbers, with a month's name as its number. There are none if it has any other word."""
     words = [word for word in re.findall(r"\d{1,4}|[^\W\d年月日]+", cell) if word not in ("am", "pm")]
     parts = [int(word) if word.isdecimal() else _months().get(word[:3], -1) for word in words]
     return [] if -1 in parts else parts

@@ -27,7 +27,7 @@ def is_json(path: Path) -> bool:
 
 
 def read_cells(path: Path, known: Sequence[str] = (), as_json: bool = False) -> SavedCells:
-    """`known` are the columns that it was written with."""
+    """Read a saved table. `known` are the columns that it was written with."""
     if as_json:
         return SavedCells([], _json_rows(path))
     with writing_to(path), path.open("rb") as file:
@@ -48,7 +48,10 @@ def read_cells(path: Path, known: Sequence[str] = (), as_json: bool = False) -> 
 
 
 def _as_we_spell(titles: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Whatever became of their case, brackets or letters. One with no heading, or another's, is named by its place."""
+    """Return the headings as they were written, whatever became of their case, brackets or letters.
+
+    One with no heading, or another's, is named by its place.
+    """
     endings = [title + ending for title in titles for ending in (CONFIDENCE, LEVEL)]
     free = [ours for ours in dict.fromkeys([*known, *OWN_COLUMNS, CHECKED]) if ours not in titles]
     restyled = {folded(ours).replace(" ", ""): ours for ours in [*endings, *free] if ours not in titles}

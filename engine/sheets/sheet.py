@@ -43,7 +43,10 @@ class Locked(InputError):
 
 @contextmanager
 def locked(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
-    """The lock's file stays. Were it removed, two batches could each lock a file of that name."""
+    """Hold the table's lock.
+
+    The lock's file stays. Were it removed, two batches could each lock a file of that name.
+    """
     with writing_to(path):
         try:
             held = FileLock(path.with_name(f".{path.name}.lock")).acquire(seconds)
@@ -115,7 +118,10 @@ class Sheet:
         jobs.keep_job(self._db, JOB, "exported", self._seen)
 
     def spec_for(self, asked: Asked) -> TableSpec:
-        """With no table there, it starts again from what is asked now. The labels in its store stay."""
+        """Return the spec for a run.
+
+        With no table there, it starts again from what is asked now. The labels in its store stay.
+        """
         spec = self.table.spec
         if self.is_new and (asked.questions or not spec.questions):
             return TableSpec.of(asked, home=_way_to(Path.cwd(), self._target.parent), own_columns=spec.own_columns)
@@ -151,7 +157,7 @@ class Sheet:
         self.store.close()
 
     def read_again(self) -> None:
-        """After another process may have run the batch."""
+        """Read the store again, since another process may have run the batch."""
         self.table = StoredTable.read(self.store, JOB, self._target.parent)
         self._seen = jobs.read_job(self._db, JOB, "exported")
 
@@ -165,7 +171,10 @@ class Sheet:
         return is_saved
 
     def export_now_and_then(self) -> None:
-        """A table that cannot be read or written just now does not stop a run. Its last export says so."""
+        """Export, if that is due.
+
+        A table that cannot be read or written just now does not stop a run. Its last export says so.
+        """
         if time.monotonic() > self._export_due:
             with suppress(InputError):
                 self.export()
@@ -200,7 +209,7 @@ class Sheet:
         raise InputError("{name} is saved again and again, so it was not brought up to date.", quote(self.path.name))
 
     def _write_draft(self, edited: set[str]) -> str | None:
-        """Leaves in `edited` only the ids that it wrote. Returns the draft's digest."""
+        """Write the draft and return its digest. Only the ids that it wrote stay in `edited`."""
         with self._draft.open("wb") as file:
             file.writelines(exported_json(self.table) if is_json(self.path) else self._csv_lines(edited))
             file.flush()
@@ -229,7 +238,10 @@ class Sheet:
         edited -= not_written
 
     def _swap(self, written: str | None) -> bool:
-        """What the draft replaces is looked at afterwards, so that a save at any moment is kept."""
+        """Put the draft in place.
+
+        What the draft replaces is looked at afterwards, so that a save at any moment is kept.
+        """
         with suppress(FileNotFoundError):
             shutil.copymode(self._target, self._draft)
         is_placed = swap_in(self._draft, self._target, self._aside)

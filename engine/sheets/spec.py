@@ -72,7 +72,10 @@ class TableSpec(BaseModel, frozen=True):
         return self.changed(lists=self.lists | digests, own_questions={**self.own_questions, **own_questions})
 
     def extended(self, asked: Asked, deleted: Collection[str] = ()) -> Self:
-        """With new questions after the earlier ones. One whose heading is `deleted` goes, unless it is given."""
+        """Return the spec with new questions after the earlier ones.
+
+        One whose heading is `deleted` goes, unless it is given.
+        """
         new, headed = TableSpec.of(asked), headings(self.questions)
         is_known = bool(self.model)  # a table from elsewhere does not say its rotations and tiles
         _check_same(self._settings(is_known), new._settings(is_known))

@@ -10,7 +10,10 @@ AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 def swap_in(draft: Path, target: Path, aside: Path) -> bool:
-    """Whatever was at `target` ends at `aside`, never overwritten. Returns False if a save took the place first."""
+    """Move `draft` to `target`.
+
+    Whatever was at `target` ends at `aside`, never overwritten. Returns False if a save took the place first.
+    """
     draft.replace(aside)
     if _exchange(aside, target):
         return True
@@ -27,6 +30,6 @@ def swap_in(draft: Path, target: Path, aside: Path) -> bool:
 
 
 def _exchange(one: Path, other: Path) -> bool:
-    """In one step, so that neither name is ever missing. Only Linux can, and not on every disk."""
+    """Exchange two files in one step, so that neither name is ever missing. Only Linux can, and not on every disk."""
     call = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     return bool(call and call(AT_FDCWD, bytes(one), AT_FDCWD, bytes(other), RENAME_EXCHANGE) == 0)

@@ -70,7 +70,7 @@ class StoredAnswer(NamedTuple):
         return array("d", self.packed or b"")
 
     def as_answer(self, question: Question) -> Answer:
-        """Where only the likeliest option's probability is known, the others share the rest."""
+        """Return it as an answer. Where only the likeliest option's probability is known, the others share the rest."""
         count = len(question.options)
         guessed = [self.confidence if i == self.option else (1 - self.confidence) / (count - 1) for i in range(count)]
         return Answer.of(question, tuple(self.distribution or guessed), self.order_shift, temperature=self.temperature)
@@ -95,13 +95,13 @@ def keep_answers(store: Database, setup: int, picture: int, answers: Mapping[int
 
 
 def keep_features(store: Database, setup: int, picture: int, features: PictureFeatures | None) -> None:
-    """None says that the model gives none for it."""
+    """Store a picture's features. None says that the model gives none for it."""
     mean, pixels = (np.asarray(features.mean, "<f4").tobytes(), features.digest) if features else (None, None)
     store.query("REPLACE INTO features VALUES (?, ?, ?, ?)", picture, setup, mean, pixels)
 
 
 def read_answers(store: Database, setup: int, pictures: Sequence[int]) -> dict[int, dict[int, StoredAnswer]]:
-    """By picture, and then by question."""
+    """Return the answers by picture, and then by question."""
     found: dict[int, dict[int, StoredAnswer]] = defaultdict(dict)
     for row in _about(store, "answers", setup, pictures):
         found[row[0]][row[2]] = StoredAnswer._make(row[3:])
@@ -145,13 +145,13 @@ def forget_missing_features(store: Database, picture: int) -> None:
 
 
 def first_dtype(store: Database, setup: int) -> str:
-    """Of the earliest reply that says, or empty."""
+    """Return the dtype of the earliest reply that has one, or nothing."""
     sql = "SELECT json_extract(details, '$.jevlens.dtype') AS dtype FROM replies WHERE setup = ? AND dtype != ''"
     return store.value(f"{sql} ORDER BY rowid LIMIT 1", setup) or ""
 
 
 def move_answers(store: Database, column: str, old: int, new: int) -> None:
-    """To another `setup` or `picture`, once it is known to be the same one."""
+    """Move answers to another `setup` or `picture`, once it is known to be the same one."""
     for table in ("answers", "replies", "features"):
         store.query(f"UPDATE OR IGNORE {table} SET {column} = ? WHERE {column} = ?", new, old)
 

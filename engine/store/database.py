@@ -71,7 +71,7 @@ class StoreDamaged(StoreError):
 
 
 def key_of(*value: Any) -> int:
-    """The same in every store, so that it can travel in a table."""
+    """Return a key for JSON data. It is the same in every store, so that it can travel in a table."""
     return int.from_bytes(hashlib.sha256(json.dumps(value).encode()).digest()[:6])
 
 
@@ -92,7 +92,7 @@ class Database:
             return self._connection.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None."""
         return next((row[0] for row in self.query(sql, *values)), None)
 
     def insert(self, sql: str, *values: Any) -> int:
@@ -106,7 +106,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another is part of it."""
+        """Run a block as one transaction. One inside another is part of it."""
         with self._using():
             if self._connection.in_transaction:
                 yield
@@ -144,7 +144,7 @@ class Database:
             other._connection.backup(self._connection)
 
     def move_to(self, path: Path) -> None:
-        """A temporary one becomes this file, whole or not at all."""
+        """Make a temporary database this file, whole or not at all."""
         draft = draft_of(path)
         with writing_to(path), self._using():
             for leftover in (draft, path.with_name(f"{path.name}-journal")):

@@ -15,7 +15,7 @@ NEW_SECONDS = 60  # for which a folder without its lock may be one that is just 
 
 @contextmanager
 def draft_folder(parent: Path | None = None) -> Iterator[Path]:
-    """An empty folder under `parent`, or else under the system's temporary folder."""
+    """Yield an empty folder under `parent`, or else under the system's temporary folder."""
     home = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
     try:
         with FileLock(home / LOCK, thread_local=False):

@@ -34,7 +34,7 @@ def read_exported(store: Database, ids: Sequence[str]) -> dict[str, Exported]:
 
 
 def ids_by_name(store: Database) -> dict[str, list[str]]:
-    """A row's first cell is its file's name."""
+    """Return the exported rows' ids by their files' names."""
     found: dict[str, list[str]] = defaultdict(list)
     for name, exported in store.query("SELECT json_extract(cells, '$[0]'), id FROM exports ORDER BY number"):
         found[name].append(exported)
@@ -54,7 +54,7 @@ def edited_ids(store: Database) -> set[str]:
 
 
 def forget_edits(store: Database, ids: Iterable[str]) -> None:
-    """Once these rows are in the table afresh, the same edit would be a new one."""
+    """Forget these rows' edits. Once these rows are in the table afresh, the same edit would be a new one."""
     store.query(f"UPDATE exports SET edits = NULL WHERE id {AMONG}", json.dumps([*ids]))
 
 

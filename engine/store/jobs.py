@@ -59,7 +59,7 @@ def job_ids(store: Database, used_before: float = 1e18) -> list[str]:
 
 
 def note_use(store: Database, job: str, when: float) -> None:
-    """Not more often than every minute, since each write waits for the disk."""
+    """Record that a job was used, at most once a minute, since each write waits for the disk."""
     if abs((store.value("SELECT used FROM jobs WHERE id = ?", job) or when) - when) > 60:
         store.query("UPDATE jobs SET used = ? WHERE id = ?", when, job)
 
@@ -104,7 +104,7 @@ def rows_in_order(store: Database, job: str, unlisted_too: bool = False) -> Iter
 
 
 def read_rows(store: Database, job: str, ids: Sequence[int]) -> list[Row]:
-    """In the order of `ids`, without those that this job lacks."""
+    """Return the rows in the order of `ids`, without those that this job lacks."""
     found = store.query(f"{ROWS} WHERE rows.id {AMONG} AND +job = ?", json.dumps(ids), job)
     by_id = {values[-1]: _row(*values) for values in found}
     return [by_id[row] for row in ids if row in by_id]
@@ -115,7 +115,7 @@ def rows_of_pictures(store: Database, job: str, pictures: Sequence[int]) -> list
 
 
 def keep_rows(store: Database, job: str, rows: Iterable[Row]) -> None:
-    """A new one gets its id."""
+    """Store rows. A new one gets its id."""
     with store.transaction():
         for row in rows:
             path = os.fsencode(row.path)
@@ -132,11 +132,11 @@ def _row(kind: Any, name: str, path: bytes, picture: int, digest: str, page: int
 
 
 def keep_outcome(store: Database, job: str, number: int, outcome: Any) -> None:
-    """Of a timeline's frame or an evaluation's case. A later one for the same number replaces it."""
+    """Store the outcome of a timeline's frame or an evaluation's case. A later one for the same number replaces it."""
     store.query("INSERT INTO outcomes (job, number, outcome) VALUES (?, ?, ?)", job, number, json.dumps(outcome))
 
 
 def outcomes_after(store: Database, job: str, last: int) -> list[tuple[int, int, Any]]:
-    """Each with its id and its number."""
+    """Return the outcomes after the id `last`, each with its id and its number."""
     found = store.query("SELECT id, number, outcome FROM outcomes WHERE id > ? AND job = ? ORDER BY id", last, job)
     return [(outcome_id, number, json.loads(outcome)) for outcome_id, number, outcome in found]

@@ -18,7 +18,7 @@ class Label(NamedTuple):
 
 
 def read_labels(store: Database, pictures: Sequence[int]) -> dict[int, dict[int, Label]]:
-    """By picture, and then by question."""
+    """Return the labels by picture, and then by question."""
     found: dict[int, dict[int, Label]] = defaultdict(dict)
     sql = f"""SELECT picture, question, option, text, mark FROM labels
         WHERE picture {AMONG} AND NOT is_undone ORDER BY id"""
@@ -30,7 +30,10 @@ def read_labels(store: Database, pictures: Sequence[int]) -> dict[int, dict[int,
 
 
 def give_labels(store: Database, picture: int, labels: Mapping[int, Label | None]) -> None:
-    """By question, as one step for undo. None takes a label back. Giving the same again changes nothing."""
+    """Store labels by question, as one step for undo.
+
+    None takes a label back. Giving the same again changes nothing.
+    """
     with store.transaction():
         before = read_labels(store, [picture])[picture]
         new = {question: label for question, label in labels.items() if label != before.get(question)}
@@ -48,7 +51,7 @@ def has_history(store: Database, picture: int, question: int) -> bool:
 
 
 def last_action(store: Database, job: str, questions: Collection[int]) -> tuple[int, int] | None:
-    """The newest that is not undone, among a job's pictures and questions, and a row that has its picture."""
+    """Return the newest mark that is not undone, among a job's pictures and questions, and a row with its picture."""
     sql = f"""SELECT action, rows.id FROM labels CROSS JOIN rows INDEXED BY rows_by_picture USING (picture)
         WHERE NOT is_undone AND question {AMONG} AND job = ? AND is_listed ORDER BY labels.id DESC LIMIT 1"""
     return next(iter(store.query(sql, json.dumps([*questions]), job)), None)
@@ -77,7 +80,7 @@ def labelled_questions(store: Database) -> list[Any]:
 
 
 def read_lesson(store: Database, subject: int) -> tuple[Any, str | None]:
-    """Its JSON and the verdict of the last teaching. Either may be None."""
+    """Return a lesson's JSON and the verdict of the last teaching. Either may be None."""
     found = store.query("SELECT lesson, verdict FROM lessons WHERE subject = ?", subject)
     lesson, verdict = map(json.loads, found[0]) if found else (None, None)
     return lesson, unpack_message(verdict)
@@ -91,7 +94,7 @@ def keep_lesson(store: Database, subject: int, lesson: Any, verdict: str | None)
 
 
 def count_work(store: Database) -> tuple[int, int]:
-    """How many labels count now, and how many lessons there are."""
+    """Return how many labels count now, and how many lessons there are."""
     newest = "SELECT max(id) FROM labels WHERE NOT is_undone GROUP BY picture, question"
     labels = store.value(f"SELECT count(option) FROM labels WHERE id IN ({newest})")
     return labels, store.value("SELECT count(*) FROM lessons WHERE lesson != 'null'")

@@ -31,7 +31,7 @@ class Plain(Protocol):
 
 
 def head_inputs(features: PictureFeatures, answer: Plain) -> np.ndarray:
-    """The features, and then the answer's logits as they were before any calibration."""
+    """Return the features, and then the answer's logits as they were before any calibration."""
     logits = np.log(np.maximum(answer.distribution, SMALLEST)) * answer.temperature
     return np.concatenate([features.mean, logits - logits.mean()])
 
@@ -142,14 +142,17 @@ class Lessons(BaseModel, frozen=True):
         self.check_model(identity["model"], identity["checkpoint"])
 
     def digests(self) -> dict[str, str]:
-        """By question."""
+        """Return each lesson's digest by its question."""
         return {as_heading(one.question): one.digest for one in self.lessons}
 
     def lesson_for(self, question: Question) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.question == question), None)
 
     def doubts_about(self, questions: Iterable[Question]) -> list[Message]:
-        """A lesson is for its question word for word, so a slip in that would go unnoticed."""
+        """Return a warning if no lesson is for these questions.
+
+        A lesson is for its question word for word, so a slip in that would go unnoticed.
+        """
         if any(map(self.lesson_for, questions)):
             return []
         return [
@@ -157,7 +160,10 @@ class Lessons(BaseModel, frozen=True):
         ]
 
     def applied(self, result: Result, features_of: Mapping[str, PictureFeatures]) -> Result:
-        """`features_of` has the picture that each answer is about, by name."""
+        """Return the result with the lessons applied.
+
+        `features_of` has the picture that each answer is about, by name.
+        """
         answers, taught = dict(result.answers), {}
         for name, features in features_of.items():
             plain, lesson = answers[name], self.lesson_for(answers[name].question)

@@ -19,7 +19,7 @@ LOCK_SECONDS = 5
 
 
 def cache_folder() -> Path:
-    """Nothing in it is a person's work: all of it can be worked out again."""
+    """Return the user's cache folder. Nothing in it is a person's work: all of it can be worked out again."""
     given = os.environ.get("JEVLENS_CACHE_DIR")
     return Path(given).expanduser() if given else platformdirs.user_cache_path("jevlens", appauthor=False)
 

@@ -50,7 +50,10 @@ def add_to_sample(store: Database, pictures: Iterable[int]) -> None:
 
 
 def forget_unused(store: Database) -> None:
-    """Those that no job has, with their answers. One with a label stays, since teaching needs its features."""
+    """Delete the pictures that no job has, with their answers.
+
+    One with a label stays, since teaching needs its features.
+    """
     store.query("DELETE FROM pictures WHERE id NOT IN (SELECT picture FROM rows UNION SELECT picture FROM labels)")
     store.query("DELETE FROM files WHERE digest NOT IN (SELECT digest FROM pictures)")
 

@@ -55,7 +55,7 @@ def _checked_store(path: Path) -> Database:
 
 
 def keep_vectors(store: Database, encoder: int, found: Mapping[Content, np.ndarray | str]) -> None:
-    """Each is a vector, or why that content cannot be decoded."""
+    """Store each content's vector, or why it cannot be decoded."""
     rows = [
         (encoder, *content, None, json.dumps(pack_message(one)))
         if isinstance(one, str)
@@ -66,7 +66,7 @@ def keep_vectors(store: Database, encoder: int, found: Mapping[Content, np.ndarr
 
 
 def read_vectors(store: Database, encoder: int, contents: Sequence[Content]) -> Iterator[tuple[Content, Any]]:
-    """Those that are stored, as `keep_vectors` takes them. Other pages of the same files may come too."""
+    """Yield the stored vectors, as `keep_vectors` takes them. Other pages of the same files may come too."""
     digests = sorted({digest for digest, _ in contents})
     for start in range(0, len(digests), AT_ONCE):
         sql = f"SELECT digest, page, vector, error FROM vectors WHERE encoder = ? AND digest {AMONG}"

@@ -104,7 +104,7 @@ def _rows(table: StoredTable, spec: Mapping[str, Any]) -> list[Row]:
 
 
 def _steps(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A retry's line has the number of its first. The last line may have been cut short."""
+    """Yield a job's journal. A retry's line has the number of its first. The last line may have been cut short."""
     with suppress(FileNotFoundError), (folder / "steps.jsonl").open("rb") as file:
         for count, line in enumerate(line for line in file if line.endswith(b"\n")):
             step = json.loads(line)

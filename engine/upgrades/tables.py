@@ -105,7 +105,7 @@ class ReleasedTable:
         return spec.with_model(model).changed(own_questions={title: parse_heading(title) for title in headed})
 
     def take_rows(self, table: StoredTable, sheet: SavedCells, as_json: bool) -> Iterator[dict[str, Any]]:
-        """Stores each row as the model wrote it, and gives the sheet's rows with ids, so that their edits come in."""
+        """Store each row as the model wrote it, and yield the sheet's rows with ids, so that their edits come in."""
         journal = {line["file"].strip(): line for line in self._lines()}
         files, known = FileIndex(table.store, table.base), dict[str, FileFacts]()
         for position, cells in enumerate(sheet.rows):
@@ -183,7 +183,10 @@ class ReleasedTable:
         return found, kept, [warning for warning in warnings if warning != TAUGHT]
 
     def _export(self, table: StoredTable, line: dict[str, Any], cells: dict[str, str]) -> str:
-        """Where the sheet still shows an earlier cell of the model's, that is what it was exported with."""
+        """Record a row's export, and return its id.
+
+        Where the sheet still shows an earlier cell of the model's, that is what it was exported with.
+        """
         row, written = line["row"], {"file": ""} | line["cells"] | {"file": cells["file"]}
         earlier, confidences = line.get("earlier", {}), [title for title in cells if title.endswith(CONFIDENCE)]
         is_stale = any(_is_same(cells[title], earlier.get(title)) for title in confidences)
@@ -195,7 +198,7 @@ class ReleasedTable:
 
 
 def _set_earlier_labels_apart(table: StoredTable, line: dict[str, Any], cells: dict[str, str]) -> None:
-    """Those of a file that was replaced since. Its digest was not kept, so they go into the row's note."""
+    """Put the labels of a file that was replaced into its row's note, since its digest was not kept."""
     if WAS_REPLACED not in cells.get("warnings", "") or is_marked(cells.get(CHECKED, "")):
         return
     written, row = line["cells"], line["row"]
@@ -209,7 +212,7 @@ def _set_earlier_labels_apart(table: StoredTable, line: dict[str, Any], cells: d
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:
-    """As the journal has a row of JSON."""
+    """Return a row of JSON as the journal has it."""
     return row | {f"answers/{name}": answer for name, answer in row.get("answers", {}).items()}
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...media.decoded import Media
 from ...prompt.plan import Branch
-from ...prompt.tokens import Encoder
+from ...prompt.tokens import TextEncoder
 from ...protocol import InputError, Message
 from ..base import NO_MAPS, Attended, Scores
 from ..grid_sizer import GridSizer
@@ -61,7 +61,7 @@ class LlamaBackend:
     is_remote = True
 
     def __init__(self, client: Client, processor: Any, image_tokens: int) -> None:
-        self._client, self._encoder = client, Encoder(processor.tokenizer)
+        self._client, self._encoder = client, TextEncoder(processor.tokenizer)
         self.sizer: Any = GridSizer(processor, image_tokens)
         start, end = re.escape(processor.vision_start_token), re.escape(processor.vision_end_token)
         image, video = re.escape(processor.image_token), re.escape(processor.video_token)

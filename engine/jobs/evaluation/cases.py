@@ -13,7 +13,7 @@ from ...protocol import WHOLE, InputError, Message, Question, Request, View, joi
 from ...protocol.compose import compose
 from ...protocol.files import JSON_LINES
 from ...protocol.request import with_view
-from ...sheets.labels import Subject, labels_of_file, labels_of_table
+from ...sheets.labels import LabelledPicture, labels_of_file, labels_of_table
 from ...sheets.rows import StoredTable
 from ...sheets.sheet import Sheet
 from .case import Case
@@ -69,7 +69,7 @@ def _from_spreadsheet(
     return LabelSet(list(cases.values()), found.warnings, found.is_unmarked_batch, sheet.table if sheet else None)
 
 
-def _request(subject: Subject, targets: Sequence[Target], locate: Callable[[str, str | None], Path]) -> Request:
+def _request(subject: LabelledPicture, targets: Sequence[Target], locate: Callable[[str, str | None], Path]) -> Request:
     item = media_item(locate(subject.file, subject.digest), view=View.of(subject.region))
     return compose([item], subject.task, {str(i): target.question for i, target in enumerate(targets)})
 

@@ -129,7 +129,7 @@ class Order:
 
 @lru_cache(1024)
 def _chance_of_lead(one: HitRate, other: HitRate) -> float:
-    """Fisher's exact test: that `one` has this many of all the matches or more, if the two match equally often."""
+    """Return the chance that `one` leads by this much if the two match equally often, by Fisher's exact test."""
     from scipy.stats import fisher_exact  # here, since it is slow to import and a short search never needs it
 
     table = [[tally.matched, tally.asked - tally.matched] for tally in (one, other)]

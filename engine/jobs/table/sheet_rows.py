@@ -52,7 +52,10 @@ class SheetRows(StoredRows):
             )  # which refuses too many columns
 
     def read(self, model: Model) -> Iterator[Progress]:
-        """The model is loaded only if it may be another than the table's, or if something is left to ask."""
+        """Adopt the spec, follow the files and export.
+
+        The model is loaded only if it may be another than the table's, or if something is left to ask.
+        """
         sheet, spec = self._sheet, self._spec
         if not sheet.is_new:
             model.prefer_dtype(sheet.table.first_dtype)

@@ -17,7 +17,10 @@ class FreezeDetector:
         self._lively_looks, self._stands = 0, False
 
     def is_frozen(self, cells: np.ndarray, second: float, is_quiet: bool) -> bool:
-        """`is_quiet` says that the change detector sees nothing happen."""
+        """Whether the picture has stood still for too long.
+
+        `is_quiet` says that the change detector sees nothing happen.
+        """
         before, self._last = self._last, cells
         if before.shape == cells.shape:
             difference = cells - before

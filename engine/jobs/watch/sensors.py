@@ -72,12 +72,12 @@ class Sensor:
         return True
 
     def lose(self) -> bool:
-        """The view is lost. Returns whether that is news."""
+        """Note that the view is lost, and return whether that is news."""
         is_news = not self._is_lost
         self._before_loss = self._before_loss if self.option is None else self.option
         self.option, self._leading, self._is_lost = None, None, True
         return is_news
 
     def probability(self, answer: Answer) -> float:
-        """Of yes for a statement, and otherwise of the present option."""
+        """Return the probability of yes for a statement, and otherwise of the present option."""
         return answer.distribution[0 if self.is_statement else self.option or 0]

@@ -35,7 +35,7 @@ def create_page_api(service: Service, opened: Opened | None = None) -> FastAPI:
 
 
 def take_up_stored_work(app: FastAPI) -> None:
-    """Once the server has its port."""
+    """Take up the work that an earlier run of the server stored. Call it once the server has its port."""
 
     def sweep_now_and_then() -> None:
         while not app.state.service.stopping.wait(SWEEP_SECONDS):

@@ -85,7 +85,7 @@ def starting_state(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
 
 
 def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[str, Any]:
-    """The page compares `form` with its fields, to know whether these answers are current."""
+    """Return a result for the page, which compares its `form` with the fields to know whether it is current."""
     pictures, as_json = browser.look_up(saved.form.pictures), saved.result.to_dict()
     can_map = browser.service.model.abilities.maps
     doubts = doubts_in(saved.form.questions)
@@ -125,7 +125,7 @@ def _key_of(browser: Browser, form: Form) -> str:
 
 
 def _kept(browser: Browser, form: Form, result: Result) -> dict[str, Any]:
-    """Answers that cannot be stored are still shown."""
+    """Store a result and return it for the page. Answers that cannot be stored are still shown."""
     saved = SavedResult(form, result, browser.model())
     try:
         return shown(browser, browser.keep(saved), saved)

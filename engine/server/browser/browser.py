@@ -38,11 +38,14 @@ class Browser:
         return render(macro, self.language, *arguments)
 
     def model(self) -> str:
-        """Differs when the same inputs would get other answers."""
+        """Return a key that differs when the same inputs would get other answers."""
         return id_of(self.service.model.identity(), self.service.options.debias)
 
     def look_up(self, files: Sequence[UploadRef]) -> list[Upload | Gone]:
-        """A file may be there twice, for two of its regions or pages, and then keeps its name."""
+        """Return each file's upload, or that it is gone.
+
+        A file may be there twice, for two of its regions or pages, and then keeps its name.
+        """
         found = {file.id: self._look_up(file) for file in files}
         there = [one for one in found.values() if isinstance(one, Upload)]
         names = names_apart([one.name for one in there])
@@ -50,7 +53,7 @@ class Browser:
         return [replace(named[file.id], view=file.view) if file.id in named else found[file.id] for file in files]
 
     def uploads(self, files: Sequence[UploadRef]) -> list[Upload]:
-        """All of them, or an error for the first that is gone."""
+        """Return the uploads, or raise an error for the first that is gone."""
         found: list[Any] = self.look_up(files)
         for one in found:
             if isinstance(one, Gone):

@@ -20,12 +20,12 @@ KEY = "jevlens-browser"  # a header, or for a plain link a cookie
 
 
 def language_of(call: Request) -> str:
-    """By the browser's first choice, as Gradio's own words go."""
+    """Return the language that the browser prefers, which Gradio's own words follow too."""
     return CHINESE if call.headers.get("accept-language", "").strip().lower().startswith("zh") else ENGLISH
 
 
 def host_of(call: Request) -> str:
-    """As near to what the visitor typed as a proxy lets on."""
+    """Return the host, as near to what the visitor typed as a proxy lets on."""
     return (call.headers.get("x-forwarded-host") or call.headers.get("host", "")).partition(",")[0].strip().lower()
 
 
@@ -46,7 +46,7 @@ def not_stored(error: OSError) -> Message:
 
 
 def failure(call: Request, error: Exception) -> Response:
-    """The page sends a call again if the reply has Retry-After."""
+    """Return the reply for an error. The page sends a call again if the reply has Retry-After."""
     sentence, status = message_of(error), status_of(error)
     if isinstance(error, OSError):
         sentence, status = not_stored(error), 507

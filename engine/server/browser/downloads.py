@@ -58,7 +58,7 @@ def as_json(browser: Browser, saved: SavedResult) -> Download:
 
 
 def _json_parts(shared: Shared) -> Iterator[bytes]:
-    """The JSON in pieces, so that a long video's base64 is never in memory whole."""
+    """Yield the JSON in pieces, so that a long video's base64 is never in memory whole."""
     gap = secrets.token_hex(16)
     first, *others = shared.saved.to_json([file.model_copy(update={"data": gap}) for file in shared.files]).split(gap)
     yield first.encode()
@@ -70,7 +70,7 @@ def _json_parts(shared: Shared) -> Iterator[bytes]:
 
 @copies
 def open_json(browser: Browser, upload: Upload) -> SavedResult:
-    """Its pictures become uploads."""
+    """Read a result's JSON file. Its pictures become uploads."""
     saved, files = read_saved(read_text(upload.path, limits.UPLOAD_BYTES), quote(upload.name))
     for file in files:
         with incoming(browser.storage, browser.own, file_name(file.name)) as arriving:
@@ -82,7 +82,7 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
 
 
 def _readable(upload: Upload) -> str:
-    """A data URI in which a screenshot's text can be read."""
+    """Return a data URI in which a screenshot's text can be read."""
     if upload.item.kind == "video":
         return data_uri(preview(upload.item, PREVIEW_SIDE).picture, PREVIEW_SIDE)
     picture = read_picture(upload.item, pixels_to_keep(upload.item)).frames[0]

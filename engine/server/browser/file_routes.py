@@ -19,7 +19,10 @@ router = APIRouter(route_class=PageRoute)
 
 @router.get("/room")
 def room(browser: CurrentBrowser, nbytes: int) -> dict[str, Any]:
-    """A browser hears an upload's refusal only once it has sent it all, so it asks first."""
+    """Check that an upload will fit.
+
+    A browser hears an upload's refusal only once it has sent it all, so it asks first.
+    """
     browser.storage.check_room(browser.own, nbytes)
     return {}
 
@@ -63,7 +66,7 @@ def copy_to_play(browser: CurrentBrowser, upload_id: str) -> Response:
 
 @router.post("/forget")
 def forget(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
-    """Uploads and results."""
+    """Delete these uploads and results."""
     folders = [browser.own.folder(kind, entry) for kind in ("uploads", "results") for entry in ids]
     browser.storage.remove(browser.own, folders)
     return {}
@@ -71,6 +74,6 @@ def forget(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[s
 
 @router.post("/release")
 def release(browser: CurrentBrowser, ids: Annotated[list[str], Body()]) -> dict[str, Any]:
-    """Uploads that would be forgotten, had another tab not held them when it was last heard of."""
+    """Release uploads that would be forgotten, had another tab not held them when it was last heard of."""
     browser.storage.release(browser.own, ids)
     return {}

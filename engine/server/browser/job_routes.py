@@ -97,7 +97,7 @@ def cancel(browser: CurrentBrowser, runner: Running, job_id: str) -> dict[str, A
 def delete(
     browser: CurrentBrowser, runner: Running, job_id: str, in_use: Annotated[list[str], Body()]
 ) -> dict[str, Any]:
-    """Its uploads go too, but for those that the page still shows."""
+    """Delete a job and its uploads, except those that the page still shows."""
     runner.delete(browser.own, job_id, in_use)
     return {}
 

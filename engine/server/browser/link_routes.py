@@ -34,7 +34,10 @@ def share(
     address: Annotated[str, Body(max_length=2000)],
     looking: Annotated[str | None, Body()] = None,
 ) -> dict[str, Any]:
-    """The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link."""
+    """Make a link to a result.
+
+    The browser makes the key, and the key names the link. So a second press, or a retry, gives the same link.
+    """
     saved, opened = browser.result(result), OF_A_LINK.fullmatch(result)
     if looking in (saved.result.jevlens.looked or {}):
         saved = saved._replace(looking=looking)

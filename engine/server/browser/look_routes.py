@@ -22,7 +22,7 @@ router = APIRouter(route_class=PageRoute)
 
 @router.post("/seen")
 def seen(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
-    """It only plans, so it never waits for the model."""
+    """Return the pictures as the model would get them. It only plans, so it never waits for the model."""
     request = request_of(browser, Form(pictures=form.pictures, tiles=form.tiles, budget=form.budget), None)
     return {"html": _as_seen(browser, form, request)}
 

@@ -43,7 +43,10 @@ def _card(link: Shared) -> bytes:
 
 
 def tags(call: Request, links: Links, root: str, host_names: Collection[str]) -> str:
-    """For the page's head. `root` is the path that a proxy serves us under, if that was given."""
+    """Return a link's preview tags for the page's head.
+
+    `root` is the path that a proxy serves us under, if that was given.
+    """
     link_id = call.query_params.get("link", "")
     try:
         saved, _ = read_saved(links.get(link_id)[0], Message("The link"))
@@ -56,7 +59,10 @@ def tags(call: Request, links: Links, root: str, host_names: Collection[str]) ->
 
 
 def _address(call: Request, shared_from: SharedFrom | None, root: str, host_names: Collection[str]) -> str:
-    """Behind a proxy only a browser knows the page's address, so the maker's counts for whoever comes the same way."""
+    """Return the page's address.
+
+    Behind a proxy only a browser knows the page's address, so the maker's counts for whoever comes the same way.
+    """
     host = host_of(call)
     if shared_from and shared_from.host == host:
         made = urlsplit(shared_from.address)

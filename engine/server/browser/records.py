@@ -12,7 +12,7 @@ RECORD = "record.json"
 
 
 def write_record(folder: Path, **content: Any) -> None:
-    """Whole or not at all."""
+    """Write a folder's record, whole or not at all."""
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f".{secrets.token_hex(8)}"
     try:

@@ -34,7 +34,10 @@ class SavedNote(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> "SavedNote":
-        """The file may be a stranger's, and a template's fields can otherwise reach attributes or fill the memory."""
+        """Refuse an unsafe template.
+
+        The file may be a stranger's, and a template's fields can otherwise reach attributes or fill the memory.
+        """
         words, fields = PLAIN_FIELD.subn("", self.template)
         if "{" in words or "}" in words or fields != len(self.values):
             raise ValueError("its template does not fit its values")

@@ -14,7 +14,7 @@ PYTHON = Path(__file__).with_name("snippet.txt").read_text(encoding="utf-8")
 
 
 def as_curl(request: Request, names: Mapping[Any, str], origin: str, locked: bool) -> str:
-    """`names` has each file's name, by its path."""
+    """Return the request as a curl command. `names` has each file's name, by its path."""
     files: list[str] = []
 
     def entry(item: MediaItem) -> dict[str, str]:

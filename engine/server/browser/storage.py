@@ -31,7 +31,7 @@ OPEN_STORES = 64
 
 
 def id_of(*content: Any) -> str:
-    """The same content has the same id, so a call that is sent twice stores nothing twice."""
+    """Return an id for this content, so that a call that is sent twice stores nothing twice."""
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
 
 
@@ -41,7 +41,10 @@ class BrowserFolder:
     visitor: str = ""  # who is using it
 
     def folder(self, kind: str, entry: str) -> Path:
-        """Any other id than one of ours, such as that of a link's picture, is hashed into one."""
+        """Return an entry's folder.
+
+        Any other id than one of ours, such as that of a link's picture, is hashed into one.
+        """
         return self.root / kind / (entry if ID.fullmatch(entry) else id_of(entry))
 
     @property
@@ -50,7 +53,7 @@ class BrowserFolder:
         return self.root / "drafts"
 
     def use(self, kind: str, entry: str) -> dict[str, Any] | None:
-        """The entry's record. Its time starts again."""
+        """Return the entry's record, and restart the time for which it is kept."""
         with suppress(OSError):
             os.utime(self.folder(kind, entry))
         return read_record(self.folder(kind, entry))
@@ -75,7 +78,7 @@ class Storage:
         return (own.root / STORE).exists() or (own.root / "jobs").is_dir()
 
     def store(self, own: BrowserFolder) -> Store:
-        """Of its jobs, answers, labels and lessons."""
+        """Return the store of a browser's jobs, answers, labels and lessons."""
         with self._lock:
             if own.root not in self._stores or not (own.root / STORE).exists():
                 own.root.mkdir(parents=True, exist_ok=True)
@@ -85,7 +88,7 @@ class Storage:
             return self._stores[own.root]
 
     def remove(self, own: BrowserFolder, folders: Iterable[Path]) -> None:
-        """All but the uploads that a job has."""
+        """Delete these folders, except the uploads that a job has."""
         unwanted = set(folders)
         for job in jobs.job_ids(self.store(own).work) if unwanted and self.has_store(own) else ():
             spec = jobs.read_job(self.store(own).work, job, "spec") or {}
@@ -101,7 +104,10 @@ class Storage:
                 (own.folder("uploads", upload) / RELEASED).touch()
 
     def check_room(self, own: BrowserFolder, nbytes: int) -> None:
-        """What was removed meanwhile is counted only when a limit seems reached."""
+        """Raise an InputError if the bytes do not fit.
+
+        What was removed meanwhile is counted only when a limit seems reached.
+        """
         with self._lock:
             self._browsers[own.visitor].add(own.root)
             if self._refusal(own, nbytes):
@@ -141,7 +147,7 @@ class Storage:
             self._count()
 
     def count_labels(self, own: BrowserFolder) -> tuple[int, int]:
-        """How many labels and how many lessons the browser has."""
+        """Return how many labels and how many lessons the browser has."""
         return labels.count_work(self.store(own).work) if self.has_store(own) else (0, 0)
 
     def delete_job(self, own: BrowserFolder, job: str) -> None:
@@ -152,7 +158,10 @@ class Storage:
         (own.root / "locks" / job).unlink(missing_ok=True)
 
     def _refusal(self, own: BrowserFolder, nbytes: int) -> InputError | None:
-        """Anyone can make more browsers' keys, so an address has a share too."""
+        """Return the error for a limit that the bytes would pass.
+
+        Anyone can make more browsers' keys, so an address has a share too.
+        """
         most, browsers = self._options.max_work_mb, self._browsers[own.visitor]
         if sum(self._bytes.values()) + nbytes > most * 2**20:
             return InputError(

@@ -63,11 +63,11 @@ class Upload:
         return Message("{name}, region {region}", self.title, str(self.region)) if self.region else self.title
 
     def preview(self, side: int = PREVIEW_SIDE) -> Preview:
-        """Of the whole picture or page, whatever its region."""
+        """Return a preview of the whole picture or page, whatever its region."""
         return _kept_preview(replace(self, id="", view=View(page=self.view.page)), side)
 
     def thumbnail(self) -> str | None:
-        """A data URI of its region."""
+        """Return a data URI of its region."""
         with suppress(InputError):
             if self.view.region:
                 return _kept_preview(replace(self, id=""), THUMBNAIL_SIDE).uri
@@ -150,6 +150,6 @@ def incoming(storage: Storage, own: BrowserFolder, name: str) -> Iterator[Incomi
 
 
 def file_name(name: str) -> str:
-    """The end of a stranger's name for a file, as any disk can hold it."""
+    """Return the end of a stranger's name for a file, as any disk can hold it."""
     short = PurePosixPath(name).name.encode(errors="replace")[-200:].decode(errors="ignore")
     return re.sub(r'[\x00-\x1f<>:"\\|?*]', "_", short).strip(". ") or "file"

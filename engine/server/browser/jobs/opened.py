@@ -248,7 +248,7 @@ class OpenedSheet(Opened):
         return None
 
     def _trust_rows_by_content(self) -> None:
-        """For a table that came without its store, let the page read each file that has the digest in its row's id."""
+        """Let the page read each file that has the digest in its row's id, for a table that came without its store."""
         for row in self.view.table.rows():
             if row.kind == "file" and read_facts(self._files.on_disk(row.path)).digest == row.digest:
                 self._files.facts(row.path)

@@ -8,7 +8,7 @@ from .frames import import_pandas
 from .progress import warn_of
 
 
-class Spans:
+class VideoAnswers:
     """The answers about a video over time."""
 
     def __init__(self, found: TimelineResult) -> None:
