@@ -11,14 +11,12 @@ from engine.runtime.startup import collect_less_often
 
 # `make test-fast` does not even import these. The longest are first, so that no worker is left with one at the end.
 SLOW_FILES = """
-    test_install test_zerogpu test_page test_llamacpp test_evaluation test_both_doors test_generic test_cluster
-    test_cameras test_search test_matches test_gathering test_sidecars
-    test_bench test_adapter test_gpu_path test_panel test_jobs test_batch test_load test_guards test_qwen_vl
-    test_download test_verify test_lasting test_belonging test_proxy test_access test_notebook test_serve test_looking
-    test_labelling test_mcp test_teaching test_libreoffice test_migration test_other_browsers
-    test_recordings test_views test_reported test_labels_by_picture test_following test_batch_command
-    test_timeline test_watch test_change test_decisions test_blocked test_dtypes test_crowd test_machines
-    test_regions_shared test_search_troubles test_mcp_replies test_copies
+    test_install test_zerogpu test_page test_llamacpp test_both_doors test_generic test_cluster test_cameras
+    test_gathering test_sidecars test_bench test_adapter test_gpu_path test_panel test_jobs test_load test_guards
+    test_qwen_vl test_download test_verify test_lasting test_belonging test_proxy test_access test_notebook test_serve
+    test_upstreams_server test_looking test_labelling test_mcp test_libreoffice test_other_browsers test_recordings
+    test_views test_reported test_labels_by_picture test_batch_command test_change test_decisions test_blocked
+    test_crowd test_machines test_regions_shared test_mcp_replies
 """.split()  # noqa: SIM905
 SLOW_FIXTURES = {"browser", "smolvlm_folder"}
 

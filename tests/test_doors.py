@@ -50,6 +50,10 @@ def search_on(page, statement):
     return page.rows()
 
 
+def row_in_gallery(page, name):
+    return re.search(rf'<br>{re.escape(name)}<button[^>]*data-row="(\d+)"', page.get("/jobs/search")["html"])[1]
+
+
 def asked_twice(model):
     return [pair for pair, count in Counter(model.asked).items() if count > 1]
 
@@ -71,14 +75,28 @@ def test_a_labelled_search_gives_the_same_matches_at_every_door_and_nothing_is_a
     assert jevlens("label", rejected, "-q", DOG, "--as", "no").code == 0
     Lens(judge).label(missed, DOG, True)
     search_on(page, DOG)
-    shown = page.get("/jobs/search")["html"]
-    row = re.search(rf'\b{re.escape(Path(on_the_page).name)}<.*?data-row="(\d+)"', shown, re.S)
-    page.mark(offer=page.get("/jobs/search/labelling", row=row[1]), q1=1)
+    page.mark(offer=page.get("/jobs/search/labelling", row=row_in_gallery(page, Path(on_the_page).name)), q1=1)
 
     found = {name: door() for name, door in doors.items()}
     assert set(found["Python"]) == dogs - {rejected, on_the_page} | {missed}
     assert found == dict.fromkeys(doors, found["Python"])
     assert asked_twice(judge) == []
+
+
+def test_the_page_shows_corrects_and_teaches_from_labels_on_pictures_that_the_model_never_saw(jevlens):
+    photos(*range(30))
+    lens = Lens(model := ByContent())
+    for number in range(24):
+        lens.label(f"in/{number}.png", RED, number % 2 == 0 or number == 1)
+    page = Page(data_folder(), "in", model)
+    search_on(page, RED)
+    assert (len(model.asked), page.text().count("your label")) == (6, 24)
+    offer = page.get("/jobs/search/labelling", row=row_in_gallery(page, "1.png"))
+    assert (offer["labels"], offer["html"].count("pickOption")) == ({"q1": 0}, 2)
+    page.mark(offer=offer, q1=1)
+    page.teach()
+    assert {match.file for match in lens.find("in", RED)} == {f"in/{number}.png" for number in range(0, 30, 2)}
+    assert (len(model.asked), asked_twice(model)) == (30, [])
 
 
 @pytest.mark.parametrize("order", permutations(["Python", "command", "page"]), ids="-".join)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from ..protocol import Answer, Message, Result, as_entry, joined, plural
+from ..protocol import Answer, Message, Question, Result, as_entry, joined, plural
 
 # By how much the likeliest option must lead the next.
 CLOSE_CALL, SURE = 0.2, 0.6
@@ -17,11 +17,19 @@ LONG_SECONDS = 180  # from which a time reads better as h:mm:ss
 
 
 def title(name: str, answer: Answer) -> str:
-    return as_entry(answer.question.instructions) or name
+    return title_of(name, answer.question)
+
+
+def title_of(name: str, question: Question) -> str:
+    return as_entry(question.instructions) or name
 
 
 def option_names(answer: Answer) -> list[str]:
-    question = answer.question
+    return options_of(answer.question)
+
+
+def options_of(question: Question) -> list[str]:
+    """Return the options as they are shown, which the page translates where they are our own words."""
     if question.type == "noul":
         return [Message("yes"), Message("no")]
     if question.type == "score":

@@ -90,9 +90,18 @@ class Known:
     def answers(self) -> dict[str, StoredAnswer]:
         return self.plain | self.taught
 
+    @property
+    def verdicts(self) -> dict[str, int]:
+        """The option of each question that has a label or else an answer."""
+        known: dict[str, StoredAnswer | Label] = {**self.answers, **self.labels}
+        return {column.name: known[column.name].option for column in self.columns if column.name in known}
+
+    def question(self, name: str) -> Question:
+        return next(column.question for column in self.columns if column.name == name)
+
     def answer(self, name: str) -> Answer | None:
         stored = self.taught.get(name) or self.plain.get(name)
-        return stored and stored.as_answer(next(column.question for column in self.columns if column.name == name))
+        return stored and stored.as_answer(self.question(name))
 
     def reading(self, column: Column) -> Reading | None:
         """Return the label, which counts as certain, or else the answer."""

@@ -131,6 +131,7 @@ def test_the_version_1_job_resumes_from_another_folder(tiny, tmp_path, monkeypat
     assert [row["file"] for row in rows_of(home / "out.csv")] == ["in/0.png", str(home / "in" / "1.png")]
 
 
+@pytest.mark.slow
 def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, tiny, here):
     names, chance, output = pictures(here / "in", 150), random.Random(0), here / "out.csv"
     output.touch()

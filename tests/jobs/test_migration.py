@@ -87,6 +87,7 @@ def test_a_table_of_record_2_keeps_its_answers_labels_lessons_and_columns(with_l
     assert (run([], model=model, task=TASK), labels_in(), rows_of("out.csv")) == ([], labels, after)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", ["batch-v1-labelled", "batch-v2-labelled"])
 @pytest.mark.parametrize(("kind", "step"), [("query", 37), ("file", 1)])
 def test_a_killed_migration_leaves_the_old_files_or_has_finished(sample, kind, step, monkeypatch):
@@ -157,6 +158,7 @@ def test_the_pages_work_1_keeps_its_jobs_labels_undo_and_lessons():
     assert (page.labels(), page.model.asked) == ({"00.png": {"q1": "yes", "q2": "a"}}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "step"), [("query", 97), ("file", 7)])
 def test_a_killed_migration_of_the_pages_work_leaves_the_old_files_or_has_finished(kind, step, monkeypatch):
     for count in itertools.count(1, step):

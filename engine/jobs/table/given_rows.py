@@ -113,15 +113,19 @@ class GivenRows(Rows):
         option = None if answer is None else chosen_option(answer, question)
         self.store.label(self.pictures[row], asked.task, self._base.region, question, option)
 
-    def teach(self, model: Model) -> dict[str, Teaching]:
-        """Fit a lesson for each question that has labels, and return the outcomes by the questions' names."""
-        if not model.abilities.features:
-            raise InputError(NO_FEATURES)
+    def ask_for_teaching(self, model: Model) -> None:
+        """Ask only for what the labelled rows lack for a lesson."""
         self._to_teach = True
         try:
             table(model, self).run()
         finally:
             self._to_teach = False
+
+    def teach(self, model: Model) -> dict[str, Teaching]:
+        """Fit a lesson for each question that has labels, and return the outcomes by the questions' names."""
+        if not model.abilities.features:
+            raise InputError(NO_FEATURES)
+        self.ask_for_teaching(model)
         examples = [one for column in self._columns for one in self._examples(column)]
         if not examples:
             raise InputError("There are no labels yet. Label some rows first.")

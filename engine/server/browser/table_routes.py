@@ -107,7 +107,7 @@ def _offer(
     except InputError as error:  # nothing is labelled unseen
         problem = message_of(error)
         view.pass_over(entry)
-    labels = entry and {name: entry.labels.get(name, answer).option for name, answer in entry.answers.items()}
+    labels = entry and entry.verdicts
     return {
         "row": entry and entry.row.id,
         "digest": entry and entry.row.digest,

@@ -7,12 +7,16 @@ from dataclasses import replace
 
 from ....jobs.conditions import Condition
 from ....jobs.findings import Findings
+from ....jobs.inputs import Inputs
 from ....jobs.job import ASKING, READING, Progress
 from ....jobs.search.find import Search, find
+from ....jobs.table.filling import Template
+from ....jobs.table.given_rows import GivenRows
 from ....model import Model
 from ....protocol import InputError, Question
 from ....protocol.compose import read_questions
 from ....protocol.questions import Doubt
+from ....protocol.views import with_page
 from ....render.html import render
 from ....render.words import one_of_each
 from ....sheets.rows import Entry, StoredTable
@@ -130,7 +134,10 @@ class SearchJob(TableJob):
         return render("search.labels", language, self.view.counts()["labelled"], self._verdicts().values())
 
     def _ask_for_teaching(self, model: Model) -> None:
-        """Do nothing, since a search keeps the features of all that it asks about."""
+        """Ask about the pictures that were labelled before the model had seen them."""
+        files = [with_page(row.path, row.page) for row in self._table().rows()]
+        rows = GivenRows(self.store, Inputs(self._files, files, one_each=True), Template(self._spec.asked))
+        rows.ask_for_teaching(model)
 
     def _read_table(self) -> StoredTable:
         return StoredTable(self.store, self._job, self._opened.view.table.base, self._spec, self._opened.given_lessons)

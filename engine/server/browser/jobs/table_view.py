@@ -233,7 +233,8 @@ class TableView:
             self._sureness[place] = min((answer.confidence for answer in answers.values()), default=np.nan)
             self._pictures[place], self._is_sampled[place] = row.picture, row.is_sampled
             self._chance[place] = (int(row.digest[-12:], 16) + (row.page or 0) * 0x9E3779B97F4B) % 16**12 / 16**12
-            self._is_shown[place], self._has_failed[place] = bool(answers or entry.error), bool(entry.error)
+            self._is_shown[place] = bool(answers or entry.error or not self._is_whole)  # a label alone can make a match
+            self._has_failed[place] = bool(entry.error)
             self._is_done[place] = self.table.missing(entry) is None or bool(entry.error)
             self._is_labelled[place], self._is_checked[place] = bool(entry.labels), entry.is_checked
             self._is_open[place] = bool(answers) and not entry.is_checked and not row.digest.startswith(NO_CONTENT)
