@@ -22,7 +22,7 @@ from tests.support.doors import Page
 from tests.support.places import ROOT
 from tests.support.searches import DOG, Judge, answered_by, library
 from tests.support.servers import until
-from tests.support.tables import ByContent, edit, photos
+from tests.support.tables import IDENTITY, ByContent, edit, photos
 
 RED, WHICH = "It is red", "Which? [a | b]"
 TYPE_TESTS = ("isinstance", "issubclass", "hasattr")
@@ -90,7 +90,7 @@ def test_the_page_shows_corrects_and_teaches_from_labels_on_pictures_that_the_mo
         lens.label(f"in/{number}.png", RED, number % 2 == 0 or number == 1)
     page = Page(data_folder(), "in", model)
     search_on(page, RED)
-    assert (len(model.asked), page.text().count("your label")) == (6, 24)
+    assert (len(model.asked), page.text().count("your label ")) == (6, 24)
     offer = page.get("/jobs/search/labelling", row=row_in_gallery(page, "1.png"))
     assert (offer["labels"], offer["html"].count("pickOption")) == ({"q1": 0}, 2)
     page.mark(offer=offer, q1=1)
@@ -229,3 +229,16 @@ def test_no_code_asks_what_kind_of_model_or_job_it_has():
         assert not words & kinds
         is_ours = path.parent.name != "backends"  # where a model is transformers'
         assert not (is_ours and test.func.id == "hasattr" and words & {"model", "_model", "job", "lens", "engine"})
+
+
+def test_two_pages_on_one_folder_each_show_their_own_model_and_search():
+    library(6, 2)
+    pages = [Page(data_folder(), "photos", model) for model in (Judge(), ByContent(IDENTITY | {"model": "other"}))]
+    first = search_on(pages[0], DOG)
+    search_on(pages[1], "Another statement")
+    assert pages[0].rows() == first
+    search_on(pages[1], DOG)
+    assert search_on(pages[0], DOG) == first != pages[1].rows()
+    for page in pages:
+        page.run([DOG])
+    assert [len(page.model.asked) for page in pages] == [6, 12] and pages[0].rows() != pages[1].rows()

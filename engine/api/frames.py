@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from ..protocol import InputError, quote
 from .pictures import as_sequence, is_missing
@@ -32,23 +31,16 @@ class Frame:
     def __len__(self) -> int:
         return len(self._given)
 
-    def pictures(self, column: str) -> Sequence[Any]:
-        """Return a column of pictures. Those of a dataset come as their files, which spares decoding them."""
-        feature = getattr(self._given, "features", {}).get(column) if hasattr(self._given, "cast_column") else None
-        if getattr(feature, "decode", False):
-            return self._given.cast_column(column, replace(cast(Any, feature), decode=False))[column]
-        return self._cells(column)
-
     def texts(self, column: str) -> list[str | None]:
         """Return a column's cells as text, with None for an empty one."""
-        return [None if is_missing(cell) else _as_text(cell) for cell in self._cells(column)]
+        return [None if is_missing(cell) else _as_text(cell) for cell in self.cells(column)]
 
     def to_pandas(self) -> Any:
         if isinstance(self._given, list):
             return import_pandas().DataFrame(self._given)
         return self._given.copy() if hasattr(self._given, "iloc") else self._given.to_pandas()
 
-    def _cells(self, column: str) -> Sequence[Any]:
+    def cells(self, column: str) -> Sequence[Any]:
         if not len(self):
             return []
         if column not in self.columns:

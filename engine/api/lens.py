@@ -69,15 +69,16 @@ class Lens:
             task, questions = "", task
         if isinstance(task, str) and task and questions == ():
             raise InputError('There is no question. Give them in a list, as in ask(picture, ["It is a cat"]).')
-        parsed = read_questions(questions)
+        parsed = read_questions(_with_lists(questions))
+        warnings: list[Message] = []
         if state is None:
             request = compose(Subject(media, region, tiles).items(), cast(str, task), parsed)
         elif media is not None or task:
             raise InputError("A state of your own holds the pictures and the task, so give neither beside it.")
         else:
-            content, assets = with_placeholders(state, View.of(region, tiles=tiles))
+            content, assets, warnings = with_placeholders(state, View.of(region, tiles=tiles))
             request = compose_with_assets(assets, content, parsed)
-        return self._model.decide(request.with_options(debias=debias, explain=explain))
+        return self._model.decide(request.with_options(debias=debias, explain=explain)).with_warnings(warnings)
 
     def check(
         self,
@@ -249,6 +250,11 @@ class Lens:
         from ..jobs.evaluation.run import evaluate
         from ..upgrades.labels import open_label_set
 
+        if not isinstance(labels, str | os.PathLike):
+            raise InputError(
+                'Give the labels as a file, such as a CSV with a column "file" and one for each question, not {found}.',
+                type(labels).__name__,
+            )
         root = None if media_root is None else Path(media_root)
         with open_label_set(Path(labels), root, _asked(task, questions, None)) as label_set:
             report = evaluate(self._model, label_set, target).run(shown).report
@@ -276,7 +282,7 @@ def _patience(timeout: Any, media: Any) -> float:
 
 
 def _asked(task: str, questions: Questions, region: Sequence[float] | None) -> Asked:
-    return Asked(_task_text(task), read_questions(questions), view=View.of(region))
+    return Asked(_task_text(task), read_questions(_with_lists(questions)), view=View.of(region))
 
 
 def _task_text(task: Any) -> str:
@@ -289,3 +295,12 @@ def _seconds(name: str, given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < math.inf:
         raise InputError("{name} is a number of seconds, not {found}.", name, quote(given))
     return float(given)
+
+
+def _with_lists(given: Any, depth: int = 3) -> Any:
+    """Return the questions with lists in place of numpy's and pandas's arrays, be those of questions or of options."""
+    if hasattr(given, "tolist"):
+        return given.tolist()
+    if depth and isinstance(given, dict):
+        return {name: _with_lists(one, depth - 1) for name, one in given.items()}
+    return [_with_lists(one, depth - 1) for one in given] if depth and isinstance(given, list) else given

@@ -20,7 +20,7 @@ from ..render.language import ENGLISH
 from ..render.words import one_of_each
 from ..upgrades.folders import open_user_store
 from .pictures import GivenPictures
-from .progress import shown, warn_of
+from .progress import saying_what_is_kept, shown, warn_of
 
 MATCHES_DRAWN = 48
 
@@ -63,7 +63,7 @@ class Matches:
 
     @cached_property
     def _found(self) -> Findings:
-        with closing(open_user_store(may_write=False)) as store:
+        with closing(open_user_store(may_write=False)) as store, saying_what_is_kept():
             found = find(self._model, store, self._pictures.inputs(store), self._conditions, **self._options).run(shown)
         said = self._model.warnings
         warn_of([*(one for one in found.warnings if one not in said), *one_of_each(found.failures), *found.doubts])

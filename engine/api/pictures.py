@@ -4,6 +4,7 @@ import io
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,12 @@ class GivenPictures:
     def __init__(self, given: Any, is_column: bool = False) -> None:
         """Each entry of a column is one row, even if it names a folder."""
         if hasattr(given, "columns") or hasattr(given, "column_names"):
-            raise InputError('Give the column that holds the pictures, or name it with image="COLUMN" for a table.')
+            raise InputError(
+                'Give the column that holds the pictures, as in rows["photo"]. '
+                'Only table takes whole rows, with image="COLUMN".'
+            )
+        if hasattr(getattr(given, "source", None), "cast_column"):
+            given = dataset_column(given.source, given.column_name)
         self._base = Path.cwd().resolve()
         self._is_one = _is_one(given)
         self._items: Sequence[Any] = [given] if self._is_one else as_sequence(given)
@@ -67,6 +73,13 @@ class GivenPictures:
         if is_missing(item):
             raise InputError("This row has no picture.")
         return item
+
+
+def dataset_column(dataset: Any, column: str) -> Sequence[Any]:
+    """Return a dataset's pictures as their files, which spares decoding them and tells which they are."""
+    feature = dataset.features[column]
+    is_decoded = getattr(feature, "decode", False)
+    return (dataset.cast_column(column, replace(feature, decode=False)) if is_decoded else dataset)[column]
 
 
 def as_sequence(given: Any) -> Sequence[Any]:

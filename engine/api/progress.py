@@ -4,10 +4,12 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from ..jobs.job import ASKING, Progress
+from ..protocol import ModelUnavailable
 
 QUIET_SECONDS = 0.3  # a stage that ends sooner shows no bar
 
@@ -69,3 +71,12 @@ def _new_bar(step: Progress) -> Any:
     return tqdm(
         desc=step.stage, initial=step.done, total=step.total, unit="", leave=step.stage == ASKING, smoothing=0.05
     )
+
+
+@contextmanager
+def saying_what_is_kept() -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, ModelUnavailable) as stop:
+        stop.add_note("The answers so far are kept. Call it again to go on.")
+        raise

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..media.browsers import BoxOnScreen, is_live
-from ..media.sources import media_item, media_items
-from ..protocol import MediaItem, Message, View, limits
+from ..media.sources import is_named_as_media, media_item, media_items
+from ..protocol import MediaItem, Message, View, limits, quote
 from ..protocol.states import new_placeholder
 
 GivenRegion = Sequence[float] | Mapping[str, float] | None
@@ -42,8 +43,9 @@ def listed(media: Any) -> list[Any]:
     return list(media) if isinstance(media, list | tuple) else [media]
 
 
-def with_placeholders(state: Any, view: View) -> tuple[Any, dict[str, MediaItem]]:
-    """Return the state with a placeholder for each picture in it, and those pictures. A string is always text."""
+def with_placeholders(state: Any, view: View) -> tuple[Any, dict[str, MediaItem], list[Message]]:
+    """Return the state with a placeholder for each picture in it, those pictures, and warnings. A string is text."""
+    warnings = []
     assets: dict[str, MediaItem] = {}
 
     def visit(value: Any, depth: int) -> Any:
@@ -53,6 +55,10 @@ def with_placeholders(state: Any, view: View) -> tuple[Any, dict[str, MediaItem]
             return {key: visit(child, depth + 1) for key, child in value.items()}
         if isinstance(value, list | tuple):
             return [visit(child, depth + 1) for child in value]
+        if isinstance(value, str) and is_named_as_media(Path(value)) and os.path.isfile(value):  # noqa: PTH113
+            warnings.append(
+                Message("{name} in the state is only text. To show the picture, give a Path.", quote(value))
+            )
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, Image.Image | np.ndarray | os.PathLike | bytes) or is_live(value):
@@ -62,4 +68,4 @@ def with_placeholders(state: Any, view: View) -> tuple[Any, dict[str, MediaItem]
             return placeholder
         return value
 
-    return visit(state, 0), assets
+    return visit(state, 0), assets, warnings

@@ -9,6 +9,7 @@ import typer
 
 from ..protocol import Asked, View
 from .options import RegionText, Task, gather_questions
+from .output import print_warnings
 from .patterns import expanded
 
 
@@ -32,6 +33,8 @@ def label(
     asked = Asked(task.strip(), gather_questions(question, None), view=View.of(region))
     with closing(open_user_store()) as store:
         inputs = Inputs.gather(FileIndex(store, Path.cwd().resolve()), expanded(files))
-        pictures = label(store, inputs, asked, answer.strip() or None)
+        count = label(store, inputs, asked, answer.strip() or None)
+    if not count:
+        print_warnings(["There was no such label. One counts only for exactly its wording, task and region."])
     done = "Pictures labelled" if answer.strip() else "Pictures whose label was taken back"
-    print(f"{done}: {len(pictures):,}. Your labels are kept in {store.work.path}", file=sys.stderr)
+    print(f"{done}: {count:,}. Your labels are kept in {store.work.path}", file=sys.stderr)

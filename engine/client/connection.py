@@ -109,10 +109,13 @@ class Connection:
                 watching.SILENCE_SECONDS,
             ) from None
         except (httpx.ConnectError, httpx.TimeoutException) as error:
+            cause = str(error).rpartition("] ")[2].lower().rstrip(".") or type(error).__name__
+            if self._is_behind_page or not self.is_jevlens:
+                raise ModelUnavailable("{server} does not answer ({cause}).", self.name, cause) from None
             raise ModelUnavailable(
                 "{server} does not answer ({cause}): start it with `jevlens serve`, or check the address.",
                 self.name,
-                str(error).rpartition("] ")[2].lower().rstrip(".") or type(error).__name__,
+                cause,
             ) from None
         except watching.UploadCut:
             if int(request.headers.get("content-length", 0)) > LARGE_BYTES and is_alive(CONNECT_SECONDS):

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from ..media.pictures import Picture
 from ..media.reading import check_readable
 from ..protocol import Asked, InputError, quote
+from ..protocol.files import JSON_LINES
 from ..protocol.options import chosen_option
 from ..store.store import Store
 from .inputs import Inputs
 
 
-def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> list[Picture]:
-    """Give every picture this answer to the one question, and return the pictures. None takes their labels back.
+def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> int:
+    """Give every picture this answer to the one question, or with None take its label back. Returns how many.
 
     If one of them cannot be read, none is labelled."""
     if len(asked.questions) != 1:
@@ -19,15 +20,18 @@ def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> list[Pi
     asked.check()
     (question,) = asked.questions.values()
     option = None if answer is None else chosen_option(answer, question)
+    for name in (*map(str, inputs.lists), *inputs.files):
+        if name.lower().endswith((".csv", *JSON_LINES)):
+            raise InputError("{name} is a table, which has labels of its own. Open it, or edit it.", quote(name, 200))
     inputs.check_has_pictures()
     pictures = inputs.read_all()
     _check_pages_are_named(inputs, pictures)
     for picture in pictures:
         check_readable(asked.about(picture.open()))
+    region = str(asked.view.region or "")
     with store.work.transaction():
-        for picture in pictures:
-            store.label(picture, asked.task, str(asked.view.region or ""), question, option)
-    return pictures
+        had_one = [store.label(picture, asked.task, region, question, option) for picture in pictures]
+    return sum(had_one) if option is None else len(pictures)
 
 
 def _check_pages_are_named(inputs: Inputs, pictures: Sequence[Picture]) -> None:

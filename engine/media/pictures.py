@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 from stat import S_ISREG
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ..protocol import InputError, MediaItem, View, quote
 from ..protocol.attachments import as_on_disk
@@ -39,11 +39,10 @@ class Picture(NamedTuple):
         picture = cls(name, in_memory=read)
         with suppress(InputError):  # opening it will say why
             item = picture.open()
-            is_encoded = isinstance(item.source, bytes)
-            digest = (
-                hashlib.sha256(cast(bytes, item.source)).digest() if is_encoded else read_picture(item, None).digest
-            )
-            return picture._replace(digest=digest.hex()[:32])
+            if isinstance(item.source, bytes):
+                return picture._replace(digest=hashlib.sha256(item.source).hexdigest()[:32])
+            pixels = read_picture(item, None).digest
+            return picture._replace(digest=_digest_of_its_file(item, pixels) or pixels.hex()[:32])
         return picture
 
     @property
@@ -151,3 +150,12 @@ def check_can_be_read(picture: Picture, name: str | None = None) -> None:
     item = picture.open(name=name)
     if picture.in_memory and item.kind == "image":
         read_picture(item, None)
+
+
+def _digest_of_its_file(item: MediaItem, pixels: bytes) -> str | None:
+    """Return the digest of the file that a PIL image was opened from, if it still has that file's pixels."""
+    path = os.fsdecode(getattr(item.source, "filename", ""))
+    with suppress(InputError):
+        if path and read_picture(media_item(Path(path)), None).digest == pixels:
+            return read_facts(path).digest
+    return None

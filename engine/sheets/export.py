@@ -16,7 +16,9 @@ from .cells import PARTLY
 from .rows import Entry, StoredTable
 
 COPY_DIFFERS = Message("A copy of this picture has another label, which is the one that teaching uses.")
-CONFIRM_AGAIN = Message('Some answers came after you checked this row. To confirm them too, type x over "partly".')
+CONFIRM_AGAIN = Message(
+    'Some answers came after you checked this row. To confirm them too, type x under "checked" again.'
+)
 ID_FORM = re.compile(r"j([0-9a-fn]{32})-([0-9a-f]{12})([pt])[0-9a-f]{10}-([0-9a-f]+)(?:-([0-9a-f]+))?", re.IGNORECASE)
 
 

@@ -50,6 +50,12 @@ def has_history(store: Database, picture: int, question: int) -> bool:
     return bool(store.value("SELECT 1 FROM labels WHERE picture = ? AND question = ?", picture, question))
 
 
+def options_ever_given(store: Database, picture: int, question: int) -> set[int]:
+    """Return every option that has been this picture's label for this question, now or earlier."""
+    sql = "SELECT option FROM labels WHERE picture = ? AND question = ? AND option IS NOT NULL"
+    return {option for (option,) in store.query(sql, picture, question)}
+
+
 def last_action(store: Database, job: str, questions: Collection[int]) -> tuple[int, int] | None:
     """Return the newest mark that is not undone, among a job's pictures and questions, and a row with its picture."""
     sql = f"""SELECT action, rows.id FROM labels CROSS JOIN rows INDEXED BY rows_by_picture USING (picture)

@@ -17,7 +17,7 @@ from ..protocol.syntax import as_heading, as_line
 
 VERSION = 1
 SMALLEST = 1e-6
-NO_FEATURES = Message("This backend does not give a picture's features, so it can neither learn nor use lessons.")
+NO_FEATURES = Message("Lessons need a picture's features, which llama.cpp and other makers' servers do not give.")
 TAUGHT = Message("A lesson changed some of these answers.")
 
 

@@ -12,7 +12,7 @@ from ..protocol.files import writing_to
 from ..protocol.options import option_names
 from . import answers, labels, pictures
 from .answers import Reply, StoredAnswer
-from .database import Database
+from .database import Database, key_of
 from .facts import Column, Facts, Known, Setup, renamed
 from .jobs import AT_ONCE
 from .labels import Label
@@ -108,6 +108,11 @@ class Store:
     def labelled(self, setup: Setup, columns: Sequence[Column]) -> list[Content]:
         return labels.labelled_contents(self.work, [column.key for column in columns], setup.region)
 
+    def options_ever_given(self, picture: Picture, task: str, region: str, question: Question) -> set[int]:
+        """Return every option that has been this picture's label for this question, now or earlier."""
+        known = pictures.known_picture(self.work, *picture.content, region)
+        return labels.options_ever_given(self.work, known or 0, key_of(task, question.to_dict()))
+
     def verdict(self, setup: Setup, question: Question) -> str | None:
         """Return what the last teaching said of this question."""
         return labels.read_lesson(self.work, setup.lesson_key(question))[1]
@@ -151,12 +156,15 @@ class Store:
             answers.forget_passing_errors(self.cache, source)
             answers.move_answers(self.cache, "picture", source, target)
 
-    def label(self, picture: Picture, task: str, region: str, question: Question, option: int | None) -> None:
-        """Keep what a person says of a picture. None takes the label back."""
+    def label(self, picture: Picture, task: str, region: str, question: Question, option: int | None) -> bool:
+        """Keep what a person says of a picture. None takes the label back. Returns whether it had one before."""
         label = None if option is None else Label(option, option_names(question)[option])
         with self.work.transaction():
             key = self.work.keep_key(task, question.to_dict())
-            labels.give_labels(self.work, pictures.picture_id(self.work, *picture.content, region), {key: label})
+            own = pictures.picture_id(self.work, *picture.content, region)
+            had_one = key in labels.read_labels(self.work, [own])[own]
+            labels.give_labels(self.work, own, {key: label})
+        return had_one
 
     def keep_lesson(self, setup: Setup, question: Question, lesson: Lesson | None, verdict: str | None) -> None:
         labels.keep_lesson(self.work, setup.lesson_key(question), lesson and lesson.model_dump(), verdict)

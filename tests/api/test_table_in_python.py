@@ -66,6 +66,7 @@ FORMS = {
     "Series": lambda files: (pd.Series(files), {}),
     "DataFrame": lambda files: (pd.DataFrame({"image": files}), {"image": "image"}),
     "dicts": lambda files: ([{"image": file} for file in files], {"image": "image"}),
+    "column of a dataset": lambda files: (as_dataset(files)["image"], {}),
     "dataset": lambda files: (as_dataset(files), {"image": "image"}),
 }
 
@@ -79,11 +80,29 @@ def test_every_form_gives_the_same_answers_and_shares_them_with_a_folder(form, l
     assert (lens.table("in", RED).asked, len(model.asked)) == (0, 3)
 
 
-def test_decoded_pictures_are_known_by_their_pixels(lens, model):
-    column = as_dataset(paths(0, 1))["image"]
-    first = lens.table(column, RED).to_pandas()
-    again = lens.table([np.asarray(Image.open("in/1.png")), Image.open("in/0.png")], RED).to_pandas()
-    assert (list(again["q1"]), len(model.asked)) == (list(first["q1"])[::-1], 2)
+def test_a_decoded_picture_is_its_file_only_while_it_is_unchanged(lens, model):
+    lens.table(paths(0, 1), RED).label(0, "q1", "no")
+    opened, drawn_on = Image.open("in/0.png"), Image.open("in/0.png")
+    drawn_on.putpixel((0, 0), (0, 0, 0))
+    frame = lens.table([opened, drawn_on, drawn_on.copy(), np.asarray(drawn_on)], RED).to_pandas()
+    assert (list(frame["q1_label"].notna()), frame["q1"].nunique(), len(model.asked)) == ([True, *[False] * 3], 2, 3)
+
+
+def test_labels_typed_into_a_frame_are_never_lost_and_an_older_frame_erases_none(lens, model):
+    table = lens.table(pd.DataFrame({"photo": [*paths(0, 1), "gone.png"]}), {"a": RED}, image="photo")
+    table.label(0, "a", "yes")
+    frame = table.to_pandas()
+    table.label(0, "a", "no")
+    table.label(1, "a", np.nan)
+    assert lens.table(frame, {"a": RED}, image="photo").to_pandas()["a_label"][0] == "no"
+    with pytest.raises(InputError, match='Row 0 has "yes" under "a_label"'):
+        lens.table(frame, {"a": "Other words"}, image="photo")
+    frame.loc[1, "a_label"] = "no"
+    with pytest.raises(InputError, match='Row 1 has "no" under "a_label"'):
+        lens.table(frame, {"a": RED}, image="photo")
+    assert len(model.asked) == 2
+    Path("gone.png").write_bytes(picture(2))
+    assert "gone.png" in lens.table(frame, {"b": RED}, image="photo").to_pandas()["error"][2]
 
 
 def test_the_given_rows_come_back_with_their_index_and_are_not_changed(lens):
@@ -135,7 +154,7 @@ def test_a_cell_stays_text_whatever_it_holds(titles):
     assert list(frame["fits"]) == [answer_to(one, picture(0)).distribution[0] for one in statements]
 
 
-def test_the_task_and_the_options_are_filled_in_too(lens, model, monkeypatch):
+def test_the_task_and_the_options_are_filled_in_too(lens, model, monkeypatch, caplog):
     requests, decide = [], model.decide
     monkeypatch.setattr(model, "decide", lambda request: requests.append(request) or decide(request))
     rows = pd.DataFrame({"photo": paths(0, 0, 1), "brand": ["Acme", "Zen", "other"], "size": [1, 2, None]})
@@ -150,7 +169,8 @@ def test_the_task_and_the_options_are_filled_in_too(lens, model, monkeypatch):
         "same option twice" in lens.table(rows[2:], "Which? [{brand} | other]", image="photo").to_pandas()["error"][2]
     )
     lens.table(paths(0), "It says {brand}")
-    assert model.asked[-1][1] == "It says {brand}"
+    assert model.asked[-1][1] == "It says {brand}" and '"{brand}" is asked as it stands' in caplog.text
+    assert ">Zen<" in table._repr_html_()
 
 
 def test_an_interrupted_call_resumes(lens, model, monkeypatch):
@@ -161,12 +181,12 @@ def test_an_interrupted_call_resumes(lens, model, monkeypatch):
             raise KeyboardInterrupt
         return decide(request)
 
-    with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt, match="are kept"):
         stopped.setattr(model, "decide", interrupted)
-        lens.table(files, RED, store="answers/own.jevlens")
+        lens.table(files, RED, store="answers/")
     shutil.move("answers", "moved")
-    assert (lens.table(files, RED, store="moved/own.jevlens").asked, len(model.asked)) == (6, 10)
-    assert lens.table(files, [RED, "New"], store="moved/own.jevlens").asked == 10
+    assert (lens.table(files, RED, store="moved/table.jevlens").asked, len(model.asked)) == (6, 10)
+    assert lens.table(files, [RED, "New"], store="moved/table.jevlens").asked == 10
     assert [text for _, text in model.asked[10:]] == ["New"] * 10
 
 
@@ -186,6 +206,10 @@ def test_teaching_improves_the_other_rows_without_the_model_and_lasts(question, 
     pd.testing.assert_frame_equal(after, table.to_pandas())
     assert list(after["red"][24:] > 0.5) == [True, False] * 8 != list(before["red"][24:] > 0.5)
     assert (list(after["other"]), len(model.asked)) == (list(before["other"]), 80)
+    for row in range(24):
+        table.label(row, "red", None)
+    assert table.teach()["red"]["kept"] is False
+    pd.testing.assert_frame_equal(table.to_pandas(), before)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +222,7 @@ def test_teaching_improves_the_other_rows_without_the_model_and_lasts(question, 
         (lambda lens, rows: lens.table(rows, "It is {titel}", image="photo"), 'no column for "{titel}"'),
         (lambda lens, rows: lens.table(rows, {"title": RED}, image="photo"), '"title", and that name is taken'),
         (lambda lens, rows: lens.table(rows.assign(error=1), RED, image="photo"), '"error", and that name is taken'),
+        (lambda lens, rows: lens.table(rows, "It is {title:.2f}", image="photo"), "cannot be formatted"),
         (lambda lens, rows: lens.table("in", []), "no question"),
         (lambda lens, rows: lens.table(7, RED), "not as int"),
         (lambda lens, rows: lens.table("in", RED, store="new.csv"), "no batch's table"),

@@ -30,7 +30,10 @@ def yard():
 
 def test_questions_may_come_second_and_answers_are_attributes(tiny):
     picture = noise(64, 64)
-    questions = {"done": "It is done", "tap": {"type": "choice", "instructions": "Tap?", "criteria": ["Back", "OK"]}}
+    questions = {
+        "done": "It is done",
+        "tap": {"type": "choice", "instructions": "Tap?", "criteria": np.array(["Back", "OK"])},
+    }
     result = tiny.ask(picture, questions)
     typed = tiny.ask(picture, "", {"done": "It is done", "tap": "Tap? [Back | OK]"})
     assert result.to_dict()["answers"] == typed.to_dict()["answers"]
@@ -53,7 +56,7 @@ def test_a_state_holds_pictures_where_they_belong_and_a_string_is_text(tiny):
     assert probabilities(result) == probabilities(
         tiny.decide({"state": body, "media": media, "questions": ["It is done"]})
     )
-    assert result.jevlens.media_encoded == 2
+    assert result.jevlens.media_encoded == 2 and '"before.png" in the state is only text' in result.warnings[-1]
     assert "<image:1>" in tiny.ask(state={"typed": "<image:1>", "now": after}, questions="A").prompt.prefix
     circle = []
     circle.append(circle)
@@ -95,9 +98,11 @@ def test_a_label_follows_its_picture_its_task_and_its_page_and_loads_no_model(je
     Path(dog).rename("photos/moved.png")
     assert [match.file for match in lens.find(["photos", "two.pdf"], DOG)] == ["two.pdf#page=1"]
     assert len(lens.find(["photos", "two.pdf"], DOG, task="Another task")) == 3
+    Path("table.csv").touch()
     Path("notes.png").write_text("no picture")
     for flags, said in {
         ("photos/moved.png", "notes.png", "--as", "yes"): "notes.png",
+        ("table.csv", "--as", "yes"): "is a table",
         ("two.pdf", "--as", "yes"): "two.pdf#page=2",
         ("photos", "--as", "maybe"): "yes, no",
         ("photos", "--as", "yes", "-q", "Another"): "one question",
@@ -105,7 +110,8 @@ def test_a_label_follows_its_picture_its_task_and_its_page_and_loads_no_model(je
         done = jevlens("label", *flags, "-q", DOG)
         assert (done.code, said in done.err) == (2, True)
     assert len(lens.find("photos", DOG)) == 0
-    assert jevlens("label", "photos", "-q", DOG, "--as", "").code == 0
+    assert "no such label" in jevlens("label", "photos", "-q", "A dgo", "--as", "").err
+    assert "taken back: 1." in jevlens("label", "photos", "-q", DOG, "--as", "").err
     assert len(lens.find("photos", DOG)) == 1
 
 
@@ -120,6 +126,7 @@ def test_a_label_follows_its_picture_its_task_and_its_page_and_loads_no_model(je
         (lambda lens: lens.timeline("yard.mp4", {"second": DOOR}), "another name"),
         (lambda lens: lens.watch("gone.mp4", DOOR), "no file or folder"),
         (lambda lens: lens.watch("yard.mp4", DOOR, hold=-1), "hold is a number of seconds"),
+        (lambda lens: lens.evaluate([]), "as a file"),
         (lambda lens: lens.evaluate("gone.csv"), "gone.csv"),
     ],
 )

@@ -66,7 +66,7 @@ def test_videos_text_and_what_it_cannot_give(upstream):
             lens.ask(noise(64, 64), ["A"], explain=True)
         table = lens.table("in", ["A"])
         table.label(0, "q1", "yes")
-        with pytest.raises(InputError, match="does not give a picture's features"):
+        with pytest.raises(InputError, match="Lessons need a picture's features"):
             table.teach()
 
 

@@ -151,7 +151,8 @@ def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
 
     assert "image budget of 1024" in jevlens("ask", "-qA", "--lessons", "lessons.json", "--max-image-tokens", 64).err
     assert (
-        "neither learn nor use" in jevlens("ask", "-qA", "--lessons", "lessons.json", "--llama-url", "127.0.0.1:9").err
+        "Lessons need a picture's features"
+        in jevlens("ask", "-qA", "--lessons", "lessons.json", "--llama-url", "127.0.0.1:9").err
     )
 
 

@@ -45,7 +45,8 @@ def read_label_set(
     else:
         label_set = LabelSet(read_rows(path, find))
     if not label_set.cases:
-        raise InputError(joined([Message("{name} has no labels.", quote(path.name)), *label_set.warnings]))
+        none = Message("{name} has no labels.", quote(path.name))
+        raise InputError(joined([none, *label_set.warnings]))
     if view == WHOLE:
         return label_set
     cases = [

@@ -12,12 +12,20 @@ from ...protocol.states import substituted
 FIELD = re.compile(r"\{\{[^{}]+\}\}|\{[^{}]+\}")  # doubled braces keep a column's name as plain text
 
 
-def columns_cited(asked: Asked, columns: Collection[str]) -> list[str]:
-    """Return the columns that the task and the questions cite. A word in braces that is no column is a slip."""
+def fields_in(asked: Asked) -> dict[str, str]:
+    """Return all that stands in braces in the task and the questions, by what is between them."""
     fields: dict[str, str] = {}
     texts = [asked.task, *(question.texts() for question in asked.questions.values())]
     substituted(texts, FIELD, lambda field: fields.setdefault(field[1:-1], field))
+    return fields
+
+
+def columns_cited(asked: Asked, columns: Collection[str]) -> list[str]:
+    """Return the columns that the task and the questions cite. A word in braces that is no column is a slip."""
+    fields = fields_in(asked)
     for name, field in fields.items():
+        if name not in columns and re.split("[:!]", name)[0] in columns:
+            raise InputError("A cell cannot be formatted, as in {field}. Make a column with the text.", quote(field))
         if name not in columns and name.strip().isidentifier():
             raise InputError(
                 "There is no column for {field}. The columns are {columns}. To keep the braces as text, double them.",
@@ -33,7 +41,7 @@ class Template:
     def __init__(self, asked: Asked, cells: Mapping[str, Sequence[str | None]] | None = None) -> None:
         """`cells` has each cited column's text by row, with None for an empty cell. Without it, braces are text."""
         self.asked = asked
-        self._cells = cells or {}
+        self.cells = cells or {}
         self.varying = {
             name for name, question in asked.questions.items() if cells is not None and _has_fields(question.texts())
         }
@@ -48,7 +56,7 @@ class Template:
             name = field[1:-1]
             if name.startswith("{"):
                 return name
-            cell = self._cells[name][row] if name in self._cells else field
+            cell = self.cells[name][row] if name in self.cells else field
             if cell is None:
                 raise InputError("This row has nothing under {column}.", quote(name))
             limits.check_text({quote(name): cell})

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from ...learning.teaching import Example, Teaching, examples_in, stored_examples, teach_and_keep
@@ -12,7 +12,7 @@ from ...media.pictures import Content, Picture, check_can_be_read
 from ...model import BuildRequest, Model
 from ...protocol import Asked, Failure, InputError, Message, Result, attempt, message_of
 from ...protocol.doubts import doubts_about
-from ...protocol.options import chosen_option
+from ...protocol.options import chosen_option, option_named
 from ...store.facts import Column, Known, Setup, renamed
 from ...store.jobs import AT_ONCE
 from ...store.lessons import NO_FEATURES, Lessons
@@ -126,11 +126,37 @@ class GivenRows(Rows):
         if not model.abilities.features:
             raise InputError(NO_FEATURES)
         self.ask_for_teaching(model)
-        examples = [one for column in self._columns for one in self._examples(column)]
-        if not examples:
+        examples = {column.name: list(self._examples(column)) for column in self._columns}
+        outcomes = {
+            one.name: self._unteach(one) for one in self._columns if not examples[one.name] and self._had_labels(one)
+        }
+        if any(examples.values()):
+            for one in teach_and_keep(self.store, self._base, chain(*examples.values())):
+                outcomes |= {column.name: one for column in self._columns if column.question == one.question}
+        if not outcomes:
             raise InputError("There are no labels yet. Label some rows first.")
-        outcomes = teach_and_keep(self.store, self._base, examples)
-        return {column.name: one for column in self._columns for one in outcomes if one.question == column.question}
+        return outcomes
+
+    def was_label(self, row: int, name: str, answer: object) -> bool:
+        """Whether this answer is the row's label for the question of that name, or has been."""
+        asked = self._asked(row)
+        return asked is not None and option_named(str(answer), asked.questions[name]) in self._ever_given(row, name)
+
+    def _ever_given(self, row: int, name: str) -> set[int]:
+        asked = self._asked(row)
+        if asked is None:
+            return set()
+        return self.store.options_ever_given(self.pictures[row], asked.task, self._base.region, asked.questions[name])
+
+    def _had_labels(self, column: Column) -> bool:
+        """Whether a question was taught, and some row has had a label for it."""
+        return bool(column.lesson) and any(self._ever_given(row, column.name) for row in range(self.total))
+
+    def _unteach(self, column: Column) -> Teaching:
+        """Drop a lesson whose labels have all been taken back."""
+        verdict = Message("No lesson: its labels were taken back.")
+        self.store.keep_lesson(self._base, column.question, None, verdict)
+        return Teaching(column.question, verdict)
 
     @property
     def _base(self) -> Setup:

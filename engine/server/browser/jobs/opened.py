@@ -50,24 +50,24 @@ def open_for_page(path: Path, data_folder: Path) -> "Opened":
 
 class Opened(TableJob):
     def __init__(self, name: str, store: Store, job: str, folder: Path) -> None:
+        self._identity: dict[str, Any] = {}
         super().__init__(store, job, folder, (), None)
         self.id = OPENED
         self.name = name
         self.trouble = ""  # why its table cannot be read or written just now
-        self._identity: dict[str, Any] = {}
 
     def begin(self, model: Model, debias: int) -> None:
         """Bring the rows in step with the files. Call it once the model has loaded, before the page is served."""
         self._identity = model.identity()
         self.given_lessons = model.lessons()
         self.can_teach = model.abilities.features
-        spec = self.view.table.spec
-        self._adopt(self._first_spec(spec, debias))
-        if spec.questions:
+        self._adopt(self._first_spec(self.view.table.spec, debias))
+        self.view.table = self._read_table()
+        if self.view.table.spec.questions:
             with self._running():
                 deque(self._rows().read(model), maxlen=0)
                 self.note_change()
-        self._table()
+        self._table()  # so that the first visitor does not wait for the rows to be read
 
     def ask(self, typed: JobSpec) -> int:
         """Take the form's questions for the next run, and return how many rows there are so far."""
@@ -121,7 +121,7 @@ class Opened(TableJob):
     def _adopt(self, spec: TableSpec) -> None: ...
 
     def _rows(self, to_teach: bool = False) -> StoredRows:
-        stored = self._table()
+        stored = self._read_table()
         inputs = self.inputs()
         self._files = inputs.index
         return StoredRows(stored, inputs, self.inputs, to_teach=to_teach)
@@ -145,6 +145,14 @@ class OpenedFolder(Opened):
         note_opened(store.work, folder)
         log.info("Your labels are kept in %s", store.work.path)
         super().__init__(folder.name, store, job_id_of(folder), folder)
+
+    def _read_table(self) -> StoredTable:
+        """Return the table with this page's model, though another page on the same folder may have stored its own."""
+        table = super()._read_table()
+        if not self._identity:
+            return table
+        spec = table.spec.changed(model={}).with_model(self._identity)
+        return StoredTable(self.store, table.job, table.base, spec, self.given_lessons)
 
     def _first_spec(self, stored: TableSpec, debias: int) -> TableSpec:
         return stored.changed(model={}, debias=debias, folders=["."])

@@ -1,6 +1,7 @@
 """The search field of an opened folder or table. Its matches are shown as a table's rows, so they can be labelled."""
 
 import time
+import uuid
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
@@ -30,6 +31,7 @@ from .table import TableJob
 from .table_view import PAGE_ROWS, TableView
 
 SEARCH = "search"  # its id on the page
+KEEP_SECONDS = 7 * 86_400  # each server's search has rows of its own, since several may share a store
 SHOW_SECONDS = 2  # between showings, once the first page of matches is full
 
 
@@ -43,13 +45,12 @@ class SearchJob(TableJob):
     def __init__(self, opened: Opened) -> None:
         self._opened = opened
         stored = opened.view.table
-        self._job = f"{SEARCH} of {stored.job}" if opened.store.is_users else SEARCH
         self._spec = TableSpec()
         self._statement = ""
         self._asks_all = False
         self._found: Findings | None = None
         self._warnings: list[str] = []
-        super().__init__(opened.store, self._job, stored.base, (), None)
+        super().__init__(opened.store, f"{SEARCH} {uuid.uuid4().hex}", stored.base, (), None)
         self.id = SEARCH
         self.view = TableView(self._read_table, is_whole=False)
 
@@ -65,7 +66,9 @@ class SearchJob(TableJob):
             self._found = None
             self._warnings = []
             self.store.work.keep_key(spec.task, question.to_dict())
-            jobs.delete_job(self.store.work, self._job)
+            for job in [self._job, *jobs.job_ids(self.store.work, time.time() - KEEP_SECONDS)]:
+                if job.startswith(SEARCH):
+                    jobs.delete_job(self.store.work, job)
             jobs.keep_job(self.store.work, self._job, "spec", {"statement": self._statement})
             self.view.read_again()
 

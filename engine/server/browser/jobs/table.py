@@ -36,7 +36,9 @@ class TableJob(PageJob):
         self.id = job  # in the page's addresses
         self.given_lessons = given
         self.can_teach = True  # unless the model gives no features
-        self.view = TableView(lambda: StoredTable.read(store, job, base, self.given_lessons))
+        self._job = job  # in the store
+        self._folder = base
+        self.view = TableView(self._read_table)
         self._uploads = uploads
         self._files = FileIndex(store, self.view.table.base)
 
@@ -86,6 +88,9 @@ class TableJob(PageJob):
 
     def may_read(self, row: Row) -> bool:
         return True
+
+    def _read_table(self) -> StoredTable:
+        return StoredTable.read(self.store, self._job, self._folder, self.given_lessons)
 
     def _table(self) -> StoredTable:
         with self.current() as view:
