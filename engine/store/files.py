@@ -80,7 +80,9 @@ class FileIndex:
         facts = self.facts(path)
         if self._new and time.monotonic() > self._saved_at + SAVE_SECONDS:
             self.save()
-        name = (title or path).encode(errors="backslashreplace").decode()
+        name = title or path
+        if not name.isascii():
+            name = name.encode(errors="backslashreplace").decode()
         return Picture(with_page(name, page), path, page, facts.digest, facts.stamp, self.base), facts
 
     def save(self) -> None:

@@ -39,8 +39,10 @@ def doubts(order: Order, unseen: int) -> list[Message]:
                 "The index is no help here: {matched} of its {chosen} choices matched, and {lucky} of {random} "
                 "pictures picked at random. It cannot see counts, small print or the like, "
                 "so the pictures that were not asked about probably hold matches too.",
-                *order.chosen,
-                *order.at_random,
+                order.chosen.matched,
+                order.chosen.asked,
+                order.at_random.matched,
+                order.at_random.asked,
             )
         )
     if order.many_match_at_random:
@@ -48,7 +50,8 @@ def doubts(order: Order, unseen: int) -> list[Message]:
             Message(
                 "The model said yes to {matched} of {random} pictures picked at random. Unless that many really match, "
                 "it says yes too readily. To teach it, label some matches on the page that jevlens open serves.",
-                *order.at_random,
+                order.at_random.matched,
+                order.at_random.asked,
             )
         )
     return found

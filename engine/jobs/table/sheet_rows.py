@@ -114,8 +114,10 @@ def _report_of(changes: Changes) -> Progress:
         )
         for name in changes.gone_with_edits
     )
-    counts = changes.moved, changes.replaced, changes.dropped
-    notes = [Message("Files moved: {moved}, replaced: {replaced}, gone: {gone}", *counts)] if any(counts) else []
+    note = Message(
+        "Files moved: {moved}, replaced: {replaced}, gone: {gone}", changes.moved, changes.replaced, changes.dropped
+    )
+    notes = [note] if changes.moved or changes.replaced or changes.dropped else []
     return Progress(0, 0, READING, notes, one_of_each([*replaced, *gone]))
 
 
