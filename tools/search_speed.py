@@ -122,7 +122,7 @@ def scale(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["index", "scale"]:
+    for part in sys.argv[1:] or ["scale", "index"]:  # a child inherits the peak memory that the index leaves
         with tempfile.TemporaryDirectory() as temporary:
             os.environ["JEVLENS_CACHE_DIR"] = str(Path(temporary, ".cache"))
             {"index": index_rate, "scale": scale}[part](Path(temporary))
