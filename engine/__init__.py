@@ -7,13 +7,14 @@ if TYPE_CHECKING:
     from .api.client import connect
     from .api.engine import Engine
     from .media.images import load_image
+    from .page.block import ask_block
     from .protocol import InputError, ModelError
 
 __version__ = "0.1.0"
-__all__ = ["Engine", "InputError", "ModelError", "connect", "load_image"]
+__all__ = ["Engine", "InputError", "ModelError", "ask_block", "connect", "load_image"]
 
 # Imported on first use, so that neither `--help` nor a client ever waits for torch.
-_HOMES = {"Engine": ".api.engine", "connect": ".api.client", "load_image": ".media.images"}
+_HOMES = {"Engine": ".api.engine", "ask_block": ".page.block", "connect": ".api.client", "load_image": ".media.images"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from . import __version__
@@ -14,6 +15,7 @@ from .api.engine import Engine
 from .page.launch import announcement, running
 from .protocol import InputError
 from .server.options import ServerOptions
+from .server.preflight import check_can_serve
 
 __all__ = ["load", "report", "show", "unload"]
 
@@ -45,18 +47,33 @@ def _is_on_kaggle() -> bool:
     return "KAGGLE_KERNEL_RUN_TYPE" in os.environ
 
 
-def show(*, share: bool = False, password: str | None = None) -> None:
+def show(
+    *,
+    share: bool = False,
+    password: str | None = None,
+    title: str = "JevLens",
+    examples: str | os.PathLike[str] | None = None,
+) -> None:
     """Show the loaded model's page under the cell, in place of any earlier one.
 
     `share` also makes a public link. `password` locks the page, with any user name, and is the API's key.
     Kaggle can show a page only through a public link, so there one is always made, by default with a new password.
+    `title` is the page's name. `examples` is a folder of pictures, each with a question file of the same stem.
     """
     if not _loaded:
         raise InputError("No model is loaded. Call notebook.load() first.")
     if _is_on_kaggle():
         share, password = True, _KAGGLE_PASSWORD if password is None else password
     in_colab = "COLAB_RELEASE_TAG" in os.environ
-    options = ServerOptions(share=share, api_key=password, inline=True, private_proxy=in_colab and not share)
+    options = ServerOptions(
+        share=share,
+        api_key=password,
+        title=title,
+        examples=None if examples is None else Path(examples).expanduser(),
+        inline=True,
+        private_proxy=in_colab and not share,
+    )
+    check_can_serve(options)  # a slip leaves the earlier page running
     _page.close()
     server = _page.enter_context(running(_loaded[0][1].local, options))
     threading.Thread(target=server.service.serve, daemon=True).start()

@@ -125,7 +125,7 @@ class Table:
             for row, cell in enumerate(frame.texts(f"{name}_label")):
                 if cell is not None and not self._rows.was_label(row, name, cell):
                     raise InputError(
-                        "Row {row} has {cell} under {column}, which is no label of this question's and would be lost. "
+                        "Row {row} has {cell} under {column}. That was typed and never stored, so it would be lost. "
                         "Leave that column and {name} out, and give each label with table.label(row, name, answer).",
                         row,
                         quote(cell),

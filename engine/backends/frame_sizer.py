@@ -25,7 +25,7 @@ class FrameSizer:
         self._processor, self.image_tokens = processor, image_tokens
         self._measure_frame = lru_cache(1024)(self._fit)
         frames = image_tokens // self._measure_frame(SMALLEST_FRAME, image_tokens).count
-        self.budget = Budget(max(image_tokens, 64) * PIXELS_A_TOKEN, max(2, frames))
+        self.budget = Budget(max(image_tokens, 64) * PIXELS_A_TOKEN, max(2, frames), image_tokens)
 
     def measure(self, shape: Shape) -> MediaTokens:
         budget = min(self.image_tokens, shape.max_tokens or self.image_tokens)

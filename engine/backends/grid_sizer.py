@@ -31,9 +31,8 @@ class GridSizer:
         self._most = min(image_tokens, images.size["longest_edge"] // self._side**2)
         self._fewest = min(self._most, images.size["shortest_edge"] / self._side**2)
         self._smaller = lru_cache(64)(partial(GridSizer, processor))
-        self.budget = Budget(
-            self._most * self._side**2, self.frames_together * max(1, self._most // FEWEST_TOKENS_A_PAIR)
-        )
+        frames = self.frames_together * max(1, self._most // FEWEST_TOKENS_A_PAIR)
+        self.budget = Budget(self._most * self._side**2, frames, image_tokens)
 
     def measure(self, shape: Shape) -> MediaTokens:
         if shape.max_tokens and shape.max_tokens < self.image_tokens:

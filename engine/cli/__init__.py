@@ -5,10 +5,11 @@ import logging
 import signal
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from .. import __version__
 from ..protocol import InputError, ModelError
 from ..protocol.proxies import use_proxy_settings
 from ..runtime.startup import collect_less_often, quiet_libraries
@@ -65,10 +66,23 @@ for command in (
     app.command(**SPECIAL.get(command, {}))(command)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"JevLens {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     collect_less_often()
     arguments = sys.argv[1:]
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments = ["serve", *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe would get a code page that lacks most scripts

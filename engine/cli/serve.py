@@ -30,6 +30,8 @@ OPTIONS = {
     "port": Option(help="Default: the first free one from 7860.", min=1, max=65535),
     "share": Option(help="Also serve through a public Gradio link."),
     "ui": Option(help="--no-ui serves the API alone."),
+    "title": Option(help="The page's name."),
+    "examples": Option(metavar="FOLDER", help="Your own: pictures, each with a question file of the same stem."),
     "api_key": Option(help="Guards the API, and is the page's password."),
     "auth": Option(help="user:password for the page. Closes the API to those without a key."),
     "media_root": Option(help="The only folder whose paths requests may name."),

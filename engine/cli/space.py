@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import huggingface_hub
@@ -14,6 +14,7 @@ from ..protocol.files import writing_to
 from ..runtime.hub import HUB_ID
 
 PACKAGE = Path(__file__).parents[1]
+EXAMPLES = "jevlens/own_examples"  # inside the package's copy, so that the next deploy replaces them with it
 LOG_IN = Message(
     "Make one with write access at https://huggingface.co/settings/tokens, then run `hf auth login` or set HF_TOKEN."
 )
@@ -32,10 +33,11 @@ def check_name(space: str) -> None:
         raise InputError("{space} is not a Space's name. Give it as USER/SPACE.", quote(space))
 
 
-def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
+def write_bundle(folder: Path, defaults: Mapping[str, str], examples: Collection[Path] = ()) -> None:
     """Write a Space's files. `defaults` are variables that the Space takes unless its own settings say otherwise."""
     earlier = (folder / "defaults.json").is_file() and (folder / "jevlens").is_dir()
     own = PACKAGE.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(PACKAGE)
+    own |= any(file.resolve().is_relative_to(folder.resolve() / "jevlens") for file in examples)
     if own or (folder.exists() and not earlier and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError("{folder} holds other files. Name a new or empty folder.", quote(folder, 200))
     # An installed package carries spaces/ inside it, and a checkout has it beside.
@@ -45,13 +47,16 @@ def write_bundle(folder: Path, defaults: Mapping[str, str]) -> None:
         for source, target in ((template, "."), (PACKAGE, "jevlens"), (template, "jevlens/spaces")):
             ignored = shutil.ignore_patterns("__pycache__", ".*")
             shutil.copytree(source, folder / target, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        for file in examples:
+            (folder / EXAMPLES).mkdir(exist_ok=True)
+            shutil.copyfile(file, folder / EXAMPLES / file.name)
         (folder / "defaults.json").write_text(json.dumps(defaults, indent=2) + "\n", encoding="utf-8")
 
 
-def publish(space: str, defaults: Mapping[str, str], hardware: str, private: bool) -> str:
+def publish(space: str, defaults: Mapping[str, str], examples: Collection[Path], hardware: str, private: bool) -> str:
     """Create the Space or update its files, and return its address."""
-    for value in defaults.values():
-        if os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
+    for name, value in defaults.items():
+        if name != "JEVLENS_TITLE" and os.path.exists(value):  # noqa: PTH110 (it may be too long for a path)
             raise InputError(
                 "{value} is on this machine, where a Space cannot read it. Name a Hub id.", quote(value, 200)
             )
@@ -59,7 +64,7 @@ def publish(space: str, defaults: Mapping[str, str], hardware: str, private: boo
         raise InputError("There is no Hugging Face token. {advice}", LOG_IN)
     hub = huggingface_hub.HfApi()
     with tempfile.TemporaryDirectory() as folder:
-        write_bundle(Path(folder), defaults)
+        write_bundle(Path(folder), defaults, examples)
         try:
             hub.create_repo(
                 space, repo_type="space", space_sdk="gradio", space_hardware=hardware, private=private, exist_ok=True

@@ -37,7 +37,7 @@ class Connection:
             Message("The model's server") if is_behind_page else Message("The server at {address}", self.address)
         )
         self.is_jevlens = True  # until its model has found otherwise
-        self._is_behind_page = is_behind_page
+        self.is_behind_page = is_behind_page
         self._key, self._hf_token, self._is_space = (api_key or "").strip(), hf_token, is_space(address)
         if not self._key.isprintable():
             raise InputError("The key has a line break or another character that cannot be sent.")
@@ -110,7 +110,7 @@ class Connection:
             ) from None
         except (httpx.ConnectError, httpx.TimeoutException) as error:
             cause = str(error).rpartition("] ")[2].lower().rstrip(".") or type(error).__name__
-            if self._is_behind_page or not self.is_jevlens:
+            if self.is_behind_page or not self.is_jevlens:
                 raise ModelUnavailable("{server} does not answer ({cause}).", self.name, cause) from None
             raise ModelUnavailable(
                 "{server} does not answer ({cause}): start it with `jevlens serve`, or check the address.",
@@ -142,7 +142,7 @@ class Connection:
         if status == 401 and "--auth" not in str(detail):
             if self._key:
                 return ModelUnavailable("{server} refused the key: give the one that it was started with.", server)
-            if self._is_behind_page:
+            if self.is_behind_page:
                 return ModelUnavailable("{server} needs its key: give it as --server-key.", server)
             return ModelUnavailable("{server} needs its key: give it as api_key, --api-key or JEVLENS_API_KEY.", server)
         if response.has_redirect_location:

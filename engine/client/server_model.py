@@ -81,6 +81,11 @@ class ServerModel(Model):
             raise self._server.stranger(200)
         instance = identity.pop("instance", None)
         if self._is_pinned and self._identity not in (None, identity):
+            if self._server.is_behind_page:
+                raise ModelUnavailable(
+                    "The model's server has restarted with another model or other settings. "
+                    "Restart this server too, so that it takes the new ones."
+                )
             raise ModelUnavailable("{server} has restarted with another model or other settings.", self._server.name)
         self._identity = identity
         self._instance = instance

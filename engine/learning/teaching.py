@@ -79,7 +79,7 @@ def _teach_one(examples: Sequence[Example]) -> Teaching:
             question,
             Message(
                 "No lesson: the labels are too few. It has {count} of the {least} different pictures that it needs; "
-                "30 to 60 do better.",
+                "30 to 60 do better. Pictures that look alike count once.",
                 len(set(pictures)),
                 FEWEST_PICTURES,
             ),

@@ -19,6 +19,13 @@ class Budget:
 
     pixels: int
     frames: int
+    tokens: int = 4096  # the image budget that the pixels and frames follow from
+    among: int | None = None  # take the frames from those that a budget of this many frames would see
+
+    def within(self, tokens: int | None) -> "Budget":
+        """Return the budget for a media item that is given fewer tokens, in which a video has fewer frames."""
+        share = min(1, (tokens or self.tokens) / self.tokens)
+        return replace(self, frames=max(2, int(share * self.frames)))
 
     def pixels_each(self, frames: int) -> int:
         """For one of a video's frames, which share the budget. Models see them in pairs, and then scale them again."""

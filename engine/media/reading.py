@@ -46,9 +46,9 @@ class Preview(NamedTuple):
 
 
 @decodes
-def preview(item: MediaItem, side: int) -> Preview:
-    """About `side` pixels across. A video shows as a few of its frames from start to end."""
-    media = read_media(item, Budget(pixels=side**2 // (1 if is_document(item) else 4), frames=4))
+def preview(item: MediaItem, side: int, frames_seen: int | None = None) -> Preview:
+    """Return a picture of about `side` pixels across. A video shows as a few frames, of those that a model sees."""
+    media = read_media(item, Budget(pixels=side**2 // (1 if is_document(item) else 4), frames=4, among=frames_seen))
     frames, (width, height) = media.frames, media.frames[0].size
     columns = len(frames) if height > width else min(len(frames), 2)
     gap = max(width, height) // 40
@@ -77,17 +77,12 @@ def even_grid(seconds: float, most: int) -> list[float]:
 
 
 def _from_video(item: MediaItem, movie: Movie | Animation, budget: Budget) -> Media:
-    times = even_grid(movie.seconds, budget.frames)
+    times = even_grid(movie.seconds, budget.among or budget.frames)
+    if len(times) > budget.frames:
+        times = [times[round(i * (len(times) - 1) / (budget.frames - 1))] for i in range(budget.frames)]
     pixels, notes = budget.pixels_each(len(times)), list(movie.notes)
     if len(times) > 1 and times[1] > 1 / FRAMES_A_SECOND:
-        sparse = Message(
-            "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
-            "Trim it, or raise the image budget.",
-            len(times),
-            movie.name,
-            times[1],
-        )
-        notes.append(sparse)
+        notes.append(_sparse_note(movie.name, times, is_lowered=bool(item.view.max_tokens)))
     if item.view.region:
         parts = []
         for whole in movie.stills_at(times, limits.PIXELS, one_size=True):
@@ -97,6 +92,24 @@ def _from_video(item: MediaItem, movie: Movie | Animation, budget: Budget) -> Me
     stills = list(movie.stills_at(times, pixels, one_size=True))
     frames = [still.picture for still in stills]
     return Media.of(movie.name, _one_size(frames), times, movie.size, [*notes, *stills[-1].notes])
+
+
+def _sparse_note(name: str, times: list[float], is_lowered: bool) -> Message:
+    if is_lowered:
+        return Message(
+            "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
+            "Trim it, or raise the image budget.",
+            len(times),
+            name,
+            times[1],
+        )
+    return Message(
+        "The model saw {count} frames of {name}, one every {every:.1f} s, so short events may be missed. "
+        "Trim it, or make a timeline of it.",
+        len(times),
+        name,
+        times[1],
+    )
 
 
 def _from_frames(item: MediaItem, listed: Frames, budget: Budget) -> Media:

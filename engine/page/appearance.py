@@ -1,5 +1,6 @@
 """The page's theme, styles, scripts and words."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from ..protocol import Message, limits
 from ..render.html import STYLE, render
 from ..render.language import CHINESE, ENGLISH, translate
 from ..render.words import MAP_CAUTION, VIDEO_MAP
+from ..server.browser.form import Form
 from ..server.browser.jobs.opened import Opened
+from ..server.examples import Example
 from ..server.service import Service
-from .examples import EXAMPLES
 from .language import labels
 
 ASSETS = Path(__file__).with_name("assets")
@@ -46,13 +48,18 @@ WORDS = {
         "Out of date. Changed since these answers: {changes}. Ask again to bring them up to date.", "{changes}"
     ),
     "staleJob": Message("These results are for other files or settings than those above."),
-    "pictures": Message("the pictures"),
-    "task": Message("the task"),
-    "questions": Message("the questions"),
-    "state": Message("the state editor"),
-    "debias": Message("the order of the options"),
-    "tiles": Message("the tiles"),
-    "budget": Message("the image budget"),
+    **{name: shown.name for name, shown in Form.shown().items()},
+    "folded": Message("Folded away, and in use: {fields}.", "{fields}"),
+    "stateCleared": Message("The state that came with the other pictures was set aside. Undo brings it back."),
+    "sharing": Message("Making the link…"),
+    "longLink": Message("The task and the questions are too long for a link. Share a result with them instead."),
+    "emptyLink": Message("Type a task or a question first."),
+    "questionLink": Message("Link to these questions"),
+    "seenBefore": Message("These are the pictures of the answers above. Ask again to see the present ones."),
+    "seenLive": Message("The camera's frames are not kept, so they cannot be shown here."),
+    "onlyAddress": Message(
+        "Only the picture's address arrived. Copy the picture and paste it here, or save it and drop the file."
+    ),
     "badRegion": Message("A region is four whole numbers: x, y, width and height."),
     "regionNumbers": Message("x, y, width, height"),
     "mapNote": MAP_CAUTION,
@@ -74,7 +81,10 @@ WORDS = {
         "Delete this job, with its results and those of its files that no box shows? Your labels and lessons stay."
     ),
     "deleteLabels": Message("Erase all of this browser's labels and lessons? This cannot be undone."),
-    "noCamera": Message("The camera cannot be used. It needs your permission, and an address with https or localhost."),
+    "cameraInsecure": Message("Browsers allow the camera only at an address with https or localhost."),
+    "cameraRefused": Message("The camera needs your permission. Allow it in the browser's settings for this site."),
+    "cameraMissing": Message("No camera was found. Connect one, and try again."),
+    "cameraBusy": Message("The camera did not start. Another program may be using it."),
 }
 
 
@@ -89,31 +99,33 @@ def appearance() -> dict[str, Any]:
     }
 
 
-def head(service: Service, opened: Opened | None) -> str:
+def head(service: Service, opened: Opened | None, examples: Sequence[Example]) -> str:
     """What the scripts are given, as HTML."""
     given = {
-        "debias": service.options.debias > 1,
+        "blank": Form(debias=service.options.debias > 1).model_dump(),
+        "folds": {name: shown.fold for name, shown in Form.shown().items() if shown.fold},
         "keepDays": service.options.keep_days,
         "notTheirs": NOT_THEIRS.pattern,
         "appleCopies": APPLE_COPIES,
         "limits": {"bytes": limits.UPLOAD_BYTES, "pictures": limits.MEDIA_ITEMS, "files": limits.PAGE_FILES},
         "opened": opened and {"name": opened.name},
-        "en": _in_language(service, opened, ENGLISH),
-        "zh": _in_language(service, opened, CHINESE),
+        "en": _in_language(service, opened, examples, ENGLISH),
+        "zh": _in_language(service, opened, examples, CHINESE),
     }
     return render("page.head", ENGLISH, given, [name for name in FILES if name.endswith(".js")])
 
 
-def _in_language(service: Service, opened: Opened | None, language: str) -> dict[str, Any]:
+def _in_language(service: Service, opened: Opened | None, examples: Sequence[Example], language: str) -> dict[str, Any]:
     options = service.options
     parts = {
-        "header": render("page.header", language, options.locked),
+        "header": render("page.header", language, options.title, options.locked),
         "footer": render("page.footer", language, options.keep_days, options.disk_is_temporary, bool(opened)),
-        "examples": render("page.examples", language, EXAMPLES),
+        "examples": render("page.examples", language, examples),
         "waiting": render("ask.waiting", language, service.model.warnings, missing_abilities(service.model)),
-        "login": render("login.form", language, not options.auth, True),
+        "login": render("login.form", language, options.title, not options.auth, True),
+        "hint": render("page.hint", language, service.model.name, service.model.device, service.model.dtype),
     }
-    for name in ("tray_buttons", "hint", "sharing", "undo", "ask_your_own", "labels_hint"):
+    for name in ("tray_buttons", "sharing", "undo", "ask_your_own", "back_to_link", "reset", "copy", "labels_hint"):
         parts[name] = render(f"page.{name}", language)
     parts["cleared"] = render("page.undo", language, True)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.model.abilities.on_zero_gpu else None)
@@ -121,4 +133,5 @@ def _in_language(service: Service, opened: Opened | None, language: str) -> dict
     parts["opened"] = render("batch.opened", language, opened.name) if opened else ""
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}
+    parts["private_link"] = render("links.private_button", language)
     return {"parts": parts, "boxes": boxes, "words": {key: translate(word, language) for key, word in WORDS.items()}}

@@ -1,10 +1,11 @@
 """Every use of a private part of Gradio. Nothing public does these."""
 
+import inspect
 import re
 from typing import Any
 
 import gradio as gr
-from gradio.context import LocalContext
+from gradio.context import Context, LocalContext
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -54,3 +55,11 @@ def with_additions(gradio: ASGIApp, head: str, tail: str) -> ASGIApp:
 def serve_own_script(page: gr.Blocks) -> None:
     """A shared page would load Gradio's script from a cloud bucket, and be blank where that is blocked."""
     page.share = False
+
+
+def describe_as_file(argument: str) -> None:
+    """Make "Use via API" show `handle_file` for a text argument of the endpoint that was added last."""
+    *_, endpoint = Context.root_block.fns.values()
+    component = endpoint.inputs[list(inspect.signature(endpoint.fn).parameters).index(argument)]
+    example = {"path": "photo.jpg", "url": "photo.jpg", "orig_name": "photo.jpg", "meta": {"_type": "gradio.FileData"}}
+    component.example_payload = component.example_value = lambda: example

@@ -4,6 +4,7 @@ import inspect
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import gradio as gr
@@ -52,3 +53,11 @@ def start_server(page: gr.Blocks, **options: Any) -> None:
         page.launch(_frontend=False, **options)  # or Gradio would fetch its own page, and give up after 3 s
     finally:
         http_server.Server, http_server.get_space = usual
+
+
+def can_serve_mcp() -> bool:
+    """Whether Gradio's `mcp` extra is installed, as it is on a Space. `jevlens mcp` needs a newer `mcp` than that."""
+    try:
+        return version("mcp").startswith("1.")
+    except PackageNotFoundError:
+        return False

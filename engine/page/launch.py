@@ -14,7 +14,7 @@ from starlette.middleware import Middleware
 
 from ..media.decoders import bounded_decoding
 from ..model import Model
-from ..protocol import InputError
+from ..protocol import InputError, limits
 from ..server.browser.app import create_page_api, take_up_stored_work
 from ..server.browser.jobs.opened import Opened
 from ..server.options import ServerOptions
@@ -22,8 +22,9 @@ from ..server.preflight import check_address, check_can_serve
 from ..server.service import Service, decoder_count
 from .appearance import appearance
 from .gate import Gate
+from .gradio_calls import Uploads
 from .gradio_internals import serve_own_script
-from .gradio_server import own_temporary_folder, start_server
+from .gradio_server import can_serve_mcp, own_temporary_folder, start_server
 from .layout import build_page
 
 OPEN_WARNING = (
@@ -61,7 +62,7 @@ def running(model: Model, options: ServerOptions, opened: Opened | None = None) 
     with ExitStack() as decoding:
         decoding.enter_context(bounded_decoding(decoder_count()))
         with own_temporary_folder():
-            page = build_page(options, model.abilities.shows_input)
+            page = build_page(service, Uploads(page_api.state.storage))
             _launch(page, options, Middleware(Gate, service=service, page_api=page_api, host_names=host_names))
         try:
             serve_own_script(page)
@@ -90,8 +91,10 @@ def _launch(page: gr.Blocks, options: ServerOptions, gate: Middleware) -> None:
             prevent_thread_lock=True,
             quiet=True,
             ssr_mode=False,  # its Node server would stand in front of the API
-            mcp_server=False,
-            footer_links=[],
+            mcp_server=options.ui and can_serve_mcp(),
+            footer_links=["api"] if options.ui else [],
+            max_threads=2 * limits.WAITING,  # so that our own limits decide who waits
+            state_session_capacity=limits.WAITING,
             run_history=False,
             enable_monitoring=False,
             **appearance(),

@@ -1,7 +1,7 @@
 """The page: the picture and the questions on the left, the answers on the right, the rest folded away.
 
-Gradio lays it out and has no events, so its session holds nothing. The scripts in assets/ read the fields and fill
-the slots.
+Gradio lays it out, and no component has an event, so its session holds nothing. The scripts in assets/ read the fields
+and fill the slots.
 """
 
 from collections.abc import Callable
@@ -10,17 +10,21 @@ from typing import Any
 
 import gradio as gr
 
-from ..server.options import ServerOptions
+from ..protocol import limits
+from ..server.browser.form import Form
+from ..server.service import Service
+from .ask_endpoint import add_ask_endpoint
+from .gradio_calls import Uploads
 from .language import label
 
 
-def build_page(options: ServerOptions, shows_input: bool = True) -> gr.Blocks:
-    with gr.Blocks(title="JevLens", analytics_enabled=False) as page:
-        if not options.ui:  # Gradio still runs the server and the share link
+def build_page(service: Service, uploads: Uploads) -> gr.Blocks:
+    with gr.Blocks(title=service.options.title, analytics_enabled=False) as page:
+        if not service.options.ui:  # Gradio still runs the server and the share link
             return page
         _slot("header")
         tabs: list[tuple[str, Any, Callable[[], object]]] = [
-            ("ask", label("Ask"), partial(_ask_tab, shows_input)),
+            ("ask", label("Ask"), partial(_ask_tab, service.model.abilities.shows_input)),
             ("batch", label("Batch"), _batch_tab),
             ("timeline", label("Timeline"), _timeline_tab),
             ("evaluate", label("Evaluate"), _evaluation_tab),
@@ -29,7 +33,8 @@ def build_page(options: ServerOptions, shows_input: bool = True) -> gr.Blocks:
             with gr.Tab(title, elem_id=f"{name}-tab", render_children=True):
                 lay_out()
         _slot("footer")
-    return page
+        add_ask_endpoint(service, uploads)
+    return page.queue(max_size=limits.WAITING)
 
 
 def _ask_tab(shows_input: bool) -> None:
@@ -42,7 +47,11 @@ def _ask_tab(shows_input: bool) -> None:
                 _slot(name)
             _question_fields("")
             _slot("hint")
-            _checkbox(label("Also try the options in other orders (slower)"), "debias")
+            _slot("question-link")
+            for name, shown in Form.shown().items():
+                if shown.checkbox:
+                    _checkbox(label(shown.checkbox), name)
+            _slot("folded")
             with gr.Row(elem_classes="jl-run"):
                 gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")
                 gr.Button(label("Clear"), min_width=80, elem_id="clear")

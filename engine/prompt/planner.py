@@ -61,19 +61,30 @@ class Planner:
 
     @decodes
     def _decode(self, item: MediaItem) -> Media:
-        share = min(1, (item.view.max_tokens or math.inf) / self.sizer.image_tokens)
-        budget = replace(self.sizer.budget, frames=max(2, int(share * self.sizer.budget.frames)))
-        media = read_media(item, budget).within(item.view.max_tokens if share < 1 else None)
+        is_lowered = (item.view.max_tokens or math.inf) < self.sizer.image_tokens
+        item = item if is_lowered else replace(item, view=replace(item.view, max_tokens=None))
+        media = read_media(item, self.sizer.budget.within(item.view.max_tokens)).within(item.view.max_tokens)
         seen = self.sizer.measure(media.shape).size
         if math.prod(seen) >= NOTICEABLY_SCALED * math.prod(media.full_size):
             return media
-        note = Message(
-            "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
-            "Crop it, or raise the image budget.",
-            media.name,
-            "{}x{}".format(*media.full_size),
-            "{}x{}".format(*seen),
-        )
+        full = "{}x{}".format(*media.full_size)
+        scaled = "{}x{}".format(*seen)
+        if is_lowered:
+            note = Message(
+                "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
+                "Crop it, or raise the image budget.",
+                media.name,
+                full,
+                scaled,
+            )
+        else:
+            note = Message(
+                "The model saw {name} scaled down from {full} to {seen}, so small text may be lost. "
+                "Ask about a region to look closer.",
+                media.name,
+                full,
+                scaled,
+            )
         return replace(self._scaled(media), notes=(*media.notes, note))
 
     def _scaled(self, media: Media) -> Media:

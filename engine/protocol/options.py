@@ -45,6 +45,8 @@ def option_named(text: str, question: Question) -> int | None:
 def chosen_option(answer: object, question: Question) -> int:
     """Return the number of the option that a person gave by name, or as a bool. Anything else is an error."""
     option = option_named(str(answer), question)
+    if option is None and isinstance(answer, float) and answer.is_integer():  # as pandas makes of a column with a gap
+        option = option_named(str(int(answer)), question)
     if option is None:
         options = quote(", ".join(option_names(question)), 200)
         raise InputError("There is no option {option}. Choose from {options}.", quote(answer), options)

@@ -1,7 +1,8 @@
 """A result as the picture that a chat shows beside its link."""
 
 import io
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -30,33 +31,64 @@ NO_SUCH_LETTER = "\U0010fffd"
 MOST_LETTERS = 120
 
 
-def card(result: Result, picture: Image.Image | None, language: str) -> bytes:
-    """A JPEG of the picture and the first verdicts. Text that no font here can draw is given by its number."""
+def card(results: Sequence[Result], pictures: Sequence[Image.Image], language: str) -> bytes:
+    """Return a JPEG of the pictures and the first verdicts. Text that no font here can draw is given by its number."""
     image = Image.new("RGB", SIZE, PAPER)
-    if picture:
-        image.paste(ImageOps.pad(picture, (PICTURE_WIDTH, SIZE[1]), color=BEHIND_PICTURE))
-    draw, left = ImageDraw.Draw(image), MARGIN + (PICTURE_WIDTH if picture else 0)
-    for place, (name, answer) in enumerate(list(result.answers.items())[:ROWS]):
-        top, sureness = MARGIN + place * ROW_HEIGHT, words.percent(max(answer.distribution))
-        _write(draw, (left, top), [words.title(name, answer), f"Question {place + 1}"], 30, INK)
-        verdict = words.option_names(answer)[answer.likeliest]
-        spellings = translate(verdict, language), verdict, f"option {answer.likeliest + 1}"
-        _write(draw, (left, top + 44), [f"{sureness}  {one}" for one in spellings], 42, _hue(answer))
-    footer = Message("JevLens · {model} · {count:,} answers", result.model, len(result.answers))
+    if pictures:
+        image.paste(_montage(pictures))
+    draw, left = ImageDraw.Draw(image), MARGIN + (PICTURE_WIDTH if pictures else 0)
+    for place, name in enumerate(list(results[0].answers)[:ROWS]):
+        answers, top = words.answers_to(name, results), MARGIN + place * ROW_HEIGHT
+        _write(draw, (left, top), [words.title(name, answers[0]), f"Question {place + 1}"], 30, INK)
+        if len(answers) > 1:
+            lines = [" | ".join(each) for each in zip(*(_spellings(one, language) for one in answers), strict=True)]
+            _write(draw, (left, top + 44), lines, 34, HUES["close"] if words.differ(answers) else QUIET)
+        else:
+            lines = [
+                f"{words.percent(max(answers[0].distribution))}  {one}" for one in _spellings(answers[0], language)
+            ]
+            _write(draw, (left, top + 44), lines, 42, _hue(answers[0]))
+    footer = Message("JevLens · {model} · {count:,} answers", results[0].model, sum(len(r.answers) for r in results))
     _write(draw, (left, SIZE[1] - 2 * MARGIN + 10), [translate(footer, language), footer, "JevLens"], 24, QUIET)
     jpeg = io.BytesIO()
     image.save(jpeg, "JPEG", quality=88)
     return jpeg.getvalue()
 
 
-def summary(result: Result, language: str = ENGLISH) -> str:
-    """The same verdicts as a line of text."""
+def summary(results: Sequence[Result], language: str = ENGLISH) -> str:
+    """Return the same verdicts as a line of text."""
 
-    def verdict(name: str, answer: Answer) -> str:
-        option = translate(words.option_names(answer)[answer.likeliest], language)
-        return f"{words.title(name, answer)[:MOST_LETTERS]} → {option} {words.percent(max(answer.distribution))}"
+    def line(name: str) -> str:
+        answers = words.answers_to(name, results)
+        verdicts = [f"{_spellings(one, language)[0]} {words.percent(max(one.distribution))}" for one in answers]
+        return f"{words.title(name, answers[0])[:MOST_LETTERS]} → {' | '.join(verdicts)}"
 
-    return " · ".join(verdict(name, answer) for name, answer in list(result.answers.items())[:ROWS])
+    return " · ".join(map(line, list(results[0].answers)[:ROWS]))
+
+
+def _spellings(answer: Answer, language: str) -> list[str]:
+    """Return the verdict in the reader's language, in English, and as a number."""
+    verdict = words.option_names(answer)[answer.likeliest]
+    return [translate(verdict, language), verdict, f"option {answer.likeliest + 1}"]
+
+
+def _montage(pictures: Sequence[Image.Image]) -> Image.Image:
+    """Return the pictures in the grid that shows the first of them largest."""
+
+    def cell(columns: int) -> tuple[int, int]:
+        return PICTURE_WIDTH // columns, SIZE[1] // math.ceil(len(pictures) / columns)
+
+    def scale(columns: int) -> float:
+        return min(room / side for room, side in zip(cell(columns), pictures[0].size, strict=True))
+
+    columns = max(range(1, len(pictures) + 1), key=scale)
+    width, height = cell(columns)
+    gap = 6 if len(pictures) > 1 else 0
+    sheet = Image.new("RGB", (PICTURE_WIDTH, SIZE[1]), BEHIND_PICTURE)
+    for place, picture in enumerate(pictures):
+        fitted = ImageOps.pad(picture, (width - gap, height - gap), color=BEHIND_PICTURE)
+        sheet.paste(fitted, (place % columns * width + gap // 2, place // columns * height + gap // 2))
+    return sheet
 
 
 def _hue(answer: Answer) -> str:

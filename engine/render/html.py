@@ -29,8 +29,12 @@ class DrawnResult(Result, frozen=True):
 
         return as_text_table(result_table(self))
 
-    def _repr_html_(self) -> str:
+    def to_html(self) -> str:
+        """Return the answers as the page draws them, with their style and no script."""
         return render("result.in_notebook", ENGLISH, self)
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
 
 
 def render(macro: str, language: str, *arguments: Any, **named: Any) -> str:

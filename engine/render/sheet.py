@@ -33,13 +33,16 @@ def with_confidences(columns: Collection[str]) -> list[str]:
     return [*columns, *(heading + CONFIDENCE for heading in columns)]
 
 
+def level_columns(by_heading: Mapping[str, Question]) -> list[str]:
+    return [heading + LEVEL for heading, question in by_heading.items() if question.type == "score"]
+
+
 def batch_columns(by_heading: Mapping[str, Question], task: str, region: str) -> list[str]:
     """With the task and the region in it, a corrected result is all that `eval` needs."""
-    levels = [heading + LEVEL for heading, question in by_heading.items() if question.type == "score"]
     columns = ["file", *with_confidences(by_heading)]
     if task:
         columns.append("task")
-    columns += ["warnings", "error", CHECKED, *levels]
+    columns += ["warnings", "error", CHECKED, *level_columns(by_heading)]
     if region:
         columns.append("region")
     return columns

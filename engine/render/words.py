@@ -1,7 +1,7 @@
 """The words for a result, shared by the page and the terminal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ..protocol import Answer, Message, Question, Result, as_entry, joined, plural
@@ -43,6 +43,15 @@ def certainty(answer: Answer) -> Literal["close", "likely", "sure"]:
     if lead < CLOSE_CALL or lead <= 2 * (answer.order_shift or 0):  # another order of the options could turn it
         return "close"
     return "likely" if lead < SURE else "sure"
+
+
+def answers_to(name: str, results: Iterable[Result]) -> list[Answer]:
+    return [result.answers[name] for result in results]
+
+
+def differ(answers: Iterable[Answer]) -> bool:
+    """Whether answers to one question have different verdicts."""
+    return len({answer.likeliest for answer in answers}) > 1
 
 
 def remark(answer: Answer, is_taught: bool = False) -> Message:
@@ -110,6 +119,17 @@ def summary(result: Result) -> Message:
     reused = Message("reused {parts}", joined(parts, Message(", "))) if parts else Message("nothing reused")
     time = Message("{seconds:.2f} s", details.timing.total_s)
     return joined([result.model, joined([details.device, details.dtype], ", "), time, reused], " · ")
+
+
+def summary_of_all(results: Sequence[Result]) -> Message:
+    """Return the model, the device and the whole time of results about several pictures."""
+    details = results[0].jevlens
+    time = Message("{seconds:.2f} s", sum(result.jevlens.timing.total_s for result in results))
+    return joined([results[0].model, joined([details.device, details.dtype], ", "), time], " · ")
+
+
+def warnings_of(results: Iterable[Result]) -> list[str]:
+    return list(dict.fromkeys(warning for result in results for warning in result.warnings))
 
 
 def is_quiet(warning: str) -> bool:

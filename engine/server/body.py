@@ -83,10 +83,20 @@ def parse_body(body: bytes, headers: Mapping[str, str], charge: Charge) -> tuple
     kind, parameters = parse_options_header(headers.get("content-type", ""))
     if kind.lower() != b"multipart/form-data":
         return json_of(body), {}
-    parts = _parts(body, parameters.get(b"boundary", b""))
+    parts: dict[str, bytes] = {}
+    for name, _, content in _parts(body, parameters.get(b"boundary", b"")):
+        if name in parts:
+            raise InputError("The multipart body has the part {name} twice.", quote(name))
+        parts[name] = content
     if "request" not in parts:
         raise InputError('A multipart body needs a part named "request" that holds the JSON.')
     return json_of(parts.pop("request")), parts
+
+
+def multipart_files(body: bytes, content_type: str) -> list[tuple[str, bytes]]:
+    """Return the file name and the content of each part."""
+    _, parameters = parse_options_header(content_type)
+    return [(file_name, content) for _, file_name, content in _parts(body, parameters.get(b"boundary", b""))]
 
 
 def json_of(data: bytes) -> Any:
@@ -110,16 +120,17 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
     return body
 
 
-def _parts(body: bytes, boundary: bytes) -> dict[str, bytes]:
-    """Starlette's own parser would decode a part that has no file name as text."""
-    parts: dict[str, bytes] = {}
+def _parts(body: bytes, boundary: bytes) -> list[tuple[str, str, bytes]]:
+    """Return each part's name, file name and content. Starlette would decode a part with no file name as text."""
+    parts: list[tuple[str, str, bytes]] = []
     ended = threading.Event()
 
     def add(part: Any) -> None:
         name = part.field_name.decode(errors="replace")
-        if name in parts:
-            raise InputError("The multipart body has the part {name} twice.", quote(name))
-        parts[name] = (part.value or b"") if isinstance(part, Field) else part.file_object.getvalue()
+        if isinstance(part, Field):
+            parts.append((name, "", part.value or b""))
+        else:
+            parts.append((name, (part.file_name or b"").decode(errors="replace"), part.file_object.getvalue()))
         limits.check_count(len(parts), MOST_PARTS, Message("The multipart body"), Message("or more parts"))
 
     in_memory = {"MAX_MEMORY_FILE_SIZE": limits.BODY_BYTES, "MAX_FIELD_SIZE": limits.BODY_BYTES}

@@ -23,6 +23,8 @@ class ServerOptions:
     port: int | None = None
     share: bool = False
     ui: bool = True
+    title: str = "JevLens"
+    examples: Path | None = None
     api_key: str | None = field(default=None, repr=False)
     auth: str | None = field(default=None, repr=False)
     media_root: Path | None = None
@@ -41,6 +43,8 @@ class ServerOptions:
     def __post_init__(self) -> None:
         if self.api_key is not None and not self.api_key.strip():
             raise InputError("--api-key is empty, which would lock nothing.")
+        if not self.title.strip():
+            raise InputError("--title is empty. Give the page a name, or leave it out.")
         if self.auth is not None and not all(self.auth.partition(":")):
             raise InputError("--auth takes user:password, with neither empty.")
         if self.media_root and not self.media_root.is_dir():

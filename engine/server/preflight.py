@@ -18,6 +18,10 @@ def check_can_serve(options: ServerOptions) -> None:
     check_address(options.host, options.port)
     for name in OWN_FOLDERS if options.ui else ():
         _check_writable(options.data_folder / name)
+    if options.ui and options.examples:
+        from .examples import examples_in  # here, since every command imports this module
+
+        examples_in(options.examples)
 
 
 def check_address(host: str, port: int | None) -> None:

@@ -42,6 +42,7 @@ class Health(BaseModel):
     device: str
     dtype: str
     queue_length: int
+    running_jobs: int = Field(description="The page's batches, searches, timelines and evaluations")
     caches: dict[str, dict[Literal["bytes", "budget"], int]]
 
 

@@ -35,8 +35,10 @@ async def _service(call: Call) -> Service:
 
 
 Served = Annotated[Service, Depends(_service)]
-Bearer = Annotated[Any, Depends(HTTPBearer(auto_error=False))]
-KeyHeader = Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))]
+read_bearer = HTTPBearer(auto_error=False)
+read_key_header = APIKeyHeader(name="X-API-Key", auto_error=False)
+Bearer = Annotated[Any, Depends(read_bearer)]
+KeyHeader = Annotated[str | None, Depends(read_key_header)]
 
 
 async def check_key(call: Call, service: Served, bearer: Bearer, in_header: KeyHeader) -> None:
@@ -126,7 +128,7 @@ async def _answer(
             access = MediaAccess(service.options.media_root, service.options.allow_url_host or (), charge)
             return build(content, Files(access, parts))
 
-        call.state.log.result = await service.decide(ticket, request, call.receive)
+        (call.state.log.result,) = await service.decide(ticket, lambda: [request()], call.receive)
     return call.state.log.result
 
 
@@ -150,7 +152,12 @@ async def health(service: Served) -> Health:
     model = service.model
     caches: Any = model.cache_use()
     return Health(
-        model=model.name, device=model.device, dtype=model.dtype, queue_length=len(service.admission), caches=caches
+        model=model.name,
+        device=model.device,
+        dtype=model.dtype,
+        queue_length=len(service.admission),
+        running_jobs=service.count_jobs(),
+        caches=caches,
     )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import uuid
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
@@ -38,19 +38,25 @@ class Service:
         self.page_calls = Admission(limits.PAGE_CALLS, limits.PAGE_CALLS_BYTES, share)
         self.parsers = threading.Semaphore(PARSERS)
         self.stopping, self.guesses = threading.Event(), Guesses()
+        self.count_jobs: Callable[[], int] = int  # those that are running, once there is a page to start them
 
     async def decide(
-        self, ticket: Ticket, build: Callable[[], Request], receive: Callable[[], Awaitable[object]]
-    ) -> Result:
-        """In a thread of the request's own, so that it waits for no other until it needs the model.
+        self, ticket: Ticket, build: Callable[[], Sequence[Request]], receive: Callable[[], Awaitable[object]]
+    ) -> list[Result]:
+        """Answer a caller's requests in a thread of their own, so that they wait for nobody until they need the model.
 
         `receive` is the connection's. After the body, only a disconnect is left to receive.
         """
 
-        def in_thread() -> Result:
-            plan = self.model.plan(build())
-            self.admission.charge(ticket, plan.nbytes)
-            return VisitorModel(self, ticket).answer(plan)
+        def in_thread() -> list[Result]:
+            model, requests = VisitorModel(self, ticket), build()
+            if len(requests) > 1 and model.abilities.on_zero_gpu:
+                return _in_one_call(model, requests)
+            plans = []
+            for request in requests:
+                plans.append(self.model.plan(request))
+                self.admission.charge(ticket, plans[-1].nbytes)
+            return list(map(model.answer, plans))
 
         leaving = asyncio.ensure_future(receive())
         leaving.add_done_callback(lambda _: setattr(ticket, "has_left", True))
@@ -71,6 +77,16 @@ class Service:
         """Returns once no step is under way."""
         self.stopping.set()
         self.model.wait_for_step()
+
+
+def _in_one_call(model: Model, requests: Sequence[Request]) -> list[Result]:
+    """Answer requests as a job would, since a visitor has only a few GPU calls a day."""
+    results = []
+    for _, outcome in model.answer_each((None, request.with_options) for request in requests):
+        if isinstance(outcome, Failure):
+            raise outcome
+        results.append(outcome)
+    return results
 
 
 @dataclass(frozen=True)

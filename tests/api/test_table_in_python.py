@@ -206,6 +206,9 @@ def test_teaching_improves_the_other_rows_without_the_model_and_lasts(question, 
     pd.testing.assert_frame_equal(after, table.to_pandas())
     assert list(after["red"][24:] > 0.5) == [True, False] * 8 != list(before["red"][24:] > 0.5)
     assert (list(after["other"]), len(model.asked)) == (list(before["other"]), 80)
+    assert lens.table(rows[:4], {"red": question}, image="photo").teach()["red"]["kept"] is True
+    pd.testing.assert_frame_equal(after, table.to_pandas())
+    table.label(0, "red", 1.0)
     for row in range(24):
         table.label(row, "red", None)
     assert table.teach()["red"]["kept"] is False

@@ -81,7 +81,7 @@ def test_the_examples_the_errors_and_every_tab_have_no_english_but_names(tiny, v
             refused(said)
         page.locator("#questions textarea").fill("有人\n哪个？（甲，乙）")
         page.locator("#ask").click()
-        expect(page.locator("#answers")).to_contain_text("调高图像预算")
+        expect(page.locator("#answers")).to_contain_text("针对某个区域提问")
         page.locator("[data-do=share]").click()
         link = page.locator("#notice input").input_value()
         for fold in page.locator("#columns .label-wrap").all():

@@ -1,16 +1,25 @@
 """A Space's bundle under the real `spaces` package, with its CUDA emulation, its packing of weights and its fork."""
 
+import asyncio
 import base64
 import csv
+import json
 import os
 import shutil
 import socket
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import httpx
+import httpx2
+import mcp
 import psutil
 import pytest
+from gradio_client import Client, handle_file
+from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect
 
 from engine import Engine
@@ -19,7 +28,7 @@ from tests.support.engines import distance, noise, probabilities
 from tests.support.pages import ask, choose, download, fill_tab, verdicts, waiting
 from tests.support.places import PHOTO
 from tests.support.processes import run, serving
-from tests.support.servers import FINE, message
+from tests.support.servers import FINE, message, site
 
 PICTURE = {"type": "image", "data_base64": base64.b64encode(PHOTO.read_bytes()).decode()}
 QUESTIONS = {"own": {"type": "noul", "instructions": "A cup is in @a"}, "plain": {"type": "noul"}}
@@ -228,3 +237,56 @@ def test_live_says_what_it_costs_and_stops_by_itself(space, visit):
     expect(page.get_by_text("Live stopped after 3 frames")).to_be_visible()
     expect(page.get_by_role("switch")).not_to_be_checked()
     assert 1 <= len(zero.calls) <= 3
+
+
+def test_gradios_client_spends_its_own_quota(space, here):
+    server, zero = space
+    client = Client(server.url, verbose=False, headers={"X-IP-Token": "gradio-caller"})
+    result = client.predict(handle_file(PHOTO), "Through Gradio", "A cup\nA dog", api_name="/ask")
+    assert distance(result, here.ask(PHOTO, "Through Gradio", "A cup\nA dog")) < 1e-4
+    assert tokens(zero.calls) == ["gradio-caller"]
+
+
+def test_pictures_side_by_side_take_one_call(space, visit, tmp_path):
+    server, zero = space
+    for number in range(3):
+        noise(64, 64, 70 + number).save(tmp_path / f"{number}.png")
+    choose(page := visit(server.url), *sorted(tmp_path.glob("*.png")))
+    page.get_by_label("Each picture on its own").check()
+    ask(page, "It is noise")
+    expect(verdicts(page)).to_have_count(3)
+    assert len(zero.calls) == 1
+
+
+@pytest.fixture(scope="module")
+def as_spaces_installs(tmp_path_factory):
+    """A folder with what Gradio's `mcp` extra changes in this environment, which a Space always installs."""
+    pip, folder = [sys.executable, "-m", "pip", "install", "--quiet"], tmp_path_factory.mktemp("extra")
+    report = subprocess.check_output([*pip, "--dry-run", "--report", "-", f"gradio[mcp]=={version('gradio')}"])
+    changed = ["{name}=={version}".format(**one["metadata"]) for one in json.loads(report)["install"]]
+    subprocess.check_call([*pip, "--no-deps", "--target", folder, *changed])
+    return folder
+
+
+def test_an_mcp_client_lists_and_calls_ask_on_the_space(bundle, light_folder, here, as_spaces_installs, tmp_path):
+    async def talk(url):
+        async with (
+            httpx2.AsyncClient(headers={"X-API-Key": "key", "X-IP-Token": "agent"}, timeout=120) as http,
+            mcp.Client(streamable_http_client(url, http_client=http)) as client,
+        ):
+            (tool,) = (await client.list_tools()).tools
+            assert "data: URI" in tool.description
+            pictures = [f"data:image/jpeg;base64,{PICTURE['data_base64']}", str(PHOTO), f"http://{host}/a.jpg"]
+            return [await client.call_tool(tool.name, {"picture": one, "questions": "A cup"}) for one in pictures]
+
+    variables = {"PYTHONPATH": str(as_spaces_installs), "JEVLENS_DTYPE": "float32", "JEVLENS_API_KEY": "key"}
+    with (
+        on_a_space(bundle, tmp_path, light_folder, **variables) as (server, zero),
+        site({"/a.jpg": (200, {}, [PHOTO.read_bytes()])}) as (host, asked),
+        ThreadPoolExecutor() as thread,  # Playwright may have an event loop in this one
+    ):
+        answered, *refused = thread.submit(asyncio.run, talk(f"{server.url}/gradio_api/mcp/")).result()
+        assert httpx.post(f"{server.url}/gradio_api/mcp/", json={}).status_code == 401
+    assert distance(json.loads(answered.content[0].text), here.ask(PHOTO, ["A cup"])) < 1e-4
+    assert [one.is_error and "reads only what you upload" in one.content[0].text for one in refused] == [True, True]
+    assert (tokens(zero.calls), asked) == (["agent"], [])

@@ -201,15 +201,7 @@ def test_no_gradio_route_fetches_an_address_or_a_file(default):
                     == "404 There is no such route."
                 )
             file = {"path": target, "meta": {"_type": "gradio.FileData"}}
-            for route in (
-                "queue/join",
-                "upload",
-                "run/predict",
-                "api/predict",
-                "call/predict",
-                "component_server",
-                "process_recording",
-            ):
+            for route in ("run/ask", "api/ask", "call/predict", "cancel", "component_server", "process_recording"):
                 assert (
                     default.post(f"/gradio_api/{route}", json={"data": [None, [file]], "fn_index": 0}).status_code
                     == 404

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from ...learning.teaching import Example, Teaching, examples_in, stored_examples, teach_and_keep
+from ...learning.teaching import Example, Teaching, examples_in, stored_examples, teach
 from ...media.pictures import Content, Picture, check_can_be_read
 from ...model import BuildRequest, Model
 from ...protocol import Asked, Failure, InputError, Message, Result, attempt, message_of
@@ -127,12 +127,16 @@ class GivenRows(Rows):
             raise InputError(NO_FEATURES)
         self.ask_for_teaching(model)
         examples = {column.name: list(self._examples(column)) for column in self._columns}
-        outcomes = {
-            one.name: self._unteach(one) for one in self._columns if not examples[one.name] and self._had_labels(one)
-        }
-        if any(examples.values()):
-            for one in teach_and_keep(self.store, self._base, chain(*examples.values())):
-                outcomes |= {column.name: one for column in self._columns if column.question == one.question}
+        taught = teach(chain(*examples.values()))
+        outcomes = {}
+        for column in self._columns:
+            if examples[column.name]:
+                outcomes[column.name] = self._keep(
+                    column, next(one for one in taught if one.question == column.question)
+                )
+            elif self._had_labels(column):
+                taken_back = Teaching(column.question, Message("No lesson: its labels were taken back."))
+                outcomes[column.name] = self._keep(column, taken_back)
         if not outcomes:
             raise InputError("There are no labels yet. Label some rows first.")
         return outcomes
@@ -152,11 +156,23 @@ class GivenRows(Rows):
         """Whether a question was taught, and some row has had a label for it."""
         return bool(column.lesson) and any(self._ever_given(row, column.name) for row in range(self.total))
 
-    def _unteach(self, column: Column) -> Teaching:
-        """Drop a lesson whose labels have all been taken back."""
-        verdict = Message("No lesson: its labels were taken back.")
-        self.store.keep_lesson(self._base, column.question, None, verdict)
-        return Teaching(column.question, verdict)
+    def _keep(self, column: Column, outcome: Teaching) -> Teaching:
+        """Store what teaching gave. A lesson is never dropped for lack of labels that other rows hold."""
+        if outcome.lesson is None and self._was_taught_on_other_rows(column):
+            stays = Message("The earlier lesson stays, since it came from rows that are not in this table.")
+            return Teaching(column.question, stays, column.lesson)
+        self.store.keep_lesson(self._base, column.question, outcome.lesson, outcome.verdict)
+        return outcome
+
+    def _was_taught_on_other_rows(self, column: Column) -> bool:
+        if not (column.lesson and self._varies(column)):
+            return False
+        labelled = [row for row in range(self.total) if self._ever_given(row, column.name)]
+        here = {known.facts.features.digest for _, _, known in self._known(labelled) if known.facts.features}
+        return not here.issuperset(column.lesson.pictures)
+
+    def _varies(self, column: Column) -> bool:
+        return column.name in self.template.varying or self.template.task_varies
 
     @property
     def _base(self) -> Setup:
@@ -212,7 +228,7 @@ class GivenRows(Rows):
 
     def _examples(self, column: Column) -> Iterator[Example]:
         """Yield a question's labels: all that the store has for it, or for one that is filled in, those of the rows."""
-        if column.name not in self.template.varying and not self.template.task_varies:
+        if not self._varies(column):
             yield from stored_examples(self.store, self._base, column)
             return
         labelled = [row for row, _, known in self._known(range(self.total)) if column.name in known.labels]

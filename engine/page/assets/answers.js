@@ -2,13 +2,24 @@
 /** @import { Inputs, Reply } from "./work.js" */
 import { call } from "./calls.js";
 import { action } from "./controls.js";
-import { all, isShown, onChange, one } from "./dom.js";
+import { all, isShown, make, onChange, one } from "./dom.js";
 import { afterDrawing, follower, slot } from "./drawing.js";
-import { here, parts, say, words } from "./given.js";
-import { busyHtml, errorHtml, staleHtml } from "./notices.js";
+import { given, here, parts, say, words } from "./given.js";
+import { busyHtml, errorHtml, noticeHtml, staleHtml } from "./notices.js";
 import { progressHtml } from "./progress.js";
 import { same } from "./values.js";
-import { asking, inputsOf, isBlank, presentInputs, shownReply, update, work } from "./work.js";
+import {
+  asking,
+  BLANK,
+  CAMERA,
+  changeWithUndo,
+  inputsOf,
+  isBlank,
+  presentInputs,
+  shownReply,
+  update,
+  work,
+} from "./work.js";
 
 /** @param {Reply | null} reply */
 function changesSince(reply) {
@@ -19,7 +30,8 @@ function changesSince(reply) {
 
 slot("answers", () => {
   const reply = shownReply();
-  const changes = changesSince(reply).join(words.comma);
+  const isBeingAsked = asking.running && !asking.isLive && (!work.asked || same(inputsOf(work.asked), inputsOf(work)));
+  const changes = isBeingAsked ? "" : changesSince(reply).join(words.comma);
   return [
     work.aside.length ? parts[isBlank() ? "cleared" : "undo"] : "",
     asking.running && !asking.isLive ? busyHtml(words.asking) : errorHtml(asking.error),
@@ -42,6 +54,7 @@ action("order", () => update({ leastCertainFirst: !work.leastCertainFirst }));
 afterDrawing(() => {
   one("#answers")?.classList.toggle("jl-stale", changesSince(shownReply()).length > 0);
   one("#columns")?.classList.toggle("jl-has-result", Boolean(shownReply()?.id));
+  one("#columns")?.classList.toggle("jl-is-live", asking.isLive);
   sortAnswers();
 });
 
@@ -52,9 +65,33 @@ slot("hint", () => parts.hint);
 slot("prompt", () => shownReply()?.prompt ?? "");
 slot("json", () => shownReply()?.json ?? "");
 slot("snippets", () => (isShown(one("#snippets")) ? snippets(inputsOf(work)).html : ""));
+
+// It stands below the answers, so it shows their pictures.
 slot("seen", () => {
-  const { pictures, tiles, budget } = work;
-  return isShown(one("#seen")) ? seen({ pictures, tiles, budget }).html : "";
+  if (!isShown(one("#seen"))) return "";
+  const { pictures } = shownReply()?.form ?? presentInputs();
+  if (pictures[0]?.id === CAMERA) return noticeHtml("jl-summary", words.seenLive);
+  const { html, key } = seen({ pictures, tiles: work.tiles, budget: work.budget });
+  const note = same(pictures, work.pictures) ? "" : noticeHtml("jl-notice", words.seenBefore);
+  return [note, same(key?.pictures, pictures) ? html : ""];
 });
+
+/** The fields that would shape the next answers from inside a closed fold. */
+function foldedInUse() {
+  const isInUse = (/** @type {string} */ name) => !same(work[name], Reflect.get(BLANK, name));
+  return Object.keys(given.folds).filter((name) => isInUse(name) && !isShown(one(`#${given.folds[name]}`)));
+}
+
+slot("folded", () => {
+  const names = foldedInUse();
+  if (!names.length) return "";
+  const textContent = say("folded", { fields: names.map((name) => words[name]).join(words.comma) });
+  return `<p class="jl-notice jl-line">${make("span", { textContent }).outerHTML}${parts.reset}</p>`;
+});
+
+action("resetFolded", () => {
+  changeWithUndo(Object.fromEntries(foldedInUse().map((name) => [name, Reflect.get(BLANK, name)])));
+});
+
 onChange("[data-sets=tiles]", ({ checked }) => update({ tiles: checked }));
 onChange("[data-sets=budget]", ({ value }) => update({ budget: Number(value) || null }));

@@ -2,14 +2,28 @@
 /** @import { Draft, Inputs } from "./work.js" */
 import { ask, loadResult } from "./ask.js";
 import { call, fetchFile } from "./calls.js";
+import { closeCamera } from "./camera.js";
 import { taker } from "./choosing.js";
 import { action } from "./controls.js";
 import { reveal } from "./dom.js";
 import { slot } from "./drawing.js";
 import { forget } from "./forgetting.js";
 import { parts } from "./given.js";
-import { same } from "./values.js";
-import { BLANK, edited, idsNeededBy, inputsOf, isBlank, reloadTray, show, stop, tray, update, work } from "./work.js";
+import { asError, same } from "./values.js";
+import {
+  asking,
+  BLANK,
+  edited,
+  idsNeededBy,
+  inputsOf,
+  isBlank,
+  reloadTray,
+  show,
+  stop,
+  tray,
+  update,
+  work,
+} from "./work.js";
 
 /**
  * The present work, unless it is blank or just as it was borrowed.
@@ -17,11 +31,13 @@ import { BLANK, edited, idsNeededBy, inputsOf, isBlank, reloadTray, show, stop, 
  */
 function ownWork() {
   const inputs = inputsOf(work);
-  return isBlank() || same(inputs, work.borrowed) ? [] : [{ ...inputs, result: work.result }];
+  return isBlank() || same(inputs, work.borrowed && inputsOf(work.borrowed))
+    ? []
+    : [{ ...inputs, result: work.result }];
 }
 
 /** @param {Inputs} inputs */
-function borrow(inputs) {
+export function borrow(inputs) {
   stop();
   edited();
   reloadTray();
@@ -40,15 +56,24 @@ export function forgetUnwanted() {
 slot("examples", () => parts.examples);
 
 action("example", async ({ dataset: { name = "", task = "", questions = "" } }) => {
-  const picture = new File([await fetchFile(`page/examples/${name}`)], name);
-  await tray.send([picture], true, (upload) => {
-    borrow({ ...BLANK, debias: work.debias, pictures: [upload], task, questions });
-    update({ example: { id: upload.id, task } });
-  });
-  if (!tray.errors.length) ask();
+  asking.choices += 1;
+  const choice = asking.choices;
+  try {
+    const picture = new File([await fetchFile(`page/examples/${encodeURIComponent(name)}`)], name);
+    if (choice !== asking.choices) return;
+    await tray.send([picture], true, (upload) => {
+      if (choice !== asking.choices) return update({ stored: [...work.stored, upload.id] });
+      borrow({ ...BLANK, debias: work.debias, pictures: [upload], task, questions });
+      update({ example: { id: upload.id, task } });
+    });
+  } catch (error) {
+    tray.refuse(asError(error).message);
+  }
+  if (choice === asking.choices && !tray.errors.length) ask();
 });
 
 taker("open", async (files) => {
+  asking.choices += 1;
   await tray.send(files, false, async (upload) => {
     const reply = await call("open", upload).finally(() => call("forget", [upload.id]));
     borrow(reply.form);
@@ -60,6 +85,7 @@ taker("open", async (files) => {
 
 // What was typed since is set aside in its turn, so pressing Undo again comes round to it.
 action("undo", () => {
+  asking.choices += 1;
   const [earlier, aside] = [work.aside.at(-1), [...ownWork(), ...work.aside.slice(0, -1)]];
   stop();
   show(null);
@@ -70,6 +96,8 @@ action("undo", () => {
 // The first press sets the work aside. One on the empty form deletes all that is aside, but not as half of a double click.
 action("clear", async (_, { detail: clicks }) => {
   if (clicks > 1) return;
+  asking.choices += 1;
+  closeCamera();
   stop();
   await tray.settled();
   const cleared = work.aside.length ? ownWork() : [{ ...inputsOf(work), result: work.result }];

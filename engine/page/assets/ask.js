@@ -8,13 +8,16 @@ import { openedLink } from "./given.js";
 import { followProgress } from "./progress.js";
 import { refuseRegion } from "./regions.js";
 import { asError, same } from "./values.js";
-import { asking, begin, edited, inputsOf, reloadTray, show, stop, tray, update, work } from "./work.js";
+import { asking, BLANK, begin, edited, inputsOf, reloadTray, show, stop, tray, update, work } from "./work.js";
+
+const STILL_PIXELS = 60; // whoever has scrolled further while waiting is left where they are
 
 /** @param {Inputs} [unanswered] those of an Ask that a reload cut short */
 export async function ask(unanswered) {
   const signal = begin();
   draw();
   if (!unanswered) reveal("#answers");
+  const scrolledTo = scrollY;
   try {
     const wasUploading = tray.count > 0;
     if (!wasUploading && !unanswered) tray.errors = [];
@@ -35,7 +38,7 @@ export async function ask(unanswered) {
   }
   stop();
   if (asking.error instanceof Refusal && asking.error.line) pointAtLine(asking.error.line);
-  if (!unanswered) reveal("#answers");
+  if (!unanswered && Math.abs(scrollY - scrolledTo) < STILL_PIXELS) reveal("#answers");
 }
 
 /** A mistyped region stays as it was typed, and nothing is asked until it is mended. */
@@ -105,4 +108,4 @@ action("start-state", async () => {
 });
 on("focusin", "#questions", () => prepare(true));
 on("focusout", "#task, #state", (_, { relatedTarget }) => around(relatedTarget, "#questions") || prepare(false));
-bindFields(work, "", ["task", "questions", "state", "debias"], edited);
+bindFields(work, "", Object.keys(BLANK), edited);

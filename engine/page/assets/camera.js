@@ -12,6 +12,7 @@ const WANTED = { facingMode: "environment", width: { ideal: 1920 }, height: { id
 const UNCHANGED_MILLISECONDS = 400;
 
 let isOpen = false;
+let fault = "";
 /** @type {MediaStream | null} */
 let stream = null;
 
@@ -33,11 +34,31 @@ function endLive() {
   if (asking.isLive) stop();
 }
 
-function toggle() {
+export function closeCamera() {
+  if (!isOpen) return;
+  isOpen = false;
   endLive();
   release();
-  isOpen = !isOpen;
+  forgetFault();
+}
+
+function toggle() {
+  if (isOpen) return closeCamera();
+  isOpen = true;
   draw();
+}
+
+function forgetFault() {
+  tray.errors = tray.errors.filter(({ message }) => message !== fault);
+  draw();
+}
+
+/** @param {unknown} error */
+function causeOf(error) {
+  if (!navigator.mediaDevices) return words.cameraInsecure;
+  const { name } = asError(error);
+  if (name === "NotAllowedError" || name === "SecurityError") return words.cameraRefused;
+  return name === "NotFoundError" || name === "OverconstrainedError" ? words.cameraMissing : words.cameraBusy;
 }
 
 /** @param {AbortSignal} signal */
@@ -46,7 +67,7 @@ async function keepAsking(signal) {
   if (limit) tray.errors = [];
   for (let frames = 0; !signal.aborted; await pause(100)) {
     const video = viewfinder();
-    if (!video?.currentTime || document.hidden || !isShown(video)) continue;
+    if (!video?.currentTime) continue;
     const frame = frameOf(video).toDataURL("image/jpeg", 0.9);
     const reply = await call("live", { form: presentInputs(), frame }, signal);
     asking.reply = reply;
@@ -70,11 +91,14 @@ action("startCamera", async (button) => {
     const video = viewfinder();
     if (!button.isConnected || !video) return release();
     Object.assign(video, { srcObject: stream, hidden: false });
+    forgetFault();
     video.addEventListener("loadeddata", () => one("[data-do=photograph]")?.removeAttribute("hidden"));
-  } catch {
+  } catch (error) {
+    if (!button.isConnected) return;
+    fault = causeOf(error);
     button.hidden = false;
     endLive();
-    tray.refuse(words.noCamera);
+    tray.refuse(fault);
   }
 });
 
@@ -82,7 +106,7 @@ action("photograph", async () => {
   const video = viewfinder();
   const photo = video && (await new Promise((resolve) => frameOf(video).toBlob(resolve, "image/jpeg", 0.95)));
   if (!photo) return;
-  toggle();
+  closeCamera();
   addPictures([new File([photo], "camera.jpg")], true);
 });
 
@@ -105,7 +129,11 @@ onChange("#live input", async ({ checked }) => {
 /** @type {{control: HTMLInputElement | null, isOn: boolean}} Only a change is drawn, so that no click is undone. */
 let drawn = { control: null, isOn: false };
 
+// Nobody is filmed by a camera that they cannot see.
+document.addEventListener("visibilitychange", () => document.hidden && closeCamera());
+
 afterDrawing(() => {
+  if (isOpen && !isShown(one("#ask-tab"))) setTimeout(closeCamera);
   const control = oneOf(HTMLInputElement, "#live input");
   if (control && (control !== drawn.control || asking.isLive !== drawn.isOn)) control.checked = asking.isLive;
   drawn = { control, isOn: asking.isLive };

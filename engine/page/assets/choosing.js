@@ -49,14 +49,16 @@ async function droppedFiles({ items, files }) {
 }
 
 /**
- * @param {GivenFile[]} files
+ * @param {GivenFile[]} files none if only an address came
  * @param {EventTarget | null} target
  */
 function takeAnywhere(files, target) {
   const box = around(target, ".jl-box") ?? all(".jl-box").findLast(isShown);
   const isResult = files.length === 1 && /\.json$/i.test(files[0].name);
   if (box) takers.get("box")?.(files, box);
-  else if (isShown(one("#ask-tab"))) takers.get(isResult ? "open" : "replace")?.(files, document.body);
+  else if (!isShown(one("#ask-tab"))) return;
+  else if (!files.length) takers.get("address")?.(files, document.body);
+  else takers.get(isResult ? "open" : "replace")?.(files, document.body);
 }
 
 action("pick", (button) => /** @type {HTMLElement} */ (button.previousElementSibling).click());
@@ -67,11 +69,29 @@ onChange("[data-takes]", (input) => {
   if (files.length) takers.get(input.dataset.takes ?? "")?.(files, input);
 });
 
-document.addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
+let isDraggedFromHere = false;
+
+/**
+ * A picture that is dragged from another page may come as its address alone. In a text box, that is meant as text.
+ * @param {DragEvent} event
+ */
+const isAddress = ({ dataTransfer, target }) =>
+  Boolean(dataTransfer?.types.includes("text/uri-list")) && !isDraggedFromHere && !around(target, "textarea, input");
+
+for (const type of ["dragstart", "dragend"]) {
+  document.addEventListener(type, () => {
+    isDraggedFromHere = type === "dragstart";
+  });
+}
+
+document.addEventListener("dragover", (event) => {
+  if (event.dataTransfer?.types.includes("Files") || isAddress(event)) event.preventDefault();
+});
 
 document.addEventListener("drop", async (event) => {
-  if (!event.dataTransfer?.types.includes("Files")) return;
+  if (!event.dataTransfer?.types.includes("Files") && !isAddress(event)) return;
   event.preventDefault();
+  if (!event.dataTransfer?.files.length) return takeAnywhere([], event.target);
   const files = await droppedFiles(event.dataTransfer);
   if (files.length) takeAnywhere(files, event.target);
 });

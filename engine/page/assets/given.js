@@ -7,7 +7,8 @@
  * @property {Record<string, string>} words
  *
  * @typedef {object} Given
- * @property {boolean} debias
+ * @property {import("./work.js").Inputs} blank the Ask tab's fields, each with the value that it has at first
+ * @property {Record<string, string>} folds for each field that can be folded out of sight, the id of its control
  * @property {number} keepDays for which the server keeps what is not used
  * @property {string} notTheirs a pattern for names that a dropped folder leaves out
  * @property {string} appleCopies the same for paths
@@ -23,7 +24,18 @@ export const given = JSON.parse(document.getElementById("given")?.textContent ??
 export const locale = navigator.language.startsWith("zh") ? "zh-CN" : undefined;
 export const { parts, boxes, words } = locale ? given.zh : given.en;
 export const here = new URL(".", location.href).href;
-export const openedLink = new URLSearchParams(location.search).get("link");
+/** The address's parameters as the page opened. */
+export const parameters = new URLSearchParams(location.search);
+
+/**
+ * An id or a key, without the full stop or bracket that a sentence may have left after it.
+ * @param {string} text
+ */
+export const trimmed = (text) => text.replace(/[^0-9A-Za-z].*/s, "");
+
+// `?link=` always shows the link as it was shared. One's own work on it is at `?from=`.
+const named = parameters.get("link") ?? parameters.get("from");
+export const openedLink = named === null ? null : trimmed(named);
 
 /**
  * @param {string} word

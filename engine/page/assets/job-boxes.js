@@ -7,7 +7,7 @@ import { action } from "./controls.js";
 import { around, one } from "./dom.js";
 import { afterDrawing, draw, fill, follower, slot } from "./drawing.js";
 import { forget, keepOnServer } from "./forgetting.js";
-import { boxes, given, parts, say } from "./given.js";
+import { boxes, given, parts, say, words } from "./given.js";
 import { tabs } from "./job-tabs.js";
 import { idsOf } from "./uploads.js";
 
@@ -51,6 +51,7 @@ taker("box", (files, element) => {
   const { tab, name, uploader } = box;
   const [count, limit] = [files.length + tab.files(name).length, given.limits.files];
   tab.error = null;
+  if (!files.length) return uploader.refuse(words.onlyAddress);
   if (name !== "files" && files.length > 1) return uploader.refuse(say("onlyOne", { count: files.length }));
   if (count > limit) return uploader.refuse(say("tooMany", { count, limit }));
   uploader.send(files, false, (upload) => {

@@ -73,25 +73,23 @@ unlessDenied(() => {
 /** @param {string} name */
 const keyOf = (name) => `jevlens:${new URL(here).pathname}:${name}`;
 
-/** @param {string} name */
-export const isNewInThisTab = (name) => thisTab.get(keyOf(name)) === null;
-
 /**
  * Each tab has its own copy, and a new tab starts from the latest.
  * @template {object} T
  * @param {string} name
  * @param {T} defaults
- * @param {(values: T) => boolean} outlastsTab
+ * @param {(values: T) => boolean} isWorthSaving
  * @returns {T & Record<string, unknown> & {save: () => void}}
  */
-export function remembered(name, defaults, outlastsTab = () => true) {
+export function remembered(name, defaults, isWorthSaving = () => true) {
   const key = keyOf(name);
   const stored = JSON.parse(thisTab.get(key) ?? lasting.get(key) ?? "{}");
   const values = { ...structuredClone(defaults), ...stored, version: VERSION };
   thisTab.set(key, JSON.stringify(values));
   function save() {
+    if (!isWorthSaving(values)) return;
     thisTab.set(key, JSON.stringify(values));
-    if (outlastsTab(values)) lasting.set(key, JSON.stringify(values));
+    lasting.set(key, JSON.stringify(values));
   }
   return Object.defineProperty(values, "save", { value: save });
 }

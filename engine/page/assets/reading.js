@@ -4,18 +4,16 @@ import { action } from "./controls.js";
 import { make, one } from "./dom.js";
 import { afterDrawing, slot } from "./drawing.js";
 import { here, openedLink, parts } from "./given.js";
-import { same } from "./values.js";
-import { asking, inputsOf, update, work } from "./work.js";
+import { asking, update, work } from "./work.js";
 
-function isReading() {
-  // An earlier release had no such page, so what its visitor typed over a link's inputs is shown.
-  const wasEdited = work.isOpened && asking.reply && !(asking.reply.savedBy && same(inputsOf(work), asking.reply.form));
-  return openedLink !== null && !work.isEditing && !wasEdited;
-}
+let isLeaving = false;
+
+const isReading = () => openedLink !== null && !work.isEditing;
 
 slot("link-title", () => {
   const title = make("h2", { textContent: asking.error ? "" : work.task.trim(), dir: "auto", tabIndex: 0 });
-  return isReading() ? (title.textContent ? title.outerHTML : "") + parts.ask_your_own : "";
+  if (!isReading()) return openedLink === null ? "" : parts.back_to_link;
+  return (title.textContent ? title.outerHTML : "") + parts.ask_your_own;
 });
 
 action("askYourOwn", () => {
@@ -25,4 +23,22 @@ action("askYourOwn", () => {
   one(work.aside.length ? "[data-do=undo]" : "#questions textarea")?.focus();
 });
 
+action("backToLink", () => location.assign(`?link=${openedLink}`));
+
+/** One's own work gets an address of its own, so that the link's always shows the link and Back returns to it. */
+function leaveLinksAddress() {
+  if (isLeaving || !work.isEditing || !new URLSearchParams(location.search).has("link")) return;
+  history.pushState(null, "", `?from=${openedLink}`);
+}
+
+/** Back and Forward between those two addresses load no page by themselves, and a kept page may be out of date. */
+function followAddress() {
+  isLeaving = openedLink !== null && isReading() !== new URLSearchParams(location.search).has("link");
+  if (isLeaving) location.reload();
+}
+
+addEventListener("popstate", followAddress);
+addEventListener("pageshow", ({ persisted }) => persisted && openedLink !== null && location.reload());
+
 afterDrawing(() => document.documentElement.classList.toggle("jl-reading", isReading()));
+afterDrawing(leaveLinksAddress);

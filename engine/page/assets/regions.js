@@ -100,9 +100,11 @@ onChange("[data-sets=region]", (field) => {
  * @param {number} wanted
  */
 function turnTo(field, wanted) {
+  // The first page is the file as it came, so its earlier answers count again. A region belongs to its page.
   const page = Math.min(Number(field.max), Math.max(1, Math.round(wanted) || 1));
   field.value = String(page);
-  if (page !== (work.pictures[placeOf(field)].page ?? 1)) changePicture(field, { page });
+  if (page !== (work.pictures[placeOf(field)].page ?? 1))
+    changePicture(field, { page: page > 1 ? page : null, region: null });
 }
 
 onChange("[data-sets=page]", (field) => turnTo(field, Number(field.value)));

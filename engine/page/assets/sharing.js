@@ -2,12 +2,13 @@
 /** @import { Reply } from "./work.js" */
 import { call, Refusal } from "./calls.js";
 import { action } from "./controls.js";
+import { copy } from "./copying.js";
 import { isShown, one, reveal } from "./dom.js";
 import { saveFile } from "./downloads.js";
 import { draw, follower, slot } from "./drawing.js";
-import { here, openedLink, parts, words } from "./given.js";
+import { here, openedLink, parts, trimmed, words } from "./given.js";
 import { lasting, newKey } from "./memory.js";
-import { errorHtml, noticeHtml } from "./notices.js";
+import { busyHtml, errorHtml, noticeHtml } from "./notices.js";
 import { asError } from "./values.js";
 import { asking, reloadTray, shownReply, work } from "./work.js";
 
@@ -45,7 +46,7 @@ function ownLinks() {
 export async function takeKeyFromAddress() {
   const { hash } = location;
   if (!hash.startsWith("#key=") || openedLink === null) return;
-  const key = hash.slice("#key=".length);
+  const key = trimmed(hash.slice("#key=".length));
   const checked = await call("links/check-key", { link: openedLink, key }).catch(() => null);
   if (checked?.isRight) keepKey({ id: openedLink, key });
   wasKeyWrong = checked?.isRight === false;
@@ -90,11 +91,28 @@ async function linkTo(result) {
   return add(keyFor(result, key));
 }
 
+/** @type {Set<string>} The results whose links are being made. */
+const underWay = new Set();
+
 action("share", async () => {
-  const { reply } = asking;
-  if (!reply?.id) return;
-  const html = await linkTo(reply.id).then((link) => keepKey(link).html ?? "", errorHtml);
-  if (asking.reply === reply) tell(html);
+  const id = asking.reply?.id;
+  if (!id || underWay.has(id)) return;
+  underWay.add(id);
+  tell("");
+  const html = await linkTo(id).then((link) => keepKey(link).html ?? "", errorHtml);
+  underWay.delete(id);
+  if (asking.reply?.id === id) tell(html);
+  else draw();
+});
+
+action("copyPrivateLink", async (button) => {
+  const link = button.dataset.id || openedLink;
+  const address = `${here}?link=${link}#key=${lasting.get(KEY_OF + link)}`;
+  if (!(await copy(address, button))) prompt(button.textContent ?? "", address);
+});
+
+action("showEmbedding", (button) => {
+  button.setAttribute("aria-expanded", String(!one("#embedding")?.toggleAttribute("hidden")));
 });
 
 action("deleteLink", async ({ dataset }) => {
@@ -121,19 +139,34 @@ action("save", async ({ dataset: { kind } }) => {
 /** @param {{key: string | null, notes: number}} wanted it is looked for again after each note */
 const findLink = async ({ key }) => (key ? keepKey(await call("links/find", { key, address: here })) : {});
 const currentLink = follower(findLink);
-const myLinks = follower((/** @type {string[]} */ ids) => call("links/list", ids));
+
+/** A link whose reply was lost, as by a reload, is known only by the key that was sent. */
+function keysWithoutLink() {
+  const known = new Set(ownLinks().map((id) => lasting.get(KEY_OF + id)));
+  const sent = lasting.keys().flatMap((name) => (name.startsWith(KEY_FOR) ? [lasting.get(name)] : []));
+  return sent.filter((key) => !known.has(key)).sort();
+}
+
+/** @param {{ids: string[], keys: (string | null)[]}} wanted */
+async function listLinks({ keys }) {
+  await Promise.all(keys.map((key) => findLink({ key, notes: 0 })));
+  return call("links/list", ownLinks());
+}
+
+const myLinks = follower(listLinks);
 
 slot("sharing", () => parts.sharing);
-slot("links", () => (isShown(one("#links")) ? myLinks(ownLinks()).html : ""));
+slot("links", () => (isShown(one("#links")) ? myLinks({ ids: ownLinks(), keys: keysWithoutLink() }).html : ""));
 slot("notice", () => {
   const reply = shownReply();
   const link = currentLink({ key: reply?.id ? lasting.get(KEY_FOR + reply.id) : null, notes: note.number });
+  if (underWay.has(reply?.id ?? "")) return busyHtml(words.sharing);
   if (note.html && note.on === asking.reply && !asking.error) return note.html;
   if (link.isCurrent && link.html) return link.html;
   if (!reply?.savedBy) return "";
   const canDelete = reply.id === `link-${openedLink}` && lasting.get(KEY_OF + openedLink);
   const warning = wasKeyWrong && !canDelete ? noticeHtml("jl-warning", words.wrongKey) : "";
-  return `<div class="jl-notice jl-line">${reply.savedBy}${canDelete ? parts.delete_link : ""}</div>${warning}`;
+  return `<div class="jl-notice jl-line">${reply.savedBy}${canDelete ? parts.private_link + parts.delete_link : ""}</div>${warning}`;
 });
 
 addEventListener("hashchange", takeKeyFromAddress);

@@ -11,11 +11,15 @@ import { noticeHtml } from "./notices.js";
 import { placeOf } from "./regions.js";
 import { idsOf } from "./uploads.js";
 import { same } from "./values.js";
-import { asking, edited, reloadTray, tray, update, work } from "./work.js";
+import { asking, changeWithUndo, edited, reloadTray, tray, update, work } from "./work.js";
 
 /** @type {{text: string, about: unknown}} It is shown until the next Ask, or other pictures. */
 let remark = { text: "", about: null };
 const situation = () => [idsOf(work.pictures), work.result];
+
+/** A state that came with a link or a file is about its pictures, and not about the reader's own. */
+const hasOthersState = () =>
+  Boolean(work.state) && [work.asShared, work.borrowed].some((one) => one?.state === work.state);
 
 /**
  * @param {Upload} upload
@@ -27,10 +31,13 @@ function place(upload, kept) {
   const isExampleOver = example && !idsOf(pictures).includes(example.id);
   const losesTask = isExampleOver && work.task === example.task;
   const isThereAlready = idsOf(kept).includes(upload.id);
+  const losesState = !kept.length && hasOthersState();
+  if (losesState) changeWithUndo({ state: "" });
   edited();
   reloadTray();
   update({ pictures, isEditing: true, example: isExampleOver ? null : example, task: losesTask ? "" : work.task });
-  if (isThereAlready) remark = { text: say("addedAgain", { name: `"${upload.name}"` }), about: situation() };
+  if (losesState) remark = { text: words.stateCleared, about: situation() };
+  else if (isThereAlready) remark = { text: say("addedAgain", { name: `"${upload.name}"` }), about: situation() };
   else if (losesTask || (kept.length && same(remark.about, before))) {
     remark = { text: losesTask ? words.taskCleared : remark.text, about: situation() };
   }
@@ -44,6 +51,7 @@ function place(upload, kept) {
 export async function addPictures(files, isReplacing) {
   const [count, limit] = [files.length + (isReplacing ? 0 : work.pictures.length), given.limits.pictures];
   if (count > limit) return tray.refuse(say("tooMany", { count, limit }));
+  asking.choices += 1;
   await tray.send(files, true, (upload, isFirst) => place(upload, isReplacing && isFirst ? [] : work.pictures));
   if (tray.errors.length) reveal("#tray-note");
   else prepare(false);
@@ -51,6 +59,10 @@ export async function addPictures(files, isReplacing) {
 
 taker("replace", (files) => addPictures(files, true));
 taker("add", (files) => addPictures(files, false));
+taker("address", () => {
+  tray.refuse(words.onlyAddress);
+  reveal("#tray-note");
+});
 action("choose", () => one("#choose")?.click());
 action("removePicture", (button) => {
   tray.errors = [];
@@ -58,13 +70,15 @@ action("removePicture", (button) => {
   update({ pictures: work.pictures.toSpliced(placeOf(button), 1) });
 });
 
-const trayView = follower((/** @type {{pictures: Upload[], loads: number}} */ key) => call("files/tray", key.pictures));
+/** @param {{pictures: Upload[], budget: number | null, loads: number}} key */
+const loadTray = ({ pictures, budget }) => call(`files/tray${budget ? `?budget=${budget}` : ""}`, pictures);
+const trayView = follower(loadTray);
 
 slot("tray-buttons", () => parts.tray_buttons);
 slot("tray-note", () => tray.html() + (same(remark.about, situation()) ? noticeHtml("jl-notice", remark.text) : ""));
 slot("tray", () => {
   const pictures = work.pictures.map(({ id, name, page }) => ({ id, name, page })); // regions are drawn here
-  const { html, key } = trayView({ pictures, loads: asking.trayLoads + pastOutages() });
+  const { html, key } = trayView({ pictures, budget: work.budget, loads: asking.trayLoads + pastOutages() });
   if (!pictures.length) return parts.empty_tray;
   // An earlier picture must not stand beside the answers about the next. Another page of it keeps its buttons in place.
   return key && same(idsOf(key.pictures), idsOf(pictures)) ? html : '<div class="jl-pictures jl-loading"></div>';

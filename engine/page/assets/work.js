@@ -2,13 +2,13 @@
 /** @import { Upload } from "./uploads.js" */
 import { draw } from "./drawing.js";
 import { keepOnServer } from "./forgetting.js";
-import { given, openedLink } from "./given.js";
-import { isNewInThisTab, remembered } from "./memory.js";
+import { given, openedLink, parameters } from "./given.js";
+import { remembered } from "./memory.js";
 import { idsOf, Uploader } from "./uploads.js";
 import { same } from "./values.js";
 
 /**
- * @typedef {object} Inputs
+ * @typedef {object} Inputs the server's `Form`, of whose fields the scripts name these
  * @property {Upload[]} pictures
  * @property {string} task
  * @property {string} questions
@@ -43,16 +43,8 @@ import { same } from "./values.js";
  * @property {boolean} [otherModel]
  */
 
-/** @type {Inputs} */
-export const BLANK = {
-  pictures: [],
-  task: "",
-  questions: "",
-  state: "",
-  debias: given.debias,
-  tiles: true,
-  budget: null,
-};
+export const BLANK = given.blank;
+export const CAMERA = "camera"; // the id of a frame of Live
 
 /** @type {Draft & Extras} */
 const FRESH = {
@@ -72,15 +64,16 @@ const FRESH = {
 };
 
 /**
- * A link's page leaves one's other work alone. In a new tab it opens as it was shared, with what was typed there aside.
+ * A link's page leaves one's other work alone. Its own address shows it as it was shared, with what was typed there
+ * aside, and nothing is saved until the reader chooses to ask.
  * @param {string} name
  */
 function workOnLink(name) {
-  const isNewTab = isNewInThisTab(name);
   const kept = remembered(name, FRESH, ({ isEditing }) => isEditing);
-  if (!isNewTab || !kept.isEditing) return kept;
+  if (!parameters.has("link")) return Object.assign(kept, { isEditing: true });
   const { aside, stored, unwanted, result, asShared } = kept;
-  const typed = [asShared, BLANK].some((inputs) => same(inputs, inputsOf(kept))) ? [] : [{ ...inputsOf(kept), result }];
+  const isTyped = [asShared ?? BLANK, BLANK].every((inputs) => !same(inputsOf(inputs), inputsOf(kept)));
+  const typed = isTyped ? [{ ...inputsOf(kept), result }] : [];
   return Object.assign(kept, structuredClone(FRESH), { aside: [...aside, ...typed], stored, unwanted });
 }
 
@@ -95,6 +88,7 @@ export const asking = {
   /** @type {AbortController | null} */
   running: null,
   isLive: false,
+  choices: 0, // of examples and pictures, so that one that is slow to arrive cannot replace a later one
   trayLoads: 0, // counting up loads the tray's pictures again
 };
 
@@ -102,13 +96,14 @@ export const asking = {
  * @param {Inputs} source
  * @returns {Inputs}
  */
-export function inputsOf({ pictures, task, questions, state, debias, tiles, budget }) {
-  return structuredClone({ pictures, task, questions, state, debias, tiles, budget });
+export function inputsOf(source) {
+  const fields = Object.entries(BLANK).map(([name, blank]) => [name, Reflect.get(source, name) ?? blank]);
+  return structuredClone(Object.fromEntries(fields));
 }
 
 export const presentInputs = () => ({
   ...inputsOf(work),
-  ...(asking.isLive && { pictures: [{ id: "camera", name: "" }] }),
+  ...(asking.isLive && { pictures: [{ id: CAMERA, name: "" }] }),
 });
 export const isBlank = () => same(inputsOf(work), BLANK);
 export const shownReply = () => (asking.error ? null : asking.reply);
@@ -126,6 +121,15 @@ export function update(values) {
 
 export function edited() {
   asking.error = null;
+}
+
+/**
+ * Changes some fields, with the work as it was aside for Undo.
+ * @param {Partial<Inputs>} change
+ */
+export function changeWithUndo(change) {
+  edited();
+  update({ ...change, aside: [...work.aside, { ...inputsOf(work), result: work.result }] });
 }
 
 export function reloadTray() {

@@ -29,6 +29,7 @@ def create_page_api(service: Service, opened: Opened | None = None) -> FastAPI:
     app.state.cards = Memo(previews.CARDS_BYTES, len)
     app.state.storage = Storage(options)
     app.state.runner = Runner(service, app.state.storage, opened)
+    service.count_jobs = app.state.runner.count_running
     for routes in (file_routes, ask_routes, live_routes, look_routes, link_routes, job_routes, table_routes, previews):
         app.include_router(routes.router, prefix=PREFIX)
     return app

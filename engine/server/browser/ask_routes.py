@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -30,14 +30,13 @@ router = APIRouter(route_class=PageRoute)
 @router.post("/ask")
 async def ask(call: Call, browser: CurrentBrowser, form: Form) -> dict[str, Any]:
     await run_in_threadpool(browser.keep_linked, form.pictures)
-    result = await answer(
-        call,
-        browser,
-        lambda: request_of(browser, form, form.parsed_questions()),
-        len(form.pictures),
-        _key_of(browser, form),
-    )
-    return await run_in_threadpool(_kept, browser, form, result)
+
+    def build() -> list[Request]:
+        questions = form.parsed_questions()
+        return [request_of(browser, part, questions) for part in form.parts()]
+
+    results = await answer(call, browser, build, len(form.pictures), _key_of(browser, form))
+    return await run_in_threadpool(_kept, browser, SavedResult(form, tuple(results), browser.model()))
 
 
 @router.post("/progress")
@@ -61,7 +60,7 @@ async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bo
 
     def work_ahead() -> None:
         with suppress(InputError, ModelError, Cancelled):  # Ask will report it
-            request = request_of(browser, form, None)
+            request = request_of(browser, form.parts()[0], None)
             browser.service.work_ahead(request, past_task or bool(form.task or form.questions or form.state))
 
     await run_in_threadpool(browser.keep_linked, form.pictures)
@@ -72,21 +71,23 @@ async def prepare(call: Call, browser: CurrentBrowser, form: Form, past_task: bo
 
 @router.post("/snippets")
 def snippets(browser: CurrentBrowser, form: Form, address: Annotated[str, Body()]) -> dict[str, Any]:
-    pictures = browser.pictures(form)
-    request = form.request([one.item for one in pictures], form.parsed_questions(), browser.service.options.debias)
-    names = {one.path: one.name for one in pictures}
-    curl = as_curl(request, names, address, browser.service.options.locked)
-    return {"html": browser.render("ask.snippets", curl, as_python(request, names, address))}
+    questions = form.parsed_questions()
+    requests = [request_of(browser, part, questions) for part in form.parts()]
+    names = {one.path: one.name for one in browser.pictures(form)}
+    curl = "\n\n".join(as_curl(request, names, address, browser.service.options.locked) for request in requests)
+    return {"html": browser.render("ask.snippets", curl, as_python(requests, names, address))}
 
 
 @router.post("/state")
 def starting_state(browser: CurrentBrowser, form: Form) -> dict[str, Any]:
-    return {"state": as_text(default_state(form.task, numbered([one.item for one in browser.pictures(form)])))}
+    items = [one.item for one in browser.pictures(form.parts()[0])]
+    return {"state": as_text(default_state(form.task, numbered(items)))}
 
 
 def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[str, Any]:
     """Return a result for the page, which compares its `form` with the fields to know whether it is current."""
-    pictures, as_json = browser.look_up(saved.form.pictures), saved.result.to_dict()
+    pictures = browser.look_up(saved.form.pictures, saved.form.budget)
+    as_json = [result.to_dict() for result in saved.results] if len(saved.results) > 1 else saved.result.to_dict()
     can_map = browser.service.model.abilities.maps
     doubts = doubts_in(saved.form.questions)
     return {
@@ -95,8 +96,8 @@ def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[s
         "otherModel": saved.model not in (None, browser.model()),
         "looking": saved.looking,
         "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),
-        "html": browser.render("ask.answered", saved.result, pictures, result_id is not None, doubts, can_map),
-        "prompt": browser.render("result.prompt", saved.result.prompt),
+        "html": browser.render("ask.answered", saved, pictures, result_id is not None, doubts, can_map),
+        "prompt": browser.render("ask.prompts", saved.results, pictures),
         "json": browser.render("ask.code", json.dumps(as_json, indent=2, ensure_ascii=False)),
     }
 
@@ -108,7 +109,9 @@ def request_of(browser: Browser, form: Form, questions: Mapping[str, Question] |
     return request.with_options(warnings=(*request.warnings, *(note for one in pictures for note in one.notes)))
 
 
-async def answer(call: Call, browser: Browser, build: Callable[[], Request], pictures: int, key: str = "") -> Result:
+async def answer(
+    call: Call, browser: Browser, build: Callable[[], Sequence[Request]], pictures: int, key: str = ""
+) -> list[Result]:
     """It waits for room where the API would refuse, as a class behind one router must. Its progress has the `key`."""
     service = browser.service
     pixels = min(pictures, limits.MEDIA_ITEMS) * service.model.abilities.largest_input.pixels
@@ -116,21 +119,20 @@ async def answer(call: Call, browser: Browser, build: Callable[[], Request], pic
     call.app.state.asking[key] = ticket
     with LogLine().around("page") as log:
         async with service.admission.admit_in_turn(ticket, call.is_disconnected):
-            log.result = await service.decide(ticket, build, call.receive)
-        return log.result
+            results = await service.decide(ticket, build, call.receive)
+        log.result = results[0]
+        return results
 
 
 def _key_of(browser: Browser, form: Form) -> str:
     return id_of(browser.own.root.name, form.model_dump())
 
 
-def _kept(browser: Browser, form: Form, result: Result) -> dict[str, Any]:
+def _kept(browser: Browser, saved: SavedResult) -> dict[str, Any]:
     """Store a result and return it for the page. Answers that cannot be stored are still shown."""
-    saved = SavedResult(form, result, browser.model())
     try:
         return shown(browser, browser.keep(saved), saved)
     except (InputError, OSError) as error:
         cause = not_stored(error) if isinstance(error, OSError) else error
         warning = Message("These answers will not come back after a reload. {cause}", cause)
-        details = result.jevlens.model_copy(update={"warnings": (warning, *result.warnings)})
-        return shown(browser, None, saved._replace(result=result.model_copy(update={"jevlens": details})))
+        return shown(browser, None, saved.with_result(saved.result.with_warnings([warning])))

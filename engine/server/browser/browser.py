@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...media.pictures import names_apart
-from ...protocol import InputError, Message, PromptText, limits, message_of, quote
+from ...protocol import InputError, Message, PromptText, Result, limits, message_of, quote
 from ...protocol.views import parse_region
 from ...render.html import render
 from ...store.packing import pack_result, unpack_result
@@ -41,20 +41,22 @@ class Browser:
         """Return a key that differs when the same inputs would get other answers."""
         return id_of(self.service.model.identity(), self.service.options.debias)
 
-    def look_up(self, files: Sequence[UploadRef]) -> list[Upload | Gone]:
+    def look_up(self, files: Sequence[UploadRef], budget: int | None = None) -> list[Upload | Gone]:
         """Return each file's upload, or that it is gone.
 
-        A file may be there twice, for two of its regions or pages, and then keeps its name.
+        A file may be there twice, for two of its regions or pages, and then keeps its name. The image `budget` decides
+        which frames of a video the model sees, and so which of them a preview may show.
         """
         found = {file.id: self._look_up(file) for file in files}
         there = [one for one in found.values() if isinstance(one, Upload)]
         names = names_apart([one.name for one in there])
-        named = {one.id: replace(one, name=name) for one, name in zip(there, names, strict=True)}
+        frames = self.service.model.abilities.largest_input.within(budget).frames
+        named = {one.id: replace(one, name=name, frames_seen=frames) for one, name in zip(there, names, strict=True)}
         return [replace(named[file.id], view=file.view) if file.id in named else found[file.id] for file in files]
 
-    def uploads(self, files: Sequence[UploadRef]) -> list[Upload]:
+    def uploads(self, files: Sequence[UploadRef], budget: int | None = None) -> list[Upload]:
         """Return the uploads, or raise an error for the first that is gone."""
-        found: list[Any] = self.look_up(files)
+        found: list[Any] = self.look_up(files, budget)
         for one in found:
             if isinstance(one, Gone):
                 raise InputError(one.cause)
@@ -62,16 +64,15 @@ class Browser:
 
     def pictures(self, form: Form) -> list[Upload]:
         limits.check_media_count(len(form.pictures))
-        return self.uploads(form.pictures)
+        return self.uploads(form.pictures, form.budget)
 
     def keep(self, saved: SavedResult, result_id: str | None = None) -> str:
-        """Returns the result's id."""
-        result = pack_result(saved.result)
-        result |= {"prompt": asdict(saved.result.prompt), "prefix_tokens": saved.result.prefix_tokens}
+        """Store a result, and return its id."""
+        result, *others = map(_packed, saved.results)
         form = saved.form.model_dump()
-        result_id = result_id or id_of(form, saved.model or result)
-        self.storage.reserve(self.own, len(str([form, result])))
-        write_record(self.own.folder("results", result_id), form=form, model=saved.model, result=result)
+        result_id = result_id or id_of(form, saved.model or [result, *others])
+        self.storage.reserve(self.own, len(str([form, result, others])))
+        write_record(self.own.folder("results", result_id), form=form, model=saved.model, result=result, others=others)
         return result_id
 
     def result(self, result_id: str) -> SavedResult:
@@ -83,8 +84,8 @@ class Browser:
         record = self.own.use("results", result_id)
         if record is None:
             raise InputError("The last answers are no longer on the server. Press Ask to get them again.")
-        result = record["result"] | {"prompt": PromptText(**record["result"]["prompt"])}
-        return SavedResult(Form(**record["form"]), unpack_result(result), record["model"])
+        results = tuple(map(_unpacked, [record["result"], *record.get("others", ())]))
+        return SavedResult(Form(**record["form"]), results, record["model"])
 
     def keep_linked(self, files: Sequence[UploadRef]) -> None:
         """Make a link's pictures this browser's own, so that deleting the link does not end its work on them."""
@@ -113,3 +114,11 @@ class Browser:
                 return Gone(file.id, file.name, cause)
         cause = Message("{name} is no longer on the server. Add it again, or remove it.", quote(file.name))
         return Gone(file.id, file.name, cause)
+
+
+def _packed(result: Result) -> dict[str, Any]:
+    return pack_result(result) | {"prompt": asdict(result.prompt), "prefix_tokens": result.prefix_tokens}
+
+
+def _unpacked(packed: dict[str, Any]) -> Result:
+    return unpack_result(packed | {"prompt": PromptText(**packed["prompt"])})

@@ -14,8 +14,9 @@ from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
 from ...protocol.views import parse_region, with_page
 from ...render.html import JPEG_SIDE, data_uri
-from ...render.sheet import answer_cells, answer_columns, csv_text
+from ...render.sheet import answer_cells, csv_text, headings, level_columns, with_confidences
 from .browser import Browser
+from .form import Form
 from .saved import SavedResult, read_saved
 from .sending import Download
 from .shared_copies import Shared, shared_copies
@@ -27,23 +28,34 @@ BASE64_BYTES = 3 * 2**18  # a multiple of 3, so that the pieces join
 @copies
 def as_html(browser: Browser, saved: SavedResult) -> Download:
     pictures = [(one.caption, _readable(one)) for one in browser.pictures(saved.form)]
-    return Download([browser.render("document.result", saved.form, saved.result, pictures).encode()])
+    return Download([browser.render("document.result", saved.form, saved.results, pictures).encode()])
 
 
 def as_csv(browser: Browser, saved: SavedResult) -> Download:
-    answers, form = saved.result.answers, saved.form
-    row = {
-        "file": ", ".join(with_page(one.name, one.page) for one in form.pictures),
-        "task": form.task.strip(),
-        **answer_cells(answers),
-    }
-    columns = answer_columns({name: answer.question for name, answer in answers.items()})
-    last = {"warnings": " ".join(saved.result.warnings)}
+    """Return a row for the result, or for each picture of a comparison."""
+    questions = {name: answer.question for name, answer in saved.result.answers.items()}
+    by_heading = {heading: questions[name] for name, heading in headings(questions).items()}
+    state = "state (editor)" if "state" in by_heading else "state"
+    rows = [
+        {
+            **answer_cells(result.answers),
+            "file": ", ".join(with_page(one.name, one.page) for one in form.pictures),
+            "task": form.task.strip(),
+            "warnings": " ".join(result.warnings),
+            "region": _regions(browser, form),
+            state: form.state.strip(),
+        }
+        for form, result in zip(saved.form.parts(), saved.results, strict=True)
+    ]
+    used = [column for column in ("region", state) if any(row[column] for row in rows)]
+    columns = ["file", *with_confidences(by_heading), "task", "warnings", *level_columns(by_heading), *used]
+    return Download([csv_text(columns, rows).encode()])
+
+
+def _regions(browser: Browser, form: Form) -> str:
     pairs = zip(form.pictures, browser.look_up(form.pictures), strict=True)
     regions = [found.region if isinstance(found, Upload) else file.view.region for file, found in pairs]
-    if any(regions):
-        last["region"] = "; ".join(str(region or "") for region in regions)
-    return Download([csv_text(["file", *columns, "task", *last], [row | last]).encode()])
+    return "; ".join(str(region or "") for region in regions) if any(regions) else ""
 
 
 @copies
@@ -84,6 +96,6 @@ def open_json(browser: Browser, upload: Upload) -> SavedResult:
 def _readable(upload: Upload) -> str:
     """Return a data URI in which a screenshot's text can be read."""
     if upload.item.kind == "video":
-        return data_uri(preview(upload.item, PREVIEW_SIDE).picture, PREVIEW_SIDE)
+        return data_uri(preview(upload.item, PREVIEW_SIDE, upload.frames_seen).picture, PREVIEW_SIDE)
     picture = read_picture(upload.item, pixels_to_keep(upload.item)).frames[0]
     return data_uri(picture, JPEG_SIDE)

@@ -17,6 +17,12 @@ from .uploads import incoming
 router = APIRouter(route_class=PageRoute)
 
 
+@router.post("/hello")
+def hello() -> dict[str, Any]:
+    """Do nothing. A page that opens learns from it whether its calls are let through."""
+    return {}
+
+
 @router.get("/room")
 def room(browser: CurrentBrowser, nbytes: int) -> dict[str, Any]:
     """Check that an upload will fit.
@@ -35,21 +41,24 @@ async def upload(call: Request, browser: CurrentBrowser, name: str, for_tray: bo
         async for chunk in arriving(call):
             await run_in_threadpool(file.write, chunk)
         stored = await run_in_threadpool(file.finish)
+    reference = UploadRef(id=stored.id, name=stored.name)
     if for_tray:
         try:
-            await run_in_threadpool(stored.preview)
+            await run_in_threadpool(lambda: browser.uploads([reference])[0].preview())
         except InputError:
             browser.storage.remove(browser.own, [browser.own.folder("uploads", stored.id)])
             raise
-    return UploadRef(id=stored.id, name=stored.name)
+    return reference
 
 
 @router.post("/files/{shown_as}")
-def files(browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: list[UploadRef]) -> dict[str, Any]:
+def files(
+    browser: CurrentBrowser, shown_as: Literal["tray", "list"], files: list[UploadRef], budget: int | None = None
+) -> dict[str, Any]:
     if shown_as == "tray":
         limits.check_media_count(len(files))
     limits.check_count(len(files), 10 * limits.PAGE_FILES, Message("The job"), Message("files"))
-    return {"html": browser.render(f"files.{shown_as}", browser.look_up(files))}
+    return {"html": browser.render(f"files.{shown_as}", browser.look_up(files, budget))}
 
 
 @router.get("/uploads/{upload_id}")

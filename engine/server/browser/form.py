@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...protocol import InputError, MediaItem, Message, Question, Request, View
 from ...protocol.compose import compose, compose_with_state, read_questions
@@ -14,6 +15,7 @@ from ...protocol.questions import Doubt
 
 STATE_IN_USE = Message("The state comes from the state editor, so the task was not used. Empty the editor to use it.")
 NO_PICTURE = Message("There is no picture, so nothing was looked at. These answers come from the text alone.")
+MOST_COMPARED = 8
 ROTATIONS = 4  # what the checkbox asks for, unless the server's --debias is higher
 
 
@@ -30,14 +32,54 @@ class UploadRef(BaseModel):
         return View.of(self.region, self.page)
 
 
-class Form(BaseModel):
-    pictures: list[UploadRef] = []
-    task: str = ""
-    questions: str = ""
-    state: str = ""
-    debias: bool = False
-    tiles: bool = True
-    budget: int | None = None  # in tokens, if below the server's
+@dataclass(frozen=True)
+class Shown:
+    """How the page presents a field."""
+
+    name: Message  # in a sentence, such as the one that says what has changed
+    checkbox: Message | None = None
+    fold: str | None = None  # the id of its control, if that can be folded out of sight
+
+
+class Fields(BaseModel):
+    """Each field is declared here alone. The page's scripts, its checkboxes, links and files all follow this class."""
+
+    task: Annotated[str, Shown(Message("the task"))] = ""
+    questions: Annotated[str, Shown(Message("the questions"))] = ""
+    state: Annotated[str, Shown(Message("the state editor"), fold="state")] = ""
+    each: Annotated[bool, Shown(Message("whether each picture is on its own"), Message("Each picture on its own"))] = (
+        False
+    )
+    debias: Annotated[
+        bool, Shown(Message("the order of the options"), Message("Also try the options in other orders (slower)"))
+    ] = False
+    tiles: Annotated[bool, Shown(Message("the tiles"), fold="seen")] = True
+    # In tokens, if below the server's.
+    budget: Annotated[int | None, Field(ge=1), Shown(Message("the image budget"), fold="seen")] = None
+
+
+class Form(Fields):
+    pictures: Annotated[list[UploadRef], Shown(Message("the pictures"))] = []
+
+    @classmethod
+    def shown(cls) -> dict[str, Shown]:
+        return {name: field.metadata[-1] for name, field in cls.model_fields.items()}
+
+    @property
+    def is_comparison(self) -> bool:
+        return self.each and len(self.pictures) > 1
+
+    def parts(self) -> list["Form"]:
+        """Return the form for each request: one for every picture of a comparison, and otherwise this one."""
+        if not self.is_comparison:
+            return [self]
+        if len(self.pictures) > MOST_COMPARED:
+            raise InputError(
+                "Up to {limit} pictures go side by side, and there are {count}. Remove some, or use the Batch tab.",
+                MOST_COMPARED,
+                len(self.pictures),
+            )
+        return [self.model_copy(update={"pictures": [picture]}) for picture in self.pictures]
 
     def parsed_questions(self) -> dict[str, Question]:
         return read_questions(self.questions)

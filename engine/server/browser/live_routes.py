@@ -44,15 +44,17 @@ async def live(call: Call, browser: CurrentBrowser, form: Form, frame: Annotated
     def decode() -> Image.Image:
         return read_picture(item(), SHOWN_SIDE**2 // 4).frames[0]
 
-    def build() -> Request:
-        return form.request([item()], form.parsed_questions(), browser.service.options.debias).with_options(once=True)
+    def build() -> list[Request]:
+        request = form.request([item()], form.parsed_questions(), browser.service.options.debias)
+        return [request.with_options(once=True)]
 
     key, picture = id_of(browser.own.root.name, form.model_dump()), await run_in_threadpool(decode)
     watched: Watched = call.app.state.watched.pop(key, None) or Watched()  # a call that fails leaves none
     is_asked = watched.detector.look(thumbnail(picture), time.monotonic()) in TO_ASK
     if is_asked:
         watched.detector.note_asked()
-        watched.result, watched.frame = await answer(call, browser, build, 1), data_uri(picture, SHOWN_SIDE)
+        (watched.result,) = await answer(call, browser, build, 1)
+        watched.frame = data_uri(picture, SHOWN_SIDE)
     call.app.state.watched[key] = watched
-    html = browser.render("ask.live", watched.result, watched.frame, not is_asked)
+    html = browser.render("ask.live", form, watched.result, watched.frame, not is_asked)
     return {"html": html, "form": form, "isAsked": is_asked}

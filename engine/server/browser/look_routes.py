@@ -43,7 +43,7 @@ async def looked(
     saved = await run_in_threadpool(browser.result, result_id)
     found = (saved.result.jevlens.looked or {}).get(name)
     if found is None:
-        result = await answer(call, browser, lambda: _about_one(browser, saved, name), len(saved.form.pictures))
+        (result,) = await answer(call, browser, lambda: [_about_one(browser, saved, name)], len(saved.form.pictures))
         found = await run_in_threadpool(_keep_map, browser, result_id, name, result)
     return {"media": found.media, "html": browser.render("result.heat", found)}
 
@@ -51,6 +51,8 @@ async def looked(
 def _about_one(browser: Browser, saved: SavedResult, name: str) -> Request:
     if saved.model not in (None, browser.model()) or saved.result.model != browser.service.model.name:
         raise InputError("These answers are another model's. Ask again to see where this one looks.")
+    if len(saved.results) > 1:
+        raise InputError("Pictures side by side have no maps. Ask about one of them to see where the model looked.")
     if name not in saved.result.answers or not saved.form.pictures:
         raise InputError("There is no picture, so there is no map of where the model looked.")
     return request_of(browser, saved.form, {name: saved.result.answers[name].question}).with_options(explain=True)
@@ -62,5 +64,5 @@ def _keep_map(browser: Browser, result_id: str, name: str, result: Result) -> An
         details = saved.result.jevlens.model_copy(
             update={"looked": (saved.result.jevlens.looked or {}) | {name: found}}
         )
-        browser.keep(saved._replace(result=saved.result.model_copy(update={"jevlens": details})), result_id)
+        browser.keep(saved.with_result(saved.result.model_copy(update={"jevlens": details})), result_id)
     return found

@@ -1,20 +1,26 @@
-"""What a chat shows of a link that is pasted into it. Its fetcher runs no script and has no browser's key."""
+"""A link where no script runs and no browser has a key: pasted into a chat, or in another page's frame."""
 
+import math
+import re
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 
 from ...media.decoders import decodes
 from ...media.reading import preview
-from ...protocol import InputError, Message
+from ...protocol import InputError, Message, message_of
 from ...protocol.addresses import is_loopback
+from ...protocol.views import parse_region
 from ...render import card
 from ...render.html import render
 from ...render.language import ENGLISH
 from ...render.words import title
 from ..failures import Refusal
 from ..links import NO_LINK, Links
+from ..options import ServerOptions
+from ..service import Service
 from .calls import PageRoute, host_of, language_of
 from .saved import SharedFrom, read_saved
 from .shared_copies import Shared, read_link
@@ -30,32 +36,60 @@ def picture(call: Request, link_id: str) -> Response:
     links: Links = call.app.state.links
     if not links.has(link_id):
         raise Refusal(404, NO_LINK)
-    jpeg = call.app.state.cards.get(link_id, lambda: _card(read_link(links, link_id)))
+    jpeg = call.app.state.cards.get(link_id, lambda: _card(read_link(links, link_id), call.app.state.service))
     return Response(jpeg, media_type="image/jpeg")
 
 
 @decodes
-def _card(link: Shared) -> bytes:
-    saved, files, paths = link
-    first = Upload(files[0].name, paths[0], "") if files else None
-    shown = preview(first.item, card.SIZE[0]).picture if first else None
-    return card.card(saved.result, shown, saved.shared_from.language if saved.shared_from else ENGLISH)
+def _card(link: Shared, service: Service) -> bytes:
+    side = card.SIZE[0] // math.isqrt(len(link.files) or 1)
+    pictures = [preview(one.item, side, one.frames_seen).picture for one in _pictures(link, service)]
+    return card.card(
+        link.saved.results, pictures, link.saved.shared_from.language if link.saved.shared_from else ENGLISH
+    )
 
 
-def tags(call: Request, links: Links, root: str, host_names: Collection[str]) -> str:
-    """Return a link's preview tags for the page's head.
+def _pictures(link: Shared, service: Service) -> list[Upload]:
+    frames = service.model.abilities.largest_input.within(link.saved.form.budget).frames
+    return [
+        Upload(file.name, path, "", cut_from=parse_region(file.cut_from), frames_seen=frames)
+        for file, path in zip(link.files, link.paths, strict=True)
+    ]
 
-    `root` is the path that a proxy serves us under, if that was given.
-    """
-    link_id = call.query_params.get("link", "")
+
+def link_in(call: Request) -> str:
+    """Return the id in the address, without the full stop or bracket that a sentence may have left after it."""
+    found = re.match(r"[0-9A-Za-z]*", call.query_params.get("link", ""))
+    return found[0] if found else ""
+
+
+def embedded(call: Request, links: Links, service: Service) -> Response:
+    """Return a link's result alone, as a page without scripts."""
+    link_id, language = link_in(call), language_of(call)
+    headers = {"Cache-Control": "no-store"}
+    try:
+        link = read_link(links, link_id)
+        pictures = [(one.caption, one.preview().uri) for one in _pictures(link, service)]
+    except InputError as error:
+        return HTMLResponse(
+            render("document.refusal", language, service.options.title, message_of(error)), 404, headers
+        )
+    page = render("document.embedded", language, service.options.title, link_id, link.saved, pictures)
+    return HTMLResponse(page, headers=headers)
+
+
+def tags(call: Request, links: Links, options: ServerOptions, host_names: Collection[str]) -> str:
+    """Return a link's preview tags for the page's head."""
+    link_id = link_in(call)
     try:
         saved, _ = read_saved(links.get(link_id)[0], Message("The link"))
     except InputError:
-        return render("links.no_preview", language_of(call))
-    address, result = _address(call, saved.shared_from, root, host_names), saved.result
+        return render("links.no_preview", language_of(call), options.title)
+    address, result = _address(call, saved.shared_from, options.root, host_names), saved.result
     language = saved.shared_from.language if saved.shared_from else ENGLISH
     heading = saved.form.task.strip() or title(*next(iter(result.answers.items())))
-    return render("links.preview", language, heading, card.summary(result, language), address, link_id, card.SIZE)
+    description = card.summary(saved.results, language)
+    return render("links.preview", language, options.title, heading, description, address, link_id, card.SIZE)
 
 
 def _address(call: Request, shared_from: SharedFrom | None, root: str, host_names: Collection[str]) -> str:

@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from ...protocol import InputError, Message, PromptText, Result, limits, parse_question, quote
+from ...protocol import InputError, Message, PromptText, Question, Result, limits, parse_question, quote
 from ...protocol.files import parse_json
-from .form import Form, UploadRef
+from .form import MOST_COMPARED, Fields, Form, UploadRef
 
-VERSION = 1
+ONE_RESULT, COMPARISON = 1, 2  # the format's versions. A single result still opens in the releases that know only it
 MOST_NOTES = 50
 PLAIN_FIELD = re.compile(r"\{[a-z]\w*(:,|:\.\d[f%])?\}")
 ShortText = Annotated[str, Field(max_length=2000)]
@@ -70,48 +70,63 @@ class SharedFrom(BaseModel):
     language: Literal["en", "zh_CN"]
 
 
-class _Saved(BaseModel):
-    """The key `saved`, which the JSON has beside those of a result."""
+class _Saved(Fields):
+    """What was asked. It is under the JSON's key `saved`."""
 
     version: int
-    task: str
-    questions: str
-    state: str
-    debias: bool
-    tiles: bool = True
-    budget: int | None = Field(default=None, ge=1)
     looking: str | None = None
     shared_from: SharedFrom | None = None
-    notes: list[SavedNote] = Field(default=[], max_length=MOST_NOTES)  # the result's warnings
     asked: dict[str, dict[str, Any]] = Field(min_length=1, max_length=limits.QUESTIONS)
+    media: list[SavedFile] = Field(max_length=limits.MEDIA_ITEMS)
+
+
+class _Unsent(BaseModel):
+    """What a result has besides what the API sends. It is under the result's key `saved`."""
+
+    notes: list[SavedNote] = Field(default=[], max_length=MOST_NOTES)  # its warnings
     prompt: PromptText
     prefix_tokens: int
-    media: list[SavedFile] = Field(max_length=limits.MEDIA_ITEMS)
 
 
 class SavedResult(NamedTuple):
     """The page's fields as they were when the result was asked for."""
 
     form: Form
-    result: Result
+    results: tuple[Result, ...]  # one, or in a comparison one for each picture
     model: str | None = None  # a mark of the model that answered; a link or a file has none
     looking: str | None = None  # the answer whose map lies on the picture
     shared_from: SharedFrom | None = None
 
+    @property
+    def result(self) -> Result:
+        """The first, whose model and questions are those of all."""
+        return self.results[0]
+
+    def with_result(self, result: Result) -> "SavedResult":
+        return self._replace(results=(result, *self.results[1:]))
+
     def to_json(self, files: Sequence[SavedFile], shared_from: SharedFrom | None = None) -> str:
-        asked = {name: answer.question.to_dict() for name, answer in self.result.answers.items()}
+        fields = self.form.model_dump(exclude={"pictures"})
         saved = _Saved(
-            version=VERSION,
-            asked=asked,
+            version=COMPARISON if len(self.results) > 1 else ONE_RESULT,
+            asked={name: answer.question.to_dict() for name, answer in self.result.answers.items()},
             media=list(files),
             looking=self.looking,
             shared_from=shared_from,
-            notes=list(_in_pieces(self.result.warnings[:MOST_NOTES])),
-            **dict(self.form),
-            **dict(self.result),
         )
-        whole = self.result.to_dict() | {"saved": saved.model_dump(exclude_defaults=True)}
+        asked = fields | saved.model_dump(exclude_defaults=True)
+        results = list(map(_entry_of, self.results))
+        if len(results) > 1:
+            whole = {"results": results, "saved": asked}
+        else:
+            whole = results[0] | {"saved": asked | results[0]["saved"]}
         return json.dumps(whole, indent=2, ensure_ascii=False)
+
+
+def _entry_of(result: Result) -> dict[str, Any]:
+    notes = list(_in_pieces(result.warnings[:MOST_NOTES]))
+    unsent = _Unsent(notes=notes, prompt=result.prompt, prefix_tokens=result.prefix_tokens)
+    return result.to_dict() | {"saved": unsent.model_dump(exclude_defaults=True)}
 
 
 def _in_pieces(warnings: Sequence[str]) -> Iterator[SavedNote]:
@@ -127,30 +142,38 @@ def read_saved(text: str, name: str) -> tuple[SavedResult, list[SavedFile]]:
         raise InputError(
             "{name} is not a result that the page saved. Use the JSON button above the answers to make one.", name
         )
-    if content["saved"].get("version") != VERSION:
+    if content["saved"].get("version") not in (ONE_RESULT, COMPARISON):
         raise InputError(
             "{name} has the format version {found}, and this release reads {ours}. Upgrade JevLens.",
             name,
             quote(content["saved"].get("version")),
-            VERSION,
+            COMPARISON,
         )
     media = content["saved"].pop("media", None)
     limits.check_text({name: content}, 16 * limits.TEXT_BYTES)
     try:
         saved = _Saved.model_validate(content["saved"] | {"media": media})
-        result = Result.from_dict(content, {key: parse_question(asked, key) for key, asked in saved.asked.items()})
+        questions = {key: parse_question(asked, key) for key, asked in saved.asked.items()}
+        entries = content["results"] if saved.version == COMPARISON else [content]
+        results = tuple(_result_in(entry, questions) for entry in entries[: MOST_COMPARED + 1])
     except ValidationError as error:
         fault = error.errors()[0]
         where, cause = quote(".".join(map(str, fault["loc"]))), fault["msg"].lower()
         raise InputError("{name} is damaged at {where}: {in_english}.", name, where, cause) from None
     except (LookupError, TypeError, AttributeError):
         raise InputError("{name} is damaged: a part of its result is missing.", name) from None
-    translatable = {str(message): message for message in map(SavedNote.message, saved.notes)}
-    details = result.jevlens.model_copy(
-        update={"warnings": tuple(translatable.get(one, one) for one in result.warnings)}
+    if not results or len(results) != (len(saved.media) if saved.each and saved.media else 1):
+        raise InputError("{name} is damaged: a part of its result is missing.", name)
+    form = Form(**saved.model_dump(include=set(Fields.model_fields)))
+    return SavedResult(form, results, looking=saved.looking, shared_from=saved.shared_from), saved.media
+
+
+def _result_in(entry: Any, questions: Mapping[str, Question]) -> Result:
+    unsent = _Unsent.model_validate(entry["saved"])
+    result = Result.from_dict(entry, questions)
+    translatable = {str(message): message for message in map(SavedNote.message, unsent.notes)}
+    warnings = tuple(translatable.get(one, one) for one in result.warnings)
+    details = result.jevlens.model_copy(update={"warnings": warnings})
+    return result.model_copy(
+        update={"prompt": unsent.prompt, "prefix_tokens": unsent.prefix_tokens, "jevlens": details}
     )
-    result = result.model_copy(
-        update={"prompt": saved.prompt, "prefix_tokens": saved.prefix_tokens, "jevlens": details}
-    )
-    form = Form(**saved.model_dump(include=set(Form.model_fields)))
-    return SavedResult(form, result, looking=saved.looking, shared_from=saved.shared_from), saved.media

@@ -42,7 +42,7 @@ def shared_copies(saved: SavedResult, pictures: Sequence[Upload], budget: Budget
             files.append(SavedFile(name=copy.path.name, cut_from=one.region, notes=notes))
             paths.append(copy.path)
             boxes[number] = copy.box
-        yield Shared(saved._replace(result=saved.result.with_maps_within(boxes)), files, paths)
+        yield Shared(saved.with_result(saved.result.with_maps_within(boxes)), files, paths)
 
 
 def read_link(links: Links, link_id: str) -> Shared:
@@ -83,7 +83,7 @@ def _make_copies(stored: Shared, numbers: Sequence[int], folder: Path) -> None:
             name = Path(file_name(file.name)).with_suffix(copy.path.suffix).name
             files[number] = SavedFile(name=name, cut_from=file.region, notes=file.notes)
             boxes[number + 1] = copy.box
-        saved = stored.saved._replace(result=stored.saved.result.with_maps_within(boxes))
+        saved = stored.saved.with_result(stored.saved.result.with_maps_within(boxes))
         (draft / RECORD).write_text(saved.to_json(files, saved.shared_from), encoding="utf-8")
         try:
             draft.rename(folder)

@@ -4,7 +4,7 @@ import json
 import pprint
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,9 @@ def as_curl(request: Request, names: Mapping[Any, str], origin: str, locked: boo
     return " \\\n  ".join(lines)
 
 
-def as_python(request: Request, names: Mapping[Any, str], origin: str) -> str:
-    body = request.to_dict(lambda item: {"type": item.kind, "file": names[item.source]})
-    return PYTHON.format(body=pprint.pformat(body, sort_dicts=False), url=_url(request, origin))
+def as_python(requests: Sequence[Request], names: Mapping[Any, str], origin: str) -> str:
+    bodies = [request.to_dict(lambda item: {"type": item.kind, "file": names[item.source]}) for request in requests]
+    return PYTHON.format(bodies=pprint.pformat(bodies, sort_dicts=False), url=_url(requests[0], origin))
 
 
 def _url(request: Request, origin: str) -> str:

@@ -25,7 +25,7 @@ from .records import write_record
 from .saved import SavedNote
 from .storage import RELEASED, BrowserFolder, Storage, id_of
 
-PREVIEW_SIDE, THUMBNAIL_SIDE = 900, 96
+PREVIEW_SIDE, HEADING_SIDE, THUMBNAIL_SIDE = 900, 240, 96
 
 
 class Preview(NamedTuple):
@@ -44,6 +44,7 @@ class Upload:
     view: View = WHOLE
     notes: tuple[Message, ...] = ()  # about the original, if this is the copy in a link or a saved file
     cut_from: Region | None = None  # the region of that original that it is
+    frames_seen: int | None = None  # by the model, if it is a video
 
     @property
     def region(self) -> Region | None:
@@ -62,17 +63,22 @@ class Upload:
         """What answers are about."""
         return Message("{name}, region {region}", self.title, str(self.region)) if self.region else self.title
 
+    @property
+    def heading(self) -> tuple[str, str | None]:
+        """The caption and the picture above its column in a comparison."""
+        return self.caption, self.thumbnail(HEADING_SIDE)
+
     def preview(self, side: int = PREVIEW_SIDE) -> Preview:
         """Return a preview of the whole picture or page, whatever its region."""
         return _kept_preview(replace(self, id="", view=View(page=self.view.page)), side)
 
-    def thumbnail(self) -> str | None:
+    def thumbnail(self, side: int = THUMBNAIL_SIDE) -> str | None:
         """Return a data URI of its region."""
         with suppress(InputError):
             if self.view.region:
-                return _kept_preview(replace(self, id=""), THUMBNAIL_SIDE).uri
+                return _kept_preview(replace(self, id=""), side).uri
             jpeg = base64.b64decode(self.preview().uri.partition(",")[2])  # which spares decoding the original again
-            return data_uri(Image.open(io.BytesIO(jpeg)), THUMBNAIL_SIDE)
+            return data_uri(Image.open(io.BytesIO(jpeg)), side)
         return None
 
 
@@ -86,17 +92,23 @@ class Gone:
     def caption(self) -> str:
         return self.name
 
+    @property
+    def heading(self) -> tuple[str, None]:
+        return self.name, None
+
 
 PREVIEWS: Memo[Preview] = Memo(64 * 2**20, lambda shown: len(shown.uri))
 
 
 def _kept_preview(upload: Upload, side: int) -> Preview:
+    if upload.item.kind != "video":
+        upload = replace(upload, frames_seen=None)
     return PREVIEWS.get((upload, side), lambda: _preview(upload, side))
 
 
 @decodes
 def _preview(upload: Upload, side: int) -> Preview:
-    picture, full_size, first_frame, _ = preview(upload.item, side)
+    picture, full_size, first_frame, _ = preview(upload.item, side, upload.frames_seen)
     return Preview(data_uri(picture, side), picture.size, full_size, first_frame, page_count(upload.item))
 
 

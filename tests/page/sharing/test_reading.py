@@ -110,7 +110,7 @@ def test_a_card_shows_each_verdict_and_numbers_a_question_that_no_font_can_draw(
     def drawn(question, answers=None):
         result = tiny.ask(noise(64, 64), "", [question])
         result = result.model_copy(update={"answers": answers(result.answers["q1"])} if answers else {})
-        return np.asarray(Image.open(io.BytesIO(card.card(result, None, "en"))), int)
+        return np.asarray(Image.open(io.BytesIO(card.card([result], [], "en"))), int)
 
     title, verdict = slice(40, 80), slice(84, 140)
     yes, no = (drawn("A", lambda one, p=p: {"q1": one.of(one.question, p)}) for p in ([0.9, 0.1], [0.1, 0.9]))

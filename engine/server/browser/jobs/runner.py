@@ -223,6 +223,9 @@ class Runner:
             **facts,
         )
 
+    def count_running(self) -> int:
+        return len(self._running())
+
     def _running(self) -> dict[JobKey, RunningJob]:
         return {key: run for key, run in list(self._runs.items()) if not run.ended.is_set()}
 
