@@ -32,7 +32,8 @@ def warn_of(sentences: Iterable[str]) -> None:
 
 def is_watched() -> bool:
     """Whether standard error is a terminal or a notebook's cell."""
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    is_a_cell = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_a_cell or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def with_bars(steps: Iterable[Progress], but_for: str | None = None) -> Iterator[Progress]:

@@ -15,9 +15,14 @@ from ..protocol.compose import compose, read_questions
 from ..server.failures import LogLine, Refusal
 from ..server.service import Service
 from .gradio_calls import Uploads
-from .gradio_internals import describe_as_file
+from .gradio_internals import describe_arguments
 
 PICTURE = Message("the picture")
+A_FILE = {"path": "photo.jpg", "url": "photo.jpg", "orig_name": "photo.jpg", "meta": {"_type": "gradio.FileData"}}
+DESCRIPTIONS: dict[str, dict[str, Any]] = {
+    "picture": {"component": "File", "python_type": {"type": "filepath", "description": ""}, "example_input": A_FILE},
+    "questions": {"parameter_has_default": False, "example_input": "A person is visible"},
+}
 
 
 class _Json(dict[str, Any]):
@@ -27,14 +32,14 @@ class _Json(dict[str, Any]):
         return json.dumps(self, ensure_ascii=False)
 
 
-def add_ask_endpoint(service: Service, uploads: Uploads) -> None:
-    """Add it to the `gr.Blocks` that is being built.
+def add_ask_endpoint(page: gr.Blocks, service: Service, uploads: Uploads) -> None:
+    """Add it to the page that is being built.
 
     The picture is typed as text, since Gradio itself would open a file argument's path or address. With no queue,
     the MCP server calls it with its caller's own request, and so with their address and their ZeroGPU token.
     """
     gr.api(_endpoint(service, uploads), api_name="ask", queue=False, concurrency_limit=None)
-    describe_as_file("picture")
+    describe_arguments(page, "/ask", DESCRIPTIONS)
 
 
 def _endpoint(service: Service, uploads: Uploads) -> Callable[..., Coroutine[Any, Any, Any]]:

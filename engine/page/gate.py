@@ -28,7 +28,7 @@ from ..server.service import Service
 from . import gradio_calls
 from .appearance import FILES, head
 from .examples import examples_of
-from .gradio_internals import spend_quota_of, with_additions
+from .gradio_internals import for_this_address, spend_quota_of, with_additions
 
 # Besides /ask, the page needs only Gradio's files. Others of its routes fetch addresses or run ffmpeg.
 GRADIO_FILES = re.compile(r"/(theme\.css|favicon\.ico|manifest\.json|robots\.txt|(assets|static|svelte)/.*)")
@@ -129,6 +129,8 @@ class Gate:
             return FileResponse(file, media_type=TYPES.get(file.suffix), headers={"Cache-Control": "no-cache"})
         if GRADIO_FACTS.fullmatch(path):
             await self._check_login_or_key(request)
+            if path.endswith("/info"):
+                return for_this_address(self._gradio)
         elif path != STARTED and not GRADIO_FILES.fullmatch(path):
             raise Refusal(404, "There is no such route.")
         return self._gradio

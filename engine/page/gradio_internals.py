@@ -1,11 +1,12 @@
 """Every use of a private part of Gradio. Nothing public does these."""
 
-import inspect
 import re
+from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urljoin
 
 import gradio as gr
-from gradio.context import Context, LocalContext
+from gradio.context import LocalContext
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -57,9 +58,31 @@ def serve_own_script(page: gr.Blocks) -> None:
     page.share = False
 
 
-def describe_as_file(argument: str) -> None:
-    """Make "Use via API" show `handle_file` for a text argument of the endpoint that was added last."""
-    *_, endpoint = Context.root_block.fns.values()
-    component = endpoint.inputs[list(inspect.signature(endpoint.fn).parameters).index(argument)]
-    example = {"path": "photo.jpg", "url": "photo.jpg", "orig_name": "photo.jpg", "meta": {"_type": "gradio.FileData"}}
-    component.example_payload = component.example_value = lambda: example
+def describe_arguments(page: gr.Blocks, endpoint: str, descriptions: Mapping[str, Mapping[str, Any]]) -> None:
+    """Change what "Use via API" and Gradio's clients are told of an endpoint's arguments, by their names."""
+    usual = page.get_api_info
+
+    def described(*arguments: Any, **named: Any) -> Any:
+        info = usual(*arguments, **named)
+        for parameter in info["named_endpoints"].get(endpoint, {}).get("parameters", ()):
+            parameter.update(descriptions.get(parameter["parameter_name"], {}))
+        return info
+
+    page.get_api_info = described
+
+
+def for_this_address(gradio: ASGIApp) -> ASGIApp:
+    """Gradio's API information, with the address of the page that asks in its code.
+
+    Gradio would keep the address of whoever came first, and take it from headers that a proxy may have changed."""
+
+    async def info(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"].api_info = None
+        vars(scope["app"]).get("page_api_info", {}).clear()
+        headers = dict(scope["headers"])
+        if page := headers.get(b"referer"):
+            headers.pop(b"x-forwarded-host", None)
+            headers[b"x-gradio-server"] = urljoin(page.decode("latin-1"), ".").encode("latin-1")
+        await gradio({**scope, "headers": list(headers.items())}, receive, send)
+
+    return info

@@ -33,7 +33,7 @@ def build_page(service: Service, uploads: Uploads) -> gr.Blocks:
             with gr.Tab(title, elem_id=f"{name}-tab", render_children=True):
                 lay_out()
         _slot("footer")
-        add_ask_endpoint(service, uploads)
+        add_ask_endpoint(page, service, uploads)
     return page.queue(max_size=limits.WAITING)
 
 
@@ -48,9 +48,10 @@ def _ask_tab(shows_input: bool) -> None:
             _question_fields("")
             _slot("hint")
             _slot("question-link")
-            for name, shown in Form.shown().items():
-                if shown.checkbox:
-                    _checkbox(label(shown.checkbox), name)
+            with gr.Row(elem_id="switches"):
+                for name, shown in Form.shown().items():
+                    if shown.checkbox:
+                        _checkbox(label(shown.checkbox), name)
             _slot("folded")
             with gr.Row(elem_classes="jl-run"):
                 gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")

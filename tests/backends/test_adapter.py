@@ -37,9 +37,9 @@ def assert_matches_peft(plain, adapter):
     engine = Engine.load("auto", "cpu", "float32", adapter=adapter)  # the adapter says which model it is for
     reference = Reference(plain.local.info.checkpoint, torch.float32, adapter)
     theirs = reference.answers(engine.local.plan(REQUEST).prompts[0], engine.local.info.calibration)
-    ours = probabilities(engine.decide(REQUEST))
+    ours = probabilities(engine.local.decide(REQUEST))
     assert distance(ours, [p for answer in theirs for p in answer.distribution]) < 1e-4
-    assert distance(ours, probabilities(plain.decide(REQUEST))) > 0.01
+    assert distance(ours, probabilities(plain.local.decide(REQUEST))) > 0.01
     assert engine.model.endswith(f"+{adapter.name}")
 
 

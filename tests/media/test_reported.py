@@ -21,6 +21,7 @@ from engine.protocol import Asked, parse_request
 from engine.protocol.compose import read_questions
 from engine.store.files import FileIndex
 from engine.store.store import Store
+from engine.upgrades.folders import open_user_store
 from tests.support import reported
 from tests.support.batches import rows_of
 from tests.support.engines import probabilities
@@ -146,7 +147,7 @@ def test_thumbnails_and_bins_are_left_out_and_linked_folders_are_followed_once(t
         "photos/twice": "more",
     }.items():
         (tmp_path / link).symlink_to(target)
-    files = Inputs.gather([str(tmp_path / "photos")], tmp_path).files
+    files = Inputs.gather(FileIndex(open_user_store(), tmp_path), [str(tmp_path / "photos")]).files
     assert [os.path.relpath(file, tmp_path / "photos") for file in files] == [
         "disc.jpg",
         "own.png",

@@ -82,6 +82,10 @@ def test_the_examples_the_errors_and_every_tab_have_no_english_but_names(tiny, v
         page.locator("#questions textarea").fill("有人\n哪个？（甲，乙）")
         page.locator("#ask").click()
         expect(page.locator("#answers")).to_contain_text("针对某个区域提问")
+        page.locator("#each input").check()
+        page.locator("#ask").click()
+        expect(page.locator(".jl-compared")).to_be_visible()
+        page.locator("[data-do=copyQuestions]").click()
         page.locator("[data-do=share]").click()
         link = page.locator("#notice input").input_value()
         for fold in page.locator("#columns .label-wrap").all():
@@ -95,7 +99,7 @@ def test_the_examples_the_errors_and_every_tab_have_no_english_but_names(tiny, v
         run("timeline", "有人", "figure img", video=file("片段.mp4", video))
         labels = file("标注.csv", "file,有人\ncoffee.jpg,是\n半张.jpg,否".encode())
         run("evaluate", "", ".jl-metrics", labels=labels, files=[PHOTO, damaged[0]])
-        for address, shown in ((link, ".jl-verdict"), (f"{link}0", ".jl-error")):
+        for address, shown in ((link, ".jl-verdict"), (f"{link}&embed=1", ".jl-verdict"), (f"{link}0", ".jl-error")):
             page.goto(address)
             expect(page.locator(f"#answers {shown}").first).to_be_visible()
             look()

@@ -101,6 +101,27 @@ def test_a_visitor_asks_reloads_shares_opens_the_link_and_labels_a_batch(tiny, t
         with pytest.raises(AssertionError, match="It is a page"):
             tiny.check(driver, min=0.5001, **{fails: ["It is a page"]})
 
+        driver.get(f"{server.url}?task=Compare&q=It+is+red")
+        visitor.sees("#answers", "Your own work is set aside")
+        visitor.click("[data-do=copyQuestions]")
+        assert visitor.read("#question-link input", "value") == [f"{server.url}?task=Compare&q=It+is+red&end=1"]
+        for count, file in enumerate(files[:2]):
+            visitor.type("[data-takes=add]", file)
+            visitor.sees("#tray", f"{count}.png")
+        visitor.type("#each input", Keys.SPACE)
+        visitor.click("#ask")
+        alone = [p for file in files[:2] for p in probabilities(tiny.ask(file, "Compare", ["It is red"]))]
+        assert visitor.bars() == pytest.approx(alone, abs=1e-5)
+        visitor.click("[data-do=share]")
+        (link,) = visitor.read("#notice input", "value")
+        driver.get(f"{link}).")
+        visitor.click("[data-do=askYourOwn]")
+        visitor.sees("#link-title", "Back to the link")
+        driver.back()
+        visitor.sees("#link-title", "Ask your own")
+        driver.get(f"{link}&embed=1")
+        assert visitor.bars() == pytest.approx(alone, abs=1e-5)
+
         driver.get(server.url)
         visitor.click("[role=tab][aria-controls=batch-tab]")
         for count, file in enumerate(files):

@@ -4,7 +4,6 @@ import json
 import shutil
 from urllib.parse import urlencode
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -16,7 +15,6 @@ from tests.support.engines import fresh, noise
 from tests.support.pages import PHONE, ask, choose, fill_tab, log_in, verdicts, waiting
 from tests.support.places import PHOTO
 from tests.support.processes import run
-from tests.support.proxies import nginx
 from tests.support.servers import model_held, served
 
 TITLE = "</title><b>退货</b> & {name}"
@@ -124,12 +122,3 @@ def test_a_link_of_questions_opens_on_any_server_and_sets_ones_own_work_aside(ur
     expect(page.locator(".jl-question")).to_have_text(["Mine"])
     page.goto(f"{url}?{urlencode({'q': 'Alone'})}")
     expect(page.locator("#questions textarea")).to_have_value("Alone")
-
-
-@pytest.mark.parametrize("header", ["proxy_set_header Host $http_host;", ""], ids=["name kept", "name replaced"])
-def test_under_a_name_that_was_not_allowed_the_page_says_which_flag_mends_it(url, browser, tmp_path, header):
-    with nginx(f"location / {{ proxy_pass {url}; {header} }}", tmp_path) as port, browser.new_context() as context:
-        page = context.new_page()
-        page.goto(f"http://lens.test:{port}/")
-        expect(page.get_by_role("alert")).to_contain_text("--allow-host")
-        assert httpx.post(f"{url}page/hello", headers={"Origin": "http://lens.test"}).status_code == 403

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import sys
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from engine.server.browser.job_routes import run
 from tests.support.batches import pictures, rows_of
 from tests.support.browser import PROGRAMS
 from tests.support.engines import fresh
@@ -161,3 +163,23 @@ def test_an_upload_that_the_proxy_refuses_is_named_and_the_next_one_arrives(url,
         expect(page.get_by_role("alert")).to_contain_text("client_max_body_size")
         expect(page.locator("#tray img")).to_have_count(1)
         expect(page.locator("#away")).to_have_count(0)
+
+
+@pytest.mark.parametrize("header", ["proxy_set_header Host $http_host;", ""], ids=["name kept", "name replaced"])
+def test_under_a_name_that_was_not_allowed_the_page_says_which_flag_mends_it(tiny, visit, tmp_path, header):
+    with (
+        served(tiny, data_dir=tmp_path / "data") as (server, _),
+        nginx(f"location / {{ proxy_pass {server.url}; {header} }}", tmp_path) as port,
+    ):
+        expect(visit(f"http://lens.test:{port}/").get_by_role("alert")).to_contain_text("--allow-host")
+
+
+def test_use_via_api_gives_code_that_runs_at_the_address_by_which_one_came(url, visit, tmp_path):
+    with nginx(f"location /lens/ {{ proxy_pass {url}; }}", tmp_path) as port:
+        for address in (url, f"http://127.0.0.1:{port}/lens/"):
+            log_in(page := visit(address), "key").get_by_text("Use via API").click()
+            code = page.locator("pre", has_text="client.predict").first.inner_text()
+            assert f'Client("{address.rstrip("/")}")' in code
+        shutil.copy(PHOTO, tmp_path / "photo.jpg")
+        code = code.replace('")\nresult', '", headers={"X-API-Key": "key"})\nresult')
+        assert "'noul'" in run(program=[sys.executable, "-c", code], cwd=tmp_path).stdout

@@ -60,7 +60,7 @@ def test_a_state_is_shown_everywhere_and_is_not_applied_to_the_readers_own_pictu
         expect(page.get_by_text("The image budget was lowered")).to_be_visible()
 
     page.get_by_role("button", name="Ask your own").tap()
-    expect(page.locator("#folded")).to_contain_text("in use: the state editor, the image budget.")
+    expect(page.locator("#folded")).to_contain_text("in use: the image budget, the state editor.")
     choose(page, other)
     expect(page.locator("#tray-note")).to_contain_text("state that came with the other pictures was set aside")
     expect(page.locator("#folded")).to_contain_text("in use: the image budget.")
