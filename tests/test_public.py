@@ -20,7 +20,7 @@ FLAGS = {
     "serve": "--host --port --share --no-share --ui --no-ui --api-key --auth --media-root --allow-url-host "
     "--allow-host --name --max-branch-tokens --max-request-tokens "
     "--data-dir --max-data-mb --debias --work-ahead --no-work-ahead --root-path --max-work-mb --keep-days "
-    "--server --server-key",
+    "--server --server-key --title --examples",
     "ask": f"media {ASKING} --request --debias --json --show-prompt --pages --explain",
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages --sample",
     "timeline": f"video {ASKING} --every --from --to --output -o --report --debias --all --json",
@@ -36,13 +36,13 @@ FLAGS = {
     "--copy-to --link-to --xmp --pdf --report --json --server --api-key",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",
-    "deploy": "space --dry-run --hardware --private",
+    "deploy": "space --dry-run --hardware --private --title --examples",
 }
 FLAGS["open"] = "path " + FLAGS["serve"]
 
 
 def test_the_python_names():
-    assert engine.__all__ == ["Engine", "InputError", "ModelError", "connect", "load_image"]
+    assert engine.__all__ == ["Engine", "InputError", "ModelError", "ask_block", "connect", "load_image"]
     assert notebook.__all__ == ["load", "report", "show", "unload"]
     assert (engine.InputError.__bases__, engine.ModelError.__bases__) == ((ValueError,), (RuntimeError,))
 
@@ -80,7 +80,8 @@ def test_the_python_names():
         (Lens.close, "(self)"),
         (engine.load_image, "(source)"),
         (notebook.load, "(model='auto', **options)"),
-        (notebook.show, "(*, share=False, password=None)"),
+        (notebook.show, "(*, share=False, password=None, title='JevLens', examples=None)"),
+        (engine.ask_block, "(lens, task='', questions=())"),
         (notebook.report, "(model='auto')"),
         (notebook.unload, "()"),
     ],

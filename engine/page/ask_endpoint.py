@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 
@@ -23,13 +23,6 @@ DESCRIPTIONS: dict[str, dict[str, Any]] = {
     "picture": {"component": "File", "python_type": {"type": "filepath", "description": ""}, "example_input": A_FILE},
     "questions": {"parameter_has_default": False, "example_input": "A person is visible"},
 }
-
-
-class _Json(dict[str, Any]):
-    """Gradio's MCP server sends `str(result)`, which should be JSON."""
-
-    def __str__(self) -> str:
-        return json.dumps(self, ensure_ascii=False)
 
 
 def add_ask_endpoint(page: gr.Blocks, service: Service, uploads: Uploads) -> None:
@@ -70,7 +63,10 @@ def _endpoint(service: Service, uploads: Uploads) -> Callable[..., Coroutine[Any
                 (log.result,) = await service.decide(ticket, build, asyncio.Event().wait)
         except (InputError, ModelError, Refusal, Cancelled) as error:
             raise gr.Error(str(error), print_exception=False) from None
-        return _Json(log.result.to_dict())
+        result = log.result.to_dict()
+        if "/mcp" in request.url.path:  # Gradio would send a dict as Python prints it
+            return cast(Any, json.dumps(result, ensure_ascii=False))
+        return result
 
     return ask
 

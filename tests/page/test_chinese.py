@@ -14,8 +14,9 @@ from tests.support.places import PHOTO
 from tests.support.servers import served
 
 # Of products, formats, keys, flags, metrics, models and our own files.
-NAMES = """JevLens OneJev Python curl Ctrl Enter tiny cpu float HTML CSV JSON jsonl PDF JPEG PNG WebP HEIC AVIF GIF BMP
-TIFF RAW MOV WebM MKV AVI jpg phone checkout coffee chart batch timeline report file image video share host Brier"""
+NAMES = """JevLens OneJev API Python curl Ctrl Enter tiny cpu float HTML CSV JSON jsonl PDF JPEG PNG WebP HEIC AVIF
+GIF BMP TIFF RAW MOV WebM MKV AVI jpg phone checkout coffee chart batch timeline report file image video share host
+Brier"""
 # All that is on show or read aloud, but for code and prompts, which are not ours to translate.
 WORDS = """() => [...document.querySelectorAll("body *")]
     .filter((one) => one.checkVisibility() && !one.closest("pre"))

@@ -103,7 +103,7 @@ def test_a_visitor_asks_reloads_shares_opens_the_link_and_labels_a_batch(tiny, t
 
         driver.get(f"{server.url}?task=Compare&q=It+is+red")
         visitor.sees("#answers", "Your own work is set aside")
-        visitor.click("[data-do=copyQuestions]")
+        visitor.type("[data-do=copyQuestions]", Keys.ENTER)
         assert visitor.read("#question-link input", "value") == [f"{server.url}?task=Compare&q=It+is+red&end=1"]
         for count, file in enumerate(files[:2]):
             visitor.type("[data-takes=add]", file)

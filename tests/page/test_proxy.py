@@ -8,12 +8,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from engine.server.browser.job_routes import run
 from tests.support.batches import pictures, rows_of
 from tests.support.browser import PROGRAMS
 from tests.support.engines import fresh
 from tests.support.pages import ask, bars, choose, download, fill_tab, log_in, share, unfold, verdicts
 from tests.support.places import PHOTO, ROOT, unavailable
+from tests.support.processes import run
 from tests.support.proxies import nginx
 from tests.support.servers import served
 

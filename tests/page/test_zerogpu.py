@@ -243,7 +243,7 @@ def test_gradios_client_spends_its_own_quota(space, here):
     server, zero = space
     client = Client(server.url, verbose=False, headers={"X-IP-Token": "gradio-caller"})
     result = client.predict(handle_file(PHOTO), "Through Gradio", "A cup\nA dog", api_name="/ask")
-    assert distance(result, here.ask(PHOTO, "Through Gradio", "A cup\nA dog")) < 1e-4
+    assert distance(probabilities(result), probabilities(here.ask(PHOTO, "Through Gradio", "A cup\nA dog"))) < 1e-4
     assert tokens(zero.calls) == ["gradio-caller"]
 
 
@@ -287,6 +287,8 @@ def test_an_mcp_client_lists_and_calls_ask_on_the_space(bundle, light_folder, he
     ):
         answered, *refused = thread.submit(asyncio.run, talk(f"{server.url}/gradio_api/mcp/")).result()
         assert httpx.post(f"{server.url}/gradio_api/mcp/", json={}).status_code == 401
-    assert distance(json.loads(answered.content[0].text), here.ask(PHOTO, ["A cup"])) < 1e-4
+    assert (
+        distance(probabilities(json.loads(answered.content[0].text)), probabilities(here.ask(PHOTO, ["A cup"]))) < 1e-4
+    )
     assert [one.is_error and "reads only what you upload" in one.content[0].text for one in refused] == [True, True]
     assert (tokens(zero.calls), asked) == (["agent"], [])

@@ -21,7 +21,9 @@ RESULT = (SAMPLES / "result-v1.json").read_text(encoding="utf-8")
 def test_a_result_comes_back_as_it_was(tiny):
     questions = ["微信", "Which? [a | b: the other]", "How? [low < high]", {"type": "noul", "criteria": {"true": "x"}}]
     result = tiny.ask(None, "Task", questions, debias=2)
-    saved, files = read_saved(SavedResult(Form(task="Task", questions="typed", debias=True), result).to_json([]), "it")
+    saved, files = read_saved(
+        SavedResult(Form(task="Task", questions="typed", debias=True), (result,)).to_json([]), "it"
+    )
     assert (saved.form.task, saved.form.questions, saved.form.debias, files) == ("Task", "typed", True, [])
     assert [a.question for a in saved.result.answers.values()] == [a.question for a in result.answers.values()]
     for ours, theirs in zip(saved.result.answers.values(), result.answers.values(), strict=True):
@@ -47,8 +49,8 @@ def test_the_version_1_download_and_store_open(tmp_path):
 
 
 def test_a_newer_format_and_other_json_are_named():
-    with pytest.raises(InputError, match='it has the format version "2"'):
-        read_saved(RESULT.replace('"version": 1', '"version": 2'), "it")
+    with pytest.raises(InputError, match='it has the format version "3"'):
+        read_saved(RESULT.replace('"version": 1', '"version": 3'), "it")
     with pytest.raises(InputError, match="not a result that the page saved"):
         read_saved('{"answers": {}}', "it")
 

@@ -45,6 +45,7 @@ let refusal = null;
 slot("header", () => [parts.header, errorHtml(refusal)]);
 slot("footer", () => parts.footer);
 afterDrawing(keepTab);
+afterDrawing(() => one("footer[aria-label]")?.removeAttribute("aria-label")); // Gradio's, which is never translated
 
 startDrawing();
 takeKeyFromAddress();
