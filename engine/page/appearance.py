@@ -54,6 +54,7 @@ WORDS = {
     "sharing": Message("Making the link…"),
     "longLink": Message("The task and the questions are too long for a link. Share a result with them instead."),
     "emptyLink": Message("Type a task or a question first."),
+    "onlyQuestions": Message("It holds only the task and the questions, and not your state or other settings."),
     "questionLink": Message("Link to these questions"),
     "seenBefore": Message("These are the pictures of the answers above. Ask again to see the present ones."),
     "seenLive": Message("The camera's frames are not kept, so they cannot be shown here."),

@@ -20,8 +20,19 @@ from .gradio_internals import describe_arguments
 PICTURE = Message("the picture")
 A_FILE = {"path": "photo.jpg", "url": "photo.jpg", "orig_name": "photo.jpg", "meta": {"_type": "gradio.FileData"}}
 DESCRIPTIONS: dict[str, dict[str, Any]] = {
-    "picture": {"component": "File", "python_type": {"type": "filepath", "description": ""}, "example_input": A_FILE},
-    "questions": {"parameter_has_default": False, "example_input": "A person is visible"},
+    "task": {"label": "Task", "component": "Textbox"},
+    "picture": {
+        "label": "Picture",
+        "component": "File",
+        "python_type": {"type": "filepath", "description": ""},
+        "example_input": A_FILE,
+    },
+    "questions": {
+        "label": "Questions",
+        "component": "Textbox",
+        "parameter_has_default": False,
+        "example_input": "A person is visible",
+    },
 }
 
 

@@ -1,7 +1,8 @@
 """JevLens as ordinary components in anyone's Gradio app."""
 
+import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import gradio as gr
 
@@ -33,9 +34,10 @@ def ask_block(lens: Lens, task: str = "", questions: str | Sequence[str] = ()) -
         try:
             if not picture:
                 raise InputError(NO_PICTURE)
-            return cast(DrawnResult, lens.ask(picture, task, questions)).to_html()
+            html = cast(DrawnResult, lens.ask(picture, task, questions)).to_html()
         except (InputError, ModelError) as error:
-            return render("result.failure", ENGLISH, str(error))
+            html = render("result.failure", ENGLISH, str(error))
+        return _mark_of(picture, task, questions) + html
 
     lines = questions if isinstance(questions, str) else "\n".join(questions)
     hint = "One to a line. A statement is yes or no, [a | b] is a choice, [low < high] is a score."
@@ -50,7 +52,16 @@ def ask_block(lens: Lens, task: str = "", questions: str | Sequence[str] = ()) -
         answers = gr.HTML(min_height=90, apply_default_css=False)
     fields = [picture, task_box, questions_box]
     asking = gr.on([button.click, task_box.submit, questions_box.submit], ask, fields, answers, api_name="ask")
-    # Answers never stand beside other inputs than their own.
+    # Answers never stand beside other inputs than their own, even if an edit overtook their request.
+    asking.then(_unless_edited, [answers, *fields], answers, show_progress="hidden", api_visibility="private")
     edits = [picture.change, task_box.change, questions_box.change]
     gr.on(edits, None, None, answers, js="() => ''", cancels=asking, api_visibility="private")
     return AskBlock(picture, task_box, questions_box, button, answers)
+
+
+def _mark_of(*inputs: str | None) -> str:
+    return f"<!-- {hashlib.sha256(repr(inputs).encode()).hexdigest()} -->"
+
+
+def _unless_edited(html: str | None, *inputs: str | None) -> Any:
+    return gr.skip() if html and html.startswith(_mark_of(*inputs)) else ""

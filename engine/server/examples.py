@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..media.folders import NOT_THEIRS
 from ..media.sources import is_named_as_media
-from ..protocol import InputError, Message, limits, message_of, quote
+from ..protocol import InputError, Message, joined, limits, message_of, quote
 from ..protocol.documents import read_question_file
 from ..protocol.syntax import as_line
 from ..render.language import CHINESE, ENGLISH
@@ -50,7 +50,7 @@ class Example(NamedTuple):
 
 
 def examples_in(folder: Path) -> list[Example]:
-    """Return a folder's examples in the order of their names, or raise an error for the first that would not work."""
+    """Return a folder's examples in the order of their names, or raise an error that names each that would not work."""
     if not folder.is_dir():
         raise InputError("The examples' folder {folder} is not there.", quote(folder, 200))
     pictures = [path for path in sorted(folder.iterdir()) if is_named_as_media(path) and path.is_file()]
@@ -58,13 +58,16 @@ def examples_in(folder: Path) -> list[Example]:
     if not examples:
         raise InputError("The examples' folder {folder} has no pictures.", quote(folder, 200))
     limits.check_count(len(examples), MOST_EXAMPLES, Message("The examples' folder"), Message("pictures"))
-    for example in examples:
-        try:
-            example.upload.preview()
-            for language in (ENGLISH, CHINESE):
-                example.questions_in(language)
-        except InputError as error:
-            raise InputError(
-                "The example {name} cannot be used. {cause}", quote(example.picture.name), message_of(error)
-            ) from None
+    if faults := list(filter(None, map(_fault_of, examples))):
+        raise InputError(joined(faults, "\n"))
     return examples
+
+
+def _fault_of(example: Example) -> Message | None:
+    try:
+        example.upload.preview()
+        for language in (ENGLISH, CHINESE):
+            example.questions_in(language)
+    except InputError as error:
+        return Message("The example {name} cannot be used. {cause}", quote(example.picture.name), message_of(error))
+    return None

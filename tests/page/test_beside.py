@@ -87,6 +87,10 @@ def test_back_on_page_one_its_picture_and_answers_return_and_no_region_travels(p
     expect(page.locator("#tray img")).to_have_attribute("src", first)
     expect(page.locator(".jl-outdated")).to_contain_text("the pictures")
     answered_about("")
+    expect(page.locator("#answers")).not_to_contain_text("Only page 1")
+    page.get_by_label("Page", exact=True).fill("3")
+    expect(page.locator("#tray figure")).to_have_attribute("data-page", "3")
+    expect(page.locator(".jl-outdated")).to_be_visible()
 
 
 def test_a_videos_preview_has_only_frames_that_the_model_sees(page, lens, tmp_path):

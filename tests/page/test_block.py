@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from engine import ask_block, connect
 from tests.support.engines import noise
 from tests.support.loopback import free_port
-from tests.support.pages import ask, bars, choose
+from tests.support.pages import ask, bars, choose, waiting
 from tests.support.places import PHOTO, ROOT
 from tests.support.processes import run
 from tests.support.servers import served
@@ -58,6 +58,19 @@ def test_it_answers_in_another_apps_tab_as_the_page_does(tiny, visit, tmp_path, 
                 expect(theirs.locator(".jl-question").first).to_have_text(QUESTIONS[0])
                 theirs.get_by_role("button", name="Remove Image").click()
                 expect(theirs.get_by_role("meter")).to_have_count(0)
+            theirs.locator("input[type=file]").set_input_files(picture)
+            expect(theirs.locator(f"img[src$='{picture.name}']")).to_be_visible()
+            held = []
+            theirs.route("**/queue/join*", lambda route: held.append(route), times=1)
+            theirs.get_by_role("button", name="Ask").click()
+            waiting(theirs, lambda: held)
+            theirs.get_by_label("Questions").fill("Typed while the request was on its way")
+            theirs.wait_for_timeout(300)
+            with theirs.expect_response(
+                lambda reply: "queue/join" in reply.url and "on its way" in reply.request.post_data
+            ):
+                held[0].continue_()
+            expect(theirs.get_by_role("meter")).to_have_count(0)
         finally:
             app.close(verbose=False)
 

@@ -6,7 +6,8 @@ import { make } from "./dom.js";
 import { draw, slot } from "./drawing.js";
 import { here, openedLink, parameters, parts, words } from "./given.js";
 import { noticeHtml } from "./notices.js";
-import { BLANK, show, work } from "./work.js";
+import { same } from "./values.js";
+import { BLANK, inputsOf, show, work } from "./work.js";
 
 const LONGEST = 8000; // what proxies take, as a rule
 
@@ -33,7 +34,10 @@ slot("question-link", () => {
   if (!isUsable()) return noticeHtml("jl-warning", offered.length > LONGEST ? words.longLink : words.emptyLink);
   const box = make("input", { readOnly: true, defaultValue: offered });
   box.setAttribute("aria-label", words.questionLink);
-  return `<div class="jl-line">${box.outerHTML}${parts.copy}</div>`;
+  const { pictures, task, questions } = BLANK;
+  const hasMore = !same({ ...inputsOf(work), pictures, task, questions }, BLANK);
+  const note = hasMore ? noticeHtml("jl-summary", words.onlyQuestions) : "";
+  return `<div class="jl-line">${box.outerHTML}${parts.copy}</div>${note}`;
 });
 
 export const hasQuestionsInAddress = openedLink === null && (parameters.has("task") || parameters.has("q"));

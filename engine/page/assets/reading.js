@@ -4,14 +4,14 @@ import { action } from "./controls.js";
 import { make, one } from "./dom.js";
 import { afterDrawing, slot } from "./drawing.js";
 import { here, openedLink, parts } from "./given.js";
-import { asking, update, work } from "./work.js";
+import { asking, shownReply, update, work } from "./work.js";
 
 let isLeaving = false;
 
 const isReading = () => openedLink !== null && !work.isEditing;
 
 slot("link-title", () => {
-  const title = make("h2", { textContent: asking.error ? "" : work.task.trim(), dir: "auto", tabIndex: 0 });
+  const title = make("h2", { textContent: shownReply()?.title ?? "", dir: "auto", tabIndex: 0 });
   if (!isReading()) return openedLink === null ? "" : parts.back_to_link;
   return (title.textContent ? title.outerHTML : "") + parts.ask_your_own;
 });

@@ -4,9 +4,10 @@ import { action } from "./controls.js";
 import { all, around, on, onChange, one, oneOf } from "./dom.js";
 import { afterDrawing, draw } from "./drawing.js";
 import { words } from "./given.js";
-import { edited, tray, update, work } from "./work.js";
+import { edited, shownReply, tray, update, work } from "./work.js";
 
 const SMALLEST_DRAG = 6; // screen pixels; less is a click
+const TYPING_MILLISECONDS = 700; // after which a page number counts without Enter
 const BY_FINGER = matchMedia("(pointer: coarse)");
 
 /** @type {{area: HTMLElement, start: PointerEvent, from: number[], region: number[] | null} | null} */
@@ -100,14 +101,23 @@ onChange("[data-sets=region]", (field) => {
  * @param {number} wanted
  */
 function turnTo(field, wanted) {
-  // The first page is the file as it came, so its earlier answers count again. A region belongs to its page.
   const page = Math.min(Number(field.max), Math.max(1, Math.round(wanted) || 1));
   field.value = String(page);
-  if (page !== (work.pictures[placeOf(field)].page ?? 1))
-    changePicture(field, { page: page > 1 ? page : null, region: null });
+  if (page === (work.pictures[placeOf(field)].page ?? 1)) return;
+  // Answers about the file as it came are about its first page, and count again there. A region stays with its page.
+  const answered = shownReply()?.form.pictures[placeOf(field)];
+  changePicture(field, { page: page === 1 && answered && !answered.page ? null : page, region: null });
 }
 
 onChange("[data-sets=page]", (field) => turnTo(field, Number(field.value)));
+let typing = 0;
+
+on("input", "[data-sets=page]", (field) => {
+  clearTimeout(typing);
+  if (!(field instanceof HTMLInputElement) || !field.value) return;
+  typing = setTimeout(() => field.isConnected && turnTo(field, Number(field.value)), TYPING_MILLISECONDS);
+});
+
 action("stepPage", (button) => {
   const field = oneOf(HTMLInputElement, `#tray [data-index="${placeOf(button)}"] [data-sets=page]`);
   if (field) turnTo(field, Number(field.value) + Number(button.dataset.step));

@@ -112,7 +112,8 @@ action("copyPrivateLink", async (button) => {
 });
 
 action("showEmbedding", (button) => {
-  button.setAttribute("aria-expanded", String(!one("#embedding")?.toggleAttribute("hidden")));
+  one("#embedding")?.removeAttribute("hidden");
+  copy(one("#embedding pre")?.textContent ?? "", button);
 });
 
 action("deleteLink", async ({ dataset }) => {

@@ -36,6 +36,7 @@ import { same } from "./values.js";
  * @property {string | null} [id] none if it is not stored
  * @property {Inputs} form
  * @property {string} html
+ * @property {string} [title] the task, if the model read it
  * @property {string} [prompt]
  * @property {string} [json]
  * @property {string} [savedBy]

@@ -93,6 +93,7 @@ def shown(browser: Browser, result_id: str | None, saved: SavedResult) -> dict[s
     return {
         "id": result_id,
         "form": saved.form,
+        "title": saved.form.used_task,
         "otherModel": saved.model not in (None, browser.model()),
         "looking": saved.looking,
         "savedBy": "" if saved.model else browser.render("links.restored", saved.result.model),

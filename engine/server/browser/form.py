@@ -69,6 +69,15 @@ class Form(Fields):
     def is_comparison(self) -> bool:
         return self.each and len(self.pictures) > 1
 
+    @property
+    def used_task(self) -> str:
+        """The task, unless a state took its place."""
+        task = self.task.strip()
+        with suppress(InputError):  # a file's state may be anything
+            if not self.state.strip() or _holds(parse_state(self.state), task):
+                return task
+        return ""
+
     def parts(self) -> list["Form"]:
         """Return the form for each request: one for every picture of a comparison, and otherwise this one."""
         if not self.is_comparison:
@@ -90,9 +99,8 @@ class Form(Fields):
         warnings = [] if items else [NO_PICTURE]
         items = [replace(one, view=View.of(one.view.region, one.view.page, self.tiles, self.budget)) for one in items]
         if self.state.strip():
-            state, task = parse_state(self.state), self.task.strip()
-            request = compose_with_state(items, state, questions)
-            if task and not _holds(state, task):
+            request = compose_with_state(items, parse_state(self.state), questions)
+            if self.task.strip() != self.used_task:
                 warnings.append(STATE_IN_USE)
         else:
             request = compose(items, self.task, questions)

@@ -87,7 +87,7 @@ def tags(call: Request, links: Links, options: ServerOptions, host_names: Collec
         return render("links.no_preview", language_of(call), options.title)
     address, result = _address(call, saved.shared_from, options.root, host_names), saved.result
     language = saved.shared_from.language if saved.shared_from else ENGLISH
-    heading = saved.form.task.strip() or title(*next(iter(result.answers.items())))
+    heading = saved.form.used_task or title(*next(iter(result.answers.items())))
     description = card.summary(saved.results, language)
     return render("links.preview", language, options.title, heading, description, address, link_id, card.SIZE)
 

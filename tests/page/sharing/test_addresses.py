@@ -57,10 +57,13 @@ def test_a_state_is_shown_everywhere_and_is_not_applied_to_the_readers_own_pictu
     ):
         page = visit(address, **PHONE)
         expect(page.locator(".jl-settings pre")).to_have_text(STATE)
+        expect(page.get_by_role("heading", name="Sort it")).to_have_count(0)
         expect(page.get_by_text("The image budget was lowered")).to_be_visible()
 
     page.get_by_role("button", name="Ask your own").tap()
     expect(page.locator("#folded")).to_contain_text("in use: the image budget, the state editor.")
+    page.get_by_role("button", name="Copy a link").tap()
+    expect(page.locator("#question-link")).to_contain_text("not your state")
     choose(page, other)
     expect(page.locator("#tray-note")).to_contain_text("state that came with the other pictures was set aside")
     expect(page.locator("#folded")).to_contain_text("in use: the image budget.")
@@ -155,8 +158,8 @@ def test_the_end_of_a_sentence_after_a_link_does_no_harm(maker, visit):
 def test_another_origin_frames_the_result_alone_with_the_code_that_the_page_gives(maker, visit):
     link = share(maker)
     maker.get_by_role("button", name="Embed in a page").press("Enter")
-    maker.locator("#embedding").get_by_role("button", name="Copy").press("Enter")
-    code = maker.evaluate("navigator.clipboard.readText()")
+    expect(maker.get_by_role("button", name="Copied")).to_be_visible()
+    expect(maker.locator("#embedding pre")).to_have_text(code := maker.evaluate("navigator.clipboard.readText()"))
     wiki = f'{code}<iframe src="{html.escape(link)}" width="900" height="600"></iframe>'
     with site({"/": (200, {"Content-Type": "text/html"}, [wiki.encode()])}) as (host, _):
         page = visit(f"http://{host}/")
