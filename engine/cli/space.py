@@ -47,6 +47,10 @@ def write_bundle(folder: Path, defaults: Mapping[str, str], examples: Collection
         for source, target in ((template, "."), (PACKAGE, "jevlens"), (template, "jevlens/spaces")):
             ignored = shutil.ignore_patterns("__pycache__", ".*")
             shutil.copytree(source, folder / target, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        if title := defaults.get("JEVLENS_TITLE"):
+            card = (folder / "README.md").read_text(encoding="utf-8")
+            card = card.replace("title: JevLens", f"title: {json.dumps(title, ensure_ascii=False)}", 1)
+            (folder / "README.md").write_text(card, encoding="utf-8")
         for file in examples:
             (folder / EXAMPLES).mkdir(exist_ok=True)
             shutil.copyfile(file, folder / EXAMPLES / file.name)

@@ -7,13 +7,15 @@ from urllib.parse import urljoin
 
 import gradio as gr
 from gradio.context import LocalContext
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Gradio works out its own address from the headers, which a proxy may have changed. Only the browser knows it.
 OWN_ADDRESS = 'gradio_config.root = new URL(".", location).href.slice(0, -1);'
 # Opened by a Space's own address, as a link is, Gradio would add a header that calls the Hub and Google's fonts.
 NO_SPACE_HEADER = "gradio_config.space_id = null;"
+# Gradio's code for curl works only in zsh. Other shells forget a variable that is read at the end of a pipe.
+READ_IN_A_PIPE = re.compile(r"\| (read EVENT_ID; curl -N \S*?\$EVENT_ID)")
 OWN_PREVIEW = re.compile(r'<meta\s+(property="og|name="twitter):[^>]*>')  # which advertises Gradio
 
 
@@ -34,21 +36,14 @@ def with_additions(gradio: ASGIApp, head: str, tail: str) -> ASGIApp:
     """Gradio's page with our HTML at the end of its head and of its body, and with relative addresses."""
 
     async def page(scope: Scope, receive: Receive, send: Send) -> None:
-        sent: list[Message] = []
-
-        async def collect(message: Message) -> None:
-            sent.append(message)
-
-        headers = [(name, value) for name, value in scope["headers"] if name != b"accept-encoding"]
-        await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
-        html = b"".join(message.get("body", b"") for message in sent).decode()
+        status, html = await _text_of(gradio, scope, receive)
         html = re.sub(r'const root = "[^"]*";', "const root = gradio_config.root;", html)
         html = re.sub(r'\b(href|src)="/(?!/)', r'\1="./', OWN_PREVIEW.sub("", html))
         start, end, rest = html.rpartition("</body>")
         configured = start.index("</script>", start.index("window.gradio_config ="))
         after = start[configured:].replace("</head>", f"{head}</head>", 1)
         html = f"{start[:configured]};{OWN_ADDRESS}{NO_SPACE_HEADER}{after}{tail}{end}{rest}"
-        await HTMLResponse(html, sent[0]["status"], {"Cache-Control": "no-store"})(scope, receive, send)
+        await HTMLResponse(html, status, {"Cache-Control": "no-store"})(scope, receive, send)
 
     return page
 
@@ -83,6 +78,20 @@ def for_this_address(gradio: ASGIApp) -> ASGIApp:
         if page := headers.get(b"referer"):
             headers.pop(b"x-forwarded-host", None)
             headers[b"x-gradio-server"] = urljoin(page.decode("latin-1"), ".").encode("latin-1")
-        await gradio({**scope, "headers": list(headers.items())}, receive, send)
+        status, text = await _text_of(gradio, {**scope, "headers": list(headers.items())}, receive)
+        text = READ_IN_A_PIPE.sub(r"| { \1; }", text)
+        await Response(text, status, media_type="application/json")(scope, receive, send)
 
     return info
+
+
+async def _text_of(gradio: ASGIApp, scope: Scope, receive: Receive) -> tuple[int, str]:
+    """Return the status and the uncompressed body of Gradio's reply to a GET."""
+    sent: list[Message] = []
+
+    async def collect(message: Message) -> None:
+        sent.append(message)
+
+    headers = [(name, value) for name, value in scope["headers"] if name != b"accept-encoding"]
+    await gradio({**scope, "headers": headers, "method": "GET"}, receive, collect)
+    return sent[0]["status"], b"".join(message.get("body", b"") for message in sent).decode()

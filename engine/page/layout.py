@@ -43,7 +43,7 @@ def _ask_tab(shows_input: bool) -> None:
     _slot("link-title")
     with gr.Row(elem_id="columns"):
         with gr.Column(scale=3, min_width=300):
-            for name in ("tray-note", "tray", "map-note", "tray-buttons", "camera"):
+            for name in ("folded", "tray-note", "tray", "map-note", "tray-buttons", "camera"):
                 _slot(name)
             _question_fields("")
             _slot("hint")
@@ -52,7 +52,6 @@ def _ask_tab(shows_input: bool) -> None:
                 for name, shown in Form.shown().items():
                     if shown.checkbox:
                         _checkbox(label(shown.checkbox), name)
-            _slot("folded")
             with gr.Row(elem_classes="jl-run"):
                 gr.Button(label("Ask"), variant="primary", scale=3, min_width=80, elem_id="ask")
                 gr.Button(label("Clear"), min_width=80, elem_id="clear")

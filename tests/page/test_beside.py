@@ -13,11 +13,11 @@ from engine.protocol import Answer
 from engine.protocol.compose import read_questions
 from engine.render.html import render
 from tests.support.clips import clip, clock, read_clock
-from tests.support.engines import fresh, noise
+from tests.support.engines import noise
 from tests.support.pages import LAPTOP, PHONE, ask, bars, choose, unfold, verdicts, waiting
 from tests.support.pictures import document
 from tests.support.places import PHOTO
-from tests.support.servers import model_held, served
+from tests.support.servers import model_held
 
 IS_FILMING = "() => window.streams.some((stream) => stream.active)"
 HIDE_TAB = """Object.defineProperty(document, "hidden", {value: true});
@@ -31,17 +31,6 @@ WATCH_CAMERA = """() => {
         return window.streams.at(-1);
     };
 }"""
-
-
-@pytest.fixture(scope="module")
-def lens(loaded_tiny):
-    return fresh(loaded_tiny)
-
-
-@pytest.fixture(scope="module")
-def url(lens, tmp_path_factory):
-    with served(lens, data_dir=tmp_path_factory.mktemp("data")) as (server, _):
-        yield server.url
 
 
 @pytest.fixture

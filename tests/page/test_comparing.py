@@ -14,8 +14,10 @@ from playwright.sync_api import expect
 
 from engine.server.browser.form import Fields, Form
 from engine.server.browser.saved import SavedFile, SavedResult, read_saved
+from tests.support.clips import clip
 from tests.support.engines import fresh, probabilities
 from tests.support.pages import PHONE, ask, bars, choose, download, share, unfold, verdicts
+from tests.support.pictures import document
 from tests.support.places import SAMPLES
 from tests.support.servers import served
 
@@ -114,3 +116,18 @@ def test_the_sample_of_a_comparison_opens():
     assert (saved.form.each, [file.name for file in files]) == (True, ["red.png", "blue.png"])
     assert [probabilities(one) for one in saved.results] == [probabilities(one) for one in json.loads(text)["results"]]
     assert all(isinstance(file, SavedFile) and file.data for file in files)
+
+
+def test_one_state_serves_a_video_and_two_pages_of_one_pdf(url, visit, tmp_path):
+    (tmp_path / "a.mp4").write_bytes(clip())
+    pdf = document(tmp_path / "a.pdf")
+    choose(page := visit(url), pdf, pdf, tmp_path / "a.mp4")
+    expect(page.locator("#tray img")).to_have_count(3)
+    page.get_by_role("button", name="Next page").last.click()
+    page.get_by_label("Each picture on its own").check()
+    unfold(page, "State editor")
+    page.get_by_role("button", name="Start from the task").click()
+    expect(page.locator("#state textarea")).not_to_be_empty()
+    ask(page, "It is red")
+    expect(verdicts(page)).to_have_count(3)
+    expect(page.locator("#answers")).not_to_contain_text("Only page 1")

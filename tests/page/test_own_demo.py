@@ -5,13 +5,14 @@ import shutil
 from urllib.parse import urlencode
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from engine import InputError, __version__
 from engine.server.options import ServerOptions
 from engine.server.preflight import check_can_serve
 from tests.support.batches import pictures
-from tests.support.engines import fresh, noise
+from tests.support.engines import noise
 from tests.support.pages import PHONE, ask, choose, fill_tab, log_in, verdicts, waiting
 from tests.support.places import PHOTO
 from tests.support.processes import run
@@ -30,12 +31,6 @@ def examples(tmp_path):
     (folder / "torn_box.zh_CN.txt").write_text("盒子破了\n", encoding="utf-8")
     (folder / "._torn_box.png").write_bytes(b"\0\5\26\7")
     return folder
-
-
-@pytest.fixture(scope="module")
-def url(loaded_tiny, tmp_path_factory):
-    with served(fresh(loaded_tiny), data_dir=tmp_path_factory.mktemp("data")) as (server, _):
-        yield server.url
 
 
 def test_a_title_and_examples_replace_ours_need_no_translation_and_stay_behind_the_login(tiny, visit, examples):
@@ -76,6 +71,7 @@ def test_a_spaces_bundle_takes_the_title_and_only_the_examples_files(examples, t
     done = run("deploy", "me/lens", "--dry-run", tmp_path / "out", "--title", TITLE, "--examples", examples)
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / "out" / "defaults.json").read_text()) == {"JEVLENS_TITLE": TITLE}
+    assert yaml.safe_load((tmp_path / "out" / "README.md").read_text("utf-8").split("---")[1])["title"] == TITLE
     copied = {path.name for path in (tmp_path / "out" / "jevlens" / "own_examples").iterdir()}
     assert copied == {"cup #1.JPG", "cup #1.txt", "torn_box.png", "torn_box.yaml", "torn_box.zh_CN.txt"}
 

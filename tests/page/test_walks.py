@@ -6,9 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.engines import fresh, noise
+from tests.support.engines import noise
 from tests.support.pages import choose, waiting
-from tests.support.servers import served
 
 STEPS = 45
 ON_SHOW = """() => {
@@ -27,17 +26,6 @@ ON_SHOW = """() => {
         canUndo: Boolean(document.querySelector("[data-do=undo]")),
     };
 }"""
-
-
-@pytest.fixture(scope="module")
-def lens(loaded_tiny):
-    return fresh(loaded_tiny)
-
-
-@pytest.fixture(scope="module")
-def url(lens, tmp_path_factory):
-    with served(lens, data_dir=tmp_path_factory.mktemp("data")) as (server, _):
-        yield server.url
 
 
 def on_show(page):

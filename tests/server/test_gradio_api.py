@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -133,3 +134,9 @@ def test_it_waits_within_the_apis_own_limit_and_counts_in_health(tiny, tmp_path,
 def test_without_the_page_it_is_closed(tiny):
     with served(tiny, ui=False) as (_, plain):
         assert plain.post("/gradio_api/call/ask", json={"data": ["", "T", "A"]}).status_code == 404
+
+
+def test_the_curl_code_of_use_via_api_runs_in_bash(url):
+    code = httpx.get(f"{url}gradio_api/info").json()["named_endpoints"]["/ask"]["code_snippets"]["bash"]
+    printed = subprocess.check_output(["bash", "-c", code.replace("/path/to/your/file", str(PHOTO))], text=True)
+    assert ("event: complete" in printed, '"noul"' in printed) == (True, True), (code, printed)

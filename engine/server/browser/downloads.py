@@ -40,7 +40,7 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
         {
             **answer_cells(result.answers),
             "file": ", ".join(with_page(one.name, one.page) for one in form.pictures),
-            "task": form.task.strip(),
+            "task": form.used_task,
             "warnings": " ".join(result.warnings),
             "region": _regions(browser, form),
             state: form.state.strip(),

@@ -1,6 +1,7 @@
 """What the Ask tab's fields hold, and the request that this makes."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -88,7 +89,9 @@ class Form(Fields):
                 MOST_COMPARED,
                 len(self.pictures),
             )
-        return [self.model_copy(update={"pictures": [picture]}) for picture in self.pictures]
+        paged = {one.id for one in self.pictures if one.page}  # whose first page is then no oversight to warn of
+        pictures = [one.model_copy(update={"page": one.page or 1}) if one.id in paged else one for one in self.pictures]
+        return [self.model_copy(update={"pictures": [picture]}) for picture in pictures]
 
     def parsed_questions(self) -> dict[str, Question]:
         return read_questions(self.questions)
@@ -99,7 +102,10 @@ class Form(Fields):
         warnings = [] if items else [NO_PICTURE]
         items = [replace(one, view=View.of(one.view.region, one.view.page, self.tiles, self.budget)) for one in items]
         if self.state.strip():
-            request = compose_with_state(items, parse_state(self.state), questions)
+            state = self.state
+            if self.each and len(items) == 1:  # one state serves the pictures and the videos of a comparison
+                state = re.sub("<(image|video):1>", f"<{items[0].kind}:1>", state)
+            request = compose_with_state(items, parse_state(state), questions)
             if self.task.strip() != self.used_task:
                 warnings.append(STATE_IN_USE)
         else:

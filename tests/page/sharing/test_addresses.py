@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.support.engines import fresh, noise
+from tests.support.engines import noise
 from tests.support.pages import PHONE, ask, bars, choose, download, share, unfold, verdicts, waiting
 from tests.support.places import PHOTO
 from tests.support.servers import served, site
@@ -16,12 +16,6 @@ from tests.support.servers import served, site
 QUESTIONS = ["There is a cup", "Which? [a | b]", "How full? [low < high]"]
 STATE = '{"order": "<b>42</b>", "photo": "<image:1>"}'
 CLIPBOARD = {"permissions": ["clipboard-read", "clipboard-write"]}
-
-
-@pytest.fixture(scope="module")
-def url(loaded_tiny, tmp_path_factory):
-    with served(fresh(loaded_tiny), data_dir=tmp_path_factory.mktemp("data")) as (server, _):
-        yield server.url
 
 
 @pytest.fixture

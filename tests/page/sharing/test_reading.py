@@ -11,18 +11,12 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from engine.render import card
-from tests.support.engines import fresh, noise
+from tests.support.engines import noise
 from tests.support.pages import PHONE, ask, choose, log_in, share, verdicts
 from tests.support.proxies import nginx
 from tests.support.servers import served
 
 TASK = 'Check the "<b>red</b>" one. ' * 9
-
-
-@pytest.fixture(scope="module")
-def url(loaded_tiny, tmp_path_factory):
-    with served(fresh(loaded_tiny), data_dir=tmp_path_factory.mktemp("data")) as (server, _):
-        yield server.url
 
 
 def shared(page, folder, size=(300, 400)):
