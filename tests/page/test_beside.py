@@ -165,11 +165,11 @@ def test_nothing_is_out_of_date_while_that_very_ask_runs_and_a_phone_stays_where
 @pytest.mark.parametrize("slow", ["**/examples/coffee.jpg", "**/upload?name=coffee.jpg*"])
 def test_of_two_examples_the_one_pressed_last_wins(page, slow):
     held = []
-    page.route(slow, lambda route: held.append(route))
+    page.route(slow, lambda route: held.append(route) if route.request.resource_type == "fetch" else route.continue_())
     page.get_by_role("button", name="Photo").click()
     waiting(page, lambda: held)
     page.get_by_role("button", name="Chart").click()
-    page.wait_for_timeout(300)
+    page.wait_for_timeout(1000)
     with page.expect_response(slow):
         held[0].continue_()
     expect(page.locator(".jl-about")).to_contain_text("chart.png")

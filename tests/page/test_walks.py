@@ -21,6 +21,7 @@ ON_SHOW = """() => {
         about: /\\d\\.png/.exec(document.querySelector(".jl-about b")?.textContent)?.[0] ?? "",
         question: all("#answers .jl-question").map((one) => one.textContent).join(),
         yes: Number(document.querySelector("#answers [role=meter]")?.ariaValueNow),
+        peak: all(".jl-heat i").flatMap(({ style }) => [parseFloat(style.left) / 100, parseFloat(style.top) / 100]),
         isStale: Boolean(document.querySelector(".jl-outdated")),
         error: document.querySelector(".jl-error")?.textContent ?? "",
         canUndo: Boolean(document.querySelector("[data-do=undo]")),
@@ -55,11 +56,13 @@ class Walk:
         self.links = {}  # the picture and the question that each shows
         self.work = {}  # by tab and place: the picture and the question of each draft that must be recoverable
         self.log = []
+        self.maps_seen = 0
 
     def step(self, number):
         page = self.random.choice(self.tabs)
         before, key = on_show(page), (self.tabs.index(page), place_of(page))
         possible = ["reload", "home", *["open"] * bool(self.links), *["back"] * bool(place_of(page))]
+        possible += ["look"] * 2 * bool(before["about"])
         if before["isReading"]:
             possible += ["ask_your_own"] * 4
         else:
@@ -82,6 +85,11 @@ class Walk:
             assert is_beside or shown["isStale"], (shown, self.log)
             asked = self.lens.ask(self.folder / shown["about"] if shown["about"] else None, [shown["question"]])
             assert shown["yes"] == pytest.approx(asked.answers["q1"].noul, abs=1e-4), self.log
+        if shown["peak"]:
+            mapped = self.lens.ask(self.folder / shown["picture"], [shown["question"]], explain=True)
+            assert shown["about"] == shown["picture"], self.log
+            assert shown["peak"] == pytest.approx(mapped.jevlens.looked["q1"].peak, abs=0.01), self.log
+            self.maps_seen += 1
         if "?link=" in page.url:
             assert (shown["about"], shown["question"], shown["isStale"]) == (*self.links[page.url], False), self.log
 
@@ -115,6 +123,9 @@ class Walk:
             page.get_by_role("button", name="Share").click()
         self.links[page.get_by_label("Link", exact=True).input_value()] = shown["about"], shown["question"]
 
+    def look(self, page, *_):
+        page.get_by_role("button", name="Where the model looked").click()
+
     def open(self, page, *_):
         page.goto(self.random.choice(list(self.links)))
 
@@ -138,14 +149,15 @@ class Walk:
         page.goto(self.url)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [2, 3])
 def test_a_random_walk(visit, url, lens, tmp_path, seed):
     for number in range(3):
-        noise(64, 64, number).save(tmp_path / f"{number}.png")
+        noise(256, 192, number).save(tmp_path / f"{number}.png")
     first = visit(url)
     (second := first.context.new_page()).goto(url)
     walk = Walk(seed, [first, second], url, lens, tmp_path)
     for number in range(STEPS):
         walk.step(number)
     walk.check_nothing_is_lost()
+    assert walk.maps_seen
     assert len({name for _, name in walk.log}) >= 9
