@@ -60,9 +60,9 @@ def _endpoint(service: Service, uploads: Uploads) -> Callable[..., Coroutine[Any
         """  # noqa: E501 (Gradio takes the first line for the tool's description)
 
         def build() -> list[Request]:
-            service.admission.charge(ticket, len(picture or ""))
+            service.admission.charge(ticket, len(picture))
             items = [_item(picture, uploads, used)] if picture else []
-            composed = compose(items, task, read_questions(questions or ""))
+            composed = compose(items, task, read_questions(questions))
             return [composed.with_options(debias=service.options.debias)]
 
         try:

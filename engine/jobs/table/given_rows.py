@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from ...learning.teaching import Example, Teaching, examples_in, stored_examples, teach
@@ -126,14 +126,11 @@ class GivenRows(Rows):
         if not model.abilities.features:
             raise InputError(NO_FEATURES)
         self.ask_for_teaching(model)
-        examples = {column.name: list(self._examples(column)) for column in self._columns}
-        taught = teach(chain(*examples.values()))
         outcomes = {}
         for column in self._columns:
-            if examples[column.name]:
-                outcomes[column.name] = self._keep(
-                    column, next(one for one in taught if one.question == column.question)
-                )
+            if examples := list(self._examples(column)):
+                (taught,) = teach(examples)
+                outcomes[column.name] = self._keep(column, taught)
             elif self._had_labels(column):
                 taken_back = Teaching(column.question, Message("No lesson: its labels were taken back."))
                 outcomes[column.name] = self._keep(column, taken_back)

@@ -14,7 +14,7 @@ from ...protocol.attachments import from_base64
 from ...protocol.files import read_text
 from ...protocol.views import parse_region, with_page
 from ...render.html import JPEG_SIDE, data_uri
-from ...render.sheet import answer_cells, csv_text, headings, level_columns, with_confidences
+from ...render.sheet import answer_cells, answer_columns, csv_text, headings, level_columns
 from .browser import Browser
 from .form import Form
 from .saved import SavedResult, read_saved
@@ -48,7 +48,7 @@ def as_csv(browser: Browser, saved: SavedResult) -> Download:
         for form, result in zip(saved.form.parts(), saved.results, strict=True)
     ]
     used = [column for column in ("region", state) if any(row[column] for row in rows)]
-    columns = ["file", *with_confidences(by_heading), "task", "warnings", *level_columns(by_heading), *used]
+    columns = ["file", *answer_columns(questions), "task", "warnings", *level_columns(by_heading), *used]
     return Download([csv_text(columns, rows).encode()])
 
 
