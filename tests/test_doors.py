@@ -99,7 +99,7 @@ def test_the_page_shows_corrects_and_teaches_from_labels_on_pictures_that_the_mo
     assert (len(model.asked), asked_twice(model)) == (30, [])
 
 
-@pytest.mark.parametrize("order", permutations(["Python", "command", "page"]), ids="-".join)
+@pytest.mark.parametrize("order", list(permutations(["Python", "command", "page"])), ids="-".join)
 def test_a_table_has_the_same_answers_and_labels_at_every_door_and_nothing_is_asked_twice(order, jevlens, monkeypatch):
     photos(0)
     model = ByContent()

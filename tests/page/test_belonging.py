@@ -22,7 +22,10 @@ ON_SCREEN = """() => {
         questions: all("#questions textarea")[0]?.value,
         debias: all("#debias input")[0]?.checked,
         current: all("#answers:not(.jl-stale) [role=meter]").map((meter) => Number(meter.ariaValueNow)),
-        isMarked: all("#answers.jl-stale").length === all("#answers .jl-outdated").length,
+        // Grey answers say why: their inputs have changed, or the new ones are being asked.
+        isMarked: all("#answers.jl-stale").length
+            ? all("#answers :is(.jl-outdated, .jl-busy)").length > 0
+            : all("#answers .jl-outdated").length === 0,
     };
 }"""
 
@@ -46,6 +49,19 @@ def test_a_picture_that_is_swapped_during_ask_does_not_get_the_others_answers(se
     expect(page.locator(".jl-about")).to_contain_text("About 7.png")
     choose(page, first)
     expect(page.locator(".jl-outdated, .jl-stale")).to_have_count(0)
+
+
+def test_earlier_answers_are_grey_while_other_inputs_are_being_asked(serving, visit):
+    page = visit(serving[1])
+    ask(page, "Asked first")
+    expect(verdicts(page)).to_have_count(1)
+    with model_held(serving[0]):
+        ask(page, "Asked second")
+        expect(page.locator("#answers.jl-stale .jl-busy")).to_be_visible()
+        seen = page.evaluate(ON_SCREEN)
+        assert seen["isMarked"]
+        assert seen["current"] == []
+    expect(page.locator(".jl-busy, .jl-stale")).to_have_count(0)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
