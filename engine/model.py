@@ -2,22 +2,25 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from contextvars import Context, copy_context
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
 
 from .media.decoded import Budget
 from .protocol import Cancelled, Failure, InputError, Message, PromptText, Question, Request, Result, attempt, joined
+from .read_ahead import BuildRequest, ReadAhead, Tag
 from .store.lessons import Lessons
 
-Tag = TypeVar("Tag")
-BuildRequest = Callable[[], Request]  # called when its turn comes, so that a job never holds all its pictures
+# What any request counts for in a shared pass. A recurrent state takes memory however short its prefix is.
+LEAST_TOKENS = 128
+DECODERS = 4  # the threads that plan a job's requests
+
 LARGEST_INPUT = Budget(pixels=4096 * 32 * 32, frames=64)  # what OneJev looks at by default on a GPU
 HIDDEN_INPUT = Message("The model is on another server, which does not show its prompt or its pictures.")
 
@@ -113,28 +116,29 @@ class Model(ABC):
     def decide(self, request: Request) -> Result:
         return self.answer(self.plan(request), ANYONE)
 
+    def answer_all(self, plans: Sequence[Any], caller: Caller = ANYONE) -> list[Result]:
+        """Answer several requests of one caller, who needs them all."""
+        return [self.answer(plan, caller) for plan in plans]
+
     def answer_each(
         self, requests: Iterable[tuple[Tag, BuildRequest]], caller: Caller = ANYONE
     ) -> Generator[tuple[Tag, Result | Failure]]:
-        """Answer a job's requests in order, planning the next while the model has the present one.
+        """Answer a job's requests in order, planning the next ones while the model works.
 
         A request that fails gives its error, unless the fault would meet all the others too."""
-        plans = self.plan_each(requests)
-        with ThreadPoolExecutor(1) as planner:
-            coming = planner.submit(next, plans, None)
-            while planned := coming.result():
-                coming = planner.submit(next, plans, None)
+        with closing(self.plan_each(requests)) as plans:
+            for tag, plan in plans:
                 caller.check_is_there()
-                tag, plan = planned
                 yield tag, plan if isinstance(plan, Failure) else attempt(partial(self.answer, plan, caller))
 
-    def plan_each(self, requests: Iterable[tuple[Tag, BuildRequest]]) -> Iterator[tuple[Tag, Prepared | Failure]]:
-        """Plan a job's requests, which give way to anyone who is waiting."""
+    def plan_each(self, requests: Iterable[tuple[Tag, BuildRequest]]) -> ReadAhead[Tag, Any]:
+        """Start planning a job's requests, far enough ahead to fill the next pass."""
+        most = max(2, self.batch_tokens // LEAST_TOKENS)
+        return ReadAhead(requests, self.plan, lambda plan: plan.nbytes, lambda: most, min(most, DECODERS))
 
-        def plan(build: BuildRequest) -> Prepared:
-            return self.plan(build().with_options(background=True))
-
-        return ((tag, attempt(partial(plan, build))) for tag, build in requests)
+    def requests_in_a_pass(self, result: Result) -> int:
+        """Return about how many requests like this result's share one pass."""
+        return max(1, self.batch_tokens // max(result.usage.input_tokens, LEAST_TOKENS))
 
     # What it is and can do
 
@@ -153,6 +157,11 @@ class Model(ABC):
     @property
     def abilities(self) -> Abilities:
         return Abilities()
+
+    @property
+    def batch_tokens(self) -> int:
+        """How many tokens of different requests share a pass. 0 if each has its own."""
+        return 0
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -239,6 +248,13 @@ class ModelProxy(Model):
         self, requests: Iterable[tuple[Tag, BuildRequest]], caller: Caller = ANYONE
     ) -> Generator[tuple[Tag, Result | Failure]]:
         return self.inner.answer_each(requests, caller)
+
+    def answer_all(self, plans: Sequence[Any], caller: Caller = ANYONE) -> list[Result]:
+        return self.inner.answer_all(plans, caller)
+
+    @property
+    def batch_tokens(self) -> int:
+        return self.inner.batch_tokens
 
     @property
     def abilities(self) -> Abilities:

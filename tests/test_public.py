@@ -13,7 +13,7 @@ from engine.server.app import create_api
 from engine.server.options import ServerOptions
 from engine.server.service import Service
 
-MODEL = "--lessons --model --device --dtype --max-image-tokens --weights --calibration --adapter "
+MODEL = "--lessons --model --device --dtype --max-image-tokens --batch-tokens --weights --calibration --adapter "
 MODEL += "--gguf --mmproj --llama-url --llama-server"
 ASKING = "--task -t --question -q --questions --server --api-key --region --no-tiles"
 FLAGS = {
@@ -54,7 +54,7 @@ def test_the_python_names():
             engine.Engine.load,
             "(model='auto', device='auto', dtype='auto', max_image_tokens=None, *, weights='full', calibration=None, "
             "adapter=None, gguf=None, mmproj=None, llama_url=None, llama_server=None, name=None, "
-            "max_branch_tokens=32768, max_request_tokens=131072, lessons=None)",
+            "max_branch_tokens=32768, max_request_tokens=131072, lessons=None, batch_tokens=None)",
         ),
         (
             engine.Engine.ask,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..protocol import limits
 from ..runtime.settings import Settings
+from ..runtime.tuning import import_torch
 from .lens import Lens
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Engine(Lens):
         max_branch_tokens: int = limits.PROMPT_TOKENS,
         max_request_tokens: int = limits.REQUEST_TOKENS,
         lessons: PathLike | None = None,
+        batch_tokens: int | None = None,
     ) -> "Engine":
         """Load a model from a Hub id or a folder. Whatever is left at its default is chosen to suit this machine."""
         given = {key: value for key, value in locals().items() if key != "cls"}
@@ -51,6 +53,7 @@ class Engine(Lens):
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Engine":
+        import_torch()
         from ..runtime.local_model import LocalModel  # here, since it imports torch
 
         return cls(LocalModel.from_settings(settings))

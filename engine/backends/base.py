@@ -1,9 +1,8 @@
 """What the engine asks of a model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -36,29 +35,44 @@ class Scores:
     warnings: Sequence[Message] = ()
 
 
+class Span(NamedTuple):
+    """The tokens from the end of `past` up to `stop`, by which a prefix is to grow."""
+
+    past: Any  # the prefix that holds the start of `tokens`, or None
+    tokens: Sequence[int]
+    features: Sequence[Any]  # of all the pieces in `tokens`, in order. They may be left out once only text is left
+    stop: int
+
+
+class Questions(NamedTuple):
+    """Questions that continue one prefix."""
+
+    prefix: Any
+    branches: Sequence[Branch]
+    with_totals: bool = False
+
+
 class Backend(Protocol):
-    """Each call is short. It keeps nothing, and never writes to the features or the prefix that it is given.
+    """Each call is short. It keeps nothing, and never writes to the features or the prefixes that it is given.
 
     Features and prefixes have `nbytes`, and a prefix has its `length` in tokens.
     """
 
     sizer: Sizer
     is_remote: bool  # another process has the vision tower, and takes a prefix or a question only whole
+    packs: bool  # all that one call is given shares one pass. Otherwise it is best given one thing at a time
 
     def split(self, media: Media) -> Sequence[Any]:
-        """The pieces, such as tiles or frames, that the vision tower reads one at a time."""
+        """Return the pieces, such as tiles or frames, that the vision tower can read apart."""
 
-    def encode(self, piece: Any) -> Any:
-        """The features of one piece."""
+    def encode(self, pieces: Sequence[Any]) -> list[Any]:
+        """Return the features of each piece."""
 
-    def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Any], batch_tokens: int) -> Any:
-        """A longer prefix: `past`, which holds the start of `tokens` or is None, and about a batch more of them.
+    def extend(self, spans: Sequence[Span]) -> list[Any]:
+        """Return a longer prefix for each span. It may go beyond `stop`, to the end of a piece."""
 
-        `features` are those of all the pieces in `tokens`, in order. They may be left out once only text is left.
-        """
-
-    def score(self, prefix: Any, branches: Sequence[Branch], with_totals: bool) -> Scores:
-        """One batch of questions."""
+    def score(self, groups: Sequence[Questions]) -> list[Scores]:
+        """Return the label logits of each group's questions."""
 
     def attention(self, prefix: Any, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
         """For each question, the attention that each media token among the prefix's `tokens` gets from it.
@@ -70,9 +84,3 @@ class Backend(Protocol):
 def watched_layers(attending: Sequence[Any]) -> Sequence[Any]:
     """The middle third of the layers that have full attention. Earlier and later ones look elsewhere."""
     return attending[len(attending) // 3 : len(attending) - len(attending) // 3]
-
-
-def next_span(done: int, total: int, batch_tokens: int) -> slice:
-    """The next tokens of a prefix. Its passes are of equal length, so that none is left with a few tokens."""
-    passes = math.ceil((total - done) / batch_tokens)
-    return slice(done, done + math.ceil((total - done) / passes))

@@ -5,17 +5,18 @@ import platform
 import re
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..store.machine import remembered
 from .blocked import attend_block
 from .linear import can_pack, has_avx512, stored
-from .torch_internals import cpu_has_bfloat16, pack_weight
+from .torch_internals import batches_through_onednn, can_batch_through_onednn, cpu_has_bfloat16, pack_weight
 
 # CPUs gain either nothing or half as much again and more, so these lie where none is.
 BFLOAT16_GAIN, BLOCKS_GAIN = 1.35, 1.2
@@ -46,6 +47,28 @@ def blocks_pay(dtype: torch.dtype) -> bool:
     return remembered(f"oneDNN's attention in {dtype} is faster on {cpu_name()}", lambda: _race_attention(dtype))
 
 
+@cache
+def onednn_batches_pay() -> bool:
+    """Whether oneDNN multiplies batches of small float32 matrices sooner than MKL, and as exactly. On AMD's it does."""
+    is_possible = cpu_has_bfloat16() and can_batch_through_onednn()
+    return is_possible and remembered(f"oneDNN's batches are exact and faster on {cpu_name()}", _race_batches)
+
+
+def fastest_batches(device: torch.device) -> AbstractContextManager[None]:
+    return batches_through_onednn() if device.type == "cpu" and onednn_batches_pay() else nullcontext()
+
+
+def _race_batches() -> bool:
+    x = torch.randn(16, 128, 128, generator=torch.Generator().manual_seed(0))
+
+    def through_onednn() -> Tensor:
+        with batches_through_onednn():
+            return x @ x
+
+    is_exact = torch.allclose(through_onednn(), x @ x, rtol=0, atol=1e-4)
+    return is_exact and times_as_fast(through_onednn, lambda: x @ x) >= BLOCKS_GAIN
+
+
 def _race_dtypes() -> bool:
     def product(dtype: torch.dtype) -> Callable[[], object]:
         layer = stored(nn.Linear(1024, 256, bias=False, dtype=dtype), int8=False)
@@ -57,7 +80,7 @@ def _race_dtypes() -> bool:
 
 def _race_attention(dtype: torch.dtype) -> bool:
     query, key, value = torch.randn(3, 1, 1024, 64, generator=torch.Generator().manual_seed(0)).to(dtype)
-    query, keys, values = query[:, :384], pack_weight(key[0] / 8), pack_weight(value[0].T.contiguous())
+    query, keys, values = query[:, :384], pack_weight(key[0] / (8 * math.log(2))), pack_weight(value[0].T.contiguous())
     gain = times_as_fast(
         lambda: attend_block(query, keys, values, None),
         lambda: F.scaled_dot_product_attention(query[None], key[None], value[None]),

@@ -19,7 +19,7 @@ from ..protocol import InputError, Message
 from . import cpu, packing
 from .adapter import Adapter, plain_key
 from .attending import transformers_attention
-from .base import Attended, Placement, Scores, next_span, watched_layers
+from .base import Attended, Placement, Questions, Scores, Span, watched_layers
 from .generic_attention import IN_BLOCKS
 from .head import Head
 from .linear import stored
@@ -75,6 +75,7 @@ class GenericBackend:
     """
 
     is_remote = False
+    packs = False
 
     def __init__(self, folder: Path, config: Any, sizer: Any, placement: Placement, adapter: Adapter | None) -> None:
         model = _load(folder, config, placement, adapter)
@@ -93,44 +94,16 @@ class GenericBackend:
         return [piece for frame in media.frames for piece in self.sizer.pieces(frame, seen)]
 
     @torch.inference_mode()
-    def encode(self, piece: Mapping[str, Any]) -> Features:
-        wanted = inspect.signature(self._model.get_image_features).parameters
-        pixels = {
-            key: value.to(self._device, self._dtype if value.is_floating_point() else None)
-            for key, value in piece.items()
-            if key in wanted
-        }
-        output = self._model.get_image_features(**pixels, return_dict=True)
-        layers = [output.pooler_output, *(output.get("deepstack_features") or ())]
-        first, *deeper = (torch.cat([part.reshape(-1, part.shape[-1]) for part in layer]) for layer in layers)
-        return Features(first, tuple(deeper), piece.get("image_grid_thw"))
+    def encode(self, pieces: Sequence[Mapping[str, Any]]) -> list[Features]:
+        return list(map(self._encode, pieces))
 
     @torch.inference_mode()
-    def extend(self, past: Any, tokens: Sequence[int], features: Sequence[Features], batch_tokens: int) -> Prefix:
-        past = past or Prefix((), 0, 0)
-        ids = torch.tensor([tokens])
-        is_image = ids[0] == self._model.config.image_token_id
-        start, stop = past.length, next_span(past.length, len(tokens), batch_tokens).stop
-        while stop < len(tokens) and is_image[stop]:  # some models take a piece only whole
-            stop += 1
-        positions = past.next_position + torch.arange(stop - start)[None]
-        encoded = None
-        if is_image[start:stop].any():
-            rows = slice(int(is_image[:start].sum()), int(is_image[:stop].sum()))
-            layers = zip(*((one.embeddings, *one.deeper) for one in features), strict=True)
-            first, *deeper = (torch.cat(layer)[rows] for layer in layers)
-            encoded = {"image": BaseModelOutputWithPooling(pooler_output=[first])}
-            encoded["image"].deepstack_features = [[layer] for layer in deeper]
-            if self._three_axes:
-                grids = torch.cat([one.grids for one in features if one.grids is not None])
-                whole, _ = self._model.get_rope_index(ids, mm_token_type_ids=is_image[None].int(), image_grid_thw=grids)
-                positions = whole[..., start:stop]
-        _, cache = self._forward(past, tokens[start:stop], [stop - start], positions, mm_encoder_outputs=encoded)
-        return Prefix(tuple((layer.keys, layer.values) for layer in cache.layers), stop, int(positions.max()) + 1)
+    def extend(self, spans: Sequence[Span]) -> list[Prefix]:
+        return list(map(self._extend, spans))
 
     @torch.inference_mode()
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
-        return self._head.read(self._continue(prefix, branches), branches, with_totals)
+    def score(self, groups: Sequence[Questions]) -> list[Scores]:
+        return self._head.read(torch.cat([self._continue(group.prefix, group.branches) for group in groups]), groups)
 
     @torch.inference_mode()
     def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
@@ -149,6 +122,40 @@ class GenericBackend:
                 undo.enter_context(layer.self_attn.register_forward_hook(keep))
             self._continue(prefix, branches)
         return torch.stack(found, 1).tolist()
+
+    def _encode(self, piece: Mapping[str, Any]) -> Features:
+        wanted = inspect.signature(self._model.get_image_features).parameters
+        pixels = {
+            key: value.to(self._device, self._dtype if value.is_floating_point() else None)
+            for key, value in piece.items()
+            if key in wanted
+        }
+        output = self._model.get_image_features(**pixels, return_dict=True)
+        layers = [output.pooler_output, *(output.get("deepstack_features") or ())]
+        first, *deeper = (torch.cat([part.reshape(-1, part.shape[-1]) for part in layer]) for layer in layers)
+        return Features(first, tuple(deeper), piece.get("image_grid_thw"))
+
+    def _extend(self, span: Span) -> Prefix:
+        past, tokens, features = span.past or Prefix((), 0, 0), span.tokens, span.features
+        ids = torch.tensor([tokens])
+        is_image = ids[0] == self._model.config.image_token_id
+        start, stop = past.length, span.stop
+        while stop < len(tokens) and is_image[stop]:  # some models take a piece only whole
+            stop += 1
+        positions = past.next_position + torch.arange(stop - start)[None]
+        encoded = None
+        if is_image[start:stop].any():
+            rows = slice(int(is_image[:start].sum()), int(is_image[:stop].sum()))
+            layers = zip(*((one.embeddings, *one.deeper) for one in features), strict=True)
+            first, *deeper = (torch.cat(layer)[rows] for layer in layers)
+            encoded = {"image": BaseModelOutputWithPooling(pooler_output=[first])}
+            encoded["image"].deepstack_features = [[layer] for layer in deeper]
+            if self._three_axes:
+                grids = torch.cat([one.grids for one in features if one.grids is not None])
+                whole, _ = self._model.get_rope_index(ids, mm_token_type_ids=is_image[None].int(), image_grid_thw=grids)
+                positions = whole[..., start:stop]
+        _, cache = self._forward(past, tokens[start:stop], [stop - start], positions, mm_encoder_outputs=encoded)
+        return Prefix(tuple((layer.keys, layer.values) for layer in cache.layers), stop, int(positions.max()) + 1)
 
     def _continue(self, prefix: Prefix, branches: Sequence[Branch]) -> Tensor:
         """(questions, width): the hidden state at the end of each."""

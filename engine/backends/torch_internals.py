@@ -1,5 +1,7 @@
 """Every use of a private part of torch. Nothing public does these, in all the releases that we admit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -20,6 +22,26 @@ def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = F
 
 def gelu_in_place(x: Tensor) -> Tensor:
     return torch.ops.aten.gelu_(x, approximate="tanh")
+
+
+def can_batch_through_onednn() -> bool:
+    return hasattr(torch.backends.mkldnn, "matmul")  # from torch 2.9
+
+
+@contextmanager
+def batches_through_onednn() -> Iterator[None]:
+    """Allowing bfloat16 is torch's only way to send a float32 `bmm` to oneDNN, which makes use of it only with AMX.
+
+    The setting is the whole process's, so this is only for a CPU on which it has been seen to round nothing.
+    """
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = products.fp32_precision
+    products.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        if before != "bf16":  # or another thread is in here too, and will set it back
+            products.fp32_precision = before
 
 
 def can_pack_bfloat16() -> bool:

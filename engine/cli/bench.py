@@ -9,6 +9,7 @@ from ..protocol import InputError, limits, quote
 from ..render.benchmark import benchmark_table
 from ..runtime.settings import DTYPES, Settings
 from ..runtime.startup import check_files
+from ..runtime.tuning import import_torch
 from .options import AsJson, with_settings
 from .output import print_json, print_table
 
@@ -38,6 +39,7 @@ def bench(
         raise InputError("bench measures a plain checkpoint. An adapter is merged as it loads, and then costs no time.")
     names = None if baselines is None else _names(baselines)
     check_files(settings)
+    import_torch()
     picture = int(sides[1]), int(sides[2])
     if settings.on_llama:
         from ..diagnostics.bench.llama import race_llama

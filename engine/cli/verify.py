@@ -4,6 +4,7 @@ import typer
 
 from ..runtime.settings import Settings
 from ..runtime.startup import check_files
+from ..runtime.tuning import import_torch
 from .options import with_settings
 
 
@@ -11,6 +12,7 @@ from .options import with_settings
 def verify(settings: Settings) -> None:
     """Check this machine's answers against plain transformers."""
     check_files(settings)
+    import_torch()
     from ..diagnostics import verify as job
 
     model, checks, about_maps = job.verify(settings)

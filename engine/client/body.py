@@ -36,8 +36,8 @@ class Body:
     def nbytes(self) -> int:
         return sum(len(data) for _, data in self.parts.values())
 
-    def send(self, server: Connection, caller: Caller) -> tuple[Result, str | None]:
-        """Return the result, and the id of the server's process."""
+    def send(self, server: Connection, caller: Caller) -> tuple[Result, Mapping[str, Any]]:
+        """Return the result, and what the server tells of itself."""
         request = self.request
         params: dict[str, Any] = {
             name: int(getattr(request, name)) for name in ("debias", "once", "background", "explain")
@@ -45,7 +45,7 @@ class Body:
         params |= {"literal": 1, "debug": "features" if request.with_features else 1}
         reply = server.call("POST", "v1/systemone", caller, params=params, files=self.parts)
         try:
-            return _own_result(reply, request, self.notes), reply.get("qev", {}).get("instance")
+            return _own_result(reply, request, self.notes), reply.get("qev", {})
         except (ValueError, LookupError, TypeError, AttributeError):
             raise server.stranger(200) from None
 

@@ -62,12 +62,12 @@ class JsonBodies:
     def nbytes(self) -> int:
         return sum(map(len, self._bodies))
 
-    def send(self, server: Connection, caller: Caller) -> tuple[Result, None]:
+    def send(self, server: Connection, caller: Caller) -> tuple[Result, Mapping[str, Any]]:
         start = time.perf_counter()
         options = {"params": {"debias": self.request.debias}, "headers": {"Content-Type": "application/json"}}
         replies = [server.call("POST", "v1/systemone", caller, content=body, **options) for body in self._bodies]
         try:
-            return self._result(replies, time.perf_counter() - start), None
+            return self._result(replies, time.perf_counter() - start), {}
         except (ValueError, LookupError, TypeError, AttributeError):
             raise server.stranger(200) from None
 

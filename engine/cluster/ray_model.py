@@ -4,7 +4,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -13,7 +13,7 @@ from typing import Any
 from unittest import mock
 
 from ..media.sources import open_source
-from ..model import ANYONE, BuildRequest, Caller, Model, PlainRequest, Prepared, Tag
+from ..model import ANYONE, Caller, Model, PlainRequest, Prepared
 from ..protocol import (
     Failure,
     InputError,
@@ -25,6 +25,7 @@ from ..protocol import (
     quote,
 )
 from ..protocol.attachments import Frames
+from ..read_ahead import BuildRequest, Tag
 from ..runtime.gguf import locate_gguf
 from ..runtime.settings import Settings
 
@@ -125,10 +126,11 @@ class RayModel(Model):
     ) -> Generator[tuple[Tag, Result | Failure]]:
         """Keep every worker busy, and give the outcomes in the order of the requests."""
         pending: deque[tuple[Tag, Any, Any, Any]] = deque()
-        for worker, (tag, plan) in zip(cycle(self._workers), self.plan_each(requests)):
-            pending.append(self._send(tag, worker, plan))
-            if len(pending) >= AT_ONCE * len(self._workers):
-                yield self._finish(*pending.popleft())
+        with closing(self.plan_each(requests)) as plans:
+            for worker, (tag, plan) in zip(cycle(self._workers), plans):
+                pending.append(self._send(tag, worker, plan))
+                if len(pending) >= AT_ONCE * len(self._workers):
+                    yield self._finish(*pending.popleft())
         while pending:
             yield self._finish(*pending.popleft())
 

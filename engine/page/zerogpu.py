@@ -3,20 +3,17 @@
 import os
 import re
 import time
-import traceback
 from collections.abc import Generator, Sequence
 from contextlib import suppress
-from functools import partial
 
 import gradio as gr
 import psutil
 
 import spaces  # it must patch torch before anything touches CUDA
 
-from ..protocol import InputError, Message, ModelError, ModelUnavailable
+from ..protocol import InputError, Message, ModelUnavailable
 from ..protocol.errors import GpuRefused
-from ..runtime.computation import Outcome, Work
-from ..runtime.gpu_calls import Compute, GpuFunction, GpuRequest, GpuResult, run_requests
+from ..runtime.gpu_calls import GpuFunction, GpuRequest, GpuResult, Worker
 from .gradio_internals import serving_port
 
 BUSY_SECONDS, UNKNOWN_SECONDS = 60, 15 * 60  # before asking again, where ZeroGPU does not say when
@@ -29,18 +26,18 @@ if not hasattr(spaces, "GPU"):  # in a checkout, the folder spaces/ imports as a
 os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
 
 
-def as_gpu_function(compute: Compute) -> GpuFunction:
+def as_gpu_function(worker: Worker) -> GpuFunction:
     forked_at: list[float] = []  # in a worker, until its first call
     os.register_at_fork(after_in_child=lambda: forked_at.append(time.monotonic()))
 
     @spaces.GPU(duration=lambda requests, seconds, port: seconds)
     def in_worker(requests: Sequence[GpuRequest], seconds: int, port: int | None) -> Generator[GpuResult]:
-        """Each result is sent as it comes, so a call that is killed loses only the request under way."""
+        """Each result is sent as it comes, so a call that is killed loses only the pass under way."""
         began = time.monotonic()
         if forked_at:  # the call's time has run since then
             began = forked_at.pop()
             close_connections(port)
-        yield from run_requests(partial(_with_own_errors, compute), requests, began + seconds)
+        yield from worker(requests, began + seconds)
 
     def from_parent(requests: Sequence[GpuRequest], seconds: int) -> Generator[GpuResult]:
         try:
@@ -60,17 +57,6 @@ def close_connections(port: int | None) -> None:
         if connection.laddr.port == port:
             with suppress(OSError):
                 os.close(connection.fd)
-
-
-def _with_own_errors(compute: Compute, works: Sequence[Work]) -> list[Outcome]:
-    """Any other exception would reach the parent without its message."""
-    try:
-        return compute(works)
-    except (InputError, ModelError):
-        raise
-    except Exception as error:
-        traceback.print_exc()
-        raise ModelError("The GPU worker failed with {kind}: {error}", type(error).__name__, error) from None
 
 
 def told_plainly(error: gr.Error, declared: int) -> ModelUnavailable:

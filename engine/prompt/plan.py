@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from PIL import Image
+
 from ..media.decoded import Media
 from ..protocol import Message, PromptText, Question, Request
 from ..protocol.result import log_sum_exp
@@ -67,8 +69,12 @@ class Plan:
 
     @property
     def nbytes(self) -> int:
+        """A timeline's request also holds its frame at full size."""
         media = {one.digest: one for prompt in self.prompts for one in prompt.media}
-        pixels = sum(frame.width * frame.height for one in media.values() for frame in one.frames)
+        sources = [item.source for state in self.request.states for item in state.media.values()]
+        frames = [frame for one in media.values() for frame in one.frames]
+        frames += [source for source in sources if isinstance(source, Image.Image)]
+        pixels = sum(frame.width * frame.height for frame in frames)
         return PIXEL_BYTES * pixels + TOKEN_BYTES * self.input_tokens
 
 

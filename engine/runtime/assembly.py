@@ -8,8 +8,8 @@ from ..protocol import Answer, Message, PromptText, Result
 from ..protocol.result import Details, Looked, PictureFeatures, Reused, Timing, Usage
 from ..render.html import DrawnResult
 from ..store.lessons import Lessons
-from .computation import Logits, Outcome
 from .loading import ModelInfo
+from .work import Logits, Outcome
 
 
 def assemble(

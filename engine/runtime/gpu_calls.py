@@ -5,6 +5,7 @@ A visitor has few calls, so a job puts many requests into each. A call that over
 
 import math
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 from ..protocol import InputError, ModelError
 from ..protocol.errors import GpuRefused
-from .computation import Outcome, Work
+from .work import Outcome, Work, room_for
 
 # These are estimates for the 4B, on the safe side. A cold worker starts CUDA and moves the weights on the call's time.
 START_SECONDS, WEIGHT_BYTES_A_SECOND = 15, 1e9
@@ -45,25 +46,49 @@ class GpuResult(NamedTuple):
     seconds: float
 
 
-Compute = Callable[[Sequence[Work]], list[Outcome]]
-GpuFunction = Callable[
-    [Sequence[GpuRequest], int], Generator[GpuResult]
-]  # takes the seconds to declare; does at least one request
+Compute = Callable[[Sequence[Sequence[Work]]], list[list[Outcome] | Exception]]  # for each request, its works
+Worker = Callable[[Sequence[GpuRequest], float], Iterator[GpuResult]]  # takes a deadline
+# Takes the seconds to declare, and does at least one request.
+GpuFunction = Callable[[Sequence[GpuRequest], int], Generator[GpuResult]]
 
 
-def run_requests(compute: Compute, requests: Sequence[GpuRequest], deadline: float) -> Iterator[GpuResult]:
-    """In the worker. It stops before a request that, at the pace so far, would not end by `deadline`."""
+def run_requests(
+    compute: Compute, batch_tokens: Callable[[], int], requests: Sequence[GpuRequest], deadline: float
+) -> Iterator[GpuResult]:
+    """In the worker. The first request goes alone, and sets the pace. The others share passes.
+
+    It stops before a request that, at the pace so far, would not end by `deadline`."""
+    waiting, group = deque(requests[1:]), [requests[0]]
     spent = estimated = 0.0
-    for number, request in enumerate(requests):
+    while group:
         start = time.monotonic()
-        if number and start + SAFETY * request.estimate * spent / estimated > deadline - LAST_SECONDS:
-            return
-        try:
-            done = GpuResult(compute(request.works), time.monotonic() - start)
-        except (InputError, ModelError) as error:
-            done = GpuResult(error, time.monotonic() - start)
-        spent, estimated = spent + done.seconds, estimated + request.estimate
-        yield done
+        computed = compute([request.works for request in group])
+        seconds, estimate = time.monotonic() - start, sum(request.estimate for request in group)
+        spent += seconds
+        estimated += estimate
+        for request, outcomes in zip(group, computed, strict=True):
+            yield GpuResult(_sendable(outcomes), seconds * request.estimate / estimate)
+        seconds_left = deadline - LAST_SECONDS - time.monotonic()
+        group = _next_group(waiting, batch_tokens(), seconds_left, SAFETY * spent / estimated)
+
+
+def _next_group(waiting: deque[GpuRequest], batch_tokens: int, seconds_left: float, pace: float) -> list[GpuRequest]:
+    group: list[GpuRequest] = []
+    while waiting:
+        seconds_left -= pace * waiting[0].estimate
+        batch_tokens -= room_for(waiting[0].works)
+        if seconds_left < 0 or (group and batch_tokens < 0):
+            break
+        group.append(waiting.popleft())
+    return group
+
+
+def _sendable(outcomes: list[Outcome] | Exception) -> list[Outcome] | InputError | ModelError:
+    """Any other exception would reach the parent without its message."""
+    if isinstance(outcomes, list | InputError | ModelError):
+        return outcomes
+    traceback.print_exception(outcomes)
+    return ModelError("The GPU worker failed with {kind}: {error}", type(outcomes).__name__, outcomes)
 
 
 @dataclass

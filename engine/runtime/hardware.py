@@ -22,6 +22,10 @@ LARGE_MODEL_BYTES, WORKING_BYTES = 7.8e9, 2.5e9
 APPLE_SHARE = 0.7  # its GPU's memory is also the browser's, so a 16 GB Mac has no room for the 4B
 
 IMAGE_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 1024}
+# A CPU multiplies no faster in larger passes, whose activations fall out of its caches. On a GPU, a larger one would
+# keep a visitor waiting for seconds.
+BATCH_TOKENS, FEWEST_BATCH_TOKENS = {"cuda": 4096, "mps": 2048, "cpu": 256}, 256
+TOKEN_BYTES = 2**20  # of a pass through the 4B: its activations, and the states of the prefixes that share it
 CPU_WORKING_BYTES = 0.5e9  # a request's activations, beside the weights
 
 log = logging.getLogger("jevlens")
@@ -31,6 +35,7 @@ log = logging.getLogger("jevlens")
 class Hardware:
     placement: Placement
     image_tokens: int
+    batch_tokens: int | None = None  # if the user chose it
 
     @classmethod
     def choose(cls, settings: Settings) -> "Hardware":
@@ -44,7 +49,7 @@ class Hardware:
         if settings.weights == "int8":
             int8_library()  # before a download of many gigabytes
         placement = Placement(devices, _dtype(settings.dtype_name, devices), settings.weights == "int8")
-        return cls(placement, tokens or IMAGE_TOKENS[devices[0].type])
+        return cls(placement, tokens or IMAGE_TOKENS[devices[0].type], settings.batch_tokens)
 
     @property
     def kind(self) -> str:
@@ -72,6 +77,19 @@ class Hardware:
             free = container.free_memory()
             room = min(psutil.virtual_memory().available, math.inf if free is None else free)
         return room >= stored_bytes * self.placement.dtype.itemsize / 2 + WORKING_BYTES
+
+    def default_batch_tokens(self, cache_bytes: int) -> int:
+        """Return a power of two that fits beside the loaded weights and the full caches."""
+        tokens = BATCH_TOKENS[self.kind]
+        if self.kind == "cpu":
+            return tokens
+        if self.kind == "cuda":
+            free = min(torch.cuda.mem_get_info(device)[0] for device in self.placement.devices)
+        else:
+            free = int(APPLE_SHARE * torch.mps.recommended_max_memory()) - torch.mps.current_allocated_memory()
+        while tokens > FEWEST_BATCH_TOKENS and tokens * TOKEN_BYTES > free - cache_bytes:
+            tokens //= 2
+        return tokens
 
     def check_container_holds(self, name: str, parameters: int) -> None:
         """Refuses a model with which the container would be killed, without a word, as it loads."""

@@ -118,7 +118,8 @@ def _on_torch(settings: Settings, hardware: Hardware, given: Calibration | None)
         warnings += (INT8_WARNING,)
     log.info("Loading %s on %s in %s%s", name, device, dtype, _why_that_dtype(settings, hardware))
     if hardware.kind == "cpu":
-        cpu.blocks_pay(hardware.placement.dtype)  # if that takes a race, it is run while nothing else is
+        cpu.blocks_pay(hardware.placement.dtype)  # if these take races, they are run while nothing else is
+        cpu.onednn_batches_pay()
     try:
         if generic:
             checkpoint, backend = generic, generic.generic_backend(hardware.placement, hardware.image_tokens, adapter)

@@ -2,25 +2,32 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from statistics import fmean
 from typing import Any, Self
 
 from ..backends.base import NO_MAPS, Backend
-from ..model import ANYONE, Abilities, Caller, Encoder, Model, SeenInput
+from ..model import ANYONE, LEAST_TOKENS, Abilities, Caller, Encoder, Model, SeenInput, Stage
 from ..prompt.plan import Plan, Prompt
 from ..prompt.planner import Planner
-from ..protocol import InputError, Message, ModelUnavailable, Question, Request, Result
+from ..protocol import Failure, InputError, Message, ModelUnavailable, Question, Request, Result, attempt
+from ..read_ahead import BuildRequest, Tag
 from ..store.lessons import Lessons
 from . import forking
-from .computation import Computation, ModelRunner, Outcome, Work
+from .computation import Computation
 from .index_model import IndexModel
 from .loading import ModelInfo, load_model
 from .maps import AttentionMaps
+from .passes import take_pass
 from .pending import Pending
 from .probe import FitProbe
-from .scheduler import Priority, Scheduler, StepState, Task
+from .runner import ModelRunner
+from .scheduler import Priority, Scheduler, Task
 from .settings import Settings
+from .work import Outcome, Work, room_for
 
 
 class LocalModel(Model):
@@ -40,18 +47,52 @@ class LocalModel(Model):
         return self.planner.plan(request)
 
     def answer(self, plan: Plan, caller: Caller = ANYONE) -> Result:
-        """Look the answers up in the caches, and wait for the model only for those that are missing."""
-        start = time.perf_counter()
-        pending = self._look_up(plan)
-        if pending.works and self.probe.is_needed():
-            self.probe.record(self._compute(self.probe.work(), caller, priority_of(plan)))
-        outcomes = [self._compute(work, caller, priority_of(plan)) for work in pending.works]
-        return self._result(pending, outcomes, time.perf_counter() - start)
+        return self.answer_all([plan], caller)[0]
+
+    def answer_all(self, plans: Sequence[Plan], caller: Caller = ANYONE) -> list[Result]:
+        results = []
+        for outcome in self._answer_together(plans, caller):
+            if isinstance(outcome, Exception):
+                raise outcome
+            results.append(outcome)
+        return results
+
+    def answer_each(
+        self, requests: Iterable[tuple[Tag, BuildRequest]], caller: Caller = ANYONE
+    ) -> Generator[tuple[Tag, Result | Failure]]:
+        """Answer a job's requests in order, as many at a time as share each pass."""
+        with closing(self.plan_each(requests)) as plans:
+            while group := plans.take(self.batch_tokens, lambda plan: room_for(plan.prompts), LEAST_TOKENS):
+                caller.check_is_there()
+                outcomes = iter(self._answer_together([plan for _, plan in group if isinstance(plan, Plan)], caller))
+                for tag, plan in group:
+                    yield tag, plan if isinstance(plan, Failure) else next(outcomes)
 
     def work_ahead(self, request: Request, with_prefix: bool, caller: Caller = ANYONE) -> None:
         """Encode the media of a likely request, and perhaps run its prefix. All other work goes first."""
         work = Work(self.plan(request).prompts[0], (), goal="prefix" if with_prefix else "features")
-        self._compute(work, caller, Priority.AHEAD)
+        self._compute_one(work, caller, Priority.AHEAD)
+
+    def compute(
+        self, requests: Sequence[Sequence[Work]], caller: Caller = ANYONE, priority: Priority = Priority.JOB
+    ) -> list[list[Outcome] | Exception]:
+        """Run each request's works, in turns and in shared passes with other callers. Returns each one's outcomes."""
+
+        def tell_stage() -> None:
+            if caller.hear:
+                stages = [task.work.stage() for task in every]
+                share = fmean([stage.share for stage in stages], [task.tokens for task in every])
+                caller.hear(Stage(share, all(stage.is_answering for stage in stages)))
+
+        def task_of(work: Work) -> Task:
+            return Task(take_pass, Computation(self.runner, work, tell_stage), caller, priority, work.tokens)
+
+        tasks = [list(map(task_of, works)) for works in requests]
+        every = [task for own in tasks for task in own]
+        self.scheduler.run(every)
+        return [
+            next((one.error for one in own if one.error), None) or [one.work.outcome for one in own] for own in tasks
+        ]
 
     def identity(self) -> dict[str, Any]:
         identity = {
@@ -75,6 +116,10 @@ class LocalModel(Model):
     def abilities(self) -> Abilities:
         on_torch = not self.runner.backend.is_remote
         return Abilities(maps=on_torch, features=on_torch, shows_input=True, largest_input=self.planner.sizer.budget)
+
+    @property
+    def batch_tokens(self) -> int:
+        return self.runner.batch_tokens if self.runner.backend.packs else 0
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -120,8 +165,8 @@ class LocalModel(Model):
         return {name: {"bytes": cache.nbytes, "budget": cache.budget} for name, cache in caches.items()}
 
     def clear_caches(self) -> None:
-        for one in (self.runner.features, self.runner.openings, self.runner.prefixes, self.runner.answers):
-            one.clear()
+        self.runner.drop_tensors()
+        self.runner.answers.clear()
 
     def close(self) -> None:
         """Free the weights, even if a variable still holds this model."""
@@ -143,22 +188,28 @@ class LocalModel(Model):
         is_lowered = any(item.view.max_tokens for state in plan.request.states for item in state.media.values())
         return bool(is_wanted and is_one_picture and not is_lowered and self.abilities.features)
 
-    def _compute(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
-        """Run the work a step at a time, in turns with other callers."""
-        computation = Computation(self.runner, work)
+    def _answer_together(self, plans: Sequence[Plan], caller: Caller) -> list[Result | Failure]:
+        """Look the answers up in the caches, and wait for the model only for those that are missing."""
+        start, priority = time.perf_counter(), priority_of(plans)
+        pendings = list(map(self._look_up, plans))
+        if any(pending.works for pending in pendings) and self.probe.is_needed():
+            self.probe.record(self._compute_one(self.probe.work(), caller, priority))
+        computed = self.compute([pending.works for pending in pendings], caller, priority)
+        seconds = time.perf_counter() - start
+        return [attempt(partial(self._result, *pair, seconds)) for pair in zip(pendings, computed, strict=True)]
 
-        def step() -> StepState:
-            if caller.hear:
-                caller.hear(computation.stage())
-            return computation.step()
+    def _compute_one(self, work: Work, caller: Caller, priority: Priority) -> Outcome:
+        (outcomes,) = self.compute([[work]], caller, priority)
+        if isinstance(outcomes, Exception):
+            raise outcomes
+        return outcomes[0]
 
-        self.scheduler.run(Task(step, caller, priority, work.tokens))
-        return computation.outcome
-
-    def _result(self, pending: Pending, outcomes: Sequence[Outcome], seconds: float) -> Result:
+    def _result(self, pending: Pending, outcomes: Sequence[Outcome] | Exception, seconds: float) -> Result:
+        if isinstance(outcomes, Exception):
+            raise outcomes
         info = replace(self.info, warnings=(*self.info.warnings, *self.probe.warnings()))
         return pending.result(info, outcomes, seconds)
 
 
-def priority_of(plan: Plan) -> Priority:
-    return Priority.JOB if plan.request.background else Priority.WAITING
+def priority_of(plans: Sequence[Plan]) -> Priority:
+    return Priority.JOB if all(plan.request.background for plan in plans) else Priority.WAITING

@@ -12,7 +12,7 @@ from ..prompt.planner import Planner
 from ..protocol import InputError, ModelError
 from ..protocol.questions import Noul
 from ..protocol.result import Looked, cells_between
-from .computation import Work
+from .work import Work
 
 GENERIC = Noul(type="noul", instructions="Something is visible in the picture")
 MOST_CELLS = 160  # along either side of a map

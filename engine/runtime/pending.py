@@ -4,16 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image
-
 from ..backends.base import Attended
-from ..prompt.plan import PIXEL_BYTES, Plan, Prompt
+from ..prompt.plan import Plan, Prompt
 from ..protocol import Result
 from .assembly import assemble, with_lessons
 from .cache import Cache
-from .computation import Outcome, Work
 from .loading import ModelInfo
 from .maps import AttentionMaps
+from .work import Outcome, Work
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,6 @@ class Pending:
             if unknown or with_mean:
                 works.append(Work(prompt, unknown, keep, "answers" if unknown else "features", with_mean))
         return cls(plan, cache, logits, means, wanted_maps, [*works, *(maps.work for maps in wanted_maps)])
-
-    @property
-    def nbytes(self) -> int:
-        """A timeline's request also holds its frame at full size."""
-        sources = [item.source for state in self.plan.request.states for item in state.media.values()]
-        frames = [source for source in sources if isinstance(source, Image.Image)]
-        return self.plan.nbytes + PIXEL_BYTES * sum(frame.width * frame.height for frame in frames)
 
     def result(self, model: ModelInfo, outcomes: Sequence[Outcome], seconds: float) -> Result:
         """`outcomes` are those of `works`. New mean features go into the cache."""

@@ -7,8 +7,8 @@ from ..prompt.planner import Planner
 from ..protocol import Message
 from ..protocol.compose import compose, read_questions
 from ..store import machine
-from .computation import Outcome, Work
 from .loading import ModelInfo
+from .work import Outcome, Work
 
 STATE = "The sky is blue."  # a fixed one, so that no user's request decides the verdict for the others
 

@@ -2,14 +2,13 @@
 
 import threading
 from collections import Counter, OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ..model import Caller
-from ..protocol import Cancelled
+from ..model import ANYONE, Caller
 
 POLL_SECONDS = 0.05  # how soon a caller's leaving is noticed
 ALIKE_UNDER_WAY = 4  # a request that has begun holds its prefix in memory, so only so many of like size take turns
@@ -29,9 +28,15 @@ class StepState(Enum):
     DONE = auto()
 
 
+States = Mapping[Value, StepState | Exception]
+
+
 @dataclass(eq=False)
 class Task:
-    step: Callable[[], StepState]
+    """`step` is given `work`, and that of the other tasks that may share the step. It says how far each has come."""
+
+    step: Callable[[Any, Sequence[Any]], States[Any]]
+    work: Any
     caller: Caller
     priority: Priority
     tokens: int
@@ -41,6 +46,10 @@ class Task:
     error: Exception | None = None
 
     @property
+    def queue(self) -> tuple[Priority, str]:
+        return self.priority, self.caller.visitor
+
+    @property
     def size_class(self) -> tuple[Priority, int]:
         return self.priority, self.tokens.bit_length()
 
@@ -48,6 +57,7 @@ class Task:
 class Scheduler:
     """Visitors take turns, and so do the tasks of each. A lower priority runs only while no higher one can.
 
+    Tasks of one priority may share a step, but none waits for another to come.
     Each caller takes its own steps when its turn comes, unless a thread takes them all in `serve`.
     """
 
@@ -64,35 +74,40 @@ class Scheduler:
         with self._changed:
             return sum(map(len, self._queues.values()))
 
-    def run(self, task: Task) -> None:
-        """Returns when the task is done. Raises what a step raised, or `Cancelled` once the caller has left."""
-        key = task.priority, task.caller.visitor
+    def run(self, tasks: Sequence[Task]) -> None:
+        """Return when one caller's tasks are done, each perhaps with its `error`. Raise `Cancelled` if they leave."""
         with self._changed:
-            self._queues.setdefault(key, deque()).append(task)
+            for task in tasks:
+                self._queues.setdefault(task.queue, deque()).append(task)
             self._changed.notify_all()
+
+        def is_over() -> bool:
+            return all(task.done for task in tasks)
+
         try:
-            while not task.done:
-                if task.caller.has_left():
-                    raise Cancelled
-                self._step_or_wait(lambda next_task: next_task is task and not self._servers, lambda: task.done)
+            while not is_over():
+                tasks[0].caller.check_is_there()
+                self._step_or_wait(lambda task: task in tasks and not self._servers, is_over)
         finally:
             with self._changed:
-                self._queues[key].remove(task)
-                if not self._queues[key]:
-                    del self._queues[key]
+                for task in tasks:
+                    self._queues[task.queue].remove(task)
+                    if not self._queues[task.queue]:
+                        del self._queues[task.queue]
                 self._changed.notify_all()
-        if task.error:
-            raise task.error
 
-    def call(self, function: Callable[[], Value], priority: Priority = Priority.JOB) -> Value:
+    def call(self, function: Callable[[], Value], priority: Priority = Priority.JOB, caller: Caller = ANYONE) -> Value:
         """Run other work on the model's device as one step, so that no two threads ever use the device at once."""
         results: list[Value] = []
 
-        def step() -> StepState:
-            results.append(function())
-            return StepState.DONE
+        def step(work: Callable[[], Value], _: object) -> States[Any]:
+            results.append(work())
+            return {work: StepState.DONE}
 
-        self.run(Task(step, Caller(), priority, 0))
+        task = Task(step, function, caller, priority, 0)
+        self.run([task])
+        if task.error:
+            raise task.error
         return results[0]
 
     def serve(self, stopping: threading.Event) -> None:
@@ -120,36 +135,43 @@ class Scheduler:
 
     def _step_or_wait(self, is_mine: Callable[[Task], bool], is_over: Callable[[], bool]) -> None:
         with self._changed:
-            task = self._next()
-            if task is None or not is_mine(task):
+            ready = self._ready()
+            if not ready or not is_mine(ready[0]):
                 if not is_over():
                     self._changed.wait(POLL_SECONDS)
                 return
-            task.started, self._stepping = True, threading.current_thread()
-        progress = StepState.MORE
+            self._stepping = threading.current_thread()
+        first = ready[0]
+        others = [task.work for task in ready[1:] if task.step is first.step]
+        states: States[Any] = {first.work: StepState.MORE}
         try:
-            progress = task.context.run(task.step)
+            states = first.context.run(first.step, first.work, others)
         except Exception as error:
-            progress, task.error = StepState.DONE, error
+            states = {first.work: error}
         finally:
             with self._changed:
-                task.done, self._stepping = progress is StepState.DONE, None
-                if progress is not StepState.NEARLY_DONE:
-                    self._end_turn(task)
+                for task in ready:
+                    if task.step is first.step and task.work in states:
+                        self._record(task, states[task.work])
+                self._stepping = None
                 self._changed.notify_all()
 
-    def _next(self) -> Task | None:
+    def _ready(self) -> list[Task]:
+        """Return the tasks of the highest priority that may take a step, in the order of their turns."""
         if self._stepping or self._pauses:
-            return None
+            return []
         tasks = [task for queue in self._queues.values() for task in queue if not (task.done or task.caller.has_left())]
         under_way = Counter(task.size_class for task in tasks if task.started)
         ready = [task for task in tasks if task.started or under_way[task.size_class] < ALIKE_UNDER_WAY]
-        return min(ready, key=lambda task: task.priority, default=None)
+        highest = min((task.priority for task in ready), default=None)
+        return [task for task in ready if task.priority == highest]
 
-    def _end_turn(self, task: Task) -> None:
-        """The task goes behind its visitor's others, and that visitor behind all other visitors."""
-        key = task.priority, task.caller.visitor
-        if task in self._queues.get(key, ()):
-            self._queues[key].remove(task)
-            self._queues[key].append(task)
-            self._queues.move_to_end(key)
+    def _record(self, task: Task, state: StepState | Exception) -> None:
+        """Unless it is nearly done, the task goes behind its visitor's others, and that visitor behind all others."""
+        task.started = True
+        task.error = state if isinstance(state, Exception) else None
+        task.done = state is StepState.DONE or task.error is not None
+        if state is not StepState.NEARLY_DONE and task in self._queues.get(task.queue, ()):
+            self._queues[task.queue].remove(task)
+            self._queues[task.queue].append(task)
+            self._queues.move_to_end(task.queue)

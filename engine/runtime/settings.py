@@ -27,6 +27,7 @@ class Settings:
     max_branch_tokens: int = limits.PROMPT_TOKENS
     max_request_tokens: int = limits.REQUEST_TOKENS
     lessons: str | None = None
+    batch_tokens: int | None = None
 
     def __post_init__(self) -> None:
         if self.gguf and self.llama_url:
@@ -35,9 +36,10 @@ class Settings:
             raise InputError("--mmproj and --llama-server go with --gguf.")
         if self.on_llama and (self.adapter or self.weights != "full"):
             raise InputError("--adapter and --weights do not apply to llama.cpp, whose weights are those of the GGUF.")
-        tokens = self.max_image_tokens
-        if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
-            raise InputError("max_image_tokens must be a whole number above 0, not {tokens}.", quote(tokens))
+        for name in ("max_image_tokens", "batch_tokens"):
+            tokens = getattr(self, name)
+            if tokens is not None and (type(tokens) is not int or tokens < 1):
+                raise InputError("{name} must be a whole number above 0, not {tokens}.", name, quote(tokens))
         if self.weights not in ("full", "int8"):
             raise InputError("There are no {weights} weights. Choose from: full, int8.", quote(self.weights))
         if self.dtype_name not in ("auto", *DTYPES):

@@ -18,6 +18,7 @@ from ..protocol import Message
 from ..store.lessons import Lessons
 from .download import local_folder
 from .settings import Settings
+from .tuning import import_torch
 
 # Where these are installed, transformers takes seconds to import them, for parts that we never run.
 UNUSED = ("scipy", "sklearn", "torchao", "kernels")
@@ -59,7 +60,6 @@ def loading_quickly(settings: Settings) -> Iterator[None]:
     """Around the first import of torch and the loading of a model.
 
     Meanwhile the `UNUSED` seem not installed to whoever looks for them first. Any thread can still import them."""
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch asks Linux for huge pages, which fill much sooner
     interval = sys.getswitchinterval()
     sys.setswitchinterval(interval / 10)  # or each weight would wait several times for the thread that imports
     may_hide = settings.weights == "full" and "transformers" not in sys.modules  # it remembers what it has found
@@ -68,6 +68,7 @@ def loading_quickly(settings: Settings) -> Iterator[None]:
     is_first = "torch" not in sys.modules
     gc.disable()
     try:
+        import_torch()
         yield
     finally:
         if is_first:  # nearly all that the imports made lasts, so it need never be searched

@@ -12,7 +12,7 @@ class Reply(Result, frozen=True):
     qev: dict[str, Any] = Field(description="Timing and prompt details, which upstream's client reads as meta")
 
     @classmethod
-    def of(cls, result: Result, debug: bool, instance: str) -> "Reply":
+    def of(cls, result: Result, debug: bool, instance: str, batch_tokens: int) -> "Reply":
         first = result.prompt.prefix + next(iter(result.prompt.questions.values()), "")
         plan, total = result.jevlens.timing.plan_s, result.jevlens.timing.total_s
         qev = {
@@ -26,6 +26,7 @@ class Reply(Result, frozen=True):
         if debug:
             answers = result.answers.items()
             qev["instance"] = instance
+            qev["batch_tokens"] = batch_tokens
             qev["diagnostics"] = {name: {"slot_logits": a.logits, "temperature": a.temperature} for name, a in answers}
         if result.features:
             qev["features"] = {"mean": result.features.mean.tolist(), "digest": result.features.digest}

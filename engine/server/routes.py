@@ -95,7 +95,8 @@ async def system_one(
             with_features=debug == "features",
         )
 
-    return Reply.of(await _answer(call, service, build), debug != "0", service.instance)
+    result = await _answer(call, service, build)
+    return Reply.of(result, debug != "0", service.instance, service.model.batch_tokens)
 
 
 @keyed.post(DECISIONS, summary="The same, as OpenAI's Decisions API has it. Its `openai` package defines the body")

@@ -11,8 +11,9 @@ from typing import Any
 
 import anyio
 
-from ..model import ANYONE, BuildRequest, Caller, Model, ModelProxy, Tag
+from ..model import ANYONE, Caller, Model, ModelProxy
 from ..protocol import Cancelled, Failure, ModelUnavailable, Request, Result, limits
+from ..read_ahead import BuildRequest, Tag
 from ..runtime import container
 from .admission import Admission, Ticket
 from .login import Guesses
@@ -49,14 +50,11 @@ class Service:
         """
 
         def in_thread() -> list[Result]:
-            model, requests = VisitorModel(self, ticket), build()
-            if len(requests) > 1 and model.abilities.on_zero_gpu:
-                return _in_one_call(model, requests)
             plans = []
-            for request in requests:
+            for request in build():
                 plans.append(self.model.plan(request))
                 self.admission.charge(ticket, plans[-1].nbytes)
-            return list(map(model.answer, plans))
+            return VisitorModel(self, ticket).answer_all(plans)
 
         leaving = asyncio.ensure_future(receive())
         leaving.add_done_callback(lambda _: setattr(ticket, "has_left", True))
@@ -77,16 +75,6 @@ class Service:
         """Returns once no step is under way."""
         self.stopping.set()
         self.model.wait_for_step()
-
-
-def _in_one_call(model: Model, requests: Sequence[Request]) -> list[Result]:
-    """Answer requests as a job would, since a visitor has only a few GPU calls a day."""
-    results = []
-    for _, outcome in model.answer_each((None, request.with_options) for request in requests):
-        if isinstance(outcome, Failure):
-            raise outcome
-        results.append(outcome)
-    return results
 
 
 @dataclass(frozen=True)
@@ -112,9 +100,12 @@ class VisitorModel(ModelProxy):
         return self._service.model
 
     def answer(self, plan: Any, caller: Caller = ANYONE) -> Result:
+        return self.answer_all([plan])[0]
+
+    def answer_all(self, plans: Sequence[Any], caller: Caller = ANYONE) -> list[Result]:
         with self._naming_a_stop():
             self.check_is_there()
-            return self.inner.answer(plan, self._caller)
+            return self.inner.answer_all(plans, self._caller)
 
     def answer_each(
         self, requests: Iterable[tuple[Tag, BuildRequest]], caller: Caller = ANYONE

@@ -1,5 +1,7 @@
 """Attention in blocks equals torch's, whether or not it is the faster on this CPU."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from engine import Engine
-from engine.backends import blocked, cpu, packing
+from engine.backends import blocked, cpu, packing, torch_internals
 from engine.backends.linear import can_pack
 from engine.diagnostics.scenes import home_screen
 from tests.support.engines import fresh
@@ -34,6 +36,33 @@ def test_blocks_equal_torchs_kernel(dtype, batch, key_heads, group, lengths, pas
     expected = F.scaled_dot_product_attention(*wide, enable_gqa=True)
     found = blocked.attend_in_blocks(query, key, value, mask, 0.25)
     torch.testing.assert_close(found.float(), expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.1)
+
+
+@pytest.mark.parametrize("shift", [-500, 500])
+def test_scores_beyond_the_range_of_a_plain_exponential_give_the_same(shift):
+    query, key, value = torch.randn(3, 1, 2, 40, 16, generator=torch.Generator().manual_seed(0))
+    query[..., 0], key[..., 0] = 4, shift
+    found = blocked.attend_in_blocks(query, key, value, None, 0.25)
+    torch.testing.assert_close(found, F.scaled_dot_product_attention(query, key, value), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(("rounds", "gain", "pays"), [(False, 2, True), (False, 1, False), (True, 2, False)])
+def test_batches_go_through_onednn_only_where_that_is_exact_and_faster(monkeypatch, rounds, gain, pays):
+    """A CPU with AMX rounds, which is played here."""
+
+    def product(one, other):
+        return torch.bmm(one.bfloat16().float() if rounds else one, other)
+
+    monkeypatch.setattr(cpu, "batches_through_onednn", lambda: mock.patch.object(torch.Tensor, "__matmul__", product))
+    monkeypatch.setattr(cpu, "times_as_fast", lambda *_: gain)
+    assert cpu._race_batches() == pays
+
+
+def test_a_request_leaves_torchs_precision_as_it_was(tiny, monkeypatch):
+    monkeypatch.setattr(cpu, "onednn_batches_pay", torch_internals.can_batch_through_onednn)
+    before = torch.get_float32_matmul_precision()
+    tiny.ask(questions=["Fine"])
+    assert torch.get_float32_matmul_precision() == before
 
 
 @pytest.mark.parametrize("model", ["light_folder", "shallow_folder"])

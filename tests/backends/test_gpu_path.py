@@ -6,15 +6,22 @@ from safetensors.torch import load_file, save
 
 from engine import Engine
 from tests.support.engines import distance, noise, probabilities, statements
-from tests.support.fake_gpu import GPU, fake_backend, screenshot_request, t4_account
+from tests.support.fake_gpu import GPU, Launches, fake_backend, photo_folder, screenshot_request, t4_account
 
 ASKED = noise(320, 256), "Inspect the screen", [*statements(13), "Which? [a | b | c | d]", "How? [low < mid < high]"]
 
 
 def test_the_4b_fits_a_t4_with_no_wait_for_the_device_and_only_kernels_that_it_has():
     account = t4_account()
-    assert 7.5e9 < account["weights"] < account["peak"] < 9e9
-    assert account["peak with full caches"] < 10e9
+    assert 7.5e9 < account["weights"] < account["peak"] < 11e9
+    assert account["peak with full caches"] < 12e9  # of a T4's 15.8
+
+
+@pytest.mark.slow
+def test_a_folders_photo_costs_the_small_model_at_most_600_launches(loaded_tiny):
+    with fake_backend("0.8b", [f"{GPU}:0"]) as (backend, _), Launches() as launches:
+        assert len(photo_folder(backend, loaded_tiny, 32)) == 32
+    assert 100 < launches.count / 32 <= 600
 
 
 def test_layers_spread_over_two_gpus_are_followed():

@@ -84,10 +84,10 @@ def test_the_comparison_notices_a_lost_state(tiny, plain, monkeypatch, body, par
     backend = tiny.local.runner.backend
     extend = backend.extend
 
-    def forgetful(*arguments):
-        prefix = extend(*arguments)
+    def forgetful(spans):
+        (prefix,) = extend(spans)
         layers = [s._replace(**{part: getattr(s, part) * 0}) if isinstance(s, DeltaState) else s for s in prefix.layers]
-        return dataclasses.replace(prefix, layers=tuple(layers))
+        return [dataclasses.replace(prefix, layers=tuple(layers))]
 
     monkeypatch.setattr(backend, "extend", forgetful)
     assert distance(probabilities(tiny.decide(body)), plain.run(body)[0]) > TOLERANCE
@@ -102,7 +102,9 @@ def test_a_prefix_run_in_several_passes_gives_the_same(tiny, plain):
 def test_a_question_longer_than_a_batch_is_run_in_steps_and_gives_the_same(tiny, plain, monkeypatch):
     tiny.local.runner.batch_tokens, body, scored = 128, CASES["very unequal lengths"], []
     score = tiny.local.runner.backend.score
-    monkeypatch.setattr(tiny.local.runner.backend, "score", lambda *given: scored.extend(given[1]) or score(*given))
+    monkeypatch.setattr(
+        tiny.local.runner.backend, "score", lambda groups: scored.extend(groups[0].branches) or score(groups)
+    )
     result = tiny.decide(body)
     assert distance(probabilities(result), plain.run(body)[0]) < TOLERANCE
     assert max(len(branch.tokens) for branch in scored) <= 128
@@ -141,19 +143,24 @@ def test_the_token_grid_is_the_processors_wherever_that_keeps_to_the_budget(widt
 @pytest.mark.parametrize("strongest_decay", [0.01, 40.0])
 def test_the_chunked_delta_rule_is_the_plain_recurrence(strongest_decay):
     torch.manual_seed(0)
-    shape = chunks, heads, rows, chunk = 3, 4, 2, 17
-    query, key, value = torch.nn.functional.normalize(torch.randn(3, *shape, 8), dim=-1)
-    query[:, 1::2], key[:, 1::2] = query[:, ::2], key[:, ::2]
-    decay, rate, start = -strongest_decay * torch.rand(shape) ** 4, torch.rand(shape), torch.randn(heads, 8, 8)
-    reads, final = delta_rule(query[:, ::2], key[:, ::2], value.clone(), decay, rate, start, keep_memory=True)
-    memory = start[:, None].repeat(1, rows, 1, 1)
-    for c in range(chunks):
+    rows_by_step, chunk = [3, 2, 2], 17
+    shape = sum(rows_by_step), 4, chunk
+    query_key = torch.nn.functional.normalize(torch.randn(shape[0], 2, 2, chunk, 8), dim=-1)  # each serves two heads
+    value, decay, rate = torch.randn(*shape, 6), -strongest_decay * torch.rand(shape) ** 4, torch.rand(shape)
+    memories = torch.randn(3, 4, 8, 6)  # (rows, heads, key size, value size)
+
+    def by_key_head(memories):
+        return memories.unflatten(1, (2, 2)).transpose(2, 3).flatten(3)
+
+    final = by_key_head(memories)
+    reads = delta_rule(query_key, value, decay, rate, final, rows_by_step, keep_memory=True)
+    for c, row in enumerate(row for rows in rows_by_step for row in range(rows)):
         for t in range(chunk):
-            q, k, v = (x[c, :, :, t, None] for x in (query, key, value))
-            memory = memory * decay[c, :, :, t, None, None].exp()
-            memory = memory + k.mT @ (rate[c, :, :, t, None, None] * (v - k @ memory))
-            torch.testing.assert_close(reads[c, :, :, t, None], q @ memory / 8**0.5, atol=1e-4, rtol=0)
-    torch.testing.assert_close(final, memory, atol=1e-4, rtol=0)
+            q, k = query_key[c, :, :, t, None].repeat_interleave(2, 0).unbind(1)
+            memory = memories[row] * decay[c, :, t, None, None].exp()
+            memories[row] = memory + k.mT @ (rate[c, :, t, None, None] * (value[c, :, t, None] - k @ memory))
+            torch.testing.assert_close(reads[c, :, t, None], q @ memories[row] / 8**0.5, atol=1e-4, rtol=0)
+    torch.testing.assert_close(final, by_key_head(memories), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(

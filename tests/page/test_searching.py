@@ -9,7 +9,7 @@ import torch
 from playwright.sync_api import expect
 
 from engine.page.launch import running
-from engine.runtime.computation import Computation
+from engine.runtime import passes
 from engine.server.browser.jobs.opened import open_for_page
 from engine.server.options import ServerOptions
 from tests.support.searches import DOG, ByColour, Judge, answered_by, library
@@ -33,15 +33,15 @@ def test_the_index_loads_and_runs_on_the_models_device_and_thread(tiny, tmp_path
             used.add(("cpu", threading.current_thread()))
             return super().pictures(pictures)
 
-    def step(computation):
+    def step(runner, steps):
         used.add(("cpu", threading.current_thread()))
-        return plain_step(computation)
+        return plain_step(runner, steps)
 
-    used, plain_step = set(), Computation.step
+    used, plain_step = set(), passes.run_steps
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JEVLENS_INDEX_MODEL", tiny.local.info.checkpoint)
     monkeypatch.setattr("engine.backends.index_encoder.IndexEncoder", Noting)
-    monkeypatch.setattr(Computation, "step", step)
+    monkeypatch.setattr(passes, "run_steps", step)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)  # which `auto` would choose
     library(70, 2)
     with opened(tiny, "photos", tmp_path / "data") as url, Visitor.at(url) as visitor:

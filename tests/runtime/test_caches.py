@@ -17,7 +17,7 @@ from engine.prompt.plan import Branch
 from engine.protocol.compose import compose, read_questions
 from engine.protocol.result import Reused
 from engine.runtime.cache import Cache
-from engine.runtime.computation import batches
+from engine.runtime.computation import first_batch
 from engine.runtime.gpu_calls import run_requests
 from engine.runtime.zero_gpu import ZeroGpuModel
 from tests.support.engines import distance, fresh, noise, probabilities, statements
@@ -94,9 +94,7 @@ def test_only_what_is_new_is_computed(model, request):
 def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatch):
     backend, sizes = tiny.local.runner.backend, []
     score = backend.score
-    monkeypatch.setattr(
-        backend, "score", lambda prefix, rows, *rest: sizes.append(len(rows)) or score(prefix, rows, *rest)
-    )
+    monkeypatch.setattr(backend, "score", lambda groups: sizes.append(len(groups[0].branches)) or score(groups))
     tiny.ask(questions=statements(13))
     assert sizes == [13]
     tiny.ask(questions=statements(130, start=13))
@@ -107,7 +105,10 @@ def test_questions_share_one_batch_until_the_budget_splits_them(tiny, monkeypatc
 @given(st.lists(st.integers(1, 300), max_size=40), st.integers(1, 600))
 def test_batches_hold_every_question_once_and_keep_to_the_budget(lengths, budget):
     branches = [Branch((0,) * length, (i,)) for i, length in enumerate(lengths)]
-    made = list(batches(branches, budget))
+    made, waiting = [], branches
+    while waiting:
+        made.append(first_batch(waiting, budget))
+        waiting = [branch for branch in waiting if branch not in made[-1]]
     assert sorted((row for batch in made for row in batch), key=lambda row: row.labels) == branches
     assert all(len(b) == 1 or len(b) * max(len(row.tokens) for row in b) <= budget for b in made)
 
@@ -126,10 +127,9 @@ def test_the_least_recently_used_value_goes_first_and_bytes_are_counted_as_they_
 
 
 def test_work_and_its_outcome_survive_pickling_and_the_answers_are_kept_on_this_side(tiny, loaded_tiny):
-    def across_a_process(errands, seconds):
-        for done in run_requests(
-            fresh(loaded_tiny).local.runner.compute, pickle.loads(pickle.dumps(errands)), math.inf
-        ):
+    def across_a_process(requests, seconds):
+        worker = fresh(loaded_tiny).local
+        for done in run_requests(worker.compute, lambda: 1024, pickle.loads(pickle.dumps(requests)), math.inf):
             yield pickle.loads(pickle.dumps(done))
 
     tiny = Engine(ZeroGpuModel(tiny.local, lambda _: across_a_process))
@@ -155,7 +155,7 @@ def test_a_jobs_pictures_share_the_words_before_them_and_no_answer_depends_on_wh
 def test_a_later_start_warns_of_a_model_that_does_not_fit_without_probing_it_again(light_folder, monkeypatch, tmp_path):
     monkeypatch.setenv("JEVLENS_CACHE_DIR", str(tmp_path))
     probes, warnings, read = [], [], Head.read
-    monkeypatch.setattr(Head, "read", lambda *given: probes.append(given[-1]) or read(*given))
+    monkeypatch.setattr(Head, "read", lambda *given: probes.append(given[-1][0].with_totals) or read(*given))
     for _ in range(2):
         warnings.append(Engine.load(light_folder, "cpu", "float32").ask(None, "Sky", ["It is blue"]).warnings)
     assert probes == [True, False, False]

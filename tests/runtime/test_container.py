@@ -5,9 +5,9 @@ import torch
 
 from engine import Engine, InputError
 from engine.runtime import container
-from engine.runtime.computation import PREFIX_BYTES
 from engine.runtime.hardware import Hardware
 from engine.runtime.local_model import LocalModel
+from engine.runtime.runner import PREFIX_BYTES
 from engine.runtime.settings import Settings
 from engine.server.service import decoder_count
 

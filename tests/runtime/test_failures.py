@@ -27,7 +27,7 @@ def test_a_batch_that_does_not_fit_is_retried_smaller_with_the_caches_dropped(ti
     tiny.ask(noise(64, 64, 5), "", ["Fills the caches"])
     backend = tiny.local.runner.backend
     score = backend.score
-    monkeypatch.setattr(backend, "score", lambda p, rows, *rest: run_out() if len(rows) > 4 else score(p, rows, *rest))
+    monkeypatch.setattr(backend, "score", lambda groups: run_out() if len(groups[0].branches) > 4 else score(groups))
     result = tiny.ask(noise(64, 64), "", statements(13))
     assert distance(probabilities(result), probabilities(expected)) < 1e-5
     assert result.jevlens.tokens_computed == result.usage.input_tokens
@@ -38,9 +38,9 @@ def test_a_batch_that_does_not_fit_is_retried_smaller_with_the_caches_dropped(ti
 def test_later_requests_start_at_the_size_that_fitted_and_known_answers_keep_their_warning(tiny, monkeypatch):
     score, tried = tiny.local.runner.backend.score, []
 
-    def cramped(prefix, rows, *rest):
-        tried.append(len(rows))
-        return cuda_runs_out() if len(rows) > 4 else score(prefix, rows, *rest)
+    def cramped(groups):
+        tried.append(len(groups[0].branches))
+        return cuda_runs_out() if tried[-1] > 4 else score(groups)
 
     monkeypatch.setattr(tiny.local.runner.backend, "score", cramped)
     first = tiny.ask(questions=statements(13))

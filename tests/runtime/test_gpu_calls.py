@@ -15,6 +15,7 @@ from engine.protocol import InputError, parse_request
 from engine.protocol.errors import GpuRefused
 from engine.runtime import gpu_calls
 from engine.runtime.gpu_calls import LONGEST_SECONDS, GpuCalls, GpuRequest, run_requests
+from engine.runtime.work import Work
 from engine.runtime.zero_gpu import ZeroGpuModel
 from tests.support.engines import fresh
 
@@ -23,7 +24,8 @@ COLD_SECONDS, WEIGHT_BYTES = 20, 9 * 10**9
 
 
 def request(name, tokens=3000):
-    return GpuRequest.of([SimpleNamespace(name=name, tokens=tokens)] if tokens else [], 0)
+    prompt = SimpleNamespace(name=name, tokens=range(tokens))
+    return GpuRequest.of([Work(prompt, ())] if tokens else [], 0)
 
 
 class Platform:
@@ -31,12 +33,12 @@ class Platform:
 
     def __init__(self, tokens_a_second, quota=10**6):
         self.rate, self.quota, self.now, self.calls = tokens_a_second, quota, 0, []
+        self.passes = []
 
-    def compute(self, works):
-        self.now += works[0].tokens / self.rate
-        if works[0].name == "bad":
-            raise ModelError("bad")
-        return [works[0].name]
+    def compute(self, requests):
+        self.passes.append(len(requests))
+        self.now += sum(work.tokens for (work,) in requests) / self.rate
+        return [ModelError("bad") if work.prompt.name == "bad" else [work.prompt.name] for (work,) in requests]
 
     def call(self, requests, seconds):
         if seconds > self.quota:
@@ -44,7 +46,7 @@ class Platform:
         self.calls.append((seconds, TOKEN.get()))
         began, self.now = self.now, self.now + COLD_SECONDS
         with mock.patch.object(gpu_calls, "time", SimpleNamespace(monotonic=lambda: self.now)):
-            done = list(run_requests(self.compute, requests, began + seconds))
+            done = list(run_requests(self.compute, lambda: 4096, requests, began + seconds))
         assert self.now - began <= seconds
         self.quota -= self.now - began
         yield from done
@@ -66,6 +68,12 @@ def test_a_quick_gpu_gets_more_in_each_call_once_it_has_been_measured():
     platform = Platform(30_000)
     assert len(list(platform.run(map(request, range(250))))) == 250
     assert len(platform.calls) == 2
+
+
+def test_after_the_first_the_requests_of_a_call_share_passes():
+    platform = Platform(30_000)
+    assert list(platform.run(request(number, 400) for number in range(25))) == [[number] for number in range(25)]
+    assert (len(platform.calls), platform.passes) == (1, [1, 10, 10, 4])
 
 
 def test_a_slow_gpu_hands_back_what_it_has_done_before_its_time_is_up():
@@ -101,8 +109,8 @@ def test_each_call_is_made_with_the_newest_token():
 
 
 def test_a_file_that_cannot_be_read_keeps_its_place_among_those_asked_together(loaded_tiny):
-    def in_this_process(compute):
-        return lambda requests, seconds: run_requests(compute, requests, math.inf)
+    def in_this_process(worker):
+        return lambda requests, seconds: worker(requests, math.inf)
 
     def build(number):
         if number % 3 != 1:

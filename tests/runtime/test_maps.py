@@ -12,7 +12,7 @@ from engine.backends.base import watched_layers
 from engine.diagnostics.scenes import two_things
 from engine.media.sources import media_items
 from engine.protocol.compose import compose, read_questions
-from engine.runtime.computation import Work
+from engine.runtime.work import Work
 from tests.support.clips import clip
 from tests.support.engines import noise, probabilities
 from tests.support.places import PHOTO
@@ -23,7 +23,7 @@ QUESTIONS = ["A cup is visible", "Which is it, all things considered? [tea | cof
 def test_our_attention_is_transformers_eager_attention(tiny, tiny_folder):
     picture = noise(320, 256)
     (prompt,) = tiny.local.plan(compose(media_items(picture), "Look", read_questions(QUESTIONS))).prompts
-    (ours,) = tiny.local.runner.compute([Work(prompt, prompt.branches, goal="attention")])
+    [[ours]] = tiny.local.compute([[Work(prompt, prompt.branches, goal="attention")]])
     processor = transformers.AutoProcessor.from_pretrained(tiny_folder)
     model = transformers.AutoModelForImageTextToText.from_pretrained(
         tiny_folder, dtype=torch.float32, attn_implementation="eager"

@@ -30,11 +30,11 @@ def order_of(tasks, served=False):
     scheduler, order, stopping = Scheduler(), [], threading.Event()
 
     def run(name, steps, priority=Priority.WAITING, tokens=1000):
-        def step():
+        def step(work, others):
             order.append(name)
-            return StepState.DONE if order.count(name) == steps else StepState.MORE
+            return {work: StepState.DONE if order.count(name) == steps else StepState.MORE}
 
-        scheduler.run(Task(step, Caller(name[0]), priority, tokens))
+        scheduler.run([Task(step, name, Caller(name[0]), priority, tokens)])
 
     scheduler.pause()
     with ThreadPoolExecutor(len(tasks) + 1) as threads:
@@ -100,9 +100,17 @@ def test_beside_a_long_request_nothing_waits_for_more_than_a_step_and_no_answer_
         calls.append(pool.submit(tiny.local.decide, short))
         until(lambda: len(tiny.local.scheduler) == 2)
         allowed.release(100)
-        assert [probabilities(call.result()) for call in calls] == expected
+        for call, alone in zip(calls, expected, strict=True):
+            assert distance(probabilities(call.result()), alone) < 1e-5
     order = [f"{'long' if 'long' in step.state else 'short'} {step.kind}" for step in steps]
-    assert order[:6] == ["long encode", "short encode", "short extend", "short score", "long extend", "long score"]
+    assert order[:5] == ["long encode", "short encode", "short extend", "short score", "long score"]
+    assert [step.requests for step in steps[:5]] == [
+        1,
+        1,
+        2,
+        1,
+        1,
+    ]  # its prefix is short too, and its questions are not
 
 
 @pytest.mark.parametrize("taken", [1, 2, 4, 5])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from engine.cli import main
-from engine.runtime.computation import BATCH_TOKENS
+from engine.runtime.hardware import BATCH_TOKENS
 
 
 class Done(NamedTuple):

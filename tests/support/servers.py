@@ -9,7 +9,7 @@ from unittest import mock
 import httpx
 
 from engine.page.launch import running
-from engine.runtime.computation import Computation
+from engine.runtime import passes
 from engine.server.options import ServerOptions
 
 from .loopback import Quiet, listening
@@ -32,16 +32,17 @@ def model_held(engine):
 
     Yields that semaphore, and the steps that have reached the model.
     """
-    allowed, reached, attempt = threading.Semaphore(0), [], Computation._attempt
+    allowed, reached, run_steps = threading.Semaphore(0), [], passes.run_steps
 
-    def held(computation, step):
-        if computation._runner is engine.local.runner:
-            reached.append(Step(getattr(step, "func", step).__name__.strip("_"), computation._prompt))
+    def held(runner, steps):
+        if runner is engine.local.runner:
+            first, step = next(iter(steps.items()))
+            reached.append(Step(getattr(step.run, "func", step.run).__name__, first.work.prompt, len(steps)))
             assert allowed.acquire(timeout=60)
-        return attempt(computation, step)
+        return run_steps(runner, steps)
 
     try:
-        with mock.patch.object(Computation, "_attempt", held):
+        with mock.patch.object(passes, "run_steps", held):
             yield allowed, reached
     finally:
         allowed.release(10_000)
@@ -49,7 +50,8 @@ def model_held(engine):
 
 class Step(NamedTuple):
     kind: str
-    prompt: Any
+    prompt: Any  # of the request whose turn it is
+    requests: int  # that share the pass
 
     @property
     def state(self):

@@ -84,18 +84,18 @@ def start(entry_point):
     spaces.zero.torch.init, spaces.zero.torch.move = lambda uuid: None, unpack_on_the_cpu
     torch.accelerator.synchronize = lambda device: None
     sys.path[0], parent = str(Path(entry_point).parent), os.getpid()
-    from jevlens.runtime.computation import Computation
+    from jevlens.runtime import local_model
 
-    step = Computation.step
+    take_pass = local_model.take_pass
 
-    def watched(computation):
+    def watched(first, others):
         assert os.getpid() != parent, "the model ran in the parent"
-        if len(computation._prompt.tokens) > 2000:
+        if len(first.work.prompt.tokens) > 2000:
             raise ArithmeticError("a fault in the worker")
         with CudaIsTheCpu():
-            return step(computation)
+            return take_pass(first, others)
 
-    Computation.step, sys.argv = watched, [entry_point]
+    local_model.take_pass, sys.argv = watched, [entry_point]
     runpy.run_path(entry_point, run_name="__main__")
 
 

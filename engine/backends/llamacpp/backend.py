@@ -18,7 +18,7 @@ from ...media.decoded import Media
 from ...prompt.plan import Branch
 from ...prompt.tokens import TextEncoder
 from ...protocol import InputError, Message
-from ..base import NO_MAPS, Attended, Scores
+from ..base import NO_MAPS, Attended, Questions, Scores, Span
 from ..grid_sizer import GridSizer
 from .client import Client
 
@@ -59,6 +59,7 @@ class Prefix:
 
 class LlamaBackend:
     is_remote = True
+    packs = False
 
     def __init__(self, client: Client, processor: Any, image_tokens: int) -> None:
         self._client, self._encoder = client, TextEncoder(processor.tokenizer)
@@ -77,7 +78,28 @@ class LlamaBackend:
     def split(self, media: Media) -> list[Media]:
         return [media]
 
-    def encode(self, piece: Media) -> Pictures:
+    def encode(self, pieces: Sequence[Media]) -> list[Pictures]:
+        return list(map(self._encode, pieces))
+
+    def extend(self, spans: Sequence[Span]) -> list[Prefix]:
+        prefixes = [self._prefix(span.tokens, span.features) for span in spans]
+        for prefix in prefixes:
+            self._settle(prefix)
+        return prefixes
+
+    def score(self, groups: Sequence[Questions]) -> list[Scores]:
+        return [self._score(group.prefix, group.branches) for group in groups]
+
+    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
+        raise InputError(NO_MAPS)
+
+    def score_whole(self, tokens: Sequence[int], features: Sequence[Pictures], branch: Branch) -> Scores:
+        """One prompt with no prefix sent ahead, as other clients ask. `bench` races this."""
+        prefix = self._prefix(tokens, features)
+        reply = self._complete(prefix, branch.tokens, **_reading(branch.labels))
+        return Scores([_logits(reply, branch.labels)[0]], [], reply["timings"]["prompt_n"])
+
+    def _encode(self, piece: Media) -> Pictures:
         files, size = [], self.sizer.measure(piece.shape).size
         for frame in piece.frames[:: self.sizer.frames_together]:
             png = io.BytesIO()
@@ -85,12 +107,7 @@ class LlamaBackend:
             files.append(base64.b64encode(png.getvalue()).decode())
         return Pictures(tuple(files), is_video=len(piece.frames) > 1)
 
-    def extend(self, past: None, tokens: Sequence[int], features: Sequence[Pictures], batch_tokens: int) -> Prefix:
-        prefix = self._prefix(tokens, features)
-        self._settle(prefix)
-        return prefix
-
-    def score(self, prefix: Prefix, branches: Sequence[Branch], with_totals: bool) -> Scores:
+    def _score(self, prefix: Prefix, branches: Sequence[Branch]) -> Scores:
         settled = self._settle(prefix)  # a few tokens, unless the server has dropped it
         tokens, rows, totals, rereads = settled["timings"]["prompt_n"], [], [], 0
         dropped = tokens > SLACK
@@ -107,15 +124,6 @@ class LlamaBackend:
                     tokens += settled["timings"]["prompt_n"]
         warnings = list(_warnings(prefix, settled["tokens_evaluated"], rereads))
         return Scores(rows, totals, tokens, dropped + rereads, warnings)
-
-    def attention(self, prefix: Prefix, tokens: Sequence[int], branches: Sequence[Branch]) -> list[Attended]:
-        raise InputError(NO_MAPS)
-
-    def score_whole(self, tokens: Sequence[int], features: Sequence[Pictures], branch: Branch) -> Scores:
-        """One prompt with no prefix sent ahead, as other clients ask. `bench` races this."""
-        prefix = self._prefix(tokens, features)
-        reply = self._complete(prefix, branch.tokens, **_reading(branch.labels))
-        return Scores([_logits(reply, branch.labels)[0]], [], reply["timings"]["prompt_n"])
 
     def _prefix(self, tokens: Sequence[int], features: Sequence[Pictures]) -> Prefix:
         return Prefix(tuple(tokens), self._encoder.decode(tokens) if features else "", tuple(features), len(tokens))

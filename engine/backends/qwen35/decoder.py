@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .. import packing
 from ..base import watched_layers
 from .attention import Attention, AttentionState
-from .batch import Batch
+from .batch import Batch, Group
 from .delta import DeltaState, GatedDelta
 from .layers import MLP, Precision, RMSNorm
 
@@ -48,14 +48,13 @@ class Layer(nn.Module):
     def device(self) -> torch.device:
         return self.input_layernorm.weight.device
 
-    def forward(self, x: Tensor, batch: Batch, past: Any, is_last: bool) -> tuple[Tensor, LayerState]:
+    def forward(self, x: Tensor, batch: Batch, pasts: Sequence[Any], is_last: bool) -> tuple[Tensor, list[LayerState]]:
         """Nothing reads the last layer's output but at the end of each row, so only that is computed and returned."""
         mixer = self.self_attn if self.attends else self.linear_attn
-        wanted = batch.last_tokens if is_last else slice(None)
         dtype = batch.precision.products
-        mixed, state = mixer(self.input_layernorm(x).to(dtype), batch, past, wanted)
-        x = x[wanted] + mixed
-        return x.add_(self.mlp(self.post_attention_layernorm(x).to(dtype), batch.precision)), state
+        mixed, states = mixer(self.input_layernorm(x).to(dtype), batch, pasts, is_last)
+        x = batch.wanted(x, is_last) + mixed
+        return x.add_(self.mlp(self.post_attention_layernorm(x).to(dtype), batch.precision)), states
 
 
 class Decoder(nn.Module):
@@ -68,42 +67,72 @@ class Decoder(nn.Module):
     def empty_prefix(self) -> Prefix:
         return Prefix((None,) * len(self.layers), 0, 0)
 
-    def extend(self, past: Prefix, x: Tensor, positions: Tensor, precision: Precision) -> tuple[Tensor, Prefix]:
-        """The last token's output, and a new prefix. x: (tokens, width). positions: (3, tokens), on the host."""
-        last, states = self._run(past, x, [len(x)], positions, precision, is_prefix=True)
-        return last, Prefix(states, past.length + len(x), max(past.next_position, int(positions.max()) + 1))
+    def extend(
+        self, pasts: Sequence[Prefix], x: Tensor, positions: Sequence[Tensor], precision: Precision
+    ) -> tuple[Tensor, list[Prefix]]:
+        """Return the output at each row's end, and a longer prefix for each past.
 
-    def answer(self, prefix: Prefix, x: Tensor, lengths: Sequence[int], precision: Precision) -> Tensor:
-        """(questions, width): the final hidden state at the end of each question. x: their tokens, end to end."""
-        positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
-        return self.norm(self._run(prefix, x, lengths, positions, precision, is_prefix=False)[0])
+        x: (tokens, width), a row for each past, end to end. positions: (3, tokens) for each row, on the host.
+        """
+        groups = [Group(past.length, [own.shape[1]]) for past, own in zip(pasts, positions, strict=True)]
+        last, states = self._run(pasts, groups, x, torch.cat(list(positions), 1), precision, is_prefix=True)
+        return last, [
+            Prefix(layers, past.length + own.shape[1], max(past.next_position, int(own.max()) + 1))
+            for past, own, layers in zip(pasts, positions, zip(*states, strict=True), strict=True)
+        ]
+
+    def answer(
+        self, prefixes: Sequence[Prefix], x: Tensor, lengths: Sequence[Sequence[int]], precision: Precision
+    ) -> Tensor:
+        """(questions, width): the final hidden state at the end of each question.
+
+        x: the questions' tokens, end to end. lengths: for each prefix, those of its questions.
+        """
+        groups = [Group(prefix.length, own) for prefix, own in zip(prefixes, lengths, strict=True)]
+        positions = torch.cat(list(map(_question_positions, prefixes, lengths)), 1)
+        return self.norm(self._run(prefixes, groups, x, positions, precision, is_prefix=False)[0])
 
     def attention(self, prefix: Prefix, x: Tensor, lengths: Sequence[int], precision: Precision) -> Tensor:
         """(questions, layers, the prefix's tokens), on the host. The pass ends at the last layer that is watched."""
-        positions = (prefix.next_position + packing.offsets(lengths)).expand(3, -1)
+        batches = self._batches([Group(prefix.length, lengths)], _question_positions(prefix, lengths), False, precision)
         watched, found = watched_layers([layer for layer in self.layers if layer.attends]), []
         for layer, past in zip(self.layers, prefix.layers, strict=True):
-            x = x.to(layer.device)
-            batch = Batch.of(self.config, lengths, positions, prefix.length, False, precision, layer.device)
+            x, batch = x.to(layer.device), batches[layer.device]
             if layer in watched:
                 weights = layer.self_attn.weights(layer.input_layernorm(x).to(precision.products), batch, past)
                 found.append(packing.row_means(weights[:, : prefix.length], lengths).cpu())
             if layer is watched[-1]:
                 break
-            x, _ = layer(x, batch, past, is_last=False)
+            x, _ = layer(x, batch, [past], is_last=False)
         return torch.stack(found, 1)
 
     def _run(
-        self, past: Prefix, x: Tensor, lengths: Sequence[int], positions: Tensor, precision: Precision, is_prefix: bool
-    ) -> tuple[Tensor, tuple[LayerState, ...]]:
-        # All that comes from the host is sent before the first layer, so no layer waits for a device.
-        batches = {
-            device: Batch.of(self.config, lengths, positions, past.length, is_prefix, precision, device)
-            for device in {layer.device for layer in self.layers}
-        }
-        states = []
-        for layer, before in zip(self.layers, past.layers, strict=True):
-            x, state = layer(x.to(layer.device), batches[layer.device], before, is_last=layer is self.layers[-1])
+        self,
+        pasts: Sequence[Prefix],
+        groups: Sequence[Group],
+        x: Tensor,
+        positions: Tensor,
+        precision: Precision,
+        is_prefix: bool,
+    ) -> tuple[Tensor, list[list[LayerState]]]:
+        """Return the output at each row's end and, for prefixes, each layer's state for each group."""
+        batches = self._batches(groups, positions, is_prefix, precision)
+        kept = []
+        for number, layer in enumerate(self.layers):
+            before = [past.layers[number] for past in pasts]
+            x, states = layer(x.to(layer.device), batches[layer.device], before, is_last=layer is self.layers[-1])
             if is_prefix:
-                states.append(state)
-        return x, tuple(states)
+                kept.append(states)
+        return x, kept
+
+    def _batches(
+        self, groups: Sequence[Group], positions: Tensor, is_prefix: bool, precision: Precision
+    ) -> dict[torch.device, Batch]:
+        """All that comes from the host is sent before the first layer, so that no layer waits for a device."""
+        devices = {layer.device for layer in self.layers}
+        return {device: Batch.of(self.config, groups, positions, is_prefix, precision, device) for device in devices}
+
+
+def _question_positions(prefix: Prefix, lengths: Sequence[int]) -> Tensor:
+    """(3, tokens)"""
+    return (prefix.next_position + packing.offsets(lengths)).expand(3, -1)

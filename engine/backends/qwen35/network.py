@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from accelerate import init_empty_weights
+import torch
 from torch import Tensor, nn
 
 from ...protocol import InputError
@@ -23,13 +23,10 @@ class Network:
 
 
 def build_network(config: Any, weights: Weights) -> Network:
-    with init_empty_weights(include_buffers=False):
+    with torch.device("meta"):
         tower, decoder = Tower(config.vision_config), Decoder(config.text_config)
-    for prefix, root in {"visual.": tower.visual, "visual.merger.": tower.merger, "": decoder}.items():
-        _fill(root, prefix, weights)
-    for name, buffer in tower.named_buffers():
-        path, _, name = name.rpartition(".")
-        setattr(tower.get_submodule(path), name, buffer.to(tower.visual.pos_embed.weight.device))
+    _fill(tower, "visual.", weights)
+    _fill(decoder, "", weights)
     for key in [EMBEDDINGS] if config.tie_word_embeddings else [EMBEDDINGS, HEAD]:
         _check(weights, key, (config.text_config.vocab_size, config.text_config.hidden_size))
     return Network(tower, decoder, weights.tensors[EMBEDDINGS], weights.tensors[HEAD])

@@ -50,13 +50,15 @@ def read_weights(
         for key, device in _spread(shapes, placement.devices).items():
             before_each()
             path = key.rpartition(".")[0]
-            if len(shapes.get(f"{path}.weight", ())) != 2 or path == "visual.pos_embed":
+            is_product = len(shapes.get(f"{path}.weight", ())) == 2 or path == "visual.patch_embed.proj"
+            if not is_product or path == "visual.pos_embed":
                 tensors[key] = adapted(key, read(key)).to(device, torch.float32)
             elif path not in products:
                 linear = nn.Linear(1, 1, bias=f"{path}.bias" in shapes)
                 for name in dict(linear.named_parameters()):
                     is_passing = is_packed and name == "weight"
                     tensor = adapted(f"{path}.{name}", read(f"{path}.{name}", mapped=is_passing))
+                    tensor = tensor.flatten(1) if name == "weight" else tensor
                     if is_passing:
                         tensor = scratch.resize_(tensor.shape).copy_(tensor)
                     setattr(linear, name, nn.Parameter(tensor.to(device, placement.dtype), requires_grad=False))

@@ -58,7 +58,7 @@ def race_llama(settings: Settings, size: tuple[int, int], questions: int, rounds
 def _one_by_one(engine: Engine, prompt: Prompt) -> tuple[list[float], int]:
     """The probabilities of yes, and the tokens that the server computed for them."""
     backend: Any = engine.local.runner.backend
-    features, yes, tokens = [backend.encode(media) for media in prompt.media], [], 0
+    features, yes, tokens = backend.encode(prompt.media), [], 0
     for number, (name, question) in enumerate(prompt.questions.items(), 1):
         log.info("Question %d of %d", number, len(prompt.questions))  # on a CPU, each can take minutes
         (branch,) = prompt.rotations[name]

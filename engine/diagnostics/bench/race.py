@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -20,6 +21,7 @@ from ...runtime.hardware import Hardware
 from ...runtime.loading import open_checkpoint
 from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often, quiet_libraries
+from ...runtime.tuning import tuned_for_torch
 from .report import Entrant, best_dtypes, machine, summary
 from .sides import MachineSurvey, Round, Workload, run_jevlens, run_transformers, run_upstream
 
@@ -107,7 +109,9 @@ def _dtypes_worth_trying(settings: Settings, hardware: Hardware) -> list[str]:
 
 
 def _apart(side: Callable[..., Output], *arguments: Any) -> Output:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_side) as process:
+    """A new process imports torch before anything else, so ours is given its variables from here."""
+    tuning = tuned_for_torch() if side is run_jevlens else nullcontext()
+    with tuning, ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_side) as process:
         return process.submit(side, *arguments).result()
 
 

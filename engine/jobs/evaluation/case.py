@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...learning.targets import Target
-from ...model import BuildRequest
+from ...read_ahead import BuildRequest
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...learning.targets import Target
 from ...media.sources import media_item
-from ...model import BuildRequest
 from ...protocol import WHOLE, InputError, Message, Question, Request, View, joined, quote
 from ...protocol.compose import compose
 from ...protocol.files import JSON_LINES
 from ...protocol.request import with_view
+from ...read_ahead import BuildRequest
 from ...sheets.labels import LabelledPicture, labels_of_file, labels_of_table
 from ...sheets.rows import StoredTable
 from ...sheets.sheet import Sheet

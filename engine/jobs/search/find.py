@@ -2,7 +2,8 @@
 
 import hashlib
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import math
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,6 +81,7 @@ class Search(Job[Findings]):
         self._ruled_out: set[int] = set()
         self._order: Order | None = None
         self._asked_count = 0
+        self._in_a_pass = 1  # pictures, by the last answer
         self._failures_in_a_row = 0
         self._warnings = WarningTally()
 
@@ -179,19 +181,25 @@ class Search(Job[Findings]):
         if self.indexed:
             self._order = Order(self.indexed, self._shuffled(usable))
             found = 0
+            early: set[int] = set()  # asked before their turn, to fill a pass. At most one pass of them is wasted
             for number in self._order:
-                yield from self._ask([number] if self._is_open(number) else [])
+                early.discard(number)
+                if self._is_open(number):
+                    likely = self._order.likely_next(self._in_a_pass - 1) if len(early) + 1 < self._in_a_pass else []
+                    more = list(filter(self._is_open, likely))[: self._in_a_pass - 1 - len(early)]
+                    early.update(more)
+                    yield from self._ask([number, *more])
                 if number in self._seen:
                     self._order.tell(number, number in self._matching)
                 found += len(self.candidates.copies[number]) * (number in self._matching)
                 if limit and found >= limit:
                     return
         if self.asks_all or len(self.candidates) <= ASKED_WHOLE or not self.indexed:
-            yield from self._ask(itertools.takewhile(lambda _: self.match_count < limit, usable) if limit else usable)
+            yield from self._ask(usable, limit)
 
-    def _ask(self, numbers: Iterable[int]) -> Iterator[Progress]:
-        """Ask the model about those of the pictures that are not decided yet."""
-        while numbers:
+    def _ask(self, numbers: Sequence[int], limit: int | None = None) -> Iterator[Progress]:
+        """Ask the model about those of the pictures that are not decided yet, until `limit` of all pictures match."""
+        while numbers and self.match_count < (limit or math.inf):
             requests = ((number, partial(self._request, number)) for number in numbers if self._is_open(number))
             moved = []  # to their next copy, since the file that was asked about has gone
             with closing(self.model.answer_each(requests)) as outcomes:
@@ -202,6 +210,8 @@ class Search(Job[Findings]):
                     else:
                         moved.append(number)
                     yield self._progress()
+                    if limit and self.match_count >= limit:
+                        return
             numbers = moved
 
     def _request(self, number: int) -> Request:
@@ -212,6 +222,7 @@ class Search(Job[Findings]):
 
     def _keep(self, number: int, outcome: Result | Failure) -> None:
         if isinstance(outcome, Result):
+            self._in_a_pass = self.model.requests_in_a_pass(outcome)
             self._warnings.add(outcome.warnings)
             self.store.save(self._setup, self.candidates.first(number), self._columns, outcome)
             self._judge(number, *self._known([number]))

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Order:
         self._is_open = np.zeros(len(self._vectors), bool)
         self._is_open[list(shuffled)] = True
         self._usable = self._is_open.copy()
-        self._shuffled = iter(shuffled)
+        self._shuffled = deque(shuffled)
         self._sums = np.zeros((2, len(self._query)), np.float32)  # of the misses' vectors, and of the matches'
         self._counts = [0, 0]
         self._coming: deque[int] = deque()  # the index's next choices, by the last scoring
@@ -56,12 +57,20 @@ class Order:
             if enough and self.at_random.asked >= enough:
                 return
             self._is_random_pick = bool(enough) or sum(self._counts) % RANDOM_EVERY == RANDOM_EVERY - 1
-            if self._is_random_pick:
-                number = next(number for number in self._shuffled if self._is_open[number])
-            else:
-                number = self._best_open()
+            number = self._next_at_random(1)[0] if self._is_random_pick else self._best_open()
             self._is_open[number] = False
             yield number
+
+    def likely_next(self, count: int) -> list[int]:
+        """Return the pictures that would come next if the answers moved nothing."""
+        count = min(count, int(self._is_open.sum()))
+        if count <= 0:
+            return []
+        if self._random_picks_to_end_with():
+            return self._next_at_random(min(count, self._random_picks_to_end_with() - self.at_random.asked - 1))
+        at_random = self._next_at_random(count // RANDOM_EVERY)
+        best = np.argpartition(np.where(self._is_open, -self._scores(), np.inf), count - 1)[:count]
+        return list(dict.fromkeys([*at_random, *best.tolist()]))[:count]
 
     def tell(self, number: int, is_match: bool) -> None:
         if self._is_random_pick:
@@ -85,6 +94,11 @@ class Order:
     @property
     def many_match_at_random(self) -> bool:
         return self.at_random.matched >= max(MANY, MANY_SHARE * self.at_random.asked)
+
+    def _next_at_random(self, count: int) -> list[int]:
+        while not self._is_open[self._shuffled[0]]:
+            self._shuffled.popleft()
+        return list(islice((number for number in self._shuffled if self._is_open[number]), max(0, count)))
 
     def _best_open(self) -> int:
         while self._coming:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from ...learning.teaching import Example, Teaching, examples_in, stored_examples, teach
 from ...media.pictures import Content, Picture, check_can_be_read
-from ...model import BuildRequest, Model
+from ...model import Model
 from ...protocol import Asked, Failure, InputError, Message, Result, attempt, message_of
 from ...protocol.doubts import doubts_about
 from ...protocol.options import chosen_option, option_named
+from ...read_ahead import BuildRequest
 from ...store.facts import Column, Known, Setup, renamed
 from ...store.jobs import AT_ONCE
 from ...store.lessons import NO_FEATURES, Lessons

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...media.pictures import Picture
-from ...model import BuildRequest, Model
+from ...model import Model
 from ...protocol import Asked, Failure, InputError, Request, Result
+from ...read_ahead import BuildRequest
 from ...render.words import WarningTally
 from ...store.store import Store
 from ..job import Job, Progress

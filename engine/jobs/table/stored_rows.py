@@ -6,8 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
 
-from ...model import BuildRequest, Model
+from ...model import Model
 from ...protocol import Failure, InputError, Result, quote
+from ...read_ahead import BuildRequest
 from ...sheets.rows import StoredTable
 from ...store.jobs import Row
 from ...store.pictures import NO_CONTENT

@@ -1,0 +1,34 @@
+"""The variables that torch reads once, as it starts: how its threads wait for each other, and how it gets memory."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# By default a waiting thread keeps its core for milliseconds, even if the one that it waits for has none. With no
+# spinning at all, a quiet machine loses a tenth. Without `active`, the count would drop once a decoder has threads too.
+WAITING = {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "700"}
+HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}  # which fill much sooner
+
+
+@contextmanager
+def tuned_for_torch() -> Iterator[None]:
+    """Meanwhile, the variables that the user has not chosen have our values. Other programs should not inherit them."""
+    ours: dict[str, str] = {}
+    for variables in (WAITING, HUGE_PAGES) if sys.platform == "linux" else ():
+        if variables.keys().isdisjoint(os.environ):
+            ours |= variables
+    os.environ.update(ours)
+    try:
+        yield
+    finally:
+        for name in ours:
+            os.environ.pop(name, None)
+
+
+def import_torch() -> None:
+    """Start torch with our variables, unless it has started already."""
+    with tuned_for_torch():
+        import torch
+
+        torch.empty(1)  # its allocator reads its variable only now
