@@ -90,6 +90,7 @@ class ReadAhead(Generic[Tag, Value]):
             self._is_closed = True
             self._changed.notify_all()
         self._pool.shutdown(cancel_futures=True)
+        self._entries.clear()
 
     def _has_next(self, seconds: float | None) -> bool:
         with self._changed:

@@ -3,11 +3,11 @@
 import json
 import pickle
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from email.utils import formatdate
-from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -15,9 +15,11 @@ from PIL import Image
 from engine import InputError, ModelError, connect
 from engine.api.engine import Engine
 from engine.api.lens import Lens
+from engine.backends.qwen35.backend import Qwen35Backend
 from engine.client import connection
 from engine.learning.calibration import Calibration
 from engine.protocol import ModelUnavailable
+from engine.protocol.compose import compose, read_questions
 from engine.runtime.local_model import LocalModel
 from engine.runtime.scheduler import Priority
 from engine.testing.suite import SuiteLens
@@ -155,12 +157,34 @@ def test_a_busy_server_is_waited_for_as_long_as_it_asks_up_to_a_limit(tiny, monk
             delay = asked.pop(0)
             self.send_json({"detail": "Busy."} if delay else reply, 429 if delay else 200, {"Retry-After": delay or ""})
 
-    monkeypatch.setattr(connection, "time", SimpleNamespace(sleep=waits.append, time=time.time))
+    monkeypatch.setattr(connection, "_wait", lambda seconds, caller: waits.append(seconds))
     with listening(Busy) as host:
         assert probabilities(connect(host).ask(questions=["A"])) == probabilities(reply)
         with pytest.raises(ModelError, match="answered 429: Busy"):
             connect(host).ask(questions=["A"])
     assert (waits[0], 0 < waits[1] <= 60, waits[2:]) == (7, True, [100])
+
+
+def test_a_job_that_is_closed_does_not_sit_out_a_busy_servers_wait(tiny):
+    reply, posts = tiny.ask(questions=["A"]).to_dict(), []
+
+    class BusyAfterOne(Quiet):
+        def do_GET(self):
+            self.send_json(tiny.local.identity())
+
+        def do_POST(self):
+            posts.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_json(*(({"detail": "Busy."}, 429, {"Retry-After": "119"}) if posts[1:] else (reply,)))
+
+    request = compose([], "", read_questions("A"))
+    with listening(BusyAfterOne) as host:
+        outcomes = connect(host)._model.answer_each((number, request.with_options) for number in range(9))
+        next(outcomes)
+        until(lambda: posts[1:])
+        closing = threading.Thread(target=outcomes.close, daemon=True)
+        closing.start()
+        closing.join(60)
+        assert not closing.is_alive()
 
 
 def test_ask_as_a_process_gives_the_local_answers_without_torch_transformers_or_gradio(remote, tiny):
@@ -172,7 +196,10 @@ def test_ask_as_a_process_gives_the_local_answers_without_torch_transformers_or_
 
 
 @pytest.mark.slow
-def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevlens, flags, remote, tmp_path):
+def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(
+    jevlens, flags, remote, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Qwen35Backend, "packs", False)  # a shared pass would round otherwise, and change last digits
     pictures(tmp_path / "in", 3)
     (tmp_path / "in" / "cut.png").write_bytes(PNG[:99])
     (tmp_path / "clip.mp4").write_bytes(clip())
@@ -190,6 +217,7 @@ def test_the_jobs_write_the_same_files_through_a_server_and_give_way_there(jevle
 @pytest.mark.slow
 def test_a_batch_stops_when_the_server_goes_and_resumes_on_the_same_model_only(jevlens, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("engine.client.server_model.MOST_IN_FLIGHT", 1)  # so that the steps can be counted
     names, port = pictures(tmp_path / "in", 4), free_port()
     command = "batch", "in", *ASK, "-o", "out.csv", "--server", f"127.0.0.1:{port}"
 

@@ -1,6 +1,7 @@
 """Calls to a server, and their failures in words."""
 
 import logging
+import math
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -61,9 +62,8 @@ class Connection:
                 break
             if not waited:
                 log.info("%s is busy. Waiting for it.", self.name)
-            time.sleep(delay)
+            _wait(delay, caller)
             waited += delay
-            caller.check_is_there()
         try:
             content = response.json()
         except ValueError:
@@ -176,6 +176,14 @@ class Connection:
                 status,
             )
         return None
+
+
+def _wait(seconds: float, caller: Caller) -> None:
+    """Sleep, but raise `Cancelled` as soon as the caller has left. A job's sender is a thread that Ctrl+C misses."""
+    naps = math.ceil(seconds / watching.POLL_SECONDS)
+    for _ in range(naps):
+        time.sleep(seconds / naps)
+        caller.check_is_there()
 
 
 def _megabytes(request: httpx.Request) -> str:

@@ -12,6 +12,7 @@ import httpx
 
 SILENCE_SECONDS = 60.0
 LOOK_SECONDS = 5.0  # between looks at /health
+POLL_SECONDS = 0.1  # how soon a caller's leaving is noticed, and on Windows Ctrl+C
 
 IsAlive = Callable[[float], bool]  # is given the seconds that it may take
 
@@ -56,7 +57,7 @@ def send_while_alive(
         while outcome is None:
             check_is_wanted()
             with suppress(Empty):
-                outcome = outcomes.get(timeout=0.5)  # on Windows, Ctrl+C cannot end a wait that has no timeout
+                outcome = outcomes.get(timeout=POLL_SECONDS)
     finally:
         is_over.set()
         wire.hang_up()

@@ -14,6 +14,7 @@ import torch
 
 from ..api.engine import Engine
 from ..media.sources import media_items
+from ..prompt.plan import Plan
 from ..protocol import Answer, InputError
 from ..protocol.compose import compose, read_questions
 from ..runtime.download import locate
@@ -73,6 +74,7 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check], str]:
     single = [answer for pictures in cases for answer in _one_at_a_time(engine, pictures)]
     cached = [answer for pictures in cases for answer in _from_caches(engine, pictures)]
     plans = [engine.local.plan(compose(media_items(pictures), TASK, read_questions(QUESTIONS))) for pictures in cases]
+    packed = _packed(engine, plans)
     room: dict[str, Any] = {"device_map": "sequential", "max_memory": _memory_in_use(info.hardware)}
     if info.adapter or settings.on_llama:  # PEFT needs the weights in memory, and a server's is not ours to measure
         room = {"device_map": {"": placement.devices[0]}}
@@ -98,6 +100,7 @@ def verify(settings: Settings) -> tuple[ModelInfo, list[Check], str]:
             *_against_plain(settings, info.name, fresh, plain, tolerance),
             Check.of("Batched against one at a time", fresh, single, tolerance),
             Check.of("Cached against fresh", fresh, cached, tolerance),
+            *([Check.of("Sharing passes against alone", packed, fresh, tolerance)] if packed else []),
         ],
         about_maps,
     )
@@ -146,6 +149,16 @@ def _fresh(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
 def _one_at_a_time(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:
     engine.local.runner.answers.clear()
     return [engine.ask(pictures, TASK, [question]).answers["q1"] for question in QUESTIONS]
+
+
+def _packed(engine: Engine, plans: list[Plan]) -> list[Answer]:
+    """Return the answers with all the requests in the same passes, or none if this model shares no pass."""
+    model = engine.local
+    if not model.batch_tokens:
+        return []
+    model.clear_caches()
+    model.runner.batch_tokens = max(model.batch_tokens, sum(plan.input_tokens for plan in plans))
+    return [answer for result in model.answer_all(plans) for answer in result.answers.values()]
 
 
 def _from_caches(engine: Engine, pictures: list[Any]) -> Iterable[Answer]:

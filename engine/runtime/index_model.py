@@ -45,10 +45,24 @@ class IndexModel:
         return self._scheduler.call(lambda: self._encoder.at_once)
 
     def pictures(self, pictures: Sequence[Image.Image]) -> np.ndarray:
-        return self._scheduler.call(lambda: self._encoder.pictures(pictures))
+        return self._scheduler.call(lambda: self._in_passes(pictures))
 
     def sentence(self, text: str) -> np.ndarray:
         return self._scheduler.call(lambda: self._encoder.sentence(text))
+
+    def _in_passes(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        """Out of memory halves the pass, for later pictures too."""
+        from .hardware import is_out_of_memory
+
+        encoder = self._encoder
+        while True:
+            starts = range(0, len(pictures), encoder.at_once)
+            try:
+                return np.concatenate([encoder.pictures(pictures[at : at + encoder.at_once]) for at in starts])
+            except (RuntimeError, MemoryError) as error:
+                if encoder.at_once == 1 or not is_out_of_memory(error):
+                    raise
+            encoder.at_once //= 2
 
     @cached_property
     def _encoder(self) -> "IndexEncoder":

@@ -89,7 +89,10 @@ class LocalModel(Model):
 
         tasks = [list(map(task_of, works)) for works in requests]
         every = [task for own in tasks for task in own]
-        self.scheduler.run(every)
+        try:
+            self.scheduler.run(every)
+        finally:
+            every.clear()  # `tell_stage` closes a circle through it, which would keep the pictures until a collection
         return [
             next((one.error for one in own if one.error), None) or [one.work.outcome for one in own] for own in tasks
         ]

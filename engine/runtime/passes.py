@@ -20,6 +20,8 @@ def take_pass(first: Computation, others: Sequence[Computation]) -> States[Compu
     steps: dict[Computation, Step] = {}
     try:
         steps = _steps_that_fit(first, others)
+        for one in steps:
+            one.on_step()
         outputs = run_steps(first.runner, steps) if steps else []
     except Exception as error:
         is_short_of_memory = is_out_of_memory(error)
@@ -40,8 +42,6 @@ def take_pass(first: Computation, others: Sequence[Computation]) -> States[Compu
 
 def run_steps(runner: ModelRunner, steps: Mapping[Computation, Step]) -> list[Sequence[Any]]:
     """Return the outputs of each step. The pass's time is charged to the requests by their tokens."""
-    for one in steps:
-        one.on_step()
     start = time.perf_counter()
     outputs = iter(next(iter(steps.values())).run([given for step in steps.values() for given in step.inputs]))
     runner.hardware.wait()

@@ -96,7 +96,8 @@ async def system_one(
         )
 
     result = await _answer(call, service, build)
-    return Reply.of(result, debug != "0", service.instance, service.model.batch_tokens)
+    shares_passes = not service.model.abilities.on_zero_gpu  # there, each request is a call of its own
+    return Reply.of(result, debug != "0", service.instance, service.model.batch_tokens if shares_passes else 0)
 
 
 @keyed.post(DECISIONS, summary="The same, as OpenAI's Decisions API has it. Its `openai` package defines the body")

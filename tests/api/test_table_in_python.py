@@ -3,6 +3,7 @@
 import io
 import shutil
 import sys
+import uuid
 from pathlib import Path
 
 import datasets
@@ -145,7 +146,7 @@ def test_a_bad_row_gets_its_error_and_the_rest_go_on(lens, model, monkeypatch, c
 @settings(max_examples=25)
 @given(st.lists(st.text(" ab[]|<{}\\\n#1.\"'title", min_size=1).filter(str.strip), min_size=1, max_size=20))
 def test_a_cell_stays_text_whatever_it_holds(titles):
-    model = ByContent({"model": repr(titles)})
+    model = ByContent({"model": uuid.uuid4().hex})  # so that an example which is drawn twice is asked twice
     rows = [{"photo": picture(0), "title": title} for title in titles]
     frame = Lens(model).table(rows, {"fits": "It is {title} and {{title}}"}, image="photo").to_pandas()
     asked = [f"It is {title} and {{title}}" for title in titles]

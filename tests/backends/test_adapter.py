@@ -66,7 +66,7 @@ def test_the_generic_backend_takes_one_too(shallow, shallow_folder, tmp_path):
 
 def test_verify_checks_it_against_peft(jevlens, lora):
     done = jevlens("verify", "--adapter", lora)
-    assert (done.code, done.out.count("\nok ")) == (0, 3)
+    assert (done.code, done.out.count("\nok ")) == (0, 4)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.gpu
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_verify_passes(jevlens, dtype):
     done = jevlens("verify", "--device", "auto", "--dtype", dtype)
-    assert (done.code, " on cpu " in done.out, done.out.count("\nok ")) == (0, False, 3)
+    assert (done.code, " on cpu " in done.out, done.out.count("\nok ")) == (0, False, 4)
 
 
 def test_float16_gives_the_cpus_answers(tiny, tiny_folder):

@@ -119,8 +119,9 @@ def test_folders_pages_inline_pictures_find_and_timeline_equal_the_api_and_stay_
 def test_long_work_reports_its_progress_and_stops_when_it_is_cancelled(tiny, tmp_path, monkeypatch):
     pictures((root := tmp_path / "root"), 12)
     search, heard = ("find", {"media": ["."], "questions": ["A"]}), []
-    allowed, answer = threading.Semaphore(2), tiny.local.answer
-    monkeypatch.setattr(tiny.local, "answer", lambda *given: allowed.acquire(timeout=60) and answer(*given))
+    allowed, answer = threading.Semaphore(3), tiny.local._answer_together
+    tiny.local.runner.batch_tokens = 128  # so that two requests are in flight
+    monkeypatch.setattr(tiny.local, "_answer_together", lambda *given: allowed.acquire(timeout=60) and answer(*given))
 
     async def conversation(client):
         with anyio.CancelScope() as scope:
@@ -138,4 +139,4 @@ def test_long_work_reports_its_progress_and_stops_when_it_is_cancelled(tiny, tmp
 
     with served(tiny) as (server, _):
         again = connected(["--server", server.url], root, conversation)
-    assert heard == [(0, 12), (1, 12), (2, 12)] and again.structured_content["asked"] in (9, 10)
+    assert heard[:3] == [(0, 12), (1, 12), (2, 12)] and again.structured_content["asked"] in (8, 9, 10)

@@ -8,17 +8,22 @@ from engine.prompt import planner
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_the_stand_in_passes(jevlens, dtype):
     done = jevlens("verify", "--dtype", dtype)
-    assert (done.code, done.out.count("\nok ")) == (0, 3)
+    assert (done.code, done.out.count("\nok ")) == (0, 4)
 
 
 def forget_the_memory(monkeypatch):
     rule = delta.delta_rule
-    monkeypatch.setattr(delta, "delta_rule", lambda *a: rule(*a[:5], a[5] * 0, a[6]))
+    monkeypatch.setattr(delta, "delta_rule", lambda *a: rule(*a[:4], a[4] * 0, *a[5:]))
 
 
 def let_questions_see_each_other(monkeypatch):
     mask = packing.attention_mask
     monkeypatch.setattr(packing, "attention_mask", lambda lengths, *rest: mask([sum(lengths)], *rest))
+
+
+def mix_up_the_prefixes(monkeypatch):
+    states = delta._states
+    monkeypatch.setattr(delta, "_states", lambda *given: states(*given)[::-1])
 
 
 def key_prefixes_by_their_last_tokens(monkeypatch):
@@ -32,6 +37,7 @@ def key_prefixes_by_their_last_tokens(monkeypatch):
         (forget_the_memory, "bfloat16", "Fast path"),
         (let_questions_see_each_other, "float32", "Batched"),
         (key_prefixes_by_their_last_tokens, "float32", "Cached"),
+        (mix_up_the_prefixes, "float32", "Sharing passes"),
     ],
 )
 def test_a_broken_engine_fails(jevlens, monkeypatch, fault, dtype, check):

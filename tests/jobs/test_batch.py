@@ -147,21 +147,22 @@ def test_a_batch_that_is_killed_and_run_again_has_each_file_once(jevlens, tiny, 
     assert sorted(row["file"] for row in rows_of(output)) == sorted(f"in/{name}" for name in names)
 
 
-def test_the_next_file_is_decoded_during_the_model_and_no_picture_is_kept(tiny, here, monkeypatch):
+def test_the_next_files_are_decoded_during_the_model_and_no_picture_is_kept(tiny, here, monkeypatch):
     names, planned, seen = pictures(here, 4), [], []
-    plan, answer = tiny.local.plan, tiny.local.answer
+    plan, answer = tiny.local.plan, tiny.local._answer_together
+    tiny.local.runner.batch_tokens = 128  # one picture in a pass, and two ahead of it
 
     def answering(*given):
-        until(lambda: len(planned) >= min(len(seen) + 2, 4))
+        until(lambda: len(planned) >= min(len(seen) + 3, 4))
         seen.append(len(planned))
         return answer(*given)
 
     monkeypatch.setattr(tiny.local, "plan", lambda request: planned.append(request) or plan(request))
-    monkeypatch.setattr(tiny.local, "answer", answering)
+    monkeypatch.setattr(tiny.local, "_answer_together", answering)
     tiny.local.asked = None
     run("A", given=names, model=tiny.local)
     assert [row["file"] for row in rows_of("out.csv")] == names
-    assert seen == [2, 3, 4, 4]
+    assert seen == [3, 4, 4, 4]
     assert tiny.local.cache_use()["vision"]["bytes"] == tiny.local.cache_use()["prefixes"]["bytes"] == 0
 
 
@@ -170,6 +171,6 @@ def test_a_model_that_is_gone_stops_the_batch_without_spoiling_rows(jevlens, her
         raise ModelUnavailable("The model is gone.")
 
     pictures(here / "in", 2)
-    monkeypatch.setattr(LocalModel, "answer", gone)
+    monkeypatch.setattr(LocalModel, "_result", gone)
     assert jevlens("batch", "in", *ASK, "-o", "out.csv").code == 1
     assert rows_of("out.csv") == []

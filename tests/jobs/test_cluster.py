@@ -6,6 +6,7 @@ import shutil
 from contextlib import contextmanager
 
 import psutil
+import pytest
 import torch
 
 from engine import Engine
@@ -15,10 +16,12 @@ from engine.protocol import Asked
 from engine.protocol.compose import read_questions
 from engine.runtime.settings import Settings
 from tests.support.batches import QUESTIONS, pictures
+from tests.support.engines import probabilities
 
 
 def comparable(rows):
-    return [(name, str(row) if isinstance(row, Exception) else row.to_dict()["answers"]) for name, row in rows]
+    """A worker's two requests may share a pass, which changes the last digits."""
+    return [(name, str(row) if isinstance(row, Exception) else probabilities(row)) for name, row in rows]
 
 
 @contextmanager
@@ -40,11 +43,12 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
     entries = [(path, lambda path=path: asked.about(media_item(path))) for path in sorted((tmp_path / "in").iterdir())]
     model = shutil.copytree(light_folder, tmp_path / "light")
 
-    def vanishing(entries):
-        """A file is gone as soon as it has been handed over."""
-        for name, build in entries:
-            yield name, build
-            (tmp_path / name).unlink()
+    def plan_and_vanish(request):
+        """A file is gone as soon as it has been read."""
+        plan = RayModel.plan(cluster, request)
+        for item in request.items.values():
+            item.source.unlink()
+        return plan
 
     with connected("local") as ray:
         with threads(max(1, int(ray.cluster_resources()["CPU"]) // 2)):
@@ -57,11 +61,12 @@ def test_two_workers_give_the_single_process_rows_without_a_shared_disk_though_o
         workers = [process for process, line in processes.items() if line.startswith("ray::Worker")]
         assert len(workers) == 2
         rows = []
-        for row in cluster.answer_each(vanishing(entries)):
+        cluster.plan = plan_and_vanish
+        for row in cluster.answer_each(entries):
             rows.append(row)
             if len(rows) == 3:
                 workers[0].kill()
-    assert comparable(rows) == expected
+    assert comparable(rows) == [(name, pytest.approx(row, abs=5e-6)) for name, row in expected]
 
 
 def test_the_private_method_that_starts_the_dashboard_is_where_we_patch_it():

@@ -89,8 +89,8 @@ def test_a_few_labels_that_are_all_right_get_warnings_and_no_threshold(count):
 
 
 def test_smolvlm_on_real_photos(jevlens, smolvlm_folder, monkeypatch):
-    labels, results, decide = public_data("photos/labels.jsonl"), [], LocalModel.answer
-    monkeypatch.setattr(LocalModel, "answer", lambda *given: results.append(decide(*given)) or results[-1])
+    labels, results, decide = public_data("photos/labels.jsonl"), [], LocalModel._result
+    monkeypatch.setattr(LocalModel, "_result", lambda *given: results.append(decide(*given)) or results[-1])
     done = jevlens("eval", labels, "--json", "--model", smolvlm_folder, "--max-image-tokens", 64)  # one tile a photo
     rows = sorted(map(json.loads, labels.read_text().splitlines()), key=lambda row: row["media"][0]["path"])
     answers = [answer for result in results for answer in result.answers.values()]

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from engine import ModelError
+from engine.api.lens import Lens
 from engine.jobs.search.index import Indexed
 from engine.jobs.search.order import Order
+from engine.model import ANYONE, LEAST_TOKENS
 from engine.runtime.index_model import INDEX_MODEL, IndexModel
 from engine.store.lessons import Lesson, Lessons
 from tests.support.places import PHOTO, ROOT, unavailable
@@ -113,6 +116,36 @@ def test_a_limit_stops_the_asking(find, judge):
     library()
     files, found, _ = find("photos", "-q", DOG, "--limit", 3)
     assert (len(files), found["asked"]) == (3, 3)
+
+
+@pytest.mark.parametrize("limit", [None, 3, 15])
+def test_a_search_fills_each_pass_with_the_likely_next_pictures_and_wastes_at_most_one(tmp_path, monkeypatch, limit):
+    class Packing(Judge):
+        batch_tokens = 8 * LEAST_TOKENS
+
+        def answer_each(self, requests, caller=ANYONE):
+            passes.append(len(requests := list(requests)))
+            return super().answer_each(requests, caller)
+
+    monkeypatch.chdir(tmp_path)
+    library(250, 40)
+    passes, models = [], [Judge({"model": "alone"}), Packing({"model": "packing"})]
+    alone, packed = ({match.file for match in Lens(one).find("photos", DOG, limit=limit)} for one in models)
+    by_order, with_early = ({name for name, _ in one.asked} for one in models)
+    assert by_order <= with_early and len(with_early - by_order) < 8
+    assert len(packed) == len(alone) == (limit or 40)
+    assert (max(passes), len(passes) <= 2 + len(by_order) / 3) == (8, True), passes
+
+
+def test_the_index_halves_its_pass_when_memory_runs_out(tiny_folder):
+    def cramped(pictures):
+        if len(pictures) > 2:
+            raise MemoryError
+        return np.array(pictures)[:, None]
+
+    index = IndexModel(str(tiny_folder))
+    index._encoder = SimpleNamespace(at_once=8, pictures=cramped)
+    assert (index.pictures([*range(7)]).ravel().tolist(), index.at_once) == ([*range(7)], 2)
 
 
 def test_an_index_or_a_search_that_is_stopped_goes_on_from_there(find, judge, jevlens, monkeypatch):

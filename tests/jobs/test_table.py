@@ -137,7 +137,7 @@ def test_a_passing_failure_is_retried_and_a_batch_of_failures_is_no_success(jevl
     pictures(here / "in", 2)
     (here / "in" / "bad.png").touch()
     with monkeypatch.context() as short:
-        short.setattr(LocalModel, "answer", no_memory)
+        short.setattr(LocalModel, "_result", no_memory)
         assert jevlens("batch", "in", *ASK, "-o", "out.csv").code == 1
     done = jevlens("batch", "in", *ASK, "-o", "out.csv")
     assert (done.code, "2 answered, 0 with an error, 1 done before" in done.err) == (0, True)

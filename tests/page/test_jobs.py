@@ -33,7 +33,8 @@ def tab(serving, visit):
 
 
 @pytest.fixture
-def stepped(serving):
+def stepped(serving, monkeypatch):
+    monkeypatch.setattr(serving[0].local.runner, "batch_tokens", 255)  # too few for two pictures
     with model_held(serving[0]) as held:
         yield held
 

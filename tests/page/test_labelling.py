@@ -113,13 +113,13 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
 
 
 def test_run_again_retries_a_row_that_failed_for_a_passing_cause(tiny, visit, tmp_path, monkeypatch):
-    def no_memory(*_):
+    def no_memory(model, plans, caller):
         monkeypatch.undo()
-        raise ModelError("Out of memory.")
+        return [ModelError("Out of memory."), *model._answer_together(plans[1:], caller)]
 
     with served(tiny, data_dir=tmp_path / "data") as (server, _):
         tab = fill_tab(visit(server.url), "Batch", [QUESTION], files=[tmp_path / name for name in tinted(tmp_path, 3)])
-        monkeypatch.setattr(LocalModel, "answer", no_memory)
+        monkeypatch.setattr(LocalModel, "_answer_together", no_memory)
         for failed in (1, 0):
             tab.get_by_role("button", name="Run").click()
             expect(tab.locator(".jl-verdict")).to_have_count(3 - failed)

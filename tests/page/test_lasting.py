@@ -26,6 +26,7 @@ class Restartable:
 
     def start(self):
         engine = fresh(self._engine)
+        engine.local.runner.batch_tokens = 255  # too few for two pictures, so that a job can be held after its first
         self.allowed, self.reached = self._stack.enter_context(model_held(engine))
         options = {"data_dir": self.data, "port": self._port, "api_key": "key", "work_ahead": False}
         self.running, _ = self._stack.enter_context(served(engine, **options))

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from playwright.sync_api import expect
 
+from engine.model import LEAST_TOKENS
 from engine.page.launch import running
 from engine.runtime import passes
 from engine.server.browser.jobs.opened import open_for_page
@@ -56,9 +57,12 @@ def test_a_gallery_fills_as_a_folder_is_searched_and_a_label_outlasts_the_server
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("engine.runtime.local_model.IndexModel", ByColour)
     dogs, judge, allowed = library(100, 10), Judge(), threading.Semaphore(3)
-    monkeypatch.setattr(
-        tiny.local, "answer", lambda plan, caller: allowed.acquire(timeout=30) and judge.decide(plan.request)
-    )
+    tiny.local.runner.batch_tokens = LEAST_TOKENS  # one picture at a time
+
+    def judged(plans, caller):
+        return [allowed.acquire(timeout=30) and judge.decide(plan.request) for plan in plans]
+
+    monkeypatch.setattr(tiny.local, "_answer_together", judged)
 
     def search(url, statement):
         page = visit(url)

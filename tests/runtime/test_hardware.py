@@ -14,6 +14,7 @@ from engine.backends import cpu
 from engine.backends.base import Placement
 from engine.runtime import hardware
 from engine.runtime.hardware import Hardware
+from engine.runtime.runner import ModelRunner
 from engine.runtime.settings import Settings
 from engine.store import machine
 from tests.support.places import SAMPLES
@@ -62,6 +63,25 @@ def test_auto_suits_the_machine(monkeypatch, parts, expected):
     fake(monkeypatch, **parts)
     chosen = Hardware.choose(Settings())
     assert (chosen.kind, chosen.dtype_name, chosen.image_tokens, chosen.default_model()) == expected
+
+
+@pytest.mark.parametrize(
+    ("machine", "tokens"),
+    [
+        ({}, 256),
+        ({"capability": (7, 5), "gigabytes": 7}, 4096),
+        ({"capability": (8, 6), "gigabytes": 2.5}, 1024),
+        ({"capability": (7, 5), "gigabytes": 0.1}, 256),
+        ({"apple": True, "gigabytes": 22}, 2048),
+        ({"apple": True, "gigabytes": 5}, 512),
+    ],
+)
+def test_a_pass_holds_what_suits_the_device_and_the_memory_beside_the_weights(monkeypatch, machine, tokens):
+    fake(monkeypatch, **machine)
+    monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: 2 * 10**9)
+    backend = mock.Mock(is_remote=False)
+    assert ModelRunner(backend, Hardware.choose(Settings())).batch_tokens == tokens
+    assert ModelRunner(backend, Hardware.choose(Settings(batch_tokens=300))).batch_tokens == 300
 
 
 def chosen_dtype(monkeypatch, gain):

@@ -1,9 +1,11 @@
 """Many requests in one pass: fewer calls of the model, the same answers, and no harm to each other."""
 
 import base64
+import gc
 import io
 import random
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -139,6 +141,23 @@ def test_a_pack_leaves_nothing_of_the_others_in_the_caches(tiny):
         tensors = [tensor for state in tiny.local.runner.prefixes.get(prompt.key).layers for tensor in state]
         tensors.append(tiny.local.runner.features.get(prompt.media[0].digest).pieces[0].embeddings)
         assert all(tensor.untyped_storage().nbytes() == tensor.nbytes for tensor in tensors)
+
+
+def test_a_jobs_pictures_are_freed_without_a_collection(tiny, monkeypatch):
+    plans, plan = [], tiny.local.plan
+
+    def noted(request):
+        made = plan(request)
+        plans.append(weakref.ref(made.prompts[0]))
+        return made
+
+    monkeypatch.setattr(tiny.local, "plan", noted)
+    gc.disable()
+    try:
+        answer_each(tiny.local, map(about, unequal_pictures(5)))
+        assert [one() for one in plans] == [None] * 5
+    finally:
+        gc.enable()
 
 
 def test_visitors_who_wait_together_share_each_pass_and_one_alone_goes_at_once(tiny, pass_sizes):

@@ -113,12 +113,12 @@ def test_a_batch_asks_only_what_this_browsers_others_have_not(tiny, tmp_path, mo
         job, _ = batch(client, *files, **order)
         return [json.loads(line) for line in client.get(f"/jobs/{job}/files/batch.jsonl").text.splitlines()]
 
-    def noting(engine, plan, *others, **options):
-        asked.append([question.instructions for question in plan.request.questions.values()])
-        return answer(engine, plan, *others, **options)
+    def noting(engine, plans, caller):
+        asked.extend([question.instructions for question in plan.request.questions.values()] for plan in plans)
+        return answer(engine, plans, caller)
 
-    asked, answer, client = [], LocalModel.answer, browser(tiny, tmp_path)
-    monkeypatch.setattr(LocalModel, "answer", noting)
+    asked, answer, client = [], LocalModel._answer_together, browser(tiny, tmp_path)
+    monkeypatch.setattr(LocalModel, "_answer_together", noting)
     files = [upload(client, f"{seed}.png", saved(noise(64, 64, seed), "PNG")).json() for seed in range(3)]
     first = rows(client, files[:2], questions="A\nColour? (red, blue)")
     assert "For a choice, write" in str(first[0]["jevlens"]["warnings"])

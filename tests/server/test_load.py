@@ -56,7 +56,8 @@ def test_64_wait_and_get_their_own_answers_while_the_next_is_turned_away(tiny, p
             assert 0 < int(overflow.headers["Retry-After"]) < 30
         alone = fresh(tiny)
         for i, call in enumerate(calls):
-            assert probabilities(call.result().json()) == probabilities(alone.decide(FINE | {"state": f"Caller {i}"}))
+            expected = probabilities(alone.decide(FINE | {"state": f"Caller {i}"}))
+            assert probabilities(call.result().json()) == pytest.approx(expected, abs=5e-6)
 
 
 def test_what_waits_is_bounded_in_bytes_however_they_come(tiny, pool, monkeypatch):
@@ -82,7 +83,9 @@ def test_what_waits_is_bounded_in_bytes_however_they_come(tiny, pool, monkeypatc
 
 def test_a_photo_waits_at_the_size_at_which_it_is_seen(tiny):
     assert (
-        tiny.local.plan(compose(media_items(Image.new("RGB", (4000, 3000))), "", read_questions("A"))).nbytes
+        tiny.local.plan(
+            compose(media_items(saved(Image.new("RGB", (4000, 3000)), "JPEG")), "", read_questions("A"))
+        ).nbytes
         < 5 * 2**20
     )
 

@@ -23,7 +23,7 @@ from ...runtime.settings import Settings
 from ...runtime.startup import collect_less_often, quiet_libraries
 from ...runtime.tuning import tuned_for_torch
 from .report import Entrant, best_dtypes, machine, summary
-from .sides import MachineSurvey, Round, Workload, run_jevlens, run_transformers, run_upstream
+from .sides import PHOTOS, MachineSurvey, Round, Workload, run_jevlens, run_transformers, run_upstream
 
 OTHERS = {"upstream": run_upstream, "transformers": run_transformers}
 Output = TypeVar("Output")
@@ -55,7 +55,7 @@ def race(
     runs: dict[Entrant, list[Round]] = {entrant: [] for entrant in [us, *entrants]}
     surveys: list[MachineSurvey] = []
     with tempfile.TemporaryDirectory() as folder:
-        whole = Workload.write(Path(folder), size, questions)
+        whole = Workload.write(Path(folder), size, questions, photos=PHOTOS[hardware.kind])
         for number, entrant in product(range(1, rounds + 1), list(runs)):
             name, dtype = entrant
             if entrant not in runs:  # it has failed

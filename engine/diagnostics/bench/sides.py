@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PIL import Image
+from PIL import Image, ImageChops
 
 from ...api.engine import Engine
 from ...backends.linear import multiply_rate
@@ -22,6 +22,7 @@ from .meters import count_operations, peak_memory
 
 NEW_PICTURE = "New picture"
 PHOTO_SIZE, PHOTO_TOKENS, PHOTO_QUESTIONS = (4032, 3024), 256, 3
+PHOTOS = {"cpu": 4, "mps": 32, "cuda": 64}  # in the folder: enough for several passes
 Output = TypeVar("Output")
 
 
@@ -31,14 +32,16 @@ class Workload:
 
     warm_up: dict[str, Any]
     cases: dict[str, dict[str, Any]]
-    photos: Sequence[dict[str, Any]]  # of one folder: one to warm up, and one to time
+    photos: Sequence[dict[str, Any]]  # of one folder: one to warm up, and the rest to time
 
     @classmethod
-    def write(cls, folder: Path, size: tuple[int, int], count: int, label: str = "") -> "Workload":
+    def write(cls, folder: Path, size: tuple[int, int], count: int, label: str = "", photos: int = 0) -> "Workload":
         home_screen(256, 256, seed=1).save(folder / "warm-up.png")
         home_screen(*size).save(folder / "screen.png")
         photo(128, 96, seed=1).save(folder / "first.jpg")
-        photo(*PHOTO_SIZE).save(folder / "photo.jpg", quality=92)
+        names, large = [f"{number}.jpg" for number in range(photos)], photo(*PHOTO_SIZE)
+        for number, name in enumerate(names):
+            ImageChops.offset(large, 16 * number, 0).save(folder / name, quality=92)
 
         def request(picture: str, task: str, numbers: range) -> dict[str, Any]:
             apps = APPS.split()
@@ -58,7 +61,7 @@ class Workload:
                 "Same picture, new task": screen("Check the home screen", range(count)),
                 "One more question": screen("Check the home screen", range(count + 1)),
             },
-            [request(name, "Sort the photos", range(PHOTO_QUESTIONS)) for name in ("first.jpg", "photo.jpg")],
+            [request(name, "Sort the photos", range(PHOTO_QUESTIONS)) for name in ("first.jpg", *names)],
         )
 
     def first_case_only(self) -> "Workload":
@@ -103,12 +106,13 @@ def run_jevlens(settings: Settings, workload: Workload, count: bool) -> tuple[Ro
         operations = {case: count_operations(partial(engine.decide, body)) for case, body in workload.cases.items()}
     engine.close()
     engine = Engine.from_settings(replace(settings, max_image_tokens=PHOTO_TOKENS))
-    first, second = (parse_request(body).with_options(once=True) for body in workload.photos)  # as a batch asks
+    first, *photos = (parse_request(body).with_options(once=True) for body in workload.photos)  # as a table asks
     engine.local.decide(first)
-    ours = replace(ours, photo_seconds=timed(partial(engine.local.decide, second))[0])
+    seconds, _ = timed(lambda: list(engine.local.answer_each((None, one.with_options) for one in photos)))
+    ours = replace(ours, photo_seconds=seconds / len(photos))
     engine.local.runner.answers.clear()
-    photo_operations = count_operations(partial(engine.local.decide, second)) if count else 0
-    return ours, MachineSurvey(rate, [*prompts, engine.local.plan(second).prompts[0]], operations, photo_operations)
+    photo_operations = count_operations(partial(engine.local.decide, photos[0])) if count else 0
+    return ours, MachineSurvey(rate, [*prompts, engine.local.plan(photos[0]).prompts[0]], operations, photo_operations)
 
 
 def time_cases(engine: Engine, workload: Workload) -> Round:
