@@ -19,6 +19,7 @@ from .startup import loading_quickly
 
 if TYPE_CHECKING:
     from ..backends.index_encoder import IndexEncoder
+    from .crowding import Crowding
 
 INDEX_MODEL = "google/siglip2-base-patch16-224"
 WITHOUT_A_MODEL = Scheduler()  # for searches whose model is on a server, or has yet to load
@@ -58,11 +59,18 @@ class IndexModel:
         while True:
             starts = range(0, len(pictures), encoder.at_once)
             try:
-                return np.concatenate([encoder.pictures(pictures[at : at + encoder.at_once]) for at in starts])
+                with self._crowding.watched():
+                    return np.concatenate([encoder.pictures(pictures[at : at + encoder.at_once]) for at in starts])
             except (RuntimeError, MemoryError) as error:
                 if encoder.at_once == 1 or not is_out_of_memory(error):
                     raise
             encoder.at_once //= 2
+
+    @cached_property
+    def _crowding(self) -> "Crowding":
+        from .crowding import Crowding
+
+        return Crowding(on_cpu=True)  # on a GPU too, the pictures are scaled by torch's threads
 
     @cached_property
     def _encoder(self) -> "IndexEncoder":

@@ -43,7 +43,8 @@ def take_pass(first: Computation, others: Sequence[Computation]) -> States[Compu
 def run_steps(runner: ModelRunner, steps: Mapping[Computation, Step]) -> list[Sequence[Any]]:
     """Return the outputs of each step. The pass's time is charged to the requests by their tokens."""
     start = time.perf_counter()
-    outputs = iter(next(iter(steps.values())).run([given for step in steps.values() for given in step.inputs]))
+    with runner.crowding.watched():
+        outputs = iter(next(iter(steps.values())).run([given for step in steps.values() for given in step.inputs]))
     runner.hardware.wait()
     seconds_a_token = (time.perf_counter() - start) / sum(step.tokens for step in steps.values())
     for one, step in steps.items():

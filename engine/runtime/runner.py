@@ -3,6 +3,7 @@
 from ..backends.base import Backend
 from . import container
 from .cache import Cache
+from .crowding import Crowding
 from .hardware import Hardware
 
 FEATURE_BYTES, PREFIX_BYTES, ANSWER_BYTES, OPENING_BYTES = 128 * 2**20, 512 * 2**20, 16 * 2**20, 64 * 2**20
@@ -18,6 +19,7 @@ class ModelRunner:
         free = container.free_memory() if hardware.kind == "cpu" else None
         share = 1 if free is None else min(1, CACHES_SHARE * free / sum(budgets))
         self.features, self.prefixes, self.answers, self.openings = (Cache(int(share * one)) for one in budgets)
+        self.crowding = Crowding(on_cpu=hardware.kind == "cpu" and not backend.is_remote)
         self.batch_tokens = hardware.batch_tokens or (
             REMOTE_BATCH_TOKENS if backend.is_remote else hardware.default_batch_tokens(sum(budgets))
         )

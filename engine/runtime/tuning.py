@@ -5,9 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# By default a waiting thread keeps its core for milliseconds, even if the one that it waits for has none. With no
-# spinning at all, a quiet machine loses a tenth. Without `active`, the count would drop once a decoder has threads too.
-WAITING = {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "700"}
+# libgomp's own count, for a quiet machine. With `active` it spins 1,000 times in a crowd (`crowding.py`), and not 100.
+WAITING = {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "300000"}
 HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}  # which fill much sooner
 
 

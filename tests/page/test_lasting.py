@@ -113,7 +113,7 @@ def test_a_job_goes_on_through_each_mishap_and_a_closed_tab(page, server, tiny, 
         panel.get_by_label("Seconds between frames").fill("0.5")
     panel.get_by_role("button", name="Run").click()
     status = page.locator(f"#{name.lower()}-status")
-    server.allowed.release(4 if name == "Batch" else 3)  # the steps of one picture
+    server.allowed.release(4)  # the steps of one picture
     expect(status).to_contain_text(re.compile(r"[1-7] / 8"))
     for mishap in MISHAPS:
         mishap(page, server)
