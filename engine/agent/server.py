@@ -117,9 +117,9 @@ def create_server(model: Model, root: Path) -> MCPServer:
         context: Context,
         video: Annotated[str, Field(description="A file under the media root")],
         questions: list[str],
-        every: Annotated[float, Field(description="The seconds between frames")] = 1,
-        start: Annotated[float, Field(ge=0, description="In seconds")] = 0,
-        end: float | None = None,
+        every: Annotated[float | str, Field(description="The time between frames: seconds, or as 2m")] = 1,
+        start: Annotated[float | str, Field(description="In seconds, or as 1:30")] = 0,
+        end: float | str | None = None,
         task: Task = "",
         region: Region = None,
     ) -> Spans:

@@ -17,6 +17,7 @@ from ..model import Model
 from ..protocol import Asked, InputError, MediaItem, Question, Result, View, attempt
 from ..protocol.checks import Statements
 from ..protocol.compose import compose
+from ..protocol.times import Time, seconds_in
 from ..render.words import one_of_each
 from ..store.files import FileIndex
 from ..upgrades.folders import open_user_store
@@ -111,8 +112,9 @@ class Tools:
         )
         yield bounded_matches(reply, skip)
 
-    def timeline(self, video: str, asked: Asked, every: float, start: float, end: float | None) -> Steps:
-        plan = Timeline.of(self.root.item(video, asked.view), asked, every, start, end)
+    def timeline(self, video: str, asked: Asked, every: Time, start: Time, end: Time | None) -> Steps:
+        times = seconds_in(every, "every"), seconds_in(start, "start"), None if end is None else seconds_in(end, "end")
+        plan = Timeline.of(self.root.item(video, asked.view), asked, *times)
         job = timeline(self.model, plan)
         said = yield from _rising(job.steps())
         view, calls = job.result()

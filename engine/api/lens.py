@@ -1,13 +1,11 @@
 """`Lens`: every verb, over any `Model`. Each reads its arguments, calls the one function, and returns the result."""
 
 import json
-import math
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -18,6 +16,7 @@ from ..model import Model
 from ..protocol import Asked, InputError, MediaItem, Message, Question, Result, View, parse_request, quote
 from ..protocol.checks import Lines, Statements
 from ..protocol.compose import Questions, Typed, compose, compose_with_assets, read_questions
+from ..protocol.times import Time, seconds_in
 from .progress import shown, warn_of
 from .subject import GivenRegion, Subject, listed, with_placeholders
 
@@ -200,10 +199,10 @@ class Lens:
         video: Given,
         questions: Questions,
         *,
-        every: float = 1,
+        every: Time = 1,
         task: str = "",
-        start: float = 0,
-        end: float | None = None,
+        start: Time = 0,
+        end: Time | None = None,
         region: Sequence[float] | None = None,
     ) -> "VideoAnswers":
         """Find the seconds of a video in which each statement holds. It looks at a frame `every` so many seconds."""
@@ -212,7 +211,7 @@ class Lens:
         from .video_answers import VideoAnswers
 
         item = media_item(video, Message("the video"))
-        times = _seconds("every", every), _seconds("start", start), None if end is None else _seconds("end", end)
+        times = seconds_in(every, "every"), seconds_in(start, "start"), None if end is None else seconds_in(end, "end")
         plan = Timeline.of(item, _asked(task, questions, region), *times)
         for name in plan.asked.questions.keys() & {"second", "asked"}:
             raise InputError("A timeline has a column {name} of its own. Give the question another name.", quote(name))
@@ -223,8 +222,8 @@ class Lens:
         source: str | int | os.PathLike[str],
         questions: Questions,
         *,
-        hold: float = 0,
-        every: float = 1,
+        hold: Time = 0,
+        every: Time = 1,
         task: str = "",
         region: Sequence[float] | None = None,
     ) -> Iterator[dict[str, Any]]:
@@ -232,8 +231,8 @@ class Lens:
         from ..jobs.watch.watch import watch
         from ..media.cameras.sources import Source
 
-        camera = Source.of(str(source), _seconds("every", every))
-        watching = watch(self._model, camera, _asked(task, questions, region), hold_seconds=_seconds("hold", hold))
+        camera = Source.of(str(source), seconds_in(every, "every"))
+        watching = watch(self._model, camera, _asked(task, questions, region), hold_seconds=seconds_in(hold, "hold"))
         warn_of(watching.start())
         return (change.to_dict() for change in watching.changes())
 
@@ -289,12 +288,6 @@ def _task_text(task: Any) -> str:
     if not isinstance(task, str | None):
         raise InputError("The task must be text, not {found}.", type(task).__name__)
     return (task or "").strip()
-
-
-def _seconds(name: str, given: Any) -> float:
-    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < math.inf:
-        raise InputError("{name} is a number of seconds, not {found}.", name, quote(given))
-    return float(given)
 
 
 def _with_lists(given: Any, depth: int = 3) -> Any:

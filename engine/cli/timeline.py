@@ -8,7 +8,7 @@ import typer
 
 from ..model import Model
 from ..protocol import Asked, Message, ModelError, View, joined, message_of
-from ..protocol.views import parse_time
+from ..protocol.times import seconds_in
 from ..render.html import render
 from ..render.language import ENGLISH
 from .destinations import TIMELINE_CSV, TIMELINE_REPORT, check_outputs, write_text
@@ -34,9 +34,9 @@ def timeline(
     task: Task = "",
     question: TypedQuestions = None,
     questions: QuestionFile = None,
-    every: Annotated[float, typer.Option(metavar="SECONDS", help="The time between frames.")] = 1.0,
-    start: Annotated[str, typer.Option("--from", metavar="SECONDS", help="Where to start, as 90 or 1:30.")] = "0",
-    end: Annotated[str | None, typer.Option("--to", metavar="SECONDS", help="Where to stop.")] = None,
+    every: Annotated[str, typer.Option(metavar="TIME", help="The time between frames, as 0.5 or 2m.")] = "1",
+    start: Annotated[str, typer.Option("--from", metavar="TIME", help="Where to start, as 90 or 1:30.")] = "0",
+    end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="Where to stop.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A CSV file with a row for each moment.")
     ] = None,
@@ -53,7 +53,8 @@ def timeline(
 
     asked = Asked(task, gather_questions(question, questions), debias, View.of(region, tiles=not no_tiles))
     (item,) = gather_media([str(video)], asked.view, None)
-    plan = Timeline.of(item, asked, every, parse_time(start), None if end is None else parse_time(end), asks_all)
+    until = None if end is None else seconds_in(end, "--to")
+    plan = Timeline.of(item, asked, seconds_in(every, "--every"), seconds_in(start, "--from"), until, asks_all)
     check_outputs([(output, TIMELINE_CSV), (report, TIMELINE_REPORT)], [video, questions])
     name = model.name
     job = run.timeline(model, plan)

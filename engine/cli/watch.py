@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -13,16 +12,13 @@ from typer import Option
 
 from ..model import Model
 from ..protocol import Asked, InputError, View, quote
-from ..protocol.views import parse_time
+from ..protocol.times import seconds_in
 from .destinations import check_folder
 from .options import Debias, QuestionFile, RegionText, Task, TypedQuestions, gather_questions, with_model
 from .output import print_warnings
 
 if TYPE_CHECKING:
     from ..jobs.watch.watch import Watch
-
-UNITS = {"h": 3600, "m": 60, "s": 1}
-PART = r"(\d{1,7}(?:\.\d+)?)\s*(h|hours?|m|min|minutes?|s|sec|seconds?)\s*"
 
 
 @with_model
@@ -39,7 +35,7 @@ def watch(
     question: TypedQuestions = None,
     questions: QuestionFile = None,
     hold: Annotated[str, Option("--for", metavar="2m", help="How long an answer must last to change a state.")] = "0",
-    every: Annotated[str, Option(metavar="SECONDS", help="The time between looks.")] = "1",
+    every: Annotated[str, Option(metavar="TIME", help="The time between looks.")] = "1",
     region: RegionText = None,
     name: Annotated[str | None, Option(help="The camera's, in lines, alerts and Home Assistant.")] = None,
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Keep the frame of each change there.")] = None,
@@ -65,9 +61,9 @@ def watch(
     if context.args:
         raise InputError("watch takes one source. Put each question in quotes, and repeat --notify for each address.")
     asked = Asked(task.strip(), gather_questions(question, questions), debias, View.of(region))
-    camera = Source.of(source, _seconds(every, "--every"), pictures)
-    patience = None if frozen_after is None else _seconds(frozen_after, "--frozen-after") or math.inf
-    job = watch(model, camera, asked, name, _seconds(hold, "--for"), patience)
+    camera = Source.of(source, seconds_in(every, "--every"), pictures)
+    patience = None if frozen_after is None else seconds_in(frozen_after, "--frozen-after") or math.inf
+    job = watch(model, camera, asked, name, seconds_in(hold, "--for"), patience)
     receivers: list[Any] = [Alerts(address, number) for number, address in enumerate(notify or (), 1)]
     if mqtt:
         receivers.append(HomeAssistant(mqtt, job.name, name or camera.identity, job.sensors))
@@ -95,13 +91,3 @@ def _report(job: "Watch", receivers: list[Any], pictures: Path | None) -> None:
         print(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace").decode(), flush=True)
         for receiver in receivers:
             receiver.tell(change)
-
-
-def _seconds(text: str, flag: str) -> float:
-
-    typed = text.strip().lower()
-    if re.fullmatch(f"({PART})+", typed):
-        return sum(float(number) * UNITS[unit[0]] for number, unit in re.findall(PART, typed))
-    with suppress(InputError):
-        return parse_time(typed)
-    raise InputError("{flag} takes a time such as 90, 30s, 2m or 1h30m, not {found}.", flag, quote(text))

@@ -13,6 +13,7 @@ Outcome = TypeVar("Outcome")
 READING = Message("Reading the files")
 INDEXING = Message("Indexing")
 ASKING = Message("Asking the model")
+REFINING = Message("Finding the edges")  # of a timeline's spans
 
 
 class Progress(NamedTuple):

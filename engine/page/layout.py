@@ -91,7 +91,7 @@ def _timeline_tab() -> None:
     with gr.Row():
         with gr.Column(min_width=300):
             _slot("timeline-video")
-            gr.Number(label=label("Seconds between frames"), step=0.5, elem_id="timeline-every", interactive=True)
+            gr.Textbox(label=label("Seconds between frames"), max_lines=1, elem_id="timeline-every", interactive=True)
             with gr.Row():
                 for name, title in (("start", label("From")), ("end", label("Until"))):
                     _time_field(title, f"timeline-{name}")

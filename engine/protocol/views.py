@@ -83,14 +83,6 @@ def _is_coordinate(number: Any) -> bool:
     return isinstance(number, Real) and not isinstance(number, bool) and abs(float(number)) <= FARTHEST
 
 
-def parse_time(text: str) -> float:
-    """Return the seconds in a time that is typed as a number, or as a player shows it: 1:30 or 1:02:03.5."""
-    found = re.fullmatch(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,7}(?:\.\d*)?|\.\d+)\s*s?", text.strip())
-    if found is None:
-        raise InputError("A time is in seconds from the start, such as 90 or 1:30, not {found}.", quote(text))
-    return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3])
-
-
 def split_page(path: str) -> tuple[str, int | None]:
     """`report.pdf#page=2` names a page, unless a file has that very name."""
     named = NAMED_PAGE.fullmatch(path)

@@ -2,15 +2,17 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 
 from rich.table import Table
 
 from ..protocol import Answer, Message, Question, joined
 from . import words
-from .sheet import answer_cells, answer_columns, csv_text
+from .sheet import answer_cells, answer_columns, csv_text, headings
 from .table import new_table, plain
+
+FROM, UNTIL = " (from)", " (until)"
 
 
 class Moment(NamedTuple):
@@ -90,7 +92,17 @@ class TimelineView(NamedTuple):
         return min(seen, key=lambda second: abs(second - (span.start + span.end) / 2), default=span.start)
 
     def csv(self, questions: Mapping[str, Question]) -> str:
-        return csv_text(timeline_columns(questions), (moment.cells() for moment in self.moments if moment.is_row))
+        """Return a row for each moment, which ends with the start and the end of each span that it lies in."""
+        seconds, rows = [moment.second for moment in self.moments], [moment.cells() for moment in self.moments]
+        is_shown = [moment.is_row for moment in self.moments]
+        for name, heading in headings(questions).items() if self.moments else ():
+            for span in self.spans(name):
+                first, last = (bisect_left(seconds, edge) for edge in (span.start, span.end))
+                is_shown[first] |= not any(is_shown[first:last])  # a short one that lies between two moments
+                for row in rows[first:last]:
+                    row[heading + FROM] = words.number(span.start)
+                    row[heading + UNTIL] = words.number(round(span.end, 3))
+        return csv_text(timeline_columns(questions), compress(rows, is_shown))
 
     def spans_by_title(self) -> dict[str, list[list[float]]]:
         """For a question with options, each of those has a title of its own."""
@@ -115,4 +127,5 @@ class TimelineView(NamedTuple):
 
 
 def timeline_columns(questions: Mapping[str, Question]) -> list[str]:
-    return ["second", *answer_columns(questions), "warnings", "asked"]
+    edges = [heading + edge for heading in headings(questions).values() for edge in (FROM, UNTIL)]
+    return ["second", *answer_columns(questions), "warnings", "asked", *edges]

@@ -138,7 +138,10 @@ def test_the_pages_work_1_keeps_its_jobs_labels_undo_and_lessons():
     page = Page("data", model=unpack("work-v1-labelled"))
     (page.job,) = jobs_by_region(page, "timeline").values()
     heading, *rows = Path("timeline.csv").read_bytes().splitlines()
-    assert page.download("timeline.csv").splitlines() == [heading + b",asked", *(row + b",yes" for row in rows)]
+    expected = [heading + b",asked,", *(row + b",yes," for row in rows)]  # and then the spans' edges
+    assert all(
+        line.startswith(start) for line, start in zip(page.download("timeline.csv").splitlines(), expected, strict=True)
+    )
     (page.job,) = jobs_by_region(page, "evaluate").values()
     assert "Labelled no, answered yes at 56% 00.png" in page.text()
     assert b"It is blue" in page.download("report.html")

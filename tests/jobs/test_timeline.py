@@ -1,12 +1,19 @@
 """Questions over a video's time."""
 
 import json
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from engine.protocol import ModelUnavailable
+from engine.api.lens import Lens
+from engine.jobs.job import REFINING
+from engine.jobs.timeline import run
+from engine.jobs.timeline.moments import Timeline
+from engine.protocol import Asked, ModelUnavailable
+from engine.protocol.compose import read_questions
 from engine.protocol.result import Answer
 from engine.protocol.syntax import parse_line
 from engine.render.timeline import Moment, Span, TimelineView
@@ -40,7 +47,7 @@ def test_a_statement_has_spans_where_it_holds_and_a_choice_everywhere():
 
 @pytest.mark.parametrize(
     ("more", "said"),
-    [(["--every", 0], "0.001 seconds or more"), (["--every", "nan"], "not nan"),
+    [(["--every", 0], "0.001 seconds or more"), (["--every", "nan"], "--every takes a time"),
      (["-o", "clip.mp4"], "would be overwritten"), (["-o", "no/out.csv"], "Cannot write")],
 )  # fmt: skip
 def test_a_slip_is_named_before_the_model_loads(jevlens, tmp_path, monkeypatch, more, said):
@@ -72,7 +79,7 @@ def test_four_seconds_in_ten_still_minutes_are_found_with_a_twentieth_of_the_cal
     assert (found["spans"], found["moments"]) == ({DOOR: [[301, 305], [553, 597]]}, 600) and found["asked"] <= 30
     assert json.loads(timeline("--json", "-o", "all.csv", "--all").out) == found | {"asked": 600}
     some, every = rows_of("some.csv"), rows_of("all.csv")
-    assert list(some[0])[-2:] == ["warnings", "asked"] and [row | {"asked": "yes"} for row in some] == every
+    assert list(some[0])[-4:-2] == ["warnings", "asked"] and [row | {"asked": "yes"} for row in some] == every
     assert [row["asked"] for row in some].count("yes") == found["asked"]
     report = Path("chart.html").read_text("utf-8")
     assert report.count("data:image/jpeg") == 2 and "0:05:01–0:05:05" in report and "0:09:13–0:09:57" in timeline().out
@@ -82,7 +89,36 @@ def test_coarse_moments_keep_their_rows_and_edges_are_found_to_the_second(timeli
     found = json.loads(timeline("--json", "--every", 40, "-o", "out.csv").out)
     assert found["spans"] == {DOOR: [[553, 597]]} and found["asked"] < 30
     assert [row["second"] for row in rows_of("out.csv")] == [str(second) for second in range(0, 600, 40)]
+    edges = {row["second"]: (row[f"{DOOR} (from)"], row[f"{DOOR} (until)"]) for row in rows_of("out.csv")}
+    assert (edges.pop("560"), set(edges.values())) == (("553", "597"), {("", "")})
     assert json.loads(timeline("--json", "--every", 40, "--all").out)["spans"] == {DOOR: [[560, 600]]}
+
+
+def test_a_span_between_two_moments_gets_a_row_of_its_own():
+    question = parse_line("Which? [a | b | c]", 1)
+    moments = [
+        Moment(second, {"q": Answer.of(question, np.eye(3)[option] * 0.7 + 0.1)}, (), is_row=second % 10 == 0)
+        for second, option in [(0, 0), (4, 1), (5, 1), (7, 2), (10, 2)]
+    ]
+    _, *lines = TimelineView(moments, 20, 20).csv({"q": question}).splitlines()
+    assert [(line.split(",")[0], *line.split(",")[-2:]) for line in lines] == [
+        ("0", "0", "4"),
+        ("4", "4", "7"),
+        ("10", "7", "20"),
+    ]
+
+
+def test_progress_is_not_whole_until_the_edges_are_found(yard_clip):
+    plan = Timeline.of(yard_clip, Asked("", read_questions(DOOR)), every=40, end=600)
+    *earlier, last = run.timeline(SeesRed(), plan, uses_cache=False).steps()
+    assert (max(step.done for step in earlier), earlier[-1].stage) == (14, REFINING)
+    assert (last.done, last.total) == (15, 15)
+
+
+def test_times_are_read_alike_at_every_door(timeline, yard_clip):
+    typed = json.loads(timeline("--json", "--every", "5s", "--from", "4：52", "--to", "5m20s").out)
+    given = Lens(SeesRed()).timeline(yard_clip, DOOR, every="5s", start="4：52", end=timedelta(seconds=320))
+    assert (typed["spans"], typed["moments"]) == (given.spans, 6) == ({DOOR: [[301, 305]]}, 6)
 
 
 def test_a_change_outside_the_region_is_none(timeline):
@@ -107,6 +143,8 @@ def test_a_timeline_that_was_stopped_goes_on_and_never_replaces_a_whole_table_wi
         for name in ("whole.csv", "new.csv"):
             stopped = timeline(*part, "-o", name)
             assert stopped.code in (1, 130) and "run this again to go on" in stopped.err
-    assert Path("whole.csv").read_bytes() == whole and whole.startswith(Path("new.csv").read_bytes())
+    assert Path("whole.csv").read_bytes() == whole
+    part_rows, whole_rows = ([(row["second"], row[DOOR]) for row in rows_of(name)] for name in ("new.csv", "whole.csv"))
+    assert part_rows == whole_rows[: len(part_rows)] != whole_rows
     assert json.loads(timeline(*part, "-o", "new.csv").out)["asked"] == calls - 4
     assert Path("new.csv").read_bytes() == whole

@@ -107,13 +107,14 @@ def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
     assert (len(rows), "does not fit this prompt" in rows[0]["warnings"]) == (8, True)
 
     panel.get_by_label("From").fill("1.5")
-    panel.get_by_label("Until").fill("0:03")
+    panel.get_by_label("Until").fill("0：03")
     panel.get_by_role("button", name="Run").click()
     expect(panel).to_contain_text("3 / 3 · Finished")
     chart.click(position={"x": chart.bounding_box()["width"] / 2, "y": 20})
     expect(panel.locator("figcaption b")).to_have_text("2 s")
     part = rows_of(download(page, panel.get_by_role("link", name="timeline.csv"), tmp_path))
-    assert ([row["asked"] for row in rows[3:6]], part[1:]) == (["no", "yes", "no"], rows[4:6])
+    assert [row["asked"] for row in rows[3:6]] == ["no", "yes", "no"]
+    assert [[*row.values()][:-4] for row in part[1:]] == [[*row.values()][:-4] for row in rows[4:6]]  # less the spans
     assert (part[0]["second"], part[0]["asked"]) == ("1.5", "yes")
 
 

@@ -19,6 +19,7 @@ from ...model import Model
 from ...protocol import Asked, InputError, MediaItem, Message, Request, limits
 from ...render.html import data_uri
 from ...render.timeline import Moment, TimelineView
+from ..job import REFINING, Progress
 from .log import SeenFrame, TimelineLog
 
 FRAME_PIXELS = 3840 * 2160
@@ -68,16 +69,20 @@ class Timeline:
             crop_of(replace(item, view=asked.view), next(movie.frames_at([0], limits.PIXELS)).size)
         return cls(movie, asked, [round(start + i * every, 6) for i in range(count)], end, every, asks_all)
 
-    def ask(self, model: Model, log: TimelineLog) -> Generator[int]:
-        """Ask about the frames that the log lacks. Yields how many moments have been looked at, after each answer."""
+    def ask(self, model: Model, log: TimelineLog) -> Generator[Progress]:
+        """Ask about the frames that the log lacks, and yield after each answer.
+
+        The last moment never counts as done here, since it is not known how many frames the edges will take.
+        """
+        total = len(self.seconds)
         if not log.is_through:
             for second in self._ask(model, log, self._changes(set(log.read()))):
-                yield bisect_right(self.seconds, second)
+                yield Progress(min(bisect_right(self.seconds, second), total - 1), total)
             log.note_through()
         while not self.asks_all and (halves := self._halves(log.read())):
             stills = self._stills(list(halves))
             for _ in self._ask(model, log, zip(halves, stills, halves.values(), strict=True), is_for_an_edge=True):
-                yield len(self.seconds)
+                yield Progress(total - 1, total, REFINING)
 
     def view(self, log: TimelineLog) -> TimelineView:
         """Return the timeline as far as it has come. Frames between the moments are in it, but are no rows."""

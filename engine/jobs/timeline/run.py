@@ -62,10 +62,11 @@ class TimelineRun(Job[TimelineResult]):
                 stack.callback(cached.take_from, log)
             asked = 0
             try:
-                yield Progress(sum(moment.is_row for moment in plan.view(log).moments), total, warnings=warnings)
-                for done in plan.ask(self._model, log):
+                known = sum(moment.is_row for moment in plan.view(log).moments)
+                yield Progress(min(known, total - 1), total, warnings=warnings)  # edges may be left
+                for step in plan.ask(self._model, log):
                     asked += 1
-                    yield Progress(done, total)
+                    yield step
             finally:
                 self._result = TimelineResult(plan.view(log), asked)
         yield Progress(total, total)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, cast
 
 from filelock import FileLock, Timeout
 
-from ....jobs.job import ASKING, Progress
+from ....jobs.job import ASKING, REFINING, Progress
 from ....protocol import Cancelled, InputError, Message, ModelError, limits, message_of
 from ....protocol.errors import GpuRefused
 from ....store import jobs
@@ -44,6 +44,10 @@ class JobSummary(NamedTuple):
     error: str | None
     left: timedelta | None
     stage: str
+
+    @property
+    def is_refining(self) -> bool:
+        return self.stage == REFINING
 
 
 @dataclass

@@ -11,12 +11,11 @@ from ....jobs.timeline.moments import Timeline
 from ....jobs.timeline.run import timeline
 from ....media.pictures import Picture
 from ....model import Model
-from ....protocol import Asked, InputError
+from ....protocol import Asked, InputError, Message
 from ....protocol.compose import read_questions
-from ....protocol.views import parse_time
+from ....protocol.times import seconds_in
 from ....render.html import data_uri, render
 from .base import Drawn, PageJob, RowQuery, StoredJob
-from .spec import typed_number
 
 FILE, FRAME_SIDE = "timeline.csv", 900
 
@@ -28,9 +27,10 @@ class TimelineJob(PageJob):
             raise InputError("There is no video. Choose one first.")
         spec = stored.spec
         asked = Asked(spec.task, read_questions(spec.questions), stored.debias, spec.view)
-        start = parse_time(spec.start) if spec.start.strip() else 0
-        end = parse_time(spec.end) if spec.end.strip() else None
-        self._plan = Timeline.of(Path(files[0].path), asked, typed_number(spec.every), start, end)
+        every = seconds_in(spec.every, Message("Seconds between frames"))
+        start = seconds_in(spec.start, Message("From")) if spec.start.strip() else 0
+        end = seconds_in(spec.end, Message("Until")) if spec.end.strip() else None
+        self._plan = Timeline.of(Path(files[0].path), asked, every, start, end)
         self._log = TimelineLog(stored.store.work, stored.id, self._plan.seconds)
         self._is_users_own = is_users_own
         for seen in list(self._log.read().values())[:1]:  # a later release may read the same lines otherwise
