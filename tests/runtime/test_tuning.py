@@ -55,7 +55,7 @@ def others_take(monkeypatch):
     torch.set_num_threads(threads)
 
 
-def test_in_a_crowd_a_pass_has_more_threads_than_cpus_and_none_is_left_after_it(others_take, monkeypatch):
+def test_there_are_more_threads_than_cpus_for_as_long_as_there_is_a_crowd(others_take, monkeypatch):
     teams, sleep = [], crowding._sleep_with_a_team
     monkeypatch.setattr(
         crowding, "_sleep_with_a_team", lambda over: teams.append(threading.current_thread()) or sleep(over)
@@ -67,11 +67,22 @@ def test_in_a_crowd_a_pass_has_more_threads_than_cpus_and_none_is_left_after_it(
         assert not teams
         others_take(2.6)
         until(lambda: len(teams) == 3)  # each brings one thread more, and torch has two
-    assert not any(team.is_alive() for team in teams)
+    with watch.watched():
+        assert all(team.is_alive() for team in teams)
     others_take(0)
     with watch.watched():
-        until(lambda: not watch.is_crowded)
+        until(lambda: not any(team.is_alive() for team in teams))
     assert len(teams) == 3
+
+
+@pytest.mark.parametrize(("cores", "threads"), [(2, 2), (2.4, 2), (2.8, 1), (3.05, 1), (3.4, 2)])
+def test_a_whole_core_is_left_to_a_program_that_wants_one(others_take, monkeypatch, cores, threads):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    watch = crowding.Crowding(on_cpu=True)
+    others_take(cores)
+    with watch.watched():
+        assert torch.get_num_threads() == threads
+    assert torch.get_num_threads() == 2
 
 
 def test_a_busy_program_is_counted():
