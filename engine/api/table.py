@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..jobs.table import sampling
 from ..jobs.table.filling import Template, columns_cited, fields_in
 from ..jobs.table.given_rows import GivenRows
 from ..jobs.table.run import table
+from ..learning.shares import Share
 from ..media.pictures import Picture
 from ..media.reading import preview
 from ..model import Model
@@ -97,13 +99,22 @@ class Table:
 
     def label(self, row: int, name: str, answer: str | bool | None) -> None:
         """Say what is true of the row at this position, for the question of that name. None takes the label back."""
-        questions = self._rows.template.asked.questions
-        if name not in questions:
-            there = quote(", ".join(questions), 300)
-            raise InputError("There is no question {name}. They are named {names}.", quote(name), there)
+        self._check_is_asked(name)
         if isinstance(row, bool) or not isinstance(row, int | np.integer) or not -len(self) <= row < len(self):
             raise InputError("A row is a position from 0 to {last}, not {found}.", len(self) - 1, quote(row))
         self._rows.label(operator.index(row) % len(self), name, None if is_missing(answer) else answer)
+
+    def to_label(self, name: str, count: int, random: bool = False) -> list[int]:
+        """Return the positions of the rows that are most worth labelling, or with `random` a sample for `share`."""
+        self._check_is_asked(name)
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+            raise InputError("{name} must be a whole number above 0, not {tokens}.", "count", quote(count))
+        return sampling.to_label(self._rows, name, int(count), random)
+
+    def share(self, name: str, option: str | bool = "yes") -> Share:
+        """Estimate the true share of pictures with this answer, once the rows of a random sample are labelled."""
+        self._check_is_asked(name)
+        return sampling.share(self._rows, name, option)
 
     def teach(self) -> dict[str, dict[str, Any]]:
         """Improve the other rows from the labels, and return the held-out figures of each question that has some."""
@@ -113,6 +124,12 @@ class Table:
             name: {"kept": one.lesson is not None, "verdict": str(one.verdict), **(one.held_out or {})}
             for name, one in outcomes.items()
         }
+
+    def _check_is_asked(self, name: str) -> None:
+        questions = self._rows.template.asked.questions
+        if name not in questions:
+            there = quote(", ".join(questions), 300)
+            raise InputError("There is no question {name}. They are named {names}.", quote(name), there)
 
     def _check_no_label_is_lost(self) -> None:
         """Refuse to replace a NAME_label column in which someone has written, since those may be the only copies."""

@@ -53,7 +53,7 @@ def test_label_by_keyboard_reload_teach_and_download_what_eval_scores_alike(
         page.keyboard.press("Escape")
         tab.get_by_role("button", name="Teach").click()
         expect(tab.locator(".jl-scores")).to_contain_text(
-            re.compile("Checked rows: 22.*picked at random.*Lesson kept", re.S)
+            re.compile("Checked rows: 22.*picked at random.*true of about [3-6]\\d% of the rows.*Lesson kept", re.S)
         )
         expect(tab.locator(".jl-remark")).to_have_count(6)
         shown = re.search(r"accuracy on them: (\d\.\d+)", tab.locator(".jl-scores").inner_text())[1]

@@ -10,6 +10,7 @@ from ....jobs.inputs import Inputs
 from ....jobs.job import ASKING, Progress
 from ....jobs.table.run import table
 from ....jobs.table.stored_rows import StoredRows
+from ....learning.shares import FEWEST_SAMPLED
 from ....learning.teaching import stored_examples, teach_and_keep
 from ....media.pictures import Picture
 from ....model import Model
@@ -26,7 +27,7 @@ from ....store.lessons import Lessons
 from ....store.pictures import NO_CONTENT
 from ....store.store import Store
 from .base import Drawn, PageJob, RowQuery, StoredJob
-from .table_view import FEWEST_SAMPLED, PAGE_ROWS, TableView
+from .table_view import PAGE_ROWS, TableView
 
 
 class TableJob(PageJob):
@@ -155,7 +156,7 @@ class TableJob(PageJob):
     def draw_scores(self, language: str) -> str:
         view = self.view
         facts = view.counts(), self._titles(), view.scores(), self._verdicts(), view.is_sample_behind(), FEWEST_SAMPLED
-        return render("batch.scores", language, *facts)
+        return render("batch.scores", language, *facts, view.shares())
 
     def file(self, name: str, language: str) -> bytes | None:
         stored = self._table()

@@ -9,19 +9,20 @@ from unicodedata import normalize
 import numpy as np
 
 from ....jobs.conditions import Filter
+from ....learning.shares import FEWEST_SAMPLED, Share, estimate_share, sampling_lot
 from ....learning.statistics import TWO_SIDED, wilson
 from ....protocol import InputError, Message
 from ....render.sheet import CHECKED
 from ....sheets.rows import REPLACED, Entry, StoredTable
 from ....store import jobs, labels, pictures
 from ....store.answers import Reading
+from ....store.facts import Column
 from ....store.labels import Label
 from ....store.pictures import NO_CONTENT
 from .base import RowQuery
 
 PAGE_ROWS = 100
 RANDOM_EVERY = 3  # of the pictures that are offered for labelling
-FEWEST_SAMPLED = 5  # below which an accuracy says nothing
 NO_ROW = Message("That row is no longer in this job.")
 
 
@@ -111,12 +112,24 @@ class TableView:
     def scores(self) -> dict[str, tuple[Accuracy, Accuracy]]:
         """Return each question's accuracy on all its labels, and on those of the random sample."""
         places = np.flatnonzero(self._is_labelled)
-        is_sampled, found = self._is_sampled[places] | (self._chance[places] < self._sampled_up_to()), {}
+        is_sampled, found = self._in_sample()[places], {}
         for number, column in enumerate(self.table.columns):
             right = self._is_right[number, places]
             is_graded = right >= 0
             if is_graded.any():
                 found[column.name] = Accuracy.of(right[is_graded]), Accuracy.of(right[is_graded & is_sampled])
+        return found
+
+    def shares(self) -> dict[str, Share]:
+        """Return the true share of yes for each statement of which enough rows were labelled at random."""
+        found = {}
+        in_sample = self._in_sample()
+        for number, column in enumerate(self.table.columns):
+            is_answered = ~np.isnan(self._plain_yes[number])
+            sampled = np.flatnonzero((in_sample & (self._is_right[number] >= 0))[is_answered])
+            if len(sampled) >= FEWEST_SAMPLED:
+                truths = self._readings[2, number, is_answered][sampled]
+                found[column.name] = estimate_share(self._plain_yes[number, is_answered], sampled, truths)
         return found
 
     def is_sample_behind(self) -> bool:
@@ -186,6 +199,9 @@ class TableView:
     def _named(self, part: str) -> np.ndarray:
         return np.fromiter((part in name for name in self._names), bool, len(self._names))
 
+    def _in_sample(self) -> np.ndarray:
+        return self._is_sampled | (self._chance < self._sampled_up_to())
+
     def _sampled_up_to(self) -> float:
         """Return how far the random order is checked without a gap. All of that is a sample, whyever it was offered."""
         return np.where(self._is_open, self._chance, np.inf).min(initial=np.inf)
@@ -211,6 +227,7 @@ class TableView:
         self._name_ranks = np.argsort(sorted(range(count), key=lambda place: _natural(named[place][1]))).astype(float)
         self._readings = np.full((3, questions, count), np.nan)  # option, confidence and value; a label is certain
         self._is_right = np.full((questions, count), -1, np.int8)  # the plain model's answer, where there is a label
+        self._plain_yes = np.full((questions, count), np.nan)  # for statements, before any lesson
         self._pictures, (self._chance, self._sureness) = np.zeros(count, int), np.full((2, count), np.nan)
         flags = np.zeros((7, count), bool)
         self._is_shown, self._is_done, self._has_failed, self._is_labelled = flags[:4]
@@ -224,6 +241,7 @@ class TableView:
             row, answers, place = entry.row, entry.answers, self._places[entry.row.id]
             readings: list[Any] = [answers.get(column.name, (np.nan,) * 3)[:3] for column in columns]
             self._is_right[:, place] = -1
+            self._plain_yes[:, place] = [_plain_yes(entry, column) for column in columns]
             for number, column in enumerate(columns if entry.labels else ()):
                 label, plain = entry.labels.get(column.name), entry.plain.get(column.name)
                 if label:
@@ -232,12 +250,17 @@ class TableView:
             self._readings[:, :, place] = np.reshape(readings, (-1, 3)).T
             self._sureness[place] = min((answer.confidence for answer in answers.values()), default=np.nan)
             self._pictures[place], self._is_sampled[place] = row.picture, row.is_sampled
-            self._chance[place] = (int(row.digest[-12:], 16) + (row.page or 0) * 0x9E3779B97F4B) % 16**12 / 16**12
+            self._chance[place] = sampling_lot(row.digest, row.page)
             self._is_shown[place] = bool(answers or entry.error or not self._is_whole)  # a label alone can make a match
             self._has_failed[place] = bool(entry.error)
             self._is_done[place] = self.table.missing(entry) is None or bool(entry.error)
             self._is_labelled[place], self._is_checked[place] = bool(entry.labels), entry.is_checked
             self._is_open[place] = bool(answers) and not entry.is_checked and not row.digest.startswith(NO_CONTENT)
+
+
+def _plain_yes(entry: Entry, column: Column) -> float:
+    plain = entry.plain.get(column.name)
+    return plain.value if plain and column.question.type == "noul" else np.nan
 
 
 def _searchable(name: str) -> str:
