@@ -12,6 +12,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -54,8 +55,14 @@ class Crowding:
         """Leave the others the whole cores that they use, unless that is over half. A shared core holds all back."""
         free = threads - math.ceil(self._taken - CLOCK_ERROR)
         is_worth_it = self._taken > WHOLE_CORE and 2 * free >= threads and "OMP_NUM_THREADS" not in os.environ
-        torch.set_num_threads(free if is_worth_it else threads)
+        if not is_worth_it:
+            yield
+            return
+        torch.set_num_threads(free)
         try:
+            # That is also the count that any new thread would keep for good, until another thread sets it back.
+            with ThreadPoolExecutor(1) as another:
+                another.submit(torch.set_num_threads, threads)
             yield
         finally:
             torch.set_num_threads(threads)
@@ -96,7 +103,7 @@ class Crowding:
             self._end_sleepers = weakref.finalize(self, is_over.set)  # at the latest when the model is unloaded
             self._end_sleepers.atexit = False  # a thread that woke during the exit could abort it
             for _ in range(math.ceil((spare + 1) / (threads - 1))):
-                threading.Thread(target=_sleep_with_a_team, args=(is_over,), daemon=True).start()
+                threading.Thread(target=_sleep_with_a_team, args=(threads, is_over), daemon=True).start()
 
 
 def _cpu_times() -> tuple[float, float]:
@@ -106,7 +113,8 @@ def _cpu_times() -> tuple[float, float]:
     return time.monotonic(), sum(busy) - time.process_time()
 
 
-def _sleep_with_a_team(is_over: threading.Event) -> None:
+def _sleep_with_a_team(threads: int, is_over: threading.Event) -> None:
     """Each thread that computes gets a team of OpenMP's threads of its own, which ends with it."""
+    torch.set_num_threads(threads)
     torch.ones(PARALLEL_SIZE)
     is_over.wait()

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -58,7 +59,7 @@ def others_take(monkeypatch):
 def test_there_are_more_threads_than_cpus_for_as_long_as_there_is_a_crowd(others_take, monkeypatch):
     teams, sleep = [], crowding._sleep_with_a_team
     monkeypatch.setattr(
-        crowding, "_sleep_with_a_team", lambda over: teams.append(threading.current_thread()) or sleep(over)
+        crowding, "_sleep_with_a_team", lambda *given: teams.append(threading.current_thread()) or sleep(*given)
     )
     watch = crowding.Crowding(on_cpu=True)
     others_take(2)  # which torch does not need
@@ -82,6 +83,8 @@ def test_a_whole_core_is_left_to_a_program_that_wants_one(others_take, monkeypat
     others_take(cores)
     with watch.watched():
         assert torch.get_num_threads() == threads
+        with ThreadPoolExecutor(1) as new_thread:
+            assert new_thread.submit(torch.get_num_threads).result() == 2
     assert torch.get_num_threads() == 2
 
 
