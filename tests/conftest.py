@@ -42,6 +42,12 @@ def own_folders(monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(own / "data"))
 
 
+@pytest.fixture(autouse=True)
+def steady_passes(monkeypatch):
+    """Which of a job's requests share a pass decides the last digits, so it must not depend on a busy machine."""
+    monkeypatch.setattr("engine.read_ahead.PULL_SECONDS", 2)
+
+
 def pytest_collection(session):
     """Not in `pytest_plugins`, or the process that only starts the workers would import torch before they could."""
     if not session.config.pluginmanager.has_plugin("dsession"):

@@ -57,8 +57,7 @@ def test_closing_ends_the_reading_and_its_threads():
     assert not [thread for thread in set(threading.enumerate()) - before if thread.name.startswith("read-ahead")]
 
 
-def test_a_group_holds_what_fits_and_a_request_that_is_too_large_goes_alone(monkeypatch):
-    monkeypatch.setattr(read_ahead, "PULL_SECONDS", 30)
+def test_a_group_holds_what_fits_and_a_request_that_is_too_large_goes_alone():
     sizes = [3, 3, 3, 20, 1, 9, 1]
     with reading(numbered(len(sizes))) as ahead:
         groups = list(iter(lambda: [tag for tag, _ in ahead.take(10, sizes.__getitem__, 1)], []))
@@ -66,9 +65,7 @@ def test_a_group_holds_what_fits_and_a_request_that_is_too_large_goes_alone(monk
 
 
 @pytest.mark.parametrize("where", ["the requests", "preparing"])
-def test_a_fault_that_ends_the_job_comes_after_all_that_was_before_it(monkeypatch, where):
-    monkeypatch.setattr(read_ahead, "PULL_SECONDS", 30)
-
+def test_a_fault_that_ends_the_job_comes_after_all_that_was_before_it(where):
     def requests():
         yield from numbered(4 if where == "preparing" else 3)
         raise ModelUnavailable("gone")

@@ -185,7 +185,8 @@ def test_a_job_never_rides_in_a_visitors_pass(tiny, pass_sizes):
     assert [len(call.result().answers) for call in calls] == [3, 3]
 
 
-def test_a_jobs_request_does_not_wait_for_a_next_one_that_is_slow_to_come(tiny):
+def test_a_jobs_request_does_not_wait_for_a_next_one_that_is_slow_to_come(tiny, monkeypatch):
+    monkeypatch.setattr("engine.read_ahead.PULL_SECONDS", 0.02)
     is_answered = threading.Event()
 
     def requests():
