@@ -124,7 +124,7 @@ def test_a_receiver_that_is_back_is_told_the_present_state_and_a_long_loss_is_an
         tries = len(status)
         until(lambda: len(status) > tries + 1)
         status[0] = 200
-        until(lambda: taken)
+        until(lambda: taken and not told._is_down)  # until the reply is read, only the present would be kept
         for second, option in enumerate([0, None, 0], 4):  # a short loss within one event
             told.tell(change(sensor, second, option))
         monkeypatch.setattr(alerts, "LOST_SECONDS", 0)
