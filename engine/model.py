@@ -19,7 +19,7 @@ from .store.lessons import Lessons
 
 # What any request counts for in a shared pass. A recurrent state takes memory however short its prefix is.
 LEAST_TOKENS = 128
-DECODERS = 4  # the threads that plan a job's requests
+DECODERS = 4  # the threads that decode a job's pictures ahead
 
 LARGEST_INPUT = Budget(pixels=4096 * 32 * 32, frames=64)  # what OneJev looks at by default on a GPU
 HIDDEN_INPUT = Message("The model is on another server, which does not show its prompt or its pictures.")

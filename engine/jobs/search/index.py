@@ -12,7 +12,7 @@ from PIL import Image
 from ...media.decoded import Budget
 from ...media.pictures import Content
 from ...media.reading import read_media
-from ...model import Encoder
+from ...model import DECODERS, Encoder
 from ...protocol import Failure, InputError, as_entry, attempt, message_of
 from ...protocol.options import option_names
 from ...store import vectors
@@ -21,7 +21,6 @@ from ..conditions import Filter
 from .candidates import THE_FILE, Candidates
 
 SEEN = Budget(pixels=256 * 256, frames=3)  # a video counts as its middle frame
-DECODERS = 4
 UNWANTED_WEIGHT = -0.3  # in the index's query. An embedding knows far better what is there than what is not
 
 
