@@ -18,7 +18,7 @@ UNITS = {
     **dict.fromkeys(["ms", "毫秒"], 0.001),
 }
 # A comma is a decimal point unless three digits follow it, which could be a thousand.
-NUMBER = r"\d{1,7}(?:\.\d*|,\d\d?)?|\.\d+"
+NUMBER = r"(?:\d{1,7}(?:\.\d*|,\d\d?)?|\.\d+)(?:e[+-]?\d\d?)?"
 CLOCK = re.compile(rf"(?:(?:(\d{{1,4}}):)?(\d{{1,4}}):)?({NUMBER}) ?s?")
 PART = re.compile(rf"({NUMBER}) ?({'|'.join(sorted(UNITS, key=len, reverse=True))}) ?")
 

@@ -87,8 +87,9 @@ def test_a_job_gives_way_to_a_request_and_cancel_keeps_its_rows(tab, serving, st
 def test_choosing_a_moment_shows_its_frame(tab, tmp_path):
     (tmp_path / "clip.mp4").write_bytes(clip())
     page, panel = tab("Timeline", ["<b>Red</b>", QUESTIONS[1]], video=tmp_path / "clip.mp4")
-    panel.get_by_label("Seconds between frames").fill("0.5")
+    panel.get_by_label("Seconds between frames").fill("500ms")
     panel.get_by_role("button", name="Run").click()
+    expect(panel).to_contain_text("every 0.5 s")
     expect(panel).to_contain_text("8 / 8 · Finished")
     is_red = """async (image) => {
         await image.decode();

@@ -10,7 +10,7 @@ from engine.protocol.times import seconds_in
 
 TYPED = {
     40: ["40", "0:40", "0：40", "００：４０", " 40 s ", "40S", "40秒", "40 seconds", "0:00:40", "0:40s", 40, 40.0],
-    0.5: ["0.5", ".5", "0,5", "500ms", "0．5s", timedelta(milliseconds=500)],
+    0.5: ["0.5", ".5", "0,5", "5e-1", "500ms", "0．5s", timedelta(milliseconds=500)],
     90: ["1:30", "1m30s", "1 min 30 sec", "1.5m", "1分30秒"],
     5400: ["1h30m", "1:30:00", "90 minutes", "1小时30分钟"],
 }

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ....protocol import Asked, View
+from ....protocol import Asked, Message, View
 from ....protocol.compose import read_questions
+from ....protocol.times import seconds_in
 from ..form import UploadRef
 
 Kind = Literal["batch", "timeline", "evaluate"]
@@ -33,6 +34,10 @@ class JobSpec(BaseModel):
     @property
     def view(self) -> View:
         return View.of(self.region)
+
+    @property
+    def every_seconds(self) -> float:
+        return seconds_in(self.every, Message("Seconds between frames"))
 
     def asked(self, debias: int) -> Asked:
         asked = Asked(self.task.strip(), read_questions(self.questions), debias, self.view)

@@ -27,10 +27,9 @@ class TimelineJob(PageJob):
             raise InputError("There is no video. Choose one first.")
         spec = stored.spec
         asked = Asked(spec.task, read_questions(spec.questions), stored.debias, spec.view)
-        every = seconds_in(spec.every, Message("Seconds between frames"))
         start = seconds_in(spec.start, Message("From")) if spec.start.strip() else 0
         end = seconds_in(spec.end, Message("Until")) if spec.end.strip() else None
-        self._plan = Timeline.of(Path(files[0].path), asked, every, start, end)
+        self._plan = Timeline.of(Path(files[0].path), asked, spec.every_seconds, start, end)
         self._log = TimelineLog(stored.store.work, stored.id, self._plan.seconds)
         self._is_users_own = is_users_own
         for seen in list(self._log.read().values())[:1]:  # a later release may read the same lines otherwise
