@@ -32,7 +32,7 @@ FLAGS = {
     "mcp": "--media-root --server --api-key",
     "learn": "labels --output -o --media-root --task -t --question -q --questions --region --no-tiles "
     "--server --api-key",
-    "find": "results --question -q --above --below --is -0 --null --not --task -t --limit --all --index-model "
+    "find": "results --question -q --above --below --is -0 --null --not --task -t --limit --all --unsure --index-model "
     "--copy-to --link-to --xmp --pdf --report --json --server --api-key",
     "verify": "",
     "bench": "--rounds --baselines --questions --size --json",

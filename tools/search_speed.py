@@ -1,7 +1,8 @@
-"""What a search costs beside the model: `python -m tools.search_speed [index | scale]`.
+"""What a search costs beside the model: `python -m tools.search_speed [index | scale | label]`.
 
 index   pictures a second for 12-megapixel JPEGs, read, hashed, decoded and stored, against the bare encoder's rate
 scale   the time until the first question, and the memory, with 10,000 and 100,000 stored vectors
+label   with 100,000 stored vectors, the time for a label to re-rank the search, against that until its first question
 """
 
 import multiprocessing
@@ -18,11 +19,14 @@ import numpy as np
 from engine.jobs.conditions import Condition
 from engine.jobs.inputs import Inputs
 from engine.jobs.search.find import find
+from engine.media.signatures import SIDE
+from engine.protocol import Answer, Result
 from engine.store import vectors
 from engine.store.database import Database, key_of
 from engine.store.files import FileIndex
+from engine.store.signatures import keep_signatures
 from engine.store.store import Store
-from tests.support.tables import ByContent
+from tests.support.tables import DETAILS, ByContent
 from tools.batch_scale import peak_megabytes
 
 PHOTOS, WIDTH = 48, 768
@@ -90,7 +94,7 @@ class Stored:
     fingerprint, at_once = "stored", 8
 
     def sentence(self, text: str) -> np.ndarray:
-        return np.ones(WIDTH) / WIDTH**0.5
+        return np.random.default_rng(len(text)).normal(size=WIDTH) / WIDTH**0.5
 
 
 def store_vectors(folder: Path, count: int) -> None:
@@ -121,8 +125,39 @@ def scale(folder: Path) -> None:
         print(f"{count:,} vectors: {seconds:.2f} s until the first question, in {megabytes:.0f} MB")
 
 
+class Guessing(Unasked):
+    """A model that answers at random, without opening the file."""
+
+    def answer_each(self, requests: Any, caller: Any = None) -> Any:
+        chance = np.random.default_rng(0)
+        for tag, _ in requests:
+            answer = Answer.from_logits(WANTED[0].parsed().question, [[chance.normal(-1, 2), 0]], 1)
+            usage = {"input_tokens": 0, "output_tokens": 0}
+            yield tag, Result(model="m", answers={"q1": answer}, usage=usage, jevlens=DETAILS)
+
+
+def label(folder: Path) -> None:
+    store_vectors(folder / "photos", 100_000)
+    start = min(seconds_until_asked(folder / "photos", Stored()) for _ in range(2))
+    store, inputs = inputs_in(folder / "photos")
+    search = find(Guessing(Stored()), store, inputs, WANTED)
+    search.run()
+    ranking, times = search.ranking(), []
+    for count in range(20):
+        (picture,) = ranking.pictures(ranking.to_label(1))
+        began = time.perf_counter()
+        store.label(picture, "", "", search.filters[0].question, count % 2)
+        keep_signatures(store.work, "", {picture.content: np.zeros((SIDE, SIDE, 3), np.uint8)})  # its file is no photo
+        search.read_labels()
+        ranking = search.ranking()
+        search.result(ranking)
+        ranking.to_label(4)
+        times.append(time.perf_counter() - began)
+    print(f"A label: {np.median(times):.3f} s at the median and {max(times):.3f} s at most. The start: {start:.2f} s")
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["scale", "index"]:  # a child inherits the peak memory that the index leaves
+    for part in sys.argv[1:] or ["scale", "label", "index"]:  # a child inherits the peak memory that the index leaves
         with tempfile.TemporaryDirectory() as temporary:
             os.environ["JEVLENS_CACHE_DIR"] = str(Path(temporary, ".cache"))
-            {"index": index_rate, "scale": scale}[part](Path(temporary))
+            {"index": index_rate, "scale": scale, "label": label}[part](Path(temporary))

@@ -62,6 +62,7 @@ class Matched(BaseModel):
 
 class Found(BaseModel):
     matches: list[Matched] = Field(description="Best first")
+    unsure: int = Field(default=0, description="How many more got a yes that the evidence does not bear out")
     files: int
     asked: int = Field(description="How many pictures this call gave the model")
     summary: str

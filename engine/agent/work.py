@@ -17,7 +17,7 @@ from ..model import Model
 from ..protocol import Asked, InputError, MediaItem, Question, Result, View, attempt
 from ..protocol.checks import Statements
 from ..protocol.compose import compose
-from ..protocol.times import Time, seconds_in
+from ..protocol.times import Time
 from ..render.words import one_of_each
 from ..store.files import FileIndex
 from ..upgrades.folders import open_user_store
@@ -108,13 +108,17 @@ class Tools:
         ]
         warnings = [*said, *found.doubts, *one_of_each(found.failures), *found.warnings]
         reply = replies.Found(
-            matches=matches, files=found.files, asked=found.asked, summary=found.summary, warnings=warnings
+            matches=matches,
+            unsure=len(found.unsure),
+            files=found.files,
+            asked=found.asked,
+            summary=found.summary,
+            warnings=warnings,
         )
         yield bounded_matches(reply, skip)
 
     def timeline(self, video: str, asked: Asked, every: Time, start: Time, end: Time | None) -> Steps:
-        times = seconds_in(every, "every"), seconds_in(start, "start"), None if end is None else seconds_in(end, "end")
-        plan = Timeline.of(self.root.item(video, asked.view), asked, *times)
+        plan = Timeline.of(self.root.item(video, asked.view), asked, every, start, end)
         job = timeline(self.model, plan)
         said = yield from _rising(job.steps())
         view, calls = job.result()

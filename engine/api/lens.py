@@ -211,8 +211,7 @@ class Lens:
         from .video_answers import VideoAnswers
 
         item = media_item(video, Message("the video"))
-        times = seconds_in(every, "every"), seconds_in(start, "start"), None if end is None else seconds_in(end, "end")
-        plan = Timeline.of(item, _asked(task, questions, region), *times)
+        plan = Timeline.of(item, _asked(task, questions, region), every, start, end)
         for name in plan.asked.questions.keys() & {"second", "asked"}:
             raise InputError("A timeline has a column {name} of its own. Give the question another name.", quote(name))
         return VideoAnswers(timeline(self._model, plan).run(shown))

@@ -21,6 +21,7 @@ from ..media.reading import preview
 from ..model import Model
 from ..protocol import Asked, InputError, Message, as_entry, quote
 from ..protocol.doubts import doubts_about
+from ..protocol.limits import checked_count
 from ..protocol.options import option_names
 from ..render.html import data_uri, render
 from ..render.language import ENGLISH
@@ -107,9 +108,7 @@ class Table:
     def to_label(self, name: str, count: int, random: bool = False) -> list[int]:
         """Return the positions of the rows that are most worth labelling, or with `random` a sample for `share`."""
         self._check_is_asked(name)
-        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
-            raise InputError("{name} must be a whole number above 0, not {tokens}.", "count", quote(count))
-        return sampling.to_label(self._rows, name, int(count), random)
+        return sampling.to_label(self._rows, name, checked_count("count", count), random)
 
     def share(self, name: str, option: str | bool = "yes") -> Share:
         """Estimate the true share of pictures with this answer, once the rows of a random sample are labelled."""

@@ -99,6 +99,8 @@ def _fill(model: Model, rows: "SheetRows", output: Path) -> None:
         raise
     print_warnings(summary.warnings.one_of_each(), [*model.warnings, *map(str, rows.table.doubts), TAUGHT])
     done = f"{summary.answered:,} answered, {summary.failed:,} with an error, {rows.done_before:,} done before"
+    if rows.failed_before:
+        done += f", of which {rows.failed_before:,} still have an error"
     print(f"{output}: {done}", file=sys.stderr)
     if rows.passed_over and len(times) > 1:
         _print_estimate(rows, summary.answered + summary.failed, times)

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
+from ..jobs.findings import Match
 from ..media.opening import other_format
 from ..media.sources import head_of_source, is_media
 from ..model import Model
@@ -40,6 +41,7 @@ def find(
     task: Task = "",
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Stop at N matches.")] = None,
     asks_all: Annotated[bool, Option("--all", help="Ask the model about every picture.")] = False,
+    takes_unsure: Annotated[bool, Option("--unsure", help="Count the unsure pictures as matches.")] = False,
     index_model: Annotated[
         str | None, Option(envvar="JEVLENS_INDEX_MODEL", help="A Hub id or a folder. Default: SigLIP 2 base.")
     ] = None,
@@ -67,13 +69,11 @@ def find(
             found, last_words, is_stopped = search_table(Path(results[0]), wanted, limit)
         else:
             options = {"task": task, "limit": limit, "asks_all": asks_all, "index_model": index_model}
+            options["takes_unsure"] = takes_unsure
             found, last_words, is_stopped = search_files(model, results, outputs.leaving_out(results), wanted, options)
     if as_json:
-        rows = [
-            {"file": _as_text(match.file), "p": match.p} | ({"each": match.each} if len(wanted) > 1 else {})
-            for match in found.matches
-        ]
-        print_json({"matches": rows, "files": found.files, "asked": found.asked})
+        matches, unsure = ([_as_json(match) for match in some] for some in (found.matches, found.unsure))
+        print_json({"matches": matches, "unsure": unsure, "files": found.files, "asked": found.asked})
     else:
         _print_names([match.file for match in found.matches], b"\0" if null else os.linesep.encode())
     try:
@@ -101,8 +101,9 @@ def _is_a_table(given: Sequence[str]) -> bool:
     return not (is_media(path) or other_format(head_of_source(path, quote(path, 200))))
 
 
-def _as_text(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
+def _as_json(match: Match) -> dict[str, Any]:
+    row = {"file": match.file.encode(errors="backslashreplace").decode(), "p": match.p}
+    return row | ({"each": match.each} if len(match.each) > 1 else {})
 
 
 def _print_names(names: Sequence[str], ending: bytes) -> None:

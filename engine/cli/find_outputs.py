@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..exports.matches import ExportTally, gallery, place_files, tag_files, write_pdf
+from ..exports.matches import ExportTally, report_html, write_pdf
+from ..exports.placing import Placing, placing
 from ..exports.sidecars import checked_keyword
 from ..jobs.conditions import Condition
 from ..jobs.findings import Findings
 from ..protocol import InputError, quote
-from ..render.html import render
-from ..render.language import ENGLISH
 from .destinations import MATCHES_PDF, MATCHES_REPORT, check_folder, check_outputs, write_text
 
 log = logging.getLogger("jevlens")
@@ -49,16 +48,15 @@ class Outputs:
     def write(self, found: Findings, wanted: Sequence[Condition]) -> list[str]:
         """Returns what failed. Whatever does, the other outputs are still made."""
         failures: list[str] = []
-        placed: list[Path] = []
-        if self.copy_to:
-            with _noting(failures):
-                _place(found, self.copy_to, placed, as_links=False)
-        if self.link_to:
-            with _noting(failures):
-                _place(found, self.link_to, placed, as_links=True)
-        if self.keyword is not None:
-            with _noting(failures):
-                _tag(found, checked_keyword(self.keyword), placed)
+        if self.copy_to or self.link_to or self.keyword is not None:
+            with placing(found, wanted) as exporter:
+                for folder, as_links in ((self.copy_to, False), (self.link_to, True)):
+                    if folder:
+                        with _noting(failures):
+                            _place(exporter, folder, as_links)
+                if self.keyword is not None:
+                    with _noting(failures):
+                        _tag(exporter, checked_keyword(self.keyword))
         if self.pdf:
             with _noting(failures):
                 _gather(found, self.pdf)
@@ -76,17 +74,20 @@ def _noting(failures: list[str]) -> Iterator[None]:
         failures.append(str(error))
 
 
-def _place(found: Findings, folder: Path, placed: list[Path], as_links: bool) -> None:
-    tally = place_files(found.matches, folder, as_links)
-    placed += tally.placed
-    log.info("%s in %s: %d", "Links" if as_links else "Copies", quote(folder, 200), tally.done)
+def _place(exporter: Placing, folder: Path, as_links: bool) -> None:
+    tally = exporter.place(folder, as_links)
+    log.info("%s in %s: %s", "Links" if as_links else "Copies", quote(folder, 200), _counts(tally))
     _check_done(tally, *(("link", "links") if as_links else ("copy", "copies")))
 
 
-def _tag(found: Findings, keyword: str, placed: Sequence[Path]) -> None:
-    tally = tag_files(found.matches, keyword, placed)
-    log.info("Sidecars with the keyword %s: %d", quote(keyword), tally.done)
+def _tag(exporter: Placing, keyword: str) -> None:
+    tally = exporter.tag(keyword)
+    log.info("Sidecars with the keyword %s: %s", quote(keyword), _counts(tally))
     _check_done(tally, "sidecar", "sidecars")
+
+
+def _counts(tally: ExportTally) -> str:
+    return f"{tally.done}. Taken back after your labels: {tally.taken_back}" if tally.taken_back else str(tally.done)
 
 
 def _gather(found: Findings, path: Path) -> None:
@@ -103,7 +104,7 @@ def _gather(found: Findings, path: Path) -> None:
 def _report(found: Findings, wanted: Sequence[Condition], path: Path) -> None:
     check_outputs([(path, MATCHES_REPORT)], [])
     title = " · ".join(f"Not: {one.question}" if one.is_not else str(one.question) for one in wanted)
-    write_text(path, render("document.matches", ENGLISH, title, found.summary, found.doubts, gallery(found.matches)))
+    write_text(path, report_html(found, title))
 
 
 def _check_done(tally: ExportTally, one: str, several: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from ..jobs.conditions import Condition
-from ..jobs.findings import Findings
+from ..jobs.findings import Findings, Match
 from ..jobs.inputs import Inputs
 from ..jobs.job import ASKING, Progress
 from ..jobs.search.find import Search, find
@@ -23,7 +23,7 @@ from ..upgrades.folders import homes_for, open_user_store
 from ..upgrades.tables import copy_of
 from .output import print_warnings, with_progress
 
-NEWEST_SHOWN = 12
+BEST_SHOWN = 12
 
 
 class Searched(NamedTuple):
@@ -65,8 +65,10 @@ def search_files(
         found = search.result()
     print_warnings(found.warnings, model.warnings)
     print_warnings(found.failures)
-    advice = " --all asks the rest." if found.unseen else ""
-    if found.match_count > len(found.matches):
+    advice = " --unsure takes those too." if found.unsure else ""
+    if found.unseen:
+        advice += " --all asks the rest."
+    if found.beyond_limit:
         advice += f" --limit has kept the best {len(found.matches):,}."
     if is_stopped:
         advice = " Stopped, with nothing copied or written. The answers are kept, so run this again to go on."
@@ -74,10 +76,19 @@ def search_files(
 
 
 def _show(search: Search, steps: Iterator[Progress]) -> Iterator[Progress]:
-    """Pass the steps on. While the model is asked, a terminal shows the newest matches in place of a bar."""
+    """Pass the steps on. While the model is asked, a terminal shows the best matches in place of a bar."""
+
+    @lru_cache(1)
+    def matches_after(yes_count: int) -> Sequence[Match]:
+        ranking = search.ranking()
+        return ranking.as_matches(ranking.matches)
+
+    def so_far() -> Sequence[Match]:
+        """Judge again after each of the first yeses, and then ever less often."""
+        return matches_after(search.yes_count - search.yes_count % 2 ** (search.yes_count // 64).bit_length())
 
     def describe(step: Progress) -> str:
-        return f"Matches so far: {search.match_count:,}. The model has seen {step.done:,} of {step.total:,}."
+        return f"Matches so far: {len(so_far()):,}. The model has seen {step.done:,} of {step.total:,}."
 
     console = Console(stderr=True)
     with ExitStack() as stack:
@@ -86,6 +97,6 @@ def _show(search: Search, steps: Iterator[Progress]) -> Iterator[Progress]:
             if console.is_terminal and step.stage == ASKING:
                 if not live.is_started:
                     stack.enter_context(live)
-                lines = [f"{match.p:4.0%}  {quote(match.file, 200)}" for match in search.newest(NEWEST_SHOWN)]
+                lines = [f"{match.p:4.0%}  {quote(match.file, 200)}" for match in so_far()[:BEST_SHOWN]]
                 live.update(Text("\n".join([*lines, describe(step)])), refresh=True)
             yield step

@@ -35,6 +35,6 @@ def label(
         inputs = Inputs.gather(FileIndex(store, Path.cwd().resolve()), expanded(files))
         count = label(store, inputs, asked, answer.strip() or None)
     if not count:
-        print_warnings(["There was no such label. One counts only for exactly its wording, task and region."])
+        print_warnings(["There was no such label. One counts only for its wording, task and region."])
     done = "Pictures labelled" if answer.strip() else "Pictures whose label was taken back"
     print(f"{done}: {count:,}. Your labels are kept in {store.work.path}", file=sys.stderr)

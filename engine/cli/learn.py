@@ -26,7 +26,7 @@ def learn(
     region: RegionText = None,
     no_tiles: NoTiles = False,
 ) -> None:
-    """Learn from corrected answers. A lesson is kept only if it beats the plain model on held-out pictures."""
+    """Learn from corrected answers. It says how sure the gain is, on held-out pictures."""
     from ..jobs.evaluation.learn import learn
     from ..upgrades.labels import open_label_set
 

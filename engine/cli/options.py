@@ -32,8 +32,12 @@ MODEL_OPTIONS = {
     "model": Option(help="A Hub id or a folder; auto is the OneJev that fits."),
     "device": Option(help="auto, cpu, mps, cuda or cuda:N; cuda:0,cuda:1 spreads the layers."),
     "dtype": Option(help="auto, float32, bfloat16 or float16."),
-    "max_image_tokens": Option(help="The image budget: larger pictures are scaled down. The default suits the device."),
-    "batch_tokens": Option(help="How many tokens one pass may hold. The default suits the device and its free memory."),
+    "max_image_tokens": Option(
+        min=1, help="The image budget: larger pictures are scaled down. The default suits the device."
+    ),
+    "batch_tokens": Option(
+        min=1, help="How many tokens one pass may hold. The default suits the device and its free memory."
+    ),
     "weights": Option(help="full, or int8 to halve the decoder's memory. int8 shifts the answers."),
     "calibration": Option(help="A calibration.json to use in place of the one beside the weights."),
     "lessons": Option(help="A file from `jevlens learn`, whose lessons correct the answers to their questions."),

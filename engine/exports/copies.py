@@ -19,6 +19,7 @@ class Destination:
     """Content that is there already is not placed again, so a run that was stopped can be repeated."""
 
     def __init__(self, folder: Path, as_links: bool) -> None:
+        self.created: set[Path] = set()  # by this object, sidecars included
         self._folder, self._as_links = folder, as_links
         self._suffixes: dict[str, set[str]] = defaultdict(set)  # of the files that are there, by their stem
         self._unread: dict[int, list[Path]] = defaultdict(list)  # by size. They are read only if a match has that size
@@ -33,7 +34,7 @@ class Destination:
         """Returns where it is now."""
         endings = [sidecar.name.removeprefix(file.stem) for sidecar in sidecars]
         with writing_to(self._folder / file.name):
-            target = self._holding(file, digest) or self._add(file, digest, endings)
+            target = self.holding(file, digest) or self._add(file, digest, endings)
             for sidecar in sidecars:
                 beside = sidecar_beside(target, file, sidecar)
                 if not os.path.lexists(beside):
@@ -44,7 +45,7 @@ class Destination:
     def _add(self, file: Path, digest: str | None, endings: Sequence[str]) -> Path:
         with self._draft_of(file) as draft, folder_lock(self._folder):
             while not self._is_free(target := self._next_name(file, endings), file, endings):
-                if placed := self._holding(file, digest):  # by another search, just now
+                if placed := self.holding(file, digest):  # by another search, just now
                     return placed
             self._put(draft, target)
         self._by_digest[digest] = target
@@ -66,6 +67,7 @@ class Destination:
 
     def _put(self, draft: Path, target: Path) -> None:
         draft.rename(target)
+        self.created.add(target)
         self._suffixes[target.stem.casefold()].add(target.suffix)
 
     def _next_name(self, file: Path, endings: Sequence[str]) -> Path:
@@ -95,7 +97,8 @@ class Destination:
                 if path.is_symlink() == self._as_links and not path.name.endswith(".draft"):
                     self._unread[path.stat().st_size].append(path)
 
-    def _holding(self, file: Path, digest: str | None) -> Path | None:
+    def holding(self, file: Path, digest: str | None) -> Path | None:
+        """Return the copy or link that has this file's content, if there is one."""
         unread = self._unread[file.stat().st_size]
         while unread and digest not in self._by_digest:
             path = unread.pop()

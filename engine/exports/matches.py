@@ -4,21 +4,21 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple
+from zipfile import ZipFile
 
-from ..jobs.findings import Match
-from ..media.pictures import Picture, read_facts
+from ..jobs.findings import Findings, Match
+from ..media.pictures import Picture, names_apart, on_disk, read_facts
 from ..media.reading import preview
-from ..protocol import InputError, MediaItem, quote
-from ..protocol.files import replacing, writing_to
-from ..render.html import data_uri
-from .copies import Destination, are_same, sidecar_beside
-from .sidecars import Sidecars
+from ..protocol import InputError, MediaItem, Message, message_of, quote
+from ..protocol.files import replacing
+from ..protocol.views import split_page
+from ..render.html import data_uri, render
+from ..render.language import ENGLISH
 
 GALLERY_SIDE, GALLERY_PICTURES = 360, 1000
-OTHER_SIDECAR = "Warning: %s was not taken along, since the same picture is there as %s with another sidecar."
 
 log = logging.getLogger("jevlens")
 
@@ -35,7 +35,8 @@ class Shown(NamedTuple):
 class ExportTally:
     done: int = 0
     failed: int = 0
-    placed: list[Path] = field(default_factory=list)  # the copies or links
+    taken_back: int = 0
+    warnings: list[Message] = field(default_factory=list)
 
     @contextmanager
     def counting(self, name: str | Path, count: int = 1) -> Iterator[None]:
@@ -43,44 +44,12 @@ class ExportTally:
             yield
             self.done += count
         except InputError as error:
-            log.warning("Warning: %s is passed over. %s", quote(name, 200), error)
-            self.failed += count
+            self.warn(Message("{name} is passed over. {error}", quote(name, 200), message_of(error)))
+            self.failed += count or 1
 
-
-def place_files(matches: Sequence[Match], folder: Path, as_links: bool) -> ExportTally:
-    """Copy or link the matches.
-
-    Identical files are placed once, from the one whose sidecars say most. A PDF is placed whole.
-    """
-    destination, sidecars, tally = Destination(folder, as_links), Sidecars(), ExportTally()
-    identical: dict[str | None, list[Picture]] = defaultdict(list)
-    for picture in map(_with_digest, _files(matches)):
-        identical[picture.digest or picture.path].append(picture)
-    for files in identical.values():
-        with tally.counting(files[0].path), writing_to(folder):
-            judged = [one for one in files if one.is_unchanged()] or files
-            picture = max(judged, key=lambda one: sum(path.stat().st_size for path in sidecars.of(Path(one.path))))
-            file = _as_judged(picture)
-            tally.placed.append(destination.place(file, picture.digest, sidecars.of(file)))
-            for one in judged:
-                _name_sidecars_left(Path(one.path), tally.placed[-1], sidecars)
-    return tally
-
-
-def tag_files(matches: Sequence[Match], keyword: str, placed: Sequence[Path] = ()) -> ExportTally:
-    """Add a keyword to the matches' sidecars.
-
-    `placed` are their copies and links, which get the keyword too, and count only if that fails.
-    """
-    sidecars, tally = Sidecars(), ExportTally()
-    for picture in _files(matches):
-        with tally.counting(picture.path):
-            sidecars.add_keyword(_as_judged(picture), keyword)
-    originals = tally.done
-    for copy in placed:
-        with tally.counting(copy):
-            sidecars.add_keyword(copy, keyword)
-    return replace(tally, done=originals)
+    def warn(self, warning: Message) -> None:
+        log.warning("Warning: %s", warning)
+        self.warnings.append(warning)
 
 
 def write_pdf(matches: Sequence[Match], path: Path) -> ExportTally:
@@ -92,12 +61,31 @@ def write_pdf(matches: Sequence[Match], path: Path) -> ExportTally:
         by_file[match.picture.path].append(match.picture)
     for file, pages in by_file.items():
         with tally.counting(file, len(pages)):
-            _as_judged(pages[0])
+            as_judged(pages[0])
             gathered.add(list(map(_item, pages)))
     if tally.done:
         with replacing(path) as output:
             output.write(gathered.finish())
     return tally
+
+
+def write_zip(pictures: Sequence[Picture], output: IO[bytes]) -> None:
+    """Pack the files as they are, with identical ones once and a PDF whole. A note in it names any that failed."""
+    files = list({one.digest or one.path: one for one in pictures}.values())
+    names = names_apart([PurePath(split_page(one.name)[0]).name.encode(errors="replace").decode() for one in files])
+    tally = ExportTally()
+    with ZipFile(output, "w", strict_timestamps=False) as archive:
+        for picture, name in zip(files, names, strict=True):
+            with tally.counting(picture.name):
+                archive.write(as_judged(picture), name)
+        if tally.warnings:
+            archive.writestr("left out.txt", "\n".join(tally.warnings))
+
+
+def report_html(found: Findings, title: str, language: str = ENGLISH) -> str:
+    """Return a gallery that needs no other file, with the unsure pictures apart."""
+    matches, unsure = gallery(found.matches), list(gallery(found.unsure))
+    return render("document.matches", language, title, found.summary, found.doubts, matches, unsure)
 
 
 def gallery(matches: Sequence[Match]) -> Iterator[Shown]:
@@ -106,39 +94,38 @@ def gallery(matches: Sequence[Match]) -> Iterator[Shown]:
         shown = None
         if place < GALLERY_PICTURES:
             with ExportTally().counting(match.picture.name):
-                _as_judged(match.picture)
+                as_judged(match.picture)
                 shown = data_uri(preview(_item(match.picture), GALLERY_SIDE).picture, GALLERY_SIDE)
         yield Shown(match.file, match.p, shown)
 
 
-def _name_sidecars_left(file: Path, copy: Path, sidecars: Sidecars) -> None:
-    for sidecar in sidecars.of(file):
-        if not are_same(sidecar, sidecar_beside(copy, file, sidecar)):
-            log.warning(OTHER_SIDECAR, quote(sidecar, 200), quote(copy, 200))
-
-
-def _files(matches: Sequence[Match]) -> list[Picture]:
+def files_of(matches: Sequence[Match]) -> list[Picture]:
     """Return each file once, however many of its pages match."""
     return list({match.picture.path: match.picture for match in matches}.values())
 
 
-def _with_digest(picture: Picture) -> Picture:
+def with_digest(picture: Picture) -> Picture:
     """Return the picture with a digest.
 
     A table from the page comes without its store, so what its file holds now is all that is known.
     """
     if picture.digest:
         return picture
-    facts = read_facts(picture.path)
+    facts = read_facts(on_disk(picture.base, picture.path))
     return picture._replace(digest=facts.digest, stamp=facts.stamp)
 
 
-def _as_judged(picture: Picture) -> Path:
+def path_of(picture: Picture) -> Path:
+    """Return its file's path from the current folder, as short as it was given."""
+    return Path(picture.path if picture.base == Path.cwd().resolve() else on_disk(picture.base, picture.path))
+
+
+def as_judged(picture: Picture) -> Path:
     """Return the file's path, if it still holds what the model saw."""
     _item(picture)
     if picture.digest and not picture.is_unchanged():
         raise InputError("It has changed since the model saw it. Search again.")
-    return Path(picture.path)
+    return path_of(picture)
 
 
 def _item(picture: Picture) -> MediaItem:

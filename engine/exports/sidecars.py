@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -42,23 +42,37 @@ class Sidecars:
         found = (self._one(photo, ending, is_short) for ending in ENDINGS for is_short in (False, True))
         return list(dict.fromkeys(filter(None, found)))
 
-    def add_keyword(self, photo: Path, keyword: str) -> None:
-        """Add it to `photo.jpg.xmp`, and to a `photo.xmp` of this photo, since some programs read only one of them."""
+    def add_keyword(self, photo: Path, keyword: str) -> bool:
+        """Add it to `photo.jpg.xmp`, and to a `photo.xmp` of this photo, since some programs read only one of them.
+
+        Returns whether the photo did not have it before."""
         embedded = cache(partial(embedded_metadata, photo))
         with writing_to(photo.with_name(photo.name + XMP)):
             if not self._changes(photo, keyword, embedded):
-                return
+                return False
             with folder_lock(photo.parent):  # and read again, as another search may have tagged it meanwhile
-                for sidecar, content in self._changes(photo, keyword, embedded).items():
-                    if sidecar.exists() and not os.access(sidecar, os.W_OK):
-                        raise InputError("{name} is read-only.", quote(sidecar, 200))
-                    with replacing(sidecar) as file:
-                        file.write(content)
+                before = list(self._documents(photo).values())
+                if not (before and all(xmp.keywords() for xmp in before)):
+                    before.append(embedded())
+                had_it = any(xmp.has_keyword(keyword) for xmp in before)
+                _write(self._changes(photo, keyword, embedded))
+        return not had_it
+
+    def remove_keyword(self, photo: Path, keyword: str) -> None:
+        with writing_to(photo.with_name(photo.name + XMP)), folder_lock(photo.parent):
+            tagged = {path: xmp for path, xmp in self._documents(photo).items() if xmp.has_keyword(keyword)}
+            for xmp in tagged.values():
+                xmp.remove_keyword(keyword)
+            _write({path: xmp.to_bytes() for path, xmp in tagged.items()})
+
+    def _documents(self, photo: Path) -> dict[Path, Xmp]:
+        paths = (self._one(photo, XMP, is_short) for is_short in (False, True))
+        return {path: _read(path) for path in paths if path}
 
     def _changes(self, photo: Path, keyword: str, embedded: Callable[[], Xmp]) -> dict[Path, bytes]:
         """Return the new content of each sidecar that needs one. A new sidecar starts from all that it would hide."""
         own, short = (self._one(photo, XMP, is_short) for is_short in (False, True))
-        documents = {path: _read(path) for path in (own, short) if path}
+        documents = self._documents(photo)
         before = {path: xmp.to_bytes() for path, xmp in documents.items()}
         for path, xmp in documents.items():
             if not xmp.keywords():  # its first list would hide the file's
@@ -87,6 +101,14 @@ class Sidecars:
                 return _kind(declared) == _kind(photo.suffix)
         twins = self._by_stem(photo.parent).get(photo.stem.casefold(), [])
         return all(_rank(photo) <= _rank(twin) for twin in twins)
+
+
+def _write(contents: Mapping[Path, bytes]) -> None:
+    for sidecar, content in contents.items():
+        if sidecar.exists() and not os.access(sidecar, os.W_OK):
+            raise InputError("{name} is read-only.", quote(sidecar, 200))
+        with replacing(sidecar) as file:
+            file.write(content)
 
 
 def _read(sidecar: Path) -> Xmp:

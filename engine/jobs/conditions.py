@@ -28,6 +28,7 @@ class Filter:
     below: float | None = None
     option: int | None = None
     is_turned: bool = False  # so that those match which fail the condition
+    is_plain: bool = False  # a statement for which no condition was typed
 
     @classmethod
     def of(cls, question: Question, above: float | None, below: float | None, option: str | None) -> "Filter":
@@ -46,7 +47,7 @@ class Filter:
                     "This question's answers run from 0 to {top}, so {bound:g} is out of range.", top, bound
                 )
         if above is None and below is None:
-            above = 0.5 if question.type == "noul" else -1
+            return cls(question, 0.5, is_plain=True) if question.type == "noul" else cls(question, -1)
         return cls(question, above, below)
 
     @classmethod
@@ -64,10 +65,10 @@ class Filter:
     def merits(self, options: np.ndarray, confidences: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return a number for each match, higher for a better one, and NaN for the rest and for missing answers."""
         merits = confidences if self.option is not None else values if self.wants_more else -values
-        return np.where(self._passes(options, values) & ~np.isnan(options), merits, np.nan)
+        return np.where(self.passes(options, values) & ~np.isnan(options), merits, np.nan)
 
     def holds(self, reading: Reading) -> bool:
-        return bool(self._passes(reading.option, reading.value))
+        return bool(self.passes(reading.option, reading.value))
 
     def probability(self, reading: Reading) -> float:
         """Return P(yes) for a statement, or P(no) if that is wanted. Otherwise, that of the likeliest option."""
@@ -76,15 +77,14 @@ class Filter:
         wants_no = (self.option == 1) != self.is_turned
         return 1 - reading.value if wants_no else reading.value
 
-    def logit(self, reading: Reading) -> float:
-        """Return how strongly a matching answer matches."""
+    def logit(self, reading: Reading) -> Any:
+        """Return how strongly a matching answer matches. The reading may hold arrays."""
         if self.option is not None:
             share = reading.confidence
         else:
             share = reading.value / (len(self.question.options) - 1)
             share = share if self.wants_more else 1 - share
-        share = min(max(share, SURE), 1 - SURE)
-        return math.log(share / (1 - share))
+        return logit_of(share)
 
     def best_first(self, readings: Sequence[Reading | None]) -> list[int]:
         """Return the places of the readings that match, best first."""
@@ -96,7 +96,7 @@ class Filter:
         loose = Filter(self.question, above=-1) if self.wants_more else Filter(self.question, below=math.inf)
         return next(iter(loose.best_first(readings)), None) if self.option is None else None
 
-    def _passes(self, option: Any, value: Any) -> Any:
+    def passes(self, option: Any, value: Any) -> Any:
         """Test one answer, or arrays of them."""
         if self.option is not None:
             return (option == self.option) != self.is_turned
@@ -125,6 +125,11 @@ class Condition:
         if len(questions) != 1:
             raise InputError("Give one statement or question at a time, not {found}.", quote(self.question))
         return self.filter_for(questions[0])
+
+
+def logit_of(probability: Any) -> Any:
+    probability = np.clip(probability, SURE, 1 - SURE)
+    return np.log(probability / (1 - probability))
 
 
 def check_has_conditions(conditions: Sequence[Condition]) -> None:

@@ -1,14 +1,15 @@
 """The result of a search, whether of pictures or of a table's answers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..media.pictures import Picture
+from ..media.pictures import Content, Picture
 
 
 class Match(NamedTuple):
     picture: Picture
-    each: tuple[float, ...]  # the model's probability for each condition, or 1 where a label decides
+    each: tuple[float, ...]  # the model's probability for each condition, or 1 if it was never asked
+    is_by_label: bool = False  # without labels it would be no match
 
     @property
     def file(self) -> str:
@@ -24,7 +25,6 @@ class Match(NamedTuple):
 
 class Findings(NamedTuple):
     matches: Sequence[Match]  # best first, up to the limit
-    match_count: int  # before the limit
     files: int
     summary: str
     asked: int = 0  # pictures that this run gave the model
@@ -32,4 +32,7 @@ class Findings(NamedTuple):
     doubts: Sequence[str] = ()  # about how far the matches can be trusted
     failures: Sequence[str] = ()  # one for each file that is left out
     warnings: Sequence[str] = ()  # the model's
-    ruled_out: Sequence[Picture] = ()  # those with a label that do not match
+    unsure: Sequence[Match] = ()  # the model said yes, and the evidence does not bear it out
+    overruled: Sequence[Picture] = ()  # they do not match because of a label, their own or another picture's
+    searched: Collection[Content] = ()  # every picture that was looked through
+    beyond_limit: Sequence[Match] = ()

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from ..media.pictures import Picture
-from ..media.reading import check_readable
-from ..protocol import Asked, InputError, quote
+from ..media.signatures import signature_of
+from ..protocol import Asked, InputError, Question, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.options import chosen_option
+from ..store.signatures import keep_signatures
 from ..store.store import Store
 from .inputs import Inputs
 
@@ -26,12 +27,31 @@ def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> int:
     inputs.check_has_pictures()
     pictures = inputs.read_all()
     _check_pages_are_named(inputs, pictures)
-    for picture in pictures:
-        check_readable(asked.about(picture.open()))
+    signatures = {picture.content: signature_of(picture.open(asked.view.region)) for picture in pictures}
     region = str(asked.view.region or "")
+    spellings = store.spellings(asked.task, question)
     with store.work.transaction():
-        had_one = [store.label(picture, asked.task, region, question, option) for picture in pictures]
+        had_one = [_give(store, picture, asked.task, region, question, spellings, option) for picture in pictures]
+        keep_signatures(store.work, region, {} if option is None else signatures)
     return sum(had_one) if option is None else len(pictures)
+
+
+def _give(
+    store: Store,
+    picture: Picture,
+    task: str,
+    region: str,
+    question: Question,
+    spellings: Sequence[Question],
+    option: int | None,
+) -> bool:
+    """Label a picture, in place of its labels under other spellings of the question. Returns whether it had one."""
+    had_others = [
+        store.label(picture, task, region, other, option)
+        for other in spellings
+        if other != question and store.options_ever_given(picture, task, region, other)
+    ]
+    return store.label(picture, task, region, question, option) or any(had_others)
 
 
 def _check_pages_are_named(inputs: Inputs, pictures: Sequence[Picture]) -> None:

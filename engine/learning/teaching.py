@@ -1,7 +1,8 @@
-"""Fitting a lesson for each question, and keeping it only if it beats the plain model on held-out pictures."""
+"""A lesson for each question: a correction of the model's logits, as strong as held-out pictures bear it out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from ..protocol.syntax import as_line
 from ..store.facts import Column, Known, Setup
 from ..store.lessons import NO_FEATURES, Lesson, head_inputs, plain_answer
 from ..store.store import Store
+from .correction import fit_correction
 from .statistics import TWO_SIDED, folds, wilson
 
-FEWEST_PICTURES, FEWEST_OF_AN_ANSWER, FOLDS = 10, 3, 10
-LOOSENESS = 10.0  # scikit-learn's C, with the features scaled to a length of about 1
+FEWEST_PICTURES, FOLDS = 2, 10
+# How far each input may move a logit: all the features together, a constant, and each of the model's own logits.
+FEATURES_REACH, BIAS_REACH, LOGIT_REACH = 2.4, 0.7, 1.4
+BENEFIT_OF_DOUBT = 5  # labels. With more, a real pattern shows clearly, so a faint one is taken for luck
+SLIPS = 0.04  # the share of labels that no answer explains
 COPY_DISTANCE = 0.2  # of the distance between the features of two pictures that are alike
-BY_CHANCE, BY_SHUFFLING, SHUFFLES = 0.05, 0.005, 4000  # how often luck may do as well
 
 
 @dataclass(frozen=True)
@@ -75,49 +79,29 @@ def _teach_one(examples: Sequence[Example]) -> Teaching:
     inputs = np.array([head_inputs(example.features, example.answer) for example in examples])
     pictures = _copies(inputs[:, : -len(question.options)])
     if len(set(pictures)) < FEWEST_PICTURES:
-        return Teaching(
-            question,
-            Message(
-                "No lesson: the labels are too few. It has {count} of the {least} different pictures that it needs; "
-                "30 to 60 do better. Pictures that look alike count once.",
-                len(set(pictures)),
-                FEWEST_PICTURES,
-            ),
-        )
-    if sum(len(set(pictures[labels == label])) >= FEWEST_OF_AN_ANSWER for label in set(labels)) < 2:
-        return Teaching(
-            question,
-            Message(
-                "No lesson: the labels are all alike, or nearly. It needs {least} pictures for each of two answers.",
-                FEWEST_OF_AN_ANSWER,
-            ),
-        )
+        return Teaching(question, Message("No lesson: one picture is too few. Copies of a picture count once."))
     _, firsts = np.unique(np.column_stack([pictures, labels]), axis=0, return_index=True)  # a copy is no new evidence
     seen = sorted({example.features.digest for example in examples})
     examples = [examples[i] for i in firsts.tolist()]
     inputs, labels, pictures = inputs[firsts], labels[firsts], pictures[firsts]
-    plain = np.array([example.answer.likeliest for example in examples])
-    taught = _held_out(examples, inputs, labels, pictures)
-    figures: dict[str, Any] = {
-        "n": len(labels),
-        "plain": _accuracy(plain == labels),
-        "taught": _accuracy(taught == labels),
-    }
-    measured = Message(
-        "On {count} held-out labels, with copies counted once, the plain model is right for {plain}, "
-        "and the lesson for {taught}.",
-        len(labels),
-        _shown(figures["plain"]),
-        _shown(figures["taught"]),
-    )
-    if not _is_better(taught, plain, labels):
-        return Teaching(
-            question,
-            joined([Message("No lesson: it is not clearly better, though more labels may show that it is."), measured]),
-            held_out=figures,
-        )
-    lesson = _fit(question, inputs, labels).model_copy(update={"pictures": seen, "held_out": figures})
-    return Teaching(question, joined([Message("Lesson kept."), measured]), lesson, figures)
+    plain = np.array([example.answer.distribution for example in examples])
+    temperature = examples[0].answer.temperature
+    options = sorted(set(labels.tolist())) if len(set(labels)) > 1 else list(range(len(question.options)))
+    fit = partial(_fit, question, options, temperature)
+
+    fold_of = folds(pictures, FOLDS, labels if len(set(pictures)) > FOLDS else None)
+    without = {fold: fit(inputs[fold_of != fold], labels[fold_of != fold]) for fold in set(fold_of)}
+
+    def held_out(strength: float) -> np.ndarray:
+        """Return each example's probabilities by a lesson that saw neither it nor a copy of it."""
+        lessons = {fold: lesson(strength) for fold, lesson in without.items()}
+        rows = zip(fold_of, inputs, examples, strict=True)
+        return np.array([lessons[fold].apply(own, example.answer) for fold, own, example in rows])
+
+    strength = _strength(held_out(1), plain, labels)
+    figures = _figures(plain.argmax(1) == labels, held_out(strength).argmax(1) == labels)
+    lesson = fit(inputs, labels)(strength).model_copy(update={"pictures": seen, "held_out": figures})
+    return Teaching(question, _verdict(figures, strength), lesson, figures)
 
 
 def _copies(features: np.ndarray) -> np.ndarray:
@@ -131,45 +115,70 @@ def _copies(features: np.ndarray) -> np.ndarray:
     return connected_components(distances <= COPY_DISTANCE * near, directed=False)[1]
 
 
-def _held_out(examples: Sequence[Example], inputs: np.ndarray, labels: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """Each example's answer, by a lesson that saw neither it nor a copy of it."""
-    fold_of = folds(pictures, FOLDS, labels)
-    answers = np.zeros_like(labels)
-    for fold in set(fold_of):
-        lesson = _fit(examples[0].answer.question, inputs[fold_of != fold], labels[fold_of != fold])
-        for i in np.flatnonzero(fold_of == fold).tolist():
-            answers[i] = lesson.apply(inputs[i], examples[i].answer).argmax()
-    return answers
+def _fit(
+    question: Any, options: list[int], temperature: float, inputs: np.ndarray, labels: np.ndarray
+) -> Callable[[float], Lesson]:
+    """Return a function that gives the lesson at a strength. At 0 it repeats the model, and at 1 it corrects fully."""
+    width = inputs.shape[1] - len(question.options)
+    mean = np.append(inputs[:, :width].mean(0), np.zeros(len(question.options)))
+    spread = inputs[:, :width].std(0)
+    scales = np.append(
+        FEATURES_REACH / np.sqrt(width) / np.where(spread > 0, spread + 0.01 * spread.mean(), np.inf),
+        np.full(len(question.options), LOGIT_REACH),
+    )
+    plain = np.zeros((len(options), inputs.shape[1]))
+    plain[range(len(options)), width + np.array(options)] = 1 / temperature
+
+    scaled = np.column_stack([(inputs - mean) * scales, np.full(len(labels), BIAS_REACH)])
+    fitted = fit_correction(inputs @ plain.T, scaled, np.searchsorted(options, labels)).T
+    weights = fitted[:, :-1] * scales
+    biases = fitted[:, -1] * BIAS_REACH - weights @ mean
+    return lambda strength: Lesson(
+        question=question,
+        options=options,
+        weights=(plain + strength * weights).tolist(),
+        biases=(strength * biases).tolist(),
+    )
 
 
-def _fit(question: Any, inputs: np.ndarray, labels: np.ndarray) -> Lesson:
-    """All the features together weigh as much as the model's own logits do."""
-    from sklearn.linear_model import LogisticRegression
+def _strength(taught: np.ndarray, plain: np.ndarray, labels: np.ndarray) -> float:
+    """Return the chance that the correction explains the labels best.
 
-    count = len(question.options)
-    mean, spread = inputs.mean(0), np.maximum(inputs.std(0), 1e-6)
-    spread[:-count] *= np.sqrt(inputs.shape[1] - count)
-    spread[-count:] = np.maximum(spread[-count:], 1) * np.sqrt(count)
-    # Weighting every label does what the argument C did, which has another name from scikit-learn 1.10 on.
-    head = LogisticRegression(max_iter=2000).fit((inputs - mean) / spread, labels, np.full(len(labels), LOOSENESS))
-    weights = head.coef_ / spread
-    biases = head.intercept_ - weights @ mean
-    if len(head.classes_) == 2:
-        weights, biases = np.vstack([np.zeros_like(weights), weights]), np.append(0, biases)
-    return Lesson(question=question, options=head.classes_.tolist(), weights=weights.tolist(), biases=biases.tolist())
+    Its rivals are the plain model, and answers that ignore the picture, which win if the labels are useless."""
+    from scipy.special import softmax
+
+    count = plain.shape[1]
+    blind = np.broadcast_to((np.bincount(labels, minlength=count) + 1) / (len(labels) + count), plain.shape)
+    of_labels = np.array([one[range(len(labels)), labels] for one in (taught, plain, blind)])
+    priors = [1, 1, max(1, len(labels) / BENEFIT_OF_DOUBT) ** 1.5]
+    return float(softmax(np.log((1 - SLIPS) * of_labels + SLIPS / count).sum(1) + np.log(priors))[0])
 
 
-def _is_better(taught: np.ndarray, plain: np.ndarray, labels: np.ndarray) -> bool:
-    """Than the plain model, and than answers that ignore the picture, each by more than chance explains."""
-    from scipy.stats import binomtest
+def _figures(is_plain_right: np.ndarray, is_taught_right: np.ndarray) -> dict[str, Any]:
+    """`chance` is that of the lesson being better, from the labels on which only one of the two is right."""
+    from scipy.special import betainc
 
-    won, lost = (int(((one == labels) & (other != labels)).sum()) for one, other in ((taught, plain), (plain, taught)))
-    if won <= lost or binomtest(won, won + lost, alternative="greater").pvalue > BY_CHANCE:
-        return False
-    if (taught == labels).sum() <= np.bincount(labels).max():
-        return False
-    shuffled = np.random.default_rng(0).permuted(np.tile(taught, (SHUFFLES, 1)), axis=1)
-    return bool(((shuffled == labels).sum(1) >= (taught == labels).sum()).mean() <= BY_SHUFFLING)
+    won = np.count_nonzero(is_taught_right & ~is_plain_right)
+    lost = np.count_nonzero(is_plain_right & ~is_taught_right)
+    return {
+        "n": len(is_plain_right),
+        "plain": _accuracy(is_plain_right),
+        "taught": _accuracy(is_taught_right),
+        "chance": float(betainc(lost + 1, won + 1, 0.5)),
+    }
+
+
+def _verdict(figures: dict[str, Any], strength: float) -> Message:
+    measured = Message(
+        "On {count} held-out labels, with copies counted once, the plain model is right for {plain}, "
+        "and the lesson for {taught}.",
+        figures["n"],
+        _shown(figures["plain"]),
+        _shown(figures["taught"]),
+    )
+    chance = Message("The chance of a real gain is about {chance:.0%}.", min(max(figures["chance"], 0.01), 0.99))
+    weak = Message("The labels show no clear pattern yet, so it changes the answers little.") if strength < 0.3 else ""
+    return joined([Message("Lesson kept."), measured, chance, weak])
 
 
 def _accuracy(right: np.ndarray) -> dict[str, Any]:

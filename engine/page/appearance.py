@@ -43,6 +43,7 @@ WORDS = {
     "uploading": Message("Uploading {done} of {count}…", "{done}", "{count}"),
     "afterUpload": Message("It starts when the files have arrived…"),
     "teaching": Message("Learning from the labels…"),
+    "exporting": Message("Exporting…"),
     "asking": Message("Looking…"),
     "stale": Message(
         "Out of date. Changed since these answers: {changes}. Ask again to bring them up to date.", "{changes}"
@@ -131,6 +132,7 @@ def _in_language(service: Service, opened: Opened | None, examples: Sequence[Exa
     parts["cleared"] = render("page.undo", language, True)
     parts["camera"] = render("page.camera", language, LIVE_FRAMES if service.model.abilities.on_zero_gpu else None)
     parts["search"] = render("search.form", language) if opened else ""
+    parts["export"] = render("search.export_form", language) if opened else ""
     parts["opened"] = render("batch.opened", language, opened.name) if opened else ""
     boxes = {name: render("files.box", language, name) for name in ("files", "video", "labels")}
     parts |= {"empty_tray": render("files.tray", language, []), "delete_link": render("links.delete_button", language)}

@@ -82,7 +82,7 @@ def _batch_tab() -> None:
         with gr.Column(min_width=300):
             _question_fields("batch-")
             _run_and_cancel("batch")
-    for name in ("batch-tools", "batch-labelling", "batch-table"):
+    for name in ("batch-tools", "batch-export", "batch-labelling", "batch-table"):
         _slot(name)
     _slot("batch-jobs")
 

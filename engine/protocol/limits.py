@@ -1,6 +1,7 @@
 """How much one request may hold. docs/limits.md states the same figures."""
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any
 
 from .errors import InputError, unreadable
@@ -112,3 +113,11 @@ def _utf8_length(text: str, name: str) -> int:
         raise InputError(
             "{name} holds half a surrogate pair, which is not a character: {near}.", name, quote(near)
         ) from None
+
+
+def checked_count(name: str, given: object) -> int:
+    """Return a count that a program gave, such as a limit. numpy's integers will do, and True will not."""
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
+        found = Message("the text {text}", quote(given)) if isinstance(given, str) else quote(given)
+        raise InputError("{name} must be a whole number above 0, not {tokens}.", name, found)
+    return int(given)

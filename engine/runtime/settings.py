@@ -37,9 +37,8 @@ class Settings:
         if self.on_llama and (self.adapter or self.weights != "full"):
             raise InputError("--adapter and --weights do not apply to llama.cpp, whose weights are those of the GGUF.")
         for name in ("max_image_tokens", "batch_tokens"):
-            tokens = getattr(self, name)
-            if tokens is not None and (type(tokens) is not int or tokens < 1):
-                raise InputError("{name} must be a whole number above 0, not {tokens}.", name, quote(tokens))
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, limits.checked_count(name, getattr(self, name)))
         if self.weights not in ("full", "int8"):
             raise InputError("There are no {weights} weights. Choose from: full, int8.", quote(self.weights))
         if self.dtype_name not in ("auto", *DTYPES):

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib.util
-import logging
 import os
 import sys
 import warnings
@@ -22,7 +21,6 @@ from .tuning import import_torch
 
 # Where these are installed, transformers takes seconds to import them, for parts that we never run.
 UNUSED = ("scipy", "sklearn", "torchao", "kernels")
-CHATTY = ("torch.utils._pytree", "torchao")  # loggers
 
 
 def collect_less_often() -> None:
@@ -37,8 +35,6 @@ def quiet_libraries() -> None:
         warnings.simplefilter("ignore", append=True)  # last, so that a filter which was asked for still holds
     for variable in ("TRANSFORMERS_VERBOSITY", "HF_HUB_VERBOSITY"):
         os.environ.setdefault(variable, "error")
-    for name in CHATTY:  # a filter, since torch sets its loggers' levels as it is imported
-        logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.ERROR)
 
 
 def check_files(settings: Settings) -> None:

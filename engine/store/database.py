@@ -121,6 +121,10 @@ class Database:
         if self.value("PRAGMA quick_check(1)") != "ok" or not tables.issuperset(re.findall(r"TABLE (\w+)", SCHEMA)):
             raise StoreDamaged("The store {name} is damaged.", quote(self.path.name if self.path else ""))
 
+    def has_table(self, name: str) -> bool:
+        """Whether it has one of the tables that are made only when they are first needed."""
+        return bool(self.value("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
     def counter(self, name: str) -> int:
         return self.value("SELECT value FROM counters WHERE name = ?", name) or 0
 

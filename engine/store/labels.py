@@ -77,6 +77,18 @@ def labelled_contents(store: Database, questions: Collection[int], region: str) 
     return store.query(sql, json.dumps([*questions]), region)
 
 
+def newest_labels(store: Database, questions: Collection[int], region: str) -> dict[Content, int]:
+    """Return each picture's newest option for any of these questions, oldest label first."""
+    sql = f"""SELECT digest, page, option FROM labels JOIN pictures ON pictures.id = picture
+        WHERE question {AMONG} AND region = ? AND NOT is_undone ORDER BY labels.id"""
+    found: dict[Content, int] = {}
+    for digest, page, option in store.query(sql, json.dumps([*questions]), region):
+        found.pop((digest, page), None)
+        if option is not None:
+            found[digest, page] = option
+    return found
+
+
 def labelled_questions(store: Database) -> list[Any]:
     """Return the task and the question, as JSON, of everything that has a label."""
     return [

@@ -1,12 +1,13 @@
 """`Store`: answers, labels and lessons, by picture and question."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from ..media.pictures import Content, Picture
-from ..protocol import Failure, Question, Result, message_of
+from ..protocol import Failure, Question, Result, message_of, parse_question
 from ..protocol.doubts import doubts_about
 from ..protocol.files import writing_to
 from ..protocol.options import option_names
@@ -108,6 +109,20 @@ class Store:
     def labelled(self, setup: Setup, columns: Sequence[Column]) -> list[Content]:
         return labels.labelled_contents(self.work, [column.key for column in columns], setup.region)
 
+    def spellings(self, task: str, question: Question) -> list[Question]:
+        """Return the question as it stands in labels, where letter case and spacing may differ."""
+        wanted = _folded(question.to_dict())
+        return [
+            parse_question(stored, "q")
+            for own_task, stored in labels.labelled_questions(self.work)
+            if own_task == task and _folded(stored) == wanted
+        ]
+
+    def labels_for(self, task: str, region: str, question: Question) -> dict[Content, int]:
+        """Return each labelled picture's option, oldest label first, in whichever spelling the question was given."""
+        keys = [key_of(task, one.to_dict()) for one in (question, *self.spellings(task, question))]
+        return labels.newest_labels(self.work, keys, region)
+
     def options_ever_given(self, picture: Picture, task: str, region: str, question: Question) -> set[int]:
         """Return every option that has been this picture's label for this question, now or earlier."""
         known = pictures.known_picture(self.work, *picture.content, region)
@@ -180,3 +195,7 @@ class Store:
             warnings = [renamed(warning, earlier.name, name) for warning in earlier.warnings]
             yield cached, earlier._replace(name=name, warnings=warnings)
             pictures.touch(self.cache, [cached])
+
+
+def _folded(question: Mapping[str, Any]) -> str:
+    return " ".join(json.dumps(question, ensure_ascii=False, sort_keys=True).casefold().split())

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from engine import ModelError
 from engine.api.lens import Lens
 from engine.jobs.search.index import Indexed
 from engine.jobs.search.order import Order
-from engine.model import ANYONE, LEAST_TOKENS
+from engine.model import ANYONE
 from engine.runtime.index_model import INDEX_MODEL, IndexModel
 from engine.store.lessons import Lesson, Lessons
 from tests.support.places import PHOTO, ROOT, unavailable
@@ -52,7 +53,7 @@ def test_a_search_asks_about_few_says_so_and_a_repeat_asks_and_indexes_nothing(f
     dogs = library()
     files, found, said = find("photos", "-q", DOG)
     assert set(files) == dogs and found["files"] == ByColour.encoded == 200
-    assert found["asked"] == len(judge.asked) < 50
+    assert found["asked"] == len(judge.asked) < 70
     assert f"saw {found['asked']} of 200 pictures and did not see {200 - found['asked']}" in said and "--all" in said
     assert "Warning" not in said
     assert found["matches"][0]["p"] == pytest.approx(1 / (1 + np.exp(-2 - int(Path(files[0]).stem) / 100)))
@@ -67,16 +68,10 @@ def test_a_search_asks_about_few_says_so_and_a_repeat_asks_and_indexes_nothing(f
     assert "saw 202 of 202" in said and len(set(judge.asked)) == len(judge.asked)
 
 
-def test_matches_are_ranked_by_the_model_and_the_index_together():
-    angles = np.array([1.0, 0.95, 0.1, 0.5, 0.0])
-    order = Order(Indexed(np.stack([np.sin(angles), np.cos(angles)], 1), np.array([1.0, 0.0])), range(5))
-    assert order.best_first({0: 0.1, 1: 3.0, 2: 3.1}) == [1, 0, 2]
-
-
 def test_a_statement_that_the_index_cannot_see_gets_its_warning(find, judge):
     library()
     _, found, said = find("photos", "-q", SMALL_PRINT)
-    assert "The index is no help here" in said and "picked at random" in said and "To teach it" in said
+    assert "The index is no help here" in said and "picked at random" in said and "To correct it" in said
     assert found["asked"] < 100
 
 
@@ -86,9 +81,10 @@ def test_an_order_repeats_nothing_and_ends_early_however_often_the_model_says_ye
     chance = np.random.default_rng(seed)
     order = Order(Indexed(chance.normal(size=(2000, 8)), chance.normal(size=8)), chance.permutation(2000).tolist())
     asked = []
-    for number in order:
-        asked.append(number)
-        order.tell(number, bool(chance.random() < share))
+    while numbers := order.next_round():
+        for number in takewhile(lambda _: not order.is_round_over, numbers):
+            asked.append(number)
+            order.tell(number, bool(chance.random() < share))
     assert 28 <= len(set(asked)) == len(asked) < 400
 
 
@@ -119,22 +115,20 @@ def test_a_limit_stops_the_asking(find, judge):
 
 
 @pytest.mark.parametrize("limit", [None, 3, 15])
-def test_a_search_fills_each_pass_with_the_likely_next_pictures_and_wastes_at_most_one(tmp_path, monkeypatch, limit):
+def test_a_search_asks_in_a_few_long_streams_so_passes_fill_and_at_most_one_is_wasted(limit):
     class Packing(Judge):
-        batch_tokens = 8 * LEAST_TOKENS
-
         def answer_each(self, requests, caller=ANYONE):
-            passes.append(len(requests := list(requests)))
-            return super().answer_each(requests, caller)
+            streams.append(len(requests := list(requests)))
+            for start in range(0, len(requests), 8):
+                yield from list(super().answer_each(requests[start : start + 8], caller))
 
-    monkeypatch.chdir(tmp_path)
     library(250, 40)
-    passes, models = [], [Judge({"model": "alone"}), Packing({"model": "packing"})]
+    streams, models = [], [Judge({"model": "alone"}), Packing({"model": "packing"})]
     alone, packed = ({match.file for match in Lens(one).find("photos", DOG, limit=limit)} for one in models)
     by_order, with_early = ({name for name, _ in one.asked} for one in models)
     assert by_order <= with_early and len(with_early - by_order) < 8
-    assert len(packed) == len(alone) == (limit or 40)
-    assert (max(passes), len(passes) <= 2 + len(by_order) / 3) == (8, True), passes
+    assert packed == alone and len(alone) == (limit or 40)
+    assert len(streams) <= 4 and streams[0] == 24
 
 
 def test_the_index_halves_its_pass_when_memory_runs_out(tiny_folder):

@@ -96,20 +96,42 @@ def test_a_lesson_is_learned_for_every_type_and_leaves_unlabelled_options_alone(
     np.testing.assert_allclose(np.delete(odds, labels, 1), np.delete(plain, labels, 1))
 
 
-def test_no_lesson_is_kept_that_chance_copies_or_the_model_itself_explain():
-    chance = random.Random(0)
-    for seed in range(20):
-        shuffled = examples("A", [int(chance.random() < 0.2) for _ in range(60)], shows=0, seed=seed)
-        assert teach(shuffled)[0].lesson is None
+def accuracy(lesson, some):
+    answers = (lesson.apply(head_inputs(one.features, one.answer), one.answer).argmax() for one in some)
+    return np.mean([answer == one.label for answer, one in zip(answers, some, strict=True)])
+
+
+def test_five_labels_help():
+    fresh = examples("A", [0, 1] * 50, seed=99)
+    lessons = [teach(examples("A", [0, 1, 0, 1, 0], seed=seed))[0].lesson for seed in range(10)]
+    assert np.mean([accuracy(lesson, fresh) for lesson in lessons]) > 0.6  # from 0.5
+
+
+@pytest.mark.parametrize("count", [20, 60])
+def test_useless_labels_leave_a_good_models_answers_about_as_they_were(count):
+    chance, fresh = random.Random(0), examples("A", [0, 1] * 100, knows=3, seed=99)
+    plain, after = np.mean([one.answer.likeliest == one.label for one in fresh]), []
+    for seed in range(10):
+        given = examples("A", [0, 1] * (count // 2), knows=3, seed=seed)
+        labels = chance.sample([one.label for one in given], count)
+        (outcome,) = teach(replace(one, label=label) for one, label in zip(given, labels, strict=True))
+        after.append(accuracy(outcome.lesson, fresh))
+    assert np.mean(after) > plain - 0.03
+
+
+def test_it_says_how_sure_the_gain_is_and_counts_copies_once():
+    assert "The chance of a real gain is about 99%" in teach(examples("A", [0, 1] * 20))[0].verdict
+    useless = examples("A", [0, 1] * 30, shows=0)
     nearly = [
         replace(one, features=PictureFeatures(one.features.mean + step / 100, ""))
-        for one in shuffled
+        for one in useless
         for step in range(4)
     ]
-    assert "On 60 held-out" in teach(nearly)[0].verdict and teach(nearly)[0].lesson is None
-    assert teach(examples("A", [0, 1] * 30, knows=8, shows=0))[0].lesson is None
-    assert "too few" in teach(examples("A", [0, 1] * 4))[0].verdict
-    assert "all alike" in teach(examples("A", [0] * 29 + [1]))[0].verdict
+    (outcome,) = teach(nearly)
+    assert "On 60 held-out" in outcome.verdict and "changes the answers little" in outcome.verdict
+    assert outcome.held_out["chance"] < 0.9
+    assert all(teach(examples("A", labels))[0].lesson for labels in ([0, 1], [0] * 5, [0] * 29 + [1]))
+    assert "one picture is too few" in teach(examples("A", [0]))[0].verdict
 
 
 def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
@@ -118,14 +140,15 @@ def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
     before = rows_of("out.csv")
     save([row | {"It is red": truth[Path(row["file"]).name], "checked": "x"} for row in before[:24]] + before[24:])
     done = jevlens("learn", "out.csv", "-o", "lessons.json")
-    assert (done.code, done.out.count("Lesson kept"), "the lesson for 100% (86%–100%)" in done.out) == (0, 1, True)
+    assert (done.code, done.out.count("Lesson kept"), "the lesson for 100% (86%–100%)" in done.out) == (0, 2, True)
 
     assert (
         "0 answered, 0 with an error, 30 done"
         in jevlens("batch", "in", "-o", "out.csv", "--lessons", "lessons.json").err
     )
     for old, new in zip(before[24:], rows_of("out.csv")[24:], strict=True):
-        assert (float(new["It is red"]) > 0.5, new["Other"]) == (truth[Path(new["file"]).name] == "yes", old["Other"])
+        assert (float(new["It is red"]) > 0.5) == (truth[Path(new["file"]).name] == "yes")
+        assert new["Other"] != old["Other"]  # checking a row confirms that answer too
         assert "A lesson changed" in new["warnings"]
     taught_rows = rows_of("out.csv")
     assert "keeps those lessons" in jevlens("batch", "in", "-o", "out.csv").err
@@ -137,7 +160,7 @@ def test_ask_correct_learn_and_ask_again(jevlens, tiny, tiny_folder, here):
 
     taught, asked = (
         Engine.load(tiny_folder, "cpu", "float32", lessons="lessons.json"),
-        (Image.new("RGB", (64, 64), "red"), "", ["It is red", "Other"]),
+        (Image.new("RGB", (64, 64), "red"), "", ["It is red", "A third"]),
     )
     plain, result = tiny.ask(*asked), taught.ask(*asked)
     assert (result.answers["q1"].noul > 0.8, list(result.jevlens.taught)) == (True, ["q1"])

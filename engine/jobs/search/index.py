@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -13,38 +14,46 @@ from ...media.decoded import Budget
 from ...media.pictures import Content
 from ...media.reading import read_media
 from ...model import DECODERS, Encoder
-from ...protocol import Failure, InputError, as_entry, attempt, message_of
-from ...protocol.options import option_names
+from ...protocol import Failure, InputError, attempt, message_of
 from ...store import vectors
 from ...store.database import Database, key_of
 from ..conditions import Filter
 from .candidates import THE_FILE, Candidates
+from .wording import caption_vector, weight_in_query
 
 SEEN = Budget(pixels=256 * 256, frames=3)  # a video counts as its middle frame
-UNWANTED_WEIGHT = -0.3  # in the index's query. An embedding knows far better what is there than what is not
 
 
 @dataclass(frozen=True)
 class Indexed:
-    vectors: np.ndarray  # (pictures, width), with zeros for those that cannot be read
-    query: np.ndarray  # (width,)
+    vectors: np.ndarray  # (rows, width), with zeros for a picture that has none
+    query: np.ndarray  # (width,), for all the conditions together
+    captions: Sequence[np.ndarray] = ()  # for each condition
 
 
 class Index:
     """The vectors of a search's pictures. Making one only reads the stored ones, and `fill` encodes the rest."""
 
     def __init__(
-        self, store: Database, encoder: Encoder, candidates: Candidates, sentences: Mapping[str, float]
+        self,
+        store: Database,
+        encoder: Encoder,
+        candidates: Candidates,
+        filters: Sequence[Filter],
+        rows: Mapping[Content, int],
     ) -> None:
+        """`rows` numbers the candidates, and after them other pictures, whose vectors are only read."""
         self._store, self._encoder, self._candidates = store, encoder, candidates
         self._key = key_of(encoder.fingerprint)
-        query = np.sum([weight * self._sentence(text) for text, weight in sentences.items()], axis=0)
-        self.indexed = Indexed(np.zeros((len(candidates), len(query)), np.float32), query)
-        is_new = np.ones(len(candidates), bool)
-        for content, vector in vectors.read_vectors(store, self._key, candidates.contents):
-            if (number := candidates.numbers.get(content)) is not None:
-                is_new[number] = False
-                self._take(number, vector)
+        encode = cache(self._sentence)
+        captions = [caption_vector(chosen, encode) for chosen in filters]
+        query = np.array(list(map(weight_in_query, filters)), np.float32) @ captions
+        self.indexed = Indexed(np.zeros((len(rows), len(query)), np.float32), query, captions)
+        is_new = np.arange(len(rows)) < len(candidates)
+        for content, vector in vectors.read_vectors(store, self._key, list(rows)):
+            if (row := rows.get(content)) is not None and (is_new[row] or not isinstance(vector, str)):
+                is_new[row] = False
+                self._take(row, vector)
         self.new: list[int] = np.flatnonzero(is_new).tolist()
 
     def fill(self) -> Iterator[int]:
@@ -63,9 +72,7 @@ class Index:
 
     def _decode(self, number: int) -> Image.Image | Failure:
         def middle_frame() -> Image.Image:
-            item = self._candidates.first(number).open(
-                name=THE_FILE
-            )  # since an error is kept, for whatever name it has later
+            item = self._candidates.first(number).open(name=THE_FILE)  # since an error is kept under any later name
             frames = read_media(item, SEEN).frames
             return frames[len(frames) // 2]
 
@@ -100,17 +107,3 @@ class Index:
                 raise InputError("The index's model gives numbers that are not finite.")
             vectors.keep_vectors(self._store, self._key, known)
         return known[content].astype(np.float32)
-
-
-def sentences_for(filters: Sequence[Filter]) -> dict[str, float]:
-    """Return what to tell the index, with a weight for each sentence."""
-    sentences = {}
-    for chosen in filters:
-        text, is_wanted = as_entry(chosen.question.instructions), chosen.wants_more
-        if chosen.question.type == "noul" and chosen.option is not None:
-            is_wanted = (chosen.option == 0) != chosen.is_turned
-        elif chosen.question.type != "noul":
-            text = f"{text} {option_names(chosen.question)[-1 if chosen.option is None else chosen.option]}"
-            is_wanted = is_wanted if chosen.option is None else not chosen.is_turned
-        sentences[text] = 1.0 if is_wanted else UNWANTED_WEIGHT
-    return sentences

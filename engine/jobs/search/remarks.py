@@ -11,7 +11,7 @@ from ...store.store import Store
 from .order import Order
 
 
-def summary(matches: int, seen: int, files: int, unseen: int, undownloaded: int) -> Message:
+def summary(matches: int, unsure: int, seen: int, files: int, unseen: int, undownloaded: int) -> Message:
     if unseen:
         counts = Message(
             "Matches: {matches:,}. The model saw {seen:,} of {files:,} pictures and did not see {unseen:,}, "
@@ -28,10 +28,12 @@ def summary(matches: int, seen: int, files: int, unseen: int, undownloaded: int)
             seen,
             files,
         )
-    return joined([counts, cloud_note(undownloaded)]) if undownloaded else counts
+    apart = Message("Unsure: {count:,}. The model said yes to those, and the evidence does not bear it out.", unsure)
+    return joined([counts, apart if unsure else "", cloud_note(undownloaded) if undownloaded else ""])
 
 
-def doubts(order: Order, unseen: int) -> list[Message]:
+def doubts(order: Order, unseen: int, is_corrected: bool) -> list[Message]:
+    """`is_corrected` says that the evidence or labels already keep the model's false yeses out."""
     found = []
     if order.is_no_help and unseen:
         found.append(
@@ -45,11 +47,11 @@ def doubts(order: Order, unseen: int) -> list[Message]:
                 order.at_random.asked,
             )
         )
-    if order.many_match_at_random:
+    if order.many_match_at_random and not is_corrected:
         found.append(
             Message(
                 "The model said yes to {matched} of {random} pictures picked at random. Unless that many really match, "
-                "it says yes too readily. To teach it, label some matches on the page that jevlens open serves.",
+                "it says yes too readily. To correct it, label some matches: jevlens label, or jevlens open.",
                 order.at_random.matched,
                 order.at_random.asked,
             )
@@ -63,7 +65,8 @@ def about_labels(store: Store, columns: Sequence[Column], labelled: int) -> tupl
     if any(column.lesson for column in columns):
         notes.append(Message("What was taught for this is used too."))
     asked = {as_entry(column.question.instructions) for column in columns}
-    others = {as_entry(question.get("instructions")) for _, question in labels.labelled_questions(store.work)} - asked
+    others = {as_entry(question.get("instructions")) for _, question in labels.labelled_questions(store.work)}
+    others = {text for text in others if _folded(text) not in map(_folded, asked)}
     nearly = sorted(text for text in others if _letters(text) in map(_letters, asked))
     return notes, [
         Message("Your labels for {text} count only for exactly that wording.", quote(text, 200)) for text in nearly
@@ -72,3 +75,7 @@ def about_labels(store: Store, columns: Sequence[Column], labelled: int) -> tupl
 
 def _letters(text: str) -> str:
     return re.sub(r"\W", "", text.casefold())
+
+
+def _folded(text: str) -> list[str]:
+    return text.casefold().split()

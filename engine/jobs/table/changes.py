@@ -23,8 +23,8 @@ class Changes:
     present: list[int] = field(default_factory=list)  # the rows of this run's inputs
     moved: int = 0
     replaced: int = 0
-    dropped: int = 0
-    replaced_with_labels: list[str] = field(default_factory=list)  # names
+    dropped: list[str] = field(default_factory=list)  # names, as are the next two
+    replaced_with_labels: list[str] = field(default_factory=list)
     gone_with_edits: list[str] = field(default_factory=list)
 
 
@@ -156,7 +156,7 @@ class _Follower:
             return
         if not (self._has_labels(row) or row.own):
             self._change(row, is_listed=False)
-            self._changes.dropped += 1
+            self._changes.dropped.append(row.name)
         else:
             self._change(row, note=GONE)
             self._changes.gone_with_edits.append(row.name)

@@ -156,7 +156,8 @@ class GivenRows(Rows):
 
     def _keep(self, column: Column, outcome: Teaching) -> Teaching:
         """Store what teaching gave. A lesson is never dropped for lack of labels that other rows hold."""
-        if outcome.lesson is None and self._was_taught_on_other_rows(column):
+        is_weaker = not (outcome.lesson and column.lesson) or len(outcome.lesson.pictures) < len(column.lesson.pictures)
+        if is_weaker and self._was_taught_on_other_rows(column):
             stays = Message("The earlier lesson stays, since it came from rows that are not in this table.")
             return Teaching(column.question, stays, column.lesson)
         self.store.keep_lesson(self._base, column.question, outcome.lesson, outcome.verdict)

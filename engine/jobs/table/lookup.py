@@ -49,6 +49,7 @@ def find_in_table(
     changed, facts, warnings = (
         _present_state({files[place] for place in places}, sheet.table) if sheet else (set(), {}, [])
     )
+    overruled = [file for file, row in zip(files, readings, strict=True) if _is_overruled(filters, row)]
     base = sheet.table.base if sheet and sheet.table.base != Path.cwd().resolve() else None
     matches = [
         Match(
@@ -60,7 +61,21 @@ def find_in_table(
     ]
     summary = Message("{count:,} of {total:,} match.", len(matches), len(files))
     doubts = [] if places else [_no_match(filters, files, readings)]
-    return Findings(matches[:limit], len(matches), len(files), summary, doubts=doubts, failures=[*failures, *warnings])
+    return Findings(
+        matches[:limit],
+        len(files),
+        summary,
+        doubts=doubts,
+        failures=[*failures, *warnings],
+        overruled=[_picture(file, base, facts.get(file)) for file in overruled if file not in changed],
+        beyond_limit=matches[limit or len(matches) :],
+    )
+
+
+def _is_overruled(filters: Sequence[Filter], readings: Sequence[Reading | None]) -> bool:
+    """Whether a row fails a condition for certain, as it does by a label."""
+    pairs = zip(filters, readings, strict=True)
+    return any(reading and reading.confidence == 1 and not chosen.holds(reading) for chosen, reading in pairs)
 
 
 def _no_match(filters: Sequence[Filter], files: Sequence[str], readings: Sequence[Sequence[Any]]) -> Message:

@@ -17,6 +17,7 @@ from ...media.regions import crop_of
 from ...media.sources import media_item
 from ...model import Model
 from ...protocol import Asked, InputError, MediaItem, Message, Request, limits
+from ...protocol.times import Time, seconds_in
 from ...render.html import data_uri
 from ...render.timeline import Moment, TimelineView
 from ..job import REFINING, Progress
@@ -40,11 +41,13 @@ class Timeline:
         cls,
         video: Path | MediaItem,
         asked: Asked,
-        every: float,
-        start: float = 0,
-        end: float | None = None,
+        every: Time,
+        start: Time = 0,
+        end: Time | None = None,
         asks_all: bool = False,
     ) -> "Timeline":
+        every, start = seconds_in(every, "every"), seconds_in(start, "start")
+        end = None if end is None else seconds_in(end, "end")
         if not 0.001 <= every < math.inf:
             raise InputError("The time between frames must be 0.001 seconds or more, not {every:g}.", every)
         every, start = float(every), float(start)  # or 1 and 1.0 would be stored as two timelines

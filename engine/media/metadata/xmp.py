@@ -1,4 +1,4 @@
-"""An XMP document, to which properties and keywords are added. Nothing that it holds is changed."""
+"""An XMP document, to which properties and keywords are added. Nothing else that it holds is changed."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -111,6 +111,18 @@ class Xmp:
             wanted = dict.fromkeys(map(kind.text, new if there else [*earlier, *new]))
             if missing := [text for text in wanted if text and text not in there]:
                 _append(self._items(kind), missing)
+
+    def has_keyword(self, word: str) -> bool:
+        return any(_as_xml_text(word) in keyword for keyword in self.keywords())
+
+    def remove_keyword(self, word: str) -> None:
+        """Take out what `add_keywords` put in for it. It stays in the flat list if a nested keyword has that level."""
+        keyword = (_as_xml_text(word),)
+        is_a_level = any(len(other) > 1 and keyword[0] in other for other in self.keywords())
+        for kind in NESTED if is_a_level else (FLAT, *NESTED):
+            for item in self._rdf.findall(f"rdf:Description/{kind.name}/*/rdf:li", NAMESPACES):
+                if (item.text or "").strip() == kind.text(keyword):
+                    item.getparent().remove(item)
 
     def _items(self, kind: KeywordList) -> Any:
         """The list's container, which is made if there is none."""

@@ -82,3 +82,10 @@ export function reveal(selector) {
   if (!box?.height || (box.top >= 0 && box.top < innerHeight - Math.min(box.height, 200))) return;
   element?.scrollIntoView({ block: box.height > innerHeight / 3 ? "start" : "center" });
 }
+
+/**
+ * Whether a key is being typed into something, or is part of a shortcut.
+ * @param {KeyboardEvent} event
+ */
+export const isForAField = ({ target, ctrlKey, metaKey, altKey }) =>
+  Boolean(around(target, "input, textarea, select, dialog")) || ctrlKey || metaKey || altKey;

@@ -59,7 +59,7 @@ export class JobTab {
 
   /** The job on show. */
   get shown() {
-    return this.error || this.starting ? null : this.#view;
+    return this.starting ? null : this.#view;
   }
 
   get isOutdated() {
@@ -88,8 +88,7 @@ export class JobTab {
     if (this.starting) return;
     const started = this.#start();
     this.starting = started.catch(() => null);
-    this.remember({ chosen: null });
-    const acted = this.act(() => started);
+    const acted = this.act(() => started.then(() => this.remember({ chosen: null })));
     draw();
     reveal(`#${this.kind}-status`);
     await acted;

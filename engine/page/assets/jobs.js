@@ -6,14 +6,14 @@ import { around, one, reveal } from "./dom.js";
 import { afterDrawing, slot } from "./drawing.js";
 import { idsInUse } from "./forgetting.js";
 import { parts, words } from "./given.js";
-import { tabOf, tabs } from "./job-tabs.js";
-import { savePicked } from "./labelling.js";
+import { batch, tabOf, tabs } from "./job-tabs.js";
+import { hasPicked, labelsChanged, savePicked } from "./labelling.js";
 import { busyHtml, errorHtml, staleHtml } from "./notices.js";
 
 function pollJobs() {
   for (const tab of document.hidden ? [] : tabs) {
-    if (tab.opened)
-      tab.reload(); // its table may have been saved meanwhile
+    if (tab === batch)
+      tab.reload(); // its labels may have changed elsewhere
     else tab.poll();
   }
 }
@@ -35,7 +35,7 @@ function jobAction(name, change, then) {
 for (const tab of tabs) {
   const { kind } = tab;
   bindFields(tab.memory, `${kind}-`, tab.fields, () => Object.assign(tab, { error: null }));
-  action(`${kind}-run`, () => tab.run());
+  action(`${kind}-run`, async () => (!hasPicked() || (await savePicked())) && tab.run());
   action(`${kind}-cancel`, () => tab.cancel());
   slot(`${kind}-jobs`, () => tab.listing.html);
   slot(`${kind}-status`, () => {
@@ -67,7 +67,7 @@ action("deleteLabels", async (button) => {
   if (!tab || !confirm(words.deleteLabels)) return;
   tab.remember({ labelling: null });
   await tab.act(() => call("labels/delete", {}));
-  tab.reload();
+  labelsChanged();
 });
 
 document.addEventListener("visibilitychange", pollJobs);

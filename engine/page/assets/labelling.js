@@ -2,7 +2,7 @@
 /** @import { View } from "./job-tabs.js" */
 import { call } from "./calls.js";
 import { action } from "./controls.js";
-import { all, around, isShown, make, one, reveal } from "./dom.js";
+import { all, around, isForAField, isShown, make, one, reveal } from "./dom.js";
 import { afterDrawing, draw, slot } from "./drawing.js";
 import { words } from "./given.js";
 import { batch } from "./job-tabs.js";
@@ -30,6 +30,7 @@ let isBusy = false;
 let isFlipped = false;
 let isTeaching = false;
 
+const otherTabs = new BroadcastChannel(`jevlens labels ${location.pathname}`);
 const batchId = () => batch.shown?.job.id;
 const isLabelling = () => batch.memory.labelling === batchId();
 
@@ -50,23 +51,41 @@ function replacePieces(view, { pieces, tools }) {
  * Keys that come while a picture is on its way are dropped, so that none is marked unseen.
  * @param {string} path
  * @param {object} [change]
+ * @param {boolean} [isQuiet] nobody asked for it, so the keyboard and the screen stay where they are
  */
-async function nextOffer(path, change) {
+async function nextOffer(path, change, isQuiet) {
   if (isBusy) return;
   [isBusy, isFlipped, offeredIn, failure] = [true, false, batchId(), null];
   try {
     const reply = await call(`jobs/${offeredIn}/${path}`, change && { ...change, search: batch.searchIn(offeredIn) });
     offer = reply;
     if (change && batch.shown && batchId() === offeredIn) replacePieces(batch.shown, reply);
+    if (change) otherTabs.postMessage("labels");
+    if (reply.isReranked) await batch.reload();
     if (change && !batch.opened) batch.poll(); // the list of jobs counts this browser's labels
   } catch (error) {
     failure = asError(error);
   }
   isBusy = false;
   draw();
+  if (isQuiet) return;
   one(".jl-labelling")?.focus({ preventScroll: true });
   if (!change) one("#batch-labelling")?.scrollIntoView({ block: "nearest" });
 }
+
+/** Reads the results again, and the picture on offer unless a choice for it waits. */
+export function readLabelsAgain() {
+  if (!isFlipped && !isBusy && offer?.row && isLabelling()) nextOffer(`labelling?row=${offer.row}`, undefined, true);
+  return batch.reload();
+}
+
+/** After a change to the labels or the lessons that did not come from the panel. */
+export function labelsChanged() {
+  otherTabs.postMessage("labels");
+  return readLabelsAgain();
+}
+
+otherTabs.addEventListener("message", readLabelsAgain);
 
 function toggleLabelling() {
   batch.remember({ labelling: isLabelling() ? null : batchId() });
@@ -80,18 +99,24 @@ async function confirmLabels() {
   else if (row) await nextOffer("labelling");
 }
 
+export const hasPicked = () => isFlipped && isLabelling() && offeredIn === batchId();
+
 /**
- * Before the panel goes: an option that was picked looks saved, so it is. Only Escape drops it.
+ * Before the panel goes: an option that was picked looks saved, so it is.
  * @returns {Promise<boolean>} false if that failed, and the panel should stay
  */
 export async function savePicked() {
-  if (!isFlipped || !isLabelling() || offeredIn !== batchId()) return true;
+  if (!hasPicked()) return true;
   await confirmLabels();
   return !failure && !offer?.wasRefused;
 }
 
+const leave = async () => (await savePicked()) && toggleLabelling();
+
+/** Takes back a choice that waits, or else the last mark. */
 function undo() {
-  if (offer?.last) nextOffer(`undo/${offer.last.row}`, { action: offer.last.action });
+  if (isFlipped && offer?.row) nextOffer(`labelling?row=${offer.row}`);
+  else if (offer?.last) nextOffer(`undo/${offer.last.row}`, { action: offer.last.action });
 }
 
 /**
@@ -110,13 +135,11 @@ function pick(group, option) {
 const flip = (number) => pick(all(".jl-labelling fieldset")[number - 1]);
 
 /** @type {Record<string, () => void>} */
-const KEYS = { enter: confirmLabels, z: undo, backspace: undo, escape: toggleLabelling, f: () => flip(1) };
+const KEYS = { enter: confirmLabels, z: undo, backspace: undo, escape: leave, f: () => flip(1) };
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  const isElsewhere =
-    around(target, "input, textarea, select, dialog") || event.ctrlKey || event.metaKey || event.altKey;
-  if (isElsewhere || !isShown(one(".jl-labelling"))) return;
+  if (isForAField(event) || !isShown(one(".jl-labelling"))) return;
   if (key === "Enter" && around(target, "a, button:not([data-do=pickOption])")) return;
   const act = /^[1-9]$/.test(key) ? () => flip(Number(key)) : KEYS[key.toLowerCase()];
   if (!act) return;
@@ -124,7 +147,9 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat) act();
 });
 
-action("label", async () => (await savePicked()) && toggleLabelling());
+addEventListener("beforeunload", (event) => hasPicked() && event.preventDefault());
+
+action("label", leave);
 action("confirm", confirmLabels);
 action("unmark", undo);
 action("pickOption", (button) => pick(around(button, "fieldset"), Number(button.dataset.option)));
@@ -135,12 +160,13 @@ action("labelRow", async ({ dataset: { row } }) => {
 });
 
 action("teach", async () => {
-  if (isTeaching) return;
+  if (isTeaching || !(await savePicked())) return;
   [isTeaching, failure] = [true, null];
   draw();
   failure = await call(`jobs/${batchId()}/teach`, {}).then(() => null, asError);
   isTeaching = false;
   if (!isFlipped) offeredIn = undefined; // so that the picture on offer gets the taught answers
+  otherTabs.postMessage("labels");
   await batch.reload();
   reveal(".jl-scores");
 });

@@ -30,6 +30,7 @@ action("sort", (button) => {
   search({ column: chosen, sign: chosen === column ? -Number(sign) : 1 });
 });
 action("gallery", (button) => search({ gallery: button.getAttribute("aria-pressed") !== "true" }));
+action("showPart", ({ dataset }) => search({ part: dataset.part, name: "" }));
 action("turnPage", async (button) => {
   await search({ start: Number(button.dataset.start) });
   one("#batch-table .jl-table")?.scrollTo(0, 0);

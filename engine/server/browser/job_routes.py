@@ -1,14 +1,17 @@
 """Starting, watching, stopping and deleting a browser's jobs."""
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from ...protocol import InputError, quote
+from ...render.words import one_of_each
 from ...store import labels
 from .calls import CurrentBrowser, PageRoute
 from .jobs.base import RowQuery
 from .jobs.runner import Runner
+from .jobs.search_exports import Export, export
 from .jobs.spec import JobSpec, Kind
 from .sending import Download
 
@@ -33,8 +36,33 @@ def search(
     runner: Running,
     statement: Annotated[str, Body()],
     asks_all: Annotated[bool, Body()] = False,
+    is_bare: Annotated[bool, Body()] = False,
 ) -> dict[str, Any]:
-    return {"id": runner.search(browser, statement, asks_all)}
+    return {"id": runner.search(browser, statement, asks_all, is_bare)}
+
+
+@router.post("/search/labels/{row}")
+def label_in_search(
+    browser: CurrentBrowser,
+    runner: Running,
+    row: int,
+    digest: Annotated[str, Body()],
+    holds: Annotated[bool | None, Body()] = None,
+) -> dict[str, Any]:
+    runner.search_job().say(row, digest, holds)
+    return {}
+
+
+@router.post("/search/export")
+def export_matches(
+    browser: CurrentBrowser, runner: Running, kind: Annotated[Export, Body()], name: Annotated[str, Body()]
+) -> dict[str, Any]:
+    job = runner.search_job()
+    if runner.summary(browser.own, job.id).state == "running":
+        raise InputError("The search is still running. Wait for it, or stop it.")
+    data_folder = browser.service.options.data_folder
+    said, tally = export(kind, name, job.found(), job.statement, job.opened.homes(), data_folder)
+    return {"html": browser.render("search.exported", said, tally.taken_back, one_of_each(tally.warnings))}
 
 
 @router.get("/jobs")
@@ -64,17 +92,19 @@ def view(browser: CurrentBrowser, runner: Running, job_id: str, query: Annotated
     summary = runner.summary(browser.own, job_id)
     has_ended = summary.state != "running"
     drawn = job.draw(browser.language, query, has_ended)
-    html = browser.render("jobs.view", summary, drawn.file_names if has_ended else [])
+    html = browser.render("jobs.view", summary, drawn.file_names if has_ended else [], _as_address(query))
     html += browser.render("ask.mendings", job.typed_doubts(summary.spec)) + drawn.results
     return {"spec": summary.spec, "html": html, "tools": drawn.tools}
 
 
 @router.get("/jobs/{job_id}/files/{name}")
-def download(browser: CurrentBrowser, runner: Running, job_id: str, name: str) -> Response:
-    content = runner.job(browser.own, job_id).file(name, browser.language)
+def download(
+    browser: CurrentBrowser, runner: Running, job_id: str, name: str, query: Annotated[RowQuery, Query()]
+) -> Response:
+    content = runner.job(browser.own, job_id).file(name, browser.language, query)
     if content is None:
         raise InputError("There is no file {path}.", quote(name))
-    return Download([content])
+    return Download([content] if isinstance(content, bytes) else content)
 
 
 @router.get("/jobs/{job_id}/frame")
@@ -107,3 +137,9 @@ def delete_labels(browser: CurrentBrowser) -> dict[str, Any]:
     if browser.storage.has_store(browser.own):
         labels.delete_work(browser.storage.store(browser.own).work)
     return {}
+
+
+def _as_address(query: RowQuery) -> str:
+    """Return what chooses a table's matches, for the address of their download."""
+    chosen = query.model_dump(include={"question", "name", "test", "bound"}, exclude_defaults=True)
+    return f"?{urlencode(chosen)}" if chosen else ""

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Request, Response
@@ -94,13 +95,16 @@ def picture(job: CurrentTable, row: int, digest: str, small: bool = False) -> Re
 def _changed_pieces(browser: Browser, job: TableJob, entries: Sequence[Entry], query: RowQuery) -> dict[str, Any]:
     """Return the parts of the results that a mark changes. The script finds each by its `data-piece`."""
     pieces = [job.draw_scores(browser.language), *(job.draw_row(browser.language, entry, query) for entry in entries)]
-    return {"pieces": pieces, "tools": job.draw_tools(browser.language, query)}
+    if not job.is_search:
+        with suppress(InputError):  # the page already shows why its query is refused
+            pieces.append(job.draw_warnings(browser.language, job.view.page(query)[0]))
+    return {"isReranked": job.is_search, "pieces": pieces, "tools": job.draw_tools(browser.language, query)}
 
 
 def _offer(
     browser: Browser, job: TableJob, view: TableView, entry: Entry | None = None, remark: str = ""
 ) -> dict[str, Any]:
-    entry, counts, last = entry or view.next_to_label(), view.counts(), view.last_mark()
+    entry, counts, last = entry or job.next_to_label(), view.counts(), view.last_mark()
     shown = problem = None
     try:
         shown = entry and data_uri(preview(job.open_picture(entry.row), LARGE_SIDE).picture, LARGE_SIDE)

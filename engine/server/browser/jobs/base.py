@@ -1,9 +1,9 @@
 """`PageJob`: what the runner and the routes need of a job of any kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -15,6 +15,7 @@ from ....store.store import Store
 from ..form import doubts_in
 from .spec import JobSpec
 
+FileContent = bytes | Iterator[bytes]  # a large file comes in pieces
 NO_JOB = Message("This job is no longer on the server.")
 
 
@@ -29,6 +30,7 @@ class RowQuery(BaseModel):
     column: int | None = Field(default=None, ge=0)  # to sort by: the name, the least certain, and then the questions
     sign: int = 1
     start: int = Field(default=0, ge=0)
+    part: Literal["matches", "unsure", "others"] = "matches"  # of a search
 
 
 class StoredJob(NamedTuple):
@@ -58,7 +60,7 @@ class PageJob(ABC):
         """Return the results so far, from the store."""
 
     @abstractmethod
-    def file(self, name: str, language: str) -> bytes | None:
+    def file(self, name: str, language: str, query: RowQuery) -> FileContent | None:
         """Return a download, or None if there is none of that name."""
 
     def prepare(self, model: Model) -> int:

@@ -23,7 +23,7 @@ from ....store.facts import Setup
 from ....store.lessons import TAUGHT, Lesson
 from ....store.store import Store
 from ....upgrades.tables import copy_of
-from .base import Drawn, PageJob, RowQuery, StoredJob
+from .base import Drawn, FileContent, PageJob, RowQuery, StoredJob
 from .spec import typed_number
 
 WITH_LESSONS = Message("These figures are for the model with your lessons.")
@@ -75,7 +75,7 @@ class EvaluationJob(PageJob):
             view.report["warnings"].extend(self._training_zip()[1])
         return Drawn(render("evaluation.report", language, view), "", names)
 
-    def file(self, name: str, language: str) -> bytes | None:
+    def file(self, name: str, language: str, query: RowQuery) -> FileContent | None:
         if name == "training.zip":
             return self._training_zip()[0]
         view = self._report()

@@ -126,12 +126,12 @@ class Opened(TableJob):
         self._files = inputs.index
         return StoredRows(stored, inputs, self.inputs, to_teach=to_teach)
 
-    def _homes(self) -> list[Path]:
+    def homes(self) -> list[Path]:
         return [self.view.table.base / folder for folder in self.view.table.spec.folders]
 
     def _inside(self) -> Callable[[Path], bool]:
         """Return a test of whether a file really lies in its folders, wherever links lead."""
-        homes = tuple(os.path.join(os.path.normcase(home.resolve()), "") for home in self._homes())  # noqa: PTH118
+        homes = tuple(os.path.join(os.path.normcase(home.resolve()), "") for home in self.homes())  # noqa: PTH118
         return lambda path: os.path.normcase(os.path.realpath(path)).startswith(homes)
 
 
@@ -227,8 +227,8 @@ class OpenedSheet(Opened):
         self._sheet.present = rows.present
         return rows
 
-    def _homes(self) -> list[Path]:
-        return super()._homes() or [self._sheet.path.parent]
+    def homes(self) -> list[Path]:
+        return super().homes() or [self._sheet.path.parent]
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ from ..storage import BrowserFolder, Storage, id_of
 from .base import NO_JOB, PageJob
 from .factory import STEP_BYTES, JobFactory, JobKey
 from .opened import Opened
-from .search import SEARCH, statement_in
+from .search import SEARCH, SearchJob, statement_in
 from .spec import JobSpec, Kind
 from .table import TableJob
 
@@ -100,17 +100,21 @@ class Runner:
             self._start(key, progress | {"started": time.time()}, browser.own.visitor, browser.payer)
         return key.id
 
-    def search(self, browser: Browser, statement: str, asks_all: bool) -> str:
-        """Start a search in place of the one before it, and return its id."""
+    def search_job(self) -> SearchJob:
         if not self._factory.search:
             raise InputError(NO_JOB)
+        return self._factory.search
+
+    def search(self, browser: Browser, statement: str, asks_all: bool, is_bare: bool) -> str:
+        """Start a search in place of the one before it, and return its id."""
+        job = self.search_job()
         statement_in(statement)  # a slip does not end that one
         key = JobKey(None, SEARCH)
         with self._searching:
             if earlier := self._runs.get(key):
                 earlier.ticket.has_left = True
                 earlier.ended.wait()
-            self._factory.search.ask(statement, asks_all)
+            job.ask(statement, asks_all, is_bare)
             progress = self._no_progress() | {"total": 0, "started": time.time()}
             self._start(key, progress, browser.own.visitor, browser.payer)
         return key.id

@@ -26,7 +26,8 @@ from ....store.jobs import Row
 from ....store.lessons import Lessons
 from ....store.pictures import NO_CONTENT
 from ....store.store import Store
-from .base import Drawn, PageJob, RowQuery, StoredJob
+from .base import Drawn, FileContent, PageJob, RowQuery, StoredJob
+from .search_exports import ZIP, zipped
 from .table_view import PAGE_ROWS, TableView
 
 
@@ -67,6 +68,10 @@ class TableJob(PageJob):
 
     def with_rows(self) -> Self:
         return self
+
+    def next_to_label(self) -> Entry | None:
+        """Hold the view's lock."""
+        return self.view.next_to_label()
 
     def note_change(self) -> None:
         """Hear that an answer, a label or a lesson has changed."""
@@ -131,11 +136,16 @@ class TableJob(PageJob):
                 "batch.gallery" if query.gallery else "batch.table", language, self.id, entries, self._titles(), query
             )
             html += render("batch.pages", language, start, len(entries), total, PAGE_ROWS)
-            warnings = [one for entry in entries for one in [*view.table.warnings(entry), entry.row.note] if one]
-            if any(entry.is_contested for entry in entries):
-                warnings.append(COPY_DIFFERS)
-            html += render("result.warnings", language, one_of_each(warnings))
-            return Drawn(html, self.draw_tools(language, query), self._file_names())
+            names = self._file_names()
+            if total and (question or query.name):
+                names.insert(0, ZIP)
+            return Drawn(html + self.draw_warnings(language, entries), self.draw_tools(language, query), names)
+
+    def draw_warnings(self, language: str, entries: Sequence[Entry]) -> str:
+        warnings = [one for entry in entries for one in [*self.view.table.warnings(entry), entry.row.note] if one]
+        if any(entry.is_contested for entry in entries):
+            warnings.append(COPY_DIFFERS)
+        return render("batch.warnings", language, one_of_each(warnings))
 
     def draw_row(self, language: str, entry: Entry, query: RowQuery) -> str:
         return render("batch.figure" if query.gallery else "batch.row", language, self.id, entry, self._titles(), query)
@@ -158,10 +168,17 @@ class TableJob(PageJob):
         facts = view.counts(), self._titles(), view.scores(), self._verdicts(), view.is_sample_behind(), FEWEST_SAMPLED
         return render("batch.scores", language, *facts, view.shares())
 
-    def file(self, name: str, language: str) -> bytes | None:
+    def file(self, name: str, language: str, query: RowQuery) -> FileContent | None:
         stored = self._table()
         if name == "lessons.json":
             return Lessons.for_model(stored.spec.model, list(stored.lessons.values())).to_json().encode()
+        if name == ZIP:
+            with self.current() as view:
+                rows = [row for row in view.matching(query) if row.kind == "file" and self.may_read(row)]
+            return zipped([row.as_picture(stored.base) for row in rows])
+        return self._exported(stored, name, language)
+
+    def _exported(self, stored: StoredTable, name: str, language: str) -> bytes | None:
         lines = {"batch.csv": exported_csv(stored, language), "batch.jsonl": exported_json(stored)}.get(name)
         return None if lines is None else b"".join(lines)
 

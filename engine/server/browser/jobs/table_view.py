@@ -17,6 +17,7 @@ from ....sheets.rows import REPLACED, Entry, StoredTable
 from ....store import jobs, labels, pictures
 from ....store.answers import Reading
 from ....store.facts import Column
+from ....store.jobs import Row
 from ....store.labels import Label
 from ....store.pictures import NO_CONTENT
 from .base import RowQuery
@@ -84,19 +85,29 @@ class TableView:
         counts = {name: int(np.count_nonzero(flags)) for name, flags in counted.items()}
         return counts | {"total": len(self._ids), "labelled": int(np.count_nonzero(self._is_labelled))}
 
-    def page(self, query: RowQuery) -> tuple[list[Entry], int, int]:
-        """Return a page of the rows that match, the place of its first row among them, and how many match."""
+    def matching(self, query: RowQuery) -> list[Row]:
+        """Return every row that matches, in the table's order."""
+        ids = self._ids[~np.isnan(self._keys(query))].tolist()
+        return jobs.read_rows(self.table.db, self.table.job, ids)
+
+    def _keys(self, query: RowQuery) -> np.ndarray:
+        """Return a key to sort each row by, or NaN for one that does not match."""
         names = [column.name for column in self.table.columns]
         keys = np.where(self._is_shown, np.arange(len(self._ids)), np.nan)
         if query.question in names:
             number = names.index(query.question)
             chosen = Filter.typed(self.table.columns[number].question, query.test, query.bound)
             keys = -chosen.merits(*self._readings[:, number])
-        if part := _searchable(query.name.strip()):
+        if part := searchable(query.name.strip()):
             keys = np.where(self._named(part), keys, np.nan)
         if query.column is not None and query.column < len(names) + 2:
             order = np.nan_to_num(query.sign * self._sort_keys(query.column), nan=np.inf)  # errors stay last
             keys = np.where(np.isnan(keys), np.nan, order)
+        return keys
+
+    def page(self, query: RowQuery) -> tuple[list[Entry], int, int]:
+        """Return a page of the rows that match, the place of its first row among them, and how many match."""
+        keys = self._keys(query)
         places = np.flatnonzero(~np.isnan(keys))
         count = len(places)
         start = min(query.start, max(0, count - 1)) // PAGE_ROWS * PAGE_ROWS
@@ -141,6 +152,10 @@ class TableView:
         is_random = np.count_nonzero(self._is_checked) % RANDOM_EVERY == RANDOM_EVERY - 1
         keys = np.where(self._is_open, self._chance if is_random else self._sureness, np.inf)
         return self._entries([keys.argmin()])[0] if self._is_open.any() else None
+
+    def is_open(self, entry: Entry) -> bool:
+        """Whether a row may be offered for labelling."""
+        return bool(self._is_open[self._places[entry.row.id]])
 
     def pass_over(self, entry: Entry | None) -> None:
         """Never offer this row again, since its file cannot be shown."""
@@ -219,7 +234,7 @@ class TableView:
     def _build(self) -> None:
         self.table = table = self._read_table()
         some = jobs.rows_in_order(table.db, table.job)
-        named = [(row.id, _searchable(row.name)) for rows in some for row in rows if row.kind != "own"]
+        named = [(row.id, searchable(row.name)) for rows in some for row in rows if row.kind != "own"]
         count, questions = len(named), len(table.columns)
         self._ids = np.array([row for row, _ in named], int)
         self._places = {row: place for place, (row, _) in enumerate(named)}
@@ -263,7 +278,7 @@ def _plain_yes(entry: Entry, column: Column) -> float:
     return plain.value if plain and column.question.type == "noul" else np.nan
 
 
-def _searchable(name: str) -> str:
+def searchable(name: str) -> str:
     return normalize("NFKC", name).casefold()
 
 

@@ -15,7 +15,7 @@ from ....protocol import Asked, InputError, Message
 from ....protocol.compose import read_questions
 from ....protocol.times import seconds_in
 from ....render.html import data_uri, render
-from .base import Drawn, PageJob, RowQuery, StoredJob
+from .base import Drawn, FileContent, PageJob, RowQuery, StoredJob
 
 FILE, FRAME_SIDE = "timeline.csv", 900
 
@@ -46,7 +46,7 @@ class TimelineJob(PageJob):
         view = self._plan.view(self._log)
         return Drawn(render("timeline.charts", language, view), "", [FILE]) if view.moments else Drawn("")
 
-    def file(self, name: str, language: str) -> bytes | None:
+    def file(self, name: str, language: str, query: RowQuery) -> FileContent | None:
         return self._plan.view(self._log).csv(self._plan.asked.questions).encode() if name == FILE else None
 
     def frame(self, second: float, step: int, language: str) -> str:
