@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .testing.suite import SuiteLens
 
 RECORDS = pytest.StashKey[Path]()  # a folder for the run's checks, which the first of them makes
+AUDIT = pytest.StashKey[list[str]]()
 LENS = pytest.StashKey["SuiteLens"]()
 
 
@@ -19,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--jevlens-pictures", metavar="DIR", help="Keep the pictures of failed JevLens checks there.")
     parser.addoption("--jevlens-keep-passing", action="store_true", help="Keep those of checks that pass too.")
     parser.addoption("--jevlens-audit", action="store_true", help="Name the yes statements that cannot fail.")
+    parser.addoption("--jevlens-audit-strict", action="store_true", help="Audit, and fail the run if it names any.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -39,14 +41,25 @@ def jevlens(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactor
     return _lens(pytestconfig, folder)
 
 
-def pytest_terminal_summary(terminalreporter: Any, exitstatus: int, config: pytest.Config) -> None:
-    records, wants_audit = config.stash[RECORDS], config.getoption("--jevlens-audit")
-    if hasattr(config, "workerinput") or not (records.exists() or wants_audit):
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
+    config = session.config
+    if hasattr(config, "workerinput") or not _wants_audit(config) or exitstatus == pytest.ExitCode.INTERRUPTED:
+        return
+    from .testing.summary import audit_lines
+
+    config.stash[AUDIT], is_sound = audit_lines(config.stash[RECORDS], _lens(config, config.stash[RECORDS]))
+    if config.getoption("--jevlens-audit-strict") and not is_sound and exitstatus == pytest.ExitCode.OK:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        config.stash[AUDIT].append("So --jevlens-audit-strict fails this run.")
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    records = config.stash[RECORDS]
+    if hasattr(config, "workerinput") or not (records.exists() or AUDIT in config.stash):
         return
     from .testing.summary import summary_lines
 
-    auditor = _lens(config, records) if wants_audit and exitstatus != pytest.ExitCode.INTERRUPTED else None
-    lines = list(summary_lines(records, auditor))
+    lines = [*summary_lines(records), *config.stash.get(AUDIT, [])]
     if LENS in config.stash and config.getoption("--jevlens-keep-passing") and config.stash[LENS].kept:
         lines.append(f"The pictures that were judged are in {config.stash[LENS].folder}")
     if lines:
@@ -71,6 +84,10 @@ def _lens(config: pytest.Config, folder: Path) -> "SuiteLens":
             config.stash[RECORDS],
             is_one_of_several=hasattr(config, "workerinput"),
             keeps_passing=config.getoption("--jevlens-keep-passing"),
-            is_audited=config.getoption("--jevlens-audit"),
+            is_audited=_wants_audit(config),
         )
     return config.stash[LENS]
+
+
+def _wants_audit(config: pytest.Config) -> bool:
+    return config.getoption("--jevlens-audit") or config.getoption("--jevlens-audit-strict")

@@ -25,7 +25,7 @@ FLAGS = {
     "batch": f"inputs {ASKING} --output -o --debias --ray --workers --pages --sample",
     "timeline": f"video {ASKING} --every --from --to --output -o --report --debias --all --json",
     "watch": "source --task -t --question -q --questions --server --api-key --region --for --every --name "
-    "--pictures --notify --mqtt --frozen-after --debias",
+    "--pictures --notify --mqtt --frozen-after --debias --keep-mb --trust --config",
     "eval": f"labels {ASKING} --media-root --target --report --fit --export-training --json",
     "check": "media --yes --no --task -t --min --region --no-tiles --pages --json --junit --report --server --api-key "
     "--unlike",
@@ -68,7 +68,7 @@ def test_the_python_names():
         (Lens.find, "(self, pictures, statements, *, no=(), task='', limit=None, all=False)"),
         (Lens.label, "(self, picture, question, answer, *, task='', region=None)"),
         (Lens.timeline, "(self, video, questions, *, every=1, task='', start=0, end=None, region=None)"),
-        (Lens.watch, "(self, source, questions, *, hold=0, every=1, task='', region=None)"),
+        (Lens.watch, "(self, source, questions, *, hold=0, every=1, task='', region=None, trust=None)"),
         (Lens.evaluate, "(self, labels, questions=(), *, task='', target=0.95, media_root=None)"),
         *(
             (

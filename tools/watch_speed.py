@@ -13,6 +13,7 @@ from typing import Any
 import av
 import psutil
 
+from engine.jobs.watch.camera import Camera
 from engine.jobs.watch.watch import watch
 from engine.media.cameras.sources import Source
 from engine.protocol import Answer, Asked, Result
@@ -60,7 +61,7 @@ def main(hours: float) -> None:
             frames = sum(1 for _ in movie.decode(video=0))
         decoding, start = time.perf_counter() - start, time.perf_counter()
         model = Free()
-        job = watch(model, Source.of(str(path), 1), Asked("", read_questions(DOOR)))
+        job = watch(model, Camera.asking(Source.of(str(path), 1), Asked("", read_questions(DOOR))))
         changes = len(list(job.changes()))
         watching = time.perf_counter() - start
         print(f"{frames:,} frames in {path.stat().st_size / 1e6:.0f} MB; {job.calls:,} calls; changes: {changes}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..jobs.check import Checked, check_by_page, passing_among
+from ..jobs.check import Checked, check_by_page, check_unlike
 from ..jobs.conditions import Condition, check_has_conditions
 from ..jobs.inputs import Inputs
 from ..jobs.job import ASKING, Progress
@@ -69,11 +69,11 @@ class Tools:
         ask, others = partial(self._ask, task), self.root.together(unlike, view)
         if not self.root.are_many(media, pages):
             checked = yield from _with_progress(check_by_page(ask, self.root.together(media, view), statements), 0, 0)
-            checked = checked.despite(passing_among(ask, others, statements))
+            checked = checked.despite(check_unlike(ask, others, statements))
             lines, notes = replies.statements_in(checked), replies.warnings_in(checked)
             yield bounded_checks(replies.Checks(passed=checked.verdict == "holds", statements=lines, warnings=notes))
             return
-        files, passes_on = self.root.one_by_one(media, view, pages, skip), passing_among(ask, others, statements)
+        files, on_others = self.root.one_by_one(media, view, pages, skip), check_unlike(ask, others, statements)
         rows, warnings = [], []
         for done, (name, item) in enumerate(files):
             try:
@@ -83,7 +83,7 @@ class Tools:
             except InputError as error:
                 rows.append(replies.FileChecks(file=name, passed=False, error=str(error)))
                 continue
-            checked = checked.despite(passes_on)
+            checked = checked.despite(on_others)
             lines = replies.statements_in(checked)
             rows.append(replies.FileChecks(file=name, passed=checked.verdict == "holds", statements=lines))
             warnings += replies.warnings_in(checked)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from ..jobs.check import Checked, check_items, passing_among
+from ..jobs.check import Checked, check_items, check_unlike
 from ..media.browsers import is_live
 from ..media.sources import Given, media_item
 from ..model import Model
@@ -119,7 +119,7 @@ class Lens:
         view = items[0].view if items else View.of(region, tiles=tiles)
         others = [replace(one, view=replace(view, page=one.view.page)) for one in others]
         if checked.verdict == "holds":
-            checked = checked.despite(passing_among(ask, others, statements))
+            checked = checked.despite(check_unlike(ask, others, statements))
         kept = self._note(checked, statements, task or "", others)
         if checked.verdict == "holds":
             return checked.result.with_warnings(checked.warnings)
@@ -225,13 +225,17 @@ class Lens:
         every: Time = 1,
         task: str = "",
         region: Sequence[float] | None = None,
+        trust: str | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Yield a dict whenever an answer about a camera or a recording changes, and has lasted for `hold` seconds."""
+        from ..jobs.watch.camera import Camera
+        from ..jobs.watch.corrections import LabelsOnceThere
         from ..jobs.watch.watch import watch
         from ..media.cameras.sources import Source
 
-        camera = Source.of(str(source), seconds_in(every, "every"))
-        watching = watch(self._model, camera, _asked(task, questions, region), hold_seconds=seconds_in(hold, "hold"))
+        opened = Source.of(str(source), seconds_in(every, "every"), fingerprint=trust)
+        camera = Camera.asking(opened, _asked(task, questions, region), seconds_in(hold, "hold"))
+        watching = watch(self._model, camera, LabelsOnceThere())
         warn_of(watching.start())
         return (change.to_dict() for change in watching.changes())
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..jobs.check import Checked, check_items, passing_among
+from ..jobs.check import Checked, check_items, check_unlike
 from ..media.folders import media_in
 from ..media.reading import check_readable, preview
 from ..model import Model
@@ -70,10 +70,10 @@ def check(
     def ask(items: Sequence[MediaItem], questions: Mapping[str, Question]) -> Result:
         return model.decide(replace(asked, questions=questions).about(*items))
 
-    passes_on = passing_among(ask, others, statements)
+    on_others = check_unlike(ask, others, statements)
     for name, item in files:
         outcome = attempt(partial(check_items, ask, [item], statements))
-        outcomes.append(outcome if isinstance(outcome, Exception) else outcome.despite(passes_on))
+        outcomes.append(outcome if isinstance(outcome, Exception) else outcome.despite(on_others))
         checks.append(_checked(name, item, outcomes[-1], with_picture=bool(report)))
         if not as_json:
             print(*map(plain, checks[-1].lines()), sep="\n", flush=True)

@@ -17,14 +17,16 @@ def label(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Pictures, folders, or pages as report.pdf#page=2.")
     ],
-    question: Annotated[list[str], typer.Option("--question", "-q", help="The statement or question, as it is asked.")],
     answer: Annotated[
         str, typer.Option("--as", metavar="ANSWER", help='yes, no or an option. "" takes the label back.')
     ],
+    question: Annotated[
+        list[str] | None, typer.Option("--question", "-q", help="As it is asked. A watch's picture brings its own.")
+    ] = None,
     task: Task = "",
     region: RegionText = None,
 ) -> None:
-    """Say what is true of pictures, for every later search. It loads no model."""
+    """Say what is true of pictures, for every later search and for a running watch. It loads no model."""
     from ..jobs.inputs import Inputs
     from ..jobs.label import label
     from ..store.files import FileIndex

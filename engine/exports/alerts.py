@@ -1,176 +1,158 @@
-"""Alerts through Apprise. Each receiver has a thread of its own, so one that is down holds nothing up."""
+"""Alerts through Apprise. Each camera has a thread for each receiver, so one that is down holds nothing up."""
 
-import io
+import hashlib
 import logging
 import re
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..jobs.watch.sensors import NO, Change, Sensor
-from ..protocol import InputError
+from ..jobs.watch.camera import Camera
+from ..jobs.watch.sensors import Change, Sensor
+from ..protocol import InputError, Message
 from ..store.drafts import draft_folder
+from .camera_record import CameraRecord, sensor_key
 from .extras import library
+from .outbox import Alert, Outbox
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # seconds before trying a receiver again
-LOST_SECONDS = 300.0  # for which a view is lost before that is worth an alert
-CLOSING_SECONDS = 30.0
-PICTURE_SIDE = 1920
+THE_ADDRESS = Message("The address")
 
 log = logging.getLogger("jevlens")
 
 
-class Alert(NamedTuple):
-    change: Change  # without its picture
-    jpeg: bytes | None
-    missed: Change | None = None  # the first that could not be sent, if this is the state that has come since
+class Receiver:
+    """One of Apprise's addresses. Only its `name` may be shown."""
 
-    @classmethod
-    def of(cls, change: Change, missed: Change | None = None) -> "Alert":
-        """Return the alert for a change. Only the region that was asked about leaves the machine."""
-        jpeg = io.BytesIO()
-        if change.picture:
-            picture = change.picture.crop(change.region and change.region.corners)
-            picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-            picture.save(jpeg, "JPEG", quality=88)
-        return cls(replace(change, picture=None), jpeg.getvalue() or None, missed)
-
-    def text(self) -> str:
-        change = self.change
-        sure = "The view is lost or frozen" if change.p is None else f"The model gives it {change.p:.0%}"
-        text = f"{change.sensor.title}: {change.state}, at {change.when}. {sure}."
-        if self.missed:
-            text += f" At {self.missed.when} it was {self.missed.state}, which could not be sent then."
-        return text
-
-
-class Alerts:
-    """One goes out when a statement comes to hold, when another question's answer changes, and for a long loss."""
-
-    def __init__(self, address: str, number: int) -> None:
+    def __init__(self, address: str, name: str = THE_ADDRESS) -> None:
+        self.name = name
+        self.identity = hashlib.sha256(address.encode(errors="replace")).hexdigest()
         self._apprise = library("apprise", "apprise>=1.9", "--notify")
         logging.getLogger("apprise").propagate = False  # its lines may hold the address
         if _is_ambiguous(address):
             raise InputError(
-                "--notify address {number} could name two hosts. Apart from the @ before the host, "
+                "{name} could name two hosts. Apart from the @ before the host, "
                 "write each @ as %40, and in a password write / as %2F, ? as %3F and # as %23.",
-                number,
+                name,
             )
-        self._receiver, self._name = self._apprise.Apprise(), f"--notify address {number}"
-        if not self._receiver.add(address):
+        self._service = self._apprise.Apprise()
+        if not self._service.add(address):
             raise InputError(
-                "--notify address {number} is not one that Apprise knows, such as ntfy://host/topic. "
+                "{name} is not one that Apprise knows, such as ntfy://host/topic. "
                 "It is not shown, in case it holds a password.",
-                number,
+                name,
             )
-        self._cause = ""  # of the last failure
-        self._waiting: list[Alert] = []
-        self._known: dict[Sensor, int | None] = {}  # what the receiver takes each state to be
-        self._latest: dict[Sensor, Change] = {}
-        self._losses: dict[Sensor, tuple[float, Change]] = {}  # with when each is due
-        self._wake, self._is_down, self._is_closing = threading.Condition(), False, False
+
+    def send(self, alert: Alert) -> str | None:
+        """Returns why it failed, if it did."""
+        options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
+        with ExitStack() as stack:
+            if alert.jpeg:
+                with suppress(OSError):  # on a full disk, the words alone go out
+                    options["attach"] = _attachment(alert.jpeg, stack.enter_context(draft_folder()))
+            said = stack.enter_context(self._apprise.LogCapture(level=logging.WARNING, fmt="%(message)s"))
+            if self._service.notify(alert.text(), **options):
+                return None
+            status = re.search(r"error=(\d{3})\b", said.getvalue())
+        return f"answered {status[1]}" if status else "cannot be reached, or refused the alert"
+
+
+class Alerts:
+    """Sends some sensors' alerts to one receiver. For a live camera, the record keeps what that has been told."""
+
+    def __init__(self, receiver: Receiver, camera: Camera, sensors: Sequence[Sensor], record: CameraRecord) -> None:
+        self._receiver = receiver
+        self._camera = camera
+        self._record = record
+        self._outbox = Outbox(sensors)
+        self._wake = threading.Condition()
+        self._is_down = False
+        self._is_closing = False
+        self._pause, self._next_try = FIRST_PAUSE, 0.0
         self._thread = threading.Thread(target=self._run, daemon=True)
+        for sensor in sensors if camera.source.is_live else ():
+            if saved := record.read(*self._key(sensor)):
+                self._outbox.restore(sensor, saved)
 
     def start(self) -> None:
         self._thread.start()
 
     def tell(self, change: Change) -> None:
-        sensor = change.sensor
-        with self._wake:
-            self._losses.pop(sensor, None)
-            self._latest[sensor] = change
-            if change.option is None:
-                self._losses[sensor] = time.monotonic() + LOST_SECONDS, change
-            else:
-                if self._is_news(change):
-                    self._waiting.append(Alert.of(change))
-                self._known[sensor] = change.option
-            if self._is_down:
-                self._keep_only_the_present()
-            self._wake.notify()
+        if change.sensor in self._outbox:
+            with self._wake:
+                self._outbox.tell(change, time.monotonic())
+                self._save(change.sensor)
+                self._wake.notify()
 
-    def close(self) -> None:
-        """Try once more to send what is waiting, and stop."""
+    def finish(self) -> None:
+        """Start the last try to send what waits."""
         with self._wake:
             self._is_closing = True
             self._wake.notify()
-        count = len(self._waiting) + 1
-        while self._thread.is_alive() and len(self._waiting) < count:
-            count = len(self._waiting)
-            self._thread.join(CLOSING_SECONDS)
-        if self._waiting:
-            log.warning("Warning: The last alerts could not be sent to %s. The lines above have them all.", self._name)
 
-    def _is_news(self, change: Change) -> bool:
-        sensor = change.sensor
-        if sensor not in self._known:
-            return sensor.is_statement and change.option != NO
-        is_back = self._known[sensor] is None
-        return change.option != self._known[sensor] and (is_back or not sensor.is_statement or change.option != NO)
+    def close(self, seconds: float | None) -> str | None:
+        """Wait so long for that. Returns a sentence on what never went out."""
+        self._thread.join(seconds)
+        if not self._outbox.is_owing:
+            return None
+        later = " The next start sends them." if self._camera.source.is_live else ""
+        return f"The last alerts could not be sent to {self._receiver.name}.{later}"
+
+    def send_next(self) -> bool:
+        """Send one alert, if one is due. Returns whether it went out."""
+        with self._wake:
+            is_time = self._is_closing or time.monotonic() >= self._next_try
+            alert = self._outbox.next(time.monotonic()) if is_time else None
+        if alert is None:
+            return False
+        if alert.jpeg and not self._is_down:
+            self._record.note_picture(alert.change, alert.jpeg)
+        cause = self._receiver.send(alert)
+        with self._wake:
+            if cause:
+                self._outbox.failed()
+                self._pause, self._next_try = min(2 * self._pause, LONGEST_PAUSE), time.monotonic() + self._pause
+            else:
+                self._outbox.sent(alert)
+                self._pause, self._next_try = FIRST_PAUSE, 0.0
+            self._save(alert.change.sensor)
+        if self._is_down and not cause:
+            log.info("%s works again.", self._receiver.name)
+            if alert.jpeg:
+                self._record.note_picture(alert.change, alert.jpeg)
+        elif cause and not self._is_down:
+            log.warning("Warning: %s %s. Trying again until it works.", self._receiver.name, cause)
+        self._is_down = bool(cause)
+        return not cause
 
     def _run(self) -> None:
-        pause, next_try = FIRST_PAUSE, 0.0
         while True:
-            with self._wake:
-                while not (self._is_closing or (self._waiting and time.monotonic() >= next_try)):
-                    self._wake.wait(min(1, pause))
-                    self._note_long_losses()
-                if not self._waiting:
-                    return
-                alert, is_last_try = self._waiting[0], self._is_closing
-            is_sent = self._send(alert)
-            with self._wake:
-                if is_sent:
-                    self._waiting = [other for other in self._waiting if other is not alert]
-                    pause, next_try = FIRST_PAUSE, 0.0
-                else:
-                    self._keep_only_the_present()
-                    pause, next_try = min(2 * pause, LONGEST_PAUSE), time.monotonic() + pause
-                if is_sent and self._is_down:
-                    log.info("%s works again.", self._name)
-                elif not (is_sent or self._is_down):
-                    log.warning("Warning: %s %s. Trying again until it works.", self._name, self._cause)
-                self._is_down = not is_sent
-            if is_last_try and not is_sent:
+            is_last = self._is_closing
+            if self.send_next():
+                continue
+            if is_last:
                 return
+            with self._wake:
+                if not self._is_closing:
+                    self._wake.wait(min(1, self._pause))
 
-    def _keep_only_the_present(self) -> None:
-        """Keep only the present state of each sensor that the receiver is owed an alert of."""
-        first = {alert.change.sensor: alert for alert in reversed(self._waiting)}
-        self._waiting = []
-        for sensor, alert in first.items():
-            latest = self._latest[sensor]
-            is_present = (latest.second, latest.option) == (alert.change.second, alert.change.option)
-            self._waiting.append(alert if is_present else Alert.of(latest, alert.missed or alert.change))
-            self._known[sensor] = latest.option
+    def _save(self, sensor: Sensor) -> None:
+        if self._camera.source.is_live:
+            self._record.keep(self._outbox.saved(sensor), *self._key(sensor))
 
-    def _note_long_losses(self) -> None:
-        for sensor, (due, change) in list(self._losses.items()):
-            if time.monotonic() >= due and self._known.get(sensor, NO) is not None:
-                self._waiting.append(Alert.of(change))
-                self._known[sensor] = None
+    def _key(self, sensor: Sensor) -> tuple[Any, ...]:
+        return "told", self._receiver.identity, sensor_key(self._camera, sensor)
 
-    def _send(self, alert: Alert) -> bool:
-        options: dict[str, Any] = {"title": alert.change.name, "body_format": self._apprise.NotifyFormat.TEXT}
-        with ExitStack() as stack:
-            if alert.jpeg:
-                with suppress(OSError):  # on a full disk, the words alone go out
-                    options["attach"] = self._attachment(alert.jpeg, stack.enter_context(draft_folder()))
-            said = stack.enter_context(self._apprise.LogCapture(level=logging.WARNING, fmt="%(message)s"))
-            is_sent = bool(self._receiver.notify(alert.text(), **options))
-            status = re.search(r"error=(\d{3})\b", said.getvalue())
-        self._cause = f"answered {status[1]}" if status else "cannot be reached, or refused the alert"
-        return is_sent
 
-    def _attachment(self, jpeg: bytes, folder: Path) -> Any:
-        """Return the picture as a real file, since several services open an attachment by its path."""
-        from apprise.attachment.file import AttachFile
+def _attachment(jpeg: bytes, folder: Path) -> Any:
+    """Return the picture as a real file, since several services open an attachment by its path."""
+    from apprise.attachment.file import AttachFile
 
-        (folder / "picture.jpg").write_bytes(jpeg)
-        return AttachFile(str(folder / "picture.jpg"), mimetype="image/jpeg")
+    (folder / "picture.jpg").write_bytes(jpeg)
+    return AttachFile(str(folder / "picture.jpg"), mimetype="image/jpeg")
 
 
 def _is_ambiguous(address: str) -> bool:

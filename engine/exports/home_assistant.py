@@ -1,9 +1,7 @@
 """Each question as a sensor on an MQTT broker, in the form that Home Assistant discovers."""
 
-import hashlib
 import json
 import logging
-import re
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,10 +12,12 @@ from ..media.cameras.addresses import Address
 from ..protocol import Message
 from ..protocol.options import option_names
 from ..protocol.syntax import as_heading
+from .device_ids import id_of
 from .extras import library
 
 STATUS = "homeassistant/status"
 NOT_KNOWN = "None"  # Home Assistant's own word
+RESERVED = (NOT_KNOWN, "unknown", "unavailable")  # as a state, each means that there is none
 PATIENCE_SECONDS, LONGEST_PAUSE = 3, 15
 
 log = logging.getLogger("jevlens")
@@ -26,11 +26,14 @@ log = logging.getLogger("jevlens")
 class HomeAssistant:
     """All is retained, and is sent afresh on each connection, so nothing is queued while the broker is away."""
 
-    def __init__(self, address: str, name: str, identity: str, sensors: Sequence[Sensor]) -> None:
-        """`identity` tells two cameras of one name apart."""
-        self._address = Address.parse(address, Message("The broker"), ("mqtt", "mqtts"))
-        self._name, self._id = name, _id_of(name, identity)
-        self._ids = {sensor: _id_of(sensor.title, as_heading(sensor.question)) for sensor in sensors}
+    def __init__(self, address: str, name: str, device: str, sensors: Sequence[Sensor]) -> None:
+        self._address = broker_at(address)
+        self._name, self._id = name, device
+        self._ids: dict[Sensor, str] = {}
+        for sensor in sensors:  # a question may be there twice, with other settings
+            own, watched = id_of(sensor.title, as_heading(sensor.question)), sensor.watched
+            settings = f"{own} {watched.view.region} {watched.hold_seconds} {watched.above}"
+            self._ids[sensor] = id_of(sensor.title, settings) if own in self._ids.values() else own
         self._latest: dict[Sensor, Change] = {}
         self._lock, self._has_tried, self._trouble = threading.RLock(), threading.Event(), ""
         mqtt = library("paho.mqtt.client", "paho-mqtt>=2", "--mqtt")
@@ -48,18 +51,28 @@ class HomeAssistant:
         port = self._address.port or (8883 if self._address.scheme == "mqtts" else 1883)
         self._client.connect_async(self._address.host.strip("[]"), port, keepalive=30)
         self._client.loop_start()
-        self._has_tried.wait(PATIENCE_SECONDS)  # or a short recording could be over first
+
+    def wait_for_broker(self) -> None:
+        """Give it a moment to connect, or a short recording could be over first."""
+        self._has_tried.wait(PATIENCE_SECONDS)
 
     def tell(self, change: Change) -> None:
         with self._lock:
             self._latest[change.sensor] = change
             self._send_state(change.sensor)
 
-    def close(self) -> None:
+    def finish(self) -> None:
+        self._last_word = self._send(self._topic("availability"), "offline")
+
+    def close(self, seconds: float | None) -> str | None:
+        """Wait so long for the broker to take that. Returns a sentence if it lacks the last states."""
+        is_connected = self._client.is_connected()
         with suppress(RuntimeError):  # it is not connected
-            self._send(self._topic("availability"), "offline").wait_for_publish(PATIENCE_SECONDS)
-        self._client.disconnect()
-        self._client.loop_stop()
+            self._last_word.wait_for_publish(PATIENCE_SECONDS if seconds is None else seconds)
+        self._client.disconnect()  # which ends its thread. Waiting for that could take seconds
+        if is_connected or not self._latest:
+            return None
+        return f"The last states could not be sent to the broker {self._address.shown}."
 
     def _connected(self, client: Any, _: Any, __: Any, reason: Any, ___: Any) -> None:
         if reason.is_failure:
@@ -91,7 +104,7 @@ class HomeAssistant:
     def _send_state(self, sensor: Sensor) -> None:
         change, state = self._latest.get(sensor), NOT_KNOWN
         if change and change.option is not None:
-            state = ("ON", "OFF")[change.option] if sensor.is_statement else change.state
+            state = ("ON", "OFF")[change.option] if sensor.is_statement else _as_state(change.state)
         self._send(self._topic(self._ids[sensor], "attributes"), json.dumps(change.to_dict() if change else {}))
         self._send(self._topic(self._ids[sensor], "state"), state)
 
@@ -100,7 +113,8 @@ class HomeAssistant:
         for sensor, own in self._ids.items():
             kind: dict[str, Any] = {"p": "binary_sensor"}
             if not sensor.is_statement:
-                kind = {"p": "sensor", "device_class": "enum", "options": option_names(sensor.question)}
+                options = [_as_state(str(name)) for name in option_names(sensor.question)]
+                kind = {"p": "sensor", "device_class": "enum", "options": options}
             components[own] = kind | {
                 "name": sensor.title,
                 "unique_id": f"{self._id}_{own}",
@@ -121,7 +135,9 @@ class HomeAssistant:
         return self._client.publish(topic, text.encode(errors="backslashreplace"), retain=True)
 
 
-def _id_of(title: str, identity: str) -> str:
-    """Return an id that is readable, where the title has Latin letters, and different for each identity."""
-    digest = hashlib.sha256(identity.encode(errors="backslashreplace")).hexdigest()[:8]
-    return "_".join([*re.findall(r"[a-z0-9]+", title.lower()[:40]), digest])
+def broker_at(address: str) -> Address:
+    return Address.parse(address, Message("The broker"), ("mqtt", "mqtts"))
+
+
+def _as_state(option: str) -> str:
+    return f"({option})" if option in RESERVED else option

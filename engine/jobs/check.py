@@ -2,15 +2,24 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..media.images import read_picture
 from ..media.reading import with_pages
-from ..protocol import MediaItem, Message, Pages, Question, Result
+from ..protocol import MediaItem, Message, Pages, Question, Result, quote
 from ..protocol.checks import WORST_FIRST, Judged, Statements, Verdict, worst_of
 
 BLANK_PIXELS, BLANK_LEVELS = 1024 * 1024, 4
 
 Ask = Callable[[Sequence[MediaItem], Mapping[str, Question]], Result]
+
+
+class Unlike(NamedTuple):
+    """How a check did on a picture on which it must not pass."""
+
+    name: str
+    passes: bool
+    held: Sequence[str]  # its `yes` statements
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Checked:
     judged: Sequence[Judged]
     items: Sequence[MediaItem]  # that the worst verdict is about
     warnings: Sequence[str]
-    blanks: Sequence[Message] = ()  # those of the warnings that say so
+    cautions: Sequence[Message] = ()  # those of the warnings that make a pass worth less
     passes_on: Sequence[str] = ()  # the names of the pictures on which it should not
 
     @property
@@ -33,11 +42,20 @@ class Checked:
         names = ", ".join(self.passes_on)
         return Message("This check also passes on {names}, where it must not, so it proves nothing.", names)
 
-    def despite(self, passes_on: Sequence[str]) -> "Checked":
-        """Return the check with a pass made unsure, if it also passes on these pictures."""
-        if self.verdict != "holds" or not passes_on:
+    def despite(self, unlike: Sequence[Unlike]) -> "Checked":
+        """Return the check with a pass made unsure, if it also passes on one of these pictures.
+
+        Otherwise it names each `yes` that holds there too, since only the other statements tell the pictures apart."""
+        if self.verdict != "holds":
             return self
-        return replace(self, judged=[one._replace(verdict="unsure") for one in self.judged], passes_on=passes_on)
+        if passes_on := [one.name for one in unlike if one.passes]:
+            return replace(self, judged=[one._replace(verdict="unsure") for one in self.judged], passes_on=passes_on)
+        idle = [
+            Message("{statement} also holds on {name}, so it proves nothing here.", quote(statement, 200), one.name)
+            for one in unlike
+            for statement in one.held
+        ]
+        return replace(self, warnings=[*self.warnings, *idle], cautions=[*self.cautions, *idle])
 
 
 def check_items(ask: Ask, items: Sequence[MediaItem], statements: Statements) -> Checked:
@@ -57,11 +75,11 @@ def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) 
     result = ask(first, statements.questions)
     judged = dict(zip(statements.questions, statements.judge(result), strict=True))
     blank = [with_pages(one, Pages.parse("1"))[0] for one in first if _is_blank(one)]  # so that a page is named
-    blanks = [Message("{name} is blank: it is all one colour.", one.name) for one in blank]
-    warnings = [*result.warnings, *blanks]
+    cautions = [Message("{name} is blank: it is all one colour.", one.name) for one in blank]
+    warnings = [*result.warnings, *cautions]
     if later and statements.only("yes"):
         warnings.append(Message("Each no statement was checked on every page, and each yes on the first."))
-    checked = Checked(result, list(judged.values()), first, warnings, blanks)
+    checked = Checked(result, list(judged.values()), first, warnings, cautions)
     yield checked
     for page in later:
         assert unwanted
@@ -71,17 +89,18 @@ def check_by_page(ask: Ask, items: Sequence[MediaItem], statements: Statements) 
                 judged[name] = one._replace(page=page.view.page)
         is_worse = WORST_FIRST.index(worst_of([*judged.values()])) < WORST_FIRST.index(checked.verdict)
         warnings = list(dict.fromkeys([*warnings, *about_page.warnings]))
-        checked = Checked(result, list(judged.values()), [page] if is_worse else checked.items, warnings, blanks)
+        checked = Checked(result, list(judged.values()), [page] if is_worse else checked.items, warnings, cautions)
         yield checked
 
 
-def passing_among(ask: Ask, unlike: Sequence[MediaItem], statements: Statements) -> list[str]:
-    """Return the names of the pictures on which the check passes.
-
-    Each page of a document counts as a picture of its own.
-    """
-    pages = (page for item in unlike for page in with_pages(item, Pages.parse("all")))
-    return [page.name for page in pages if check_items(ask, [page], statements).verdict == "holds"]
+def check_unlike(ask: Ask, unlike: Sequence[MediaItem], statements: Statements) -> list[Unlike]:
+    """Run the check on the pictures on which it must not pass. Each page of a document is a picture of its own."""
+    found = []
+    for page in (page for item in unlike for page in with_pages(item, Pages.parse("all"))):
+        checked = check_items(ask, [page], statements)
+        held = [one.statement for one in checked.judged if one.expected == "yes" and one.verdict == "holds"]
+        found.append(Unlike(page.name, checked.verdict == "holds", held))
+    return found
 
 
 def _is_blank(item: MediaItem) -> bool:

@@ -119,12 +119,15 @@ class Condition:
         return replace(Filter.of(question, self.above, self.below, self.option), is_turned=self.is_not)
 
     def parsed(self) -> Filter:
+        return self.filter_for(self.only_question())
+
+    def only_question(self) -> Question:
         if isinstance(self.question, Question):
-            return self.filter_for(self.question)
+            return self.question
         questions = list(read_questions(self.question).values())
         if len(questions) != 1:
             raise InputError("Give one statement or question at a time, not {found}.", quote(self.question))
-        return self.filter_for(questions[0])
+        return questions[0]
 
 
 def logit_of(probability: Any) -> Any:

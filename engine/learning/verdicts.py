@@ -129,7 +129,7 @@ def _says_yes_too_readily(likeness: np.ndarray, logits: np.ndarray) -> bool:
     """
     is_unlike = likeness < UNLIKE
     unlike = logits[is_unlike & ~np.isnan(logits)]
-    strays = np.count_nonzero(unlike > 0)
+    strays = int(np.count_nonzero(unlike > 0))
     others = np.count_nonzero(logits[~is_unlike] > 0)
     if (strays - 1) / len(unlike) * np.count_nonzero(is_unlike) >= max(1, others / 2):
         return True

@@ -1,6 +1,7 @@
 """Bare Motion JPEG: whole JPEGs end to end, which any reader of pictures takes for the first of them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 START, END, SCAN = b"\xff\xd8", b"\xff\xd9", 0xDA
@@ -21,6 +22,26 @@ def is_motion_jpeg(file: BinaryIO) -> bool:
     end = data.find(END, scan_at) if shape else -1
     between = end >= 0 and BETWEEN_FRAMES.match(data, end + len(END))
     return bool(between and _header(data, between.end())[0] == shape)
+
+
+def jpegs_in(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield each whole JPEG of a stream as soon as it ends. Cameras get the lines between them wrong in many ways."""
+    data = b""
+    for chunk in chunks:
+        data += chunk
+        while (start := data.find(START + b"\xff")) >= 0 and (end := data.find(END, _pixels_at(data, start))) >= 0:
+            yield data[start : end + len(END)]
+            data = data[end + len(END) :]
+        if len(data) > LOOKED_AT_BYTES:
+            return
+
+
+def _pixels_at(data: bytes, start: int) -> int:
+    """Return where a JPEG's headers end. They may hold a thumbnail, which has an end mark of its own."""
+    at = start + len(START)
+    while at + 4 <= len(data) and data[at] == 0xFF and data[at + 1] != SCAN:
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return at
 
 
 def _header(data: bytes, start: int) -> tuple[bytes | None, int]:

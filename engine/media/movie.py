@@ -102,6 +102,10 @@ class Movie:
         With `one_size`, a frame of another size than the first is fitted into the first's, between black bars."""
         return each_decoded(self._stills_at(instants, pixels, one_size))
 
+    def decoded_at(self, instants: Sequence[float]) -> Iterator[Decoded]:
+        """Yield the decoder's own frame for each instant, for a caller who needs few of them as pictures."""
+        return (decoded for decoded, _ in self._on_screen(instants))
+
     def _stills_at(self, instants: Sequence[float], pixels: int, one_size: bool) -> Iterator[Still]:
         is_news = not self._known_damage()
         notes: tuple[Message, ...] = ()

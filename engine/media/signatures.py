@@ -17,6 +17,8 @@ MOST_TINT = 16  # by which the mean of a colour may differ
 NOISE, NOISE_FACTOR = 7, 8  # a cell's brightness may differ by so many levels, or so many times the typical difference
 PATCH_NOISE = 9, 18, 18  # and a patch of 3 by 3 cells by so many, in brightness and in the two of colour
 EDGE_SHARE = 0.15  # of an edge that both have, by which rounding a size may move it
+MOST_FADE = 1.15  # of the brightness, as at dusk or when the exposure adjusts
+CLOCK_ROWS, TEXT_LEVELS = 6, 25
 FLAT_SHARE = 0.35  # of the cells having one colour, as on a page or a screen
 MOST_SHIFT = 3  # in cells, by which a hand may move a camera within a burst
 BURST_AGREEMENT, BURST_DETAIL_AGREEMENT = 0.9, 0.8
@@ -34,16 +36,24 @@ def outline_of(signature: np.ndarray) -> np.ndarray:
     return (coarse - coarse.mean()) / (np.linalg.norm(coarse - coarse.mean()) or 1)
 
 
-def is_same_view(one: np.ndarray, other: np.ndarray) -> bool:
+def is_same_view(one: np.ndarray, other: np.ndarray, may_have_clock: bool = False) -> bool:
     """Whether they differ only as resizing, compression and noise make them, which is a little everywhere.
 
-    A difference in one place is a thing that came or went, however small."""
-    from scipy.ndimage import morphological_gradient, uniform_filter  # here, since it is slow to import
+    A difference in one place is a thing that came or went, however small.
+    With `may_have_clock`, digits may change near the top or the bottom, where both have the sharp edges of text."""
+    from scipy.ndimage import maximum_filter, morphological_gradient, uniform_filter  # here, since it is slow to import
 
     first, second = (np.asarray(Image.fromarray(rgb).convert("YCbCr"), np.float32) for rgb in (one, other))
+    fade = (first[..., 0].mean() + 1) / (second[..., 0].mean() + 1)
+    second[..., 0] *= np.clip(fade, 1 / MOST_FADE, MOST_FADE)
     tint = np.median(first - second, (0, 1))
     difference = first - second - tint
-    edges = EDGE_SHARE * np.minimum(*(morphological_gradient(one, (3, 3, 1)) for one in (first, second)))
+    shared_edges = np.minimum(*(morphological_gradient(one, (3, 3, 1)) for one in (first, second)))
+    if may_have_clock:
+        is_text = maximum_filter(shared_edges[..., 0], (3, 5)) >= TEXT_LEVELS
+        is_text[CLOCK_ROWS:-CLOCK_ROWS] = False
+        difference[is_text, 0] = 0
+    edges = EDGE_SHARE * shared_edges
     cells = np.abs(difference[..., 0])
     patches = np.abs(uniform_filter(difference, (3, 3, 1))) - edges / 3
     return bool(

@@ -187,11 +187,20 @@ class _YamlLoader(yaml.BaseLoader):
 
 
 def parse_yaml(text: str, name: str) -> Any:
+    return _load_yaml(text, name, _YamlLoader.get_single_data)
+
+
+def compose_yaml(text: str, name: str) -> yaml.Node | None:
+    """Return the document's nodes, which know their lines."""
+    return _load_yaml(text, name, _YamlLoader.get_single_node)
+
+
+def _load_yaml(text: str, name: str, read: Callable[[_YamlLoader], Any]) -> Any:
     limits.check_bytes(len(text), limits.TEXT_BYTES, name)
     try:
         loader = _YamlLoader(text)
         loader.name = name
-        return loader.get_single_data()
+        return read(loader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         where = _place(mark.line + 1, mark.column + 1) if mark else Message("its start")

@@ -92,6 +92,9 @@ class LazyModel(ModelProxy):
 
         return prompt_text(request, self._settings)
 
+    def serve(self, stopping: threading.Event) -> None:
+        self.inner.serve(stopping)
+
     def close(self) -> None:
         if self._loaded:
             self._loaded.close()

@@ -111,12 +111,8 @@ class Store:
 
     def spellings(self, task: str, question: Question) -> list[Question]:
         """Return the question as it stands in labels, where letter case and spacing may differ."""
-        wanted = _folded(question.to_dict())
-        return [
-            parse_question(stored, "q")
-            for own_task, stored in labels.labelled_questions(self.work)
-            if own_task == task and _folded(stored) == wanted
-        ]
+        labelled = (stored for own_task, stored in labels.labelled_questions(self.work) if own_task == task)
+        return [parse_question(stored, "q") for stored in labelled if _folded(stored) == _folded(question.to_dict())]
 
     def labels_for(self, task: str, region: str, question: Question) -> dict[Content, int]:
         """Return each labelled picture's option, oldest label first, in whichever spelling the question was given."""
@@ -199,3 +195,7 @@ class Store:
 
 def _folded(question: Mapping[str, Any]) -> str:
     return " ".join(json.dumps(question, ensure_ascii=False, sort_keys=True).casefold().split())
+
+
+def is_same_wording(one: Question, other: Question) -> bool:
+    return _folded(one.to_dict()) == _folded(other.to_dict())

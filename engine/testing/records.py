@@ -22,7 +22,7 @@ class Record(NamedTuple):
     task: str
     least: float
     narrow: list[str]  # a line for each statement that only just held
-    blanks: list[str]
+    cautions: list[str]
     held: list[str]  # the `yes` statements that did
     pictures: list[str]  # for the audit: the files of what was judged
     unlike: list[str]

@@ -56,7 +56,9 @@ class SuiteLens(Lens):
             one.statement for one in checked.judged if one.expected == "yes" and one.probability >= statements.least
         ]
         pictures = [keep_pictures(self._records, some if self._is_audited else ()) for some in (checked.items, unlike)]
-        keep_record(self._records, Record(test, task, statements.least, narrow, list(checked.blanks), held, *pictures))
+        keep_record(
+            self._records, Record(test, task, statements.least, narrow, list(checked.cautions), held, *pictures)
+        )
         if checked.verdict != "holds":
             return self._keep(checked.items, test)
         return self._keep(checked.items, f"{test}-passed") if self._keeps_passing else []

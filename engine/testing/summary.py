@@ -10,20 +10,23 @@ from .audit import audit
 from .records import read_records
 
 
-def summary_lines(folder: Path, auditor: Lens | None) -> Iterator[str]:
+def summary_lines(folder: Path) -> Iterator[str]:
     records = read_records(folder)
     narrow = dict.fromkeys(f"  {line}  ({record.test})" for record in records for line in record.narrow)
     if narrow:
         yield from [NARROW_PASSES, *narrow]
-    yield from dict.fromkeys(f"Warning: {blank} ({record.test})" for record in records for blank in record.blanks)
-    if auditor is None:
-        return
+    yield from dict.fromkeys(f"Warning: {one} ({record.test})" for record in records for one in record.cautions)
+
+
+def audit_lines(folder: Path, auditor: Lens) -> tuple[list[str], bool]:
+    """Return what the audit says, and whether it found every statement sound."""
     try:
-        suspects, count = audit(auditor, folder, records)
+        suspects, count = audit(auditor, folder, read_records(folder))
     except (InputError, ModelError) as error:
-        yield f"The audit failed: {error}"
-        return
-    yield f"Audit: {len(suspects)} of {count} yes statements cannot fail."
-    yield from (f"  {suspect}" for suspect in suspects)
+        return [f"The audit failed: {error}"], False
+    lines = [f"Audit: {len(suspects)} of {count} yes statements cannot fail.", *(f"  {one}" for one in suspects)]
     if suspects:
-        yield "The model finds them true whatever is shown. Reword them, or check with unlike=[the screen before]."
+        lines.append(
+            "The model finds them true whatever is shown. Reword them, or check with unlike=[the screen before]."
+        )
+    return lines, not suspects

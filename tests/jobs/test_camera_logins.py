@@ -1,15 +1,22 @@
 """Who gets to see a camera's password."""
 
+import re
 import socket
+import socketserver
 import threading
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 
 import httpx
 import pytest
 
+from engine.media.cameras import live
 from engine.media.cameras.addresses import Address
-from engine.media.cameras.feeds import FeedError, _login_to_try, http_feed, stream_feed
+from engine.media.cameras.feeds import FeedError
+from engine.media.cameras.trust import Trust
+from engine.media.cameras.video_feeds import stream_feed
+from engine.media.cameras.web_feed import WebFeed, login_to_try
 from engine.protocol import Message
 from tests.support.clips import clip, green_then_red
 from tests.support.forward_proxies import forward_proxy, set_proxies
@@ -43,7 +50,7 @@ def camera(challenges, takes):
 
 def first_shots(text, count=2):
     address = Address.parse(text, Message("It"), ("http", "rtsps"))
-    feed = partial(http_feed, address, 0) if address.scheme == "http" else partial(stream_feed, address)
+    feed = WebFeed(address, 0, Trust()) if address.scheme == "http" else partial(stream_feed, address, Trust())
     with closing(feed(threading.Event())) as shots:
         return [next(shots).picture.size for _ in range(count)]
 
@@ -73,7 +80,7 @@ def test_a_refused_digest_is_not_followed_by_the_plain_password():
 def test_a_redirect_takes_the_password_to_no_other_host_and_not_out_of_https(given, reached, is_sent):
     address = Address.parse(given.replace("//", "//me:secret@"), Message("It"), ("http", "https"))
     reply = httpx.Response(401, headers={"WWW-Authenticate": BASIC}, request=httpx.Request("GET", reached))
-    assert (_login_to_try(reply, address, None) is not None) == is_sent
+    assert (login_to_try(reply, address, None) is not None) == is_sent
 
 
 def test_no_proxy_hears_of_a_camera(monkeypatch):
@@ -85,3 +92,34 @@ def test_no_proxy_hears_of_a_camera(monkeypatch):
         with pytest.raises(FeedError):
             first_shots(f"rtsps://me:secret@127.0.0.1:{closed.getsockname()[1]}/yard")
     assert asked == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_after_a_refused_password_it_says_so_and_waits_long(scheme, caplog):
+    class Refusing(socketserver.StreamRequestHandler):
+        def handle(self):
+            while request := b"".join(takewhile(bytes.strip, self.rfile)):
+                tries.append(b"Authorization" in request)
+                order = b"".join(re.findall(rb"CSeq: \d+\r\n", request))
+                version = b"RTSP/1.0" if order else b"HTTP/1.1"
+                head = f"WWW-Authenticate: {BASIC}\r\nContent-Length: 0\r\n\r\n".encode()
+                self.wfile.write(version + b" 401 Unauthorized\r\n" + order + head)
+
+    class Stopping(threading.Event):
+        def wait(self, seconds=None):
+            pauses.append(seconds)
+            if len(pauses) == 2:
+                self.set()
+
+    tries, pauses = [], []
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Refusing) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        address = Address.parse(f"{scheme}://me:secret@127.0.0.1:{server.server_address[1]}/", "It", (scheme,))
+        feed = WebFeed(address, 1, Trust()) if scheme == "http" else partial(stream_feed, address, Trust())
+        reader = live._Reader(feed, "It")
+        reader.stopping = Stopping()
+        reader.run()
+        server.shutdown()
+    assert (pauses, sum(tries)) == ([600, 1200], 2)
+    assert "refused the login" in caplog.text and "in 10 minutes" in caplog.text and "secret" not in caplog.text

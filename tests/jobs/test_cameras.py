@@ -1,7 +1,9 @@
 """Live sources and a broker, all real and on loopback."""
 
 import _thread
+import io
 import json
+import os
 import re
 import shutil
 import socket
@@ -11,19 +13,29 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import takewhile
+from functools import partial
+from itertools import cycle, islice, takewhile
 
 import av
+import httpx
 import paho.mqtt.client as mqtt
 import pytest
 
 from engine import ModelError
+from engine.jobs.watch.camera import Camera
 from engine.jobs.watch.watch import watch
-from engine.media.cameras import live
+from engine.media.cameras import live, video_feeds
+from engine.media.cameras.addresses import Address
+from engine.media.cameras.feeds import FeedError
+from engine.media.cameras.folder_feed import folder_feed
 from engine.media.cameras.sources import Source
+from engine.media.cameras.trust import Trust
+from engine.media.cameras.video_feeds import stream_feed
+from engine.media.cameras.web_feed import WebFeed
 from engine.protocol import Asked
 from engine.protocol.compose import read_questions
-from tests.support.cameras import DOOR, SeesRed, Yard
+from tests.support.cameras import DOOR, SeesRed, Yard, self_signed
+from tests.support.clips import clip
 from tests.support.loopback import Quiet, free_port, listening
 from tests.support.pictures import saved
 from tests.support.places import unavailable
@@ -72,9 +84,9 @@ def is_listening(port):
 
 
 @contextmanager
-def camera(folder, port, scene):
+def camera(folder, port, scene, more=""):
     """mediamtx, and a thread that publishes what the function in the list `scene` draws."""
-    (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=port, password=PASSWORD))
+    (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=port, password=PASSWORD) + more)
     stopping = threading.Event()
 
     def publish():
@@ -197,8 +209,14 @@ def web_camera(scene):
 
 def changes_of(source, model=None, frozen_seconds=None):
     endless = Source.of(str(source), 0.05)
-    ending = replace(endless, shots=lambda: takewhile(lambda shot: getattr(shot, "second", shot) < 40, endless.shots()))
-    job = watch(model or SeesRed(), ending, Asked("", read_questions(DOOR)), "Yard", 0, frozen_seconds)
+
+    def shots():
+        with closing(endless.shots()) as live_shots:
+            yield from takewhile(lambda shot: getattr(shot, "second", shot) < 40, live_shots)
+
+    ending = replace(endless, shots=shots)
+    camera = Camera.asking(ending, Asked("", read_questions(DOOR)))
+    job = watch(model or SeesRed(), replace(camera, frozen_seconds=frozen_seconds))
     return closing(job.changes())
 
 
@@ -236,3 +254,111 @@ def test_a_folder_is_judged_by_its_newest_whole_picture_and_is_unknown_when_none
         assert next(changes).state == "unknown"
         OPEN(1).save(tmp_path / "later" / "a.jpg")
         assert next(changes).state == "yes"
+
+
+@pytest.mark.parametrize("offsets", [(-3600, -3600), (3600, 0)], ids=["behind", "ahead"])
+def test_a_folder_goes_by_when_a_picture_arrived(tmp_path, offsets):
+    def upload(name, picture, offset):
+        picture.save(tmp_path / ".arriving", "JPEG")
+        os.utime(tmp_path / ".arriving", (time.time() + offset,) * 2)
+        (tmp_path / ".arriving").rename(tmp_path / name)
+
+    feed = folder_feed(tmp_path, None, 0.01, threading.Event())
+    upload("start.jpg", CLOSED(0), 0)
+    next(feed)
+    for name, draw, offset in zip("ba", (CLOSED, OPEN), offsets, strict=True):
+        upload(f"{name}.jpg", draw(1), offset)
+        assert (next(feed).picture.getpixel((78, 58))[0] > 180) == (draw is OPEN)
+    (tmp_path / "b.jpg").rename(tmp_path / "archived.jpg")
+    assert next(feed) is None
+
+
+def first_shot(address, fingerprint=None):
+    parsed, trust = Address.parse(address, "It", ("http", "https", "rtsps")), Trust(fingerprint)
+    feed = partial(stream_feed, parsed, trust) if parsed.scheme == "rtsps" else WebFeed(parsed, 0, trust)
+    with closing(feed(threading.Event())) as shots:
+        return next(shots).picture.size
+
+
+class Replies(Quiet):
+    """A snapshot, a video, and a Motion JPEG with a thumbnail in each frame and no boundary before the first."""
+
+    def do_GET(self):
+        jpeg = saved(OPEN(0), "JPEG", comment=saved(CLOSED(0).reduce(8), "JPEG"))
+        kind, body = {
+            "/snapshot": ("image/jpeg", jpeg),
+            "/video": ("video/mp2t", clip("mpegts", times=[0, 0.1, 0.2], draw=OPEN)),
+            "/frames": (
+                "multipart/x-mixed-replace;boundary=b",
+                b"Content-Type: image/jpeg\r\n\r\n%s\r\n--b\r\n" % jpeg,
+            ),
+        }[self.path]
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def check_needs_its_fingerprint(address, fingerprint):
+    for given in (None, "0" * 64):
+        with pytest.raises(FeedError, match=f"not trusted .* --trust {fingerprint}"):
+            first_shot(address, given)
+    assert first_shot(address, ":".join(re.findall("..", fingerprint.upper()))) == (160, 90)
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/frames", "/video"])
+def test_a_self_signed_camera_is_used_once_its_one_certificate_is_trusted(tmp_path, path):
+    fingerprint = self_signed(tmp_path)
+    with listening(Replies, tmp_path) as host:
+        check_needs_its_fingerprint(f"https://{host}{path}", fingerprint)
+
+
+def test_ffmpeg_itself_checks_a_streams_certificate(tmp_path, monkeypatch):
+    """So a host that shows the right one only to our first check gets no password."""
+    fingerprint, port = self_signed(tmp_path), free_port()
+    more = f'rtspEncryption: "optional"\nrtspsAddress: 127.0.0.1:{port}\n'
+    more += "rtspServerKey: key.pem\nrtspServerCert: certificate.pem\n"
+    address = f"rtsps://me:{PASSWORD}@127.0.0.1:{port}/yard"
+    with camera(tmp_path, free_port(), [OPEN], more):
+        until(lambda: attempt_to(partial(first_shot, address, fingerprint)))
+        check_needs_its_fingerprint(address, fingerprint)
+
+        @contextmanager
+        def trusting_another(*_):
+            yield {"tls_verify": "1", "ca_file": str(tmp_path / "other/certificate.pem"), "verifyhost": "camera"}
+
+        (tmp_path / "other").mkdir()
+        self_signed(tmp_path / "other")
+        monkeypatch.setattr(Trust, "for_ffmpeg", trusting_another)
+        assert not attempt_to(partial(first_shot, address))
+
+
+def attempt_to(read):
+    with suppress(FeedError):
+        return read()
+    return None
+
+
+def test_a_macs_camera_whose_frame_is_not_ready_is_not_lost(monkeypatch):
+    def now_and_then(stream):
+        if next(is_ready):
+            yield next(packets := real(stream))
+            packets.close()
+        raise av.BlockingIOError(35, "Resource temporarily unavailable")
+
+    real, is_ready, opened = video_feeds.packets_of, cycle([False, False, True]), av.open
+    video = clip("matroska", times=[step / 100 for step in range(30)], draw=OPEN, tune="zerolatency")
+    monkeypatch.setattr(video_feeds, "packets_of", now_and_then)
+    monkeypatch.setattr(av, "open", lambda *_, **__: opened(io.BytesIO(video)))
+    with closing(video_feeds.device_feed("0", threading.Event())) as shots:
+        assert len(list(islice(shots, 5))) == 5
+
+
+def test_retries_share_one_client(monkeypatch):
+    made, client = [], httpx.Client
+    monkeypatch.setattr(httpx, "Client", lambda **options: made.append(options) or client(**options))
+    with web_camera([None]) as address:
+        feed = WebFeed(Address.parse(f"{address}/video", "It", ("http",)), 1, Trust())
+        assert not any(attempt_to(lambda: next(feed(threading.Event()))) for _ in range(3))
+    assert len(made) == 1

@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,17 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from engine.exports import alerts
-from engine.jobs.watch.sensors import Change, Sensor
+from engine.exports.outbox import Outbox
+from engine.jobs.watch.camera import Watched
+from engine.jobs.watch.sensors import NO_MODEL, Change, Sensor
 from engine.media.cameras.addresses import Address
 from engine.protocol import Answer, InputError
 from engine.protocol.syntax import parse_line
-from tests.support.cameras import DOOR, SeesRed, Yard
+from tests.support.cameras import DOOR, SeesRed, Yard, receiver
 from tests.support.clips import clip
 from tests.support.loopback import Quiet, listening
 from tests.support.recordings import clock_restarts
 from tests.support.searches import answered_by
-from tests.support.servers import until
 
 SMALL = dict(size=(160, 90), thing=(70, 50, 16))
 QUESTION = parse_line(DOOR, 1)
@@ -33,10 +33,10 @@ def watch(jevlens, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     answered_by(SeesRed, monkeypatch)
 
-    def run(video, *flags):
+    def run(video, *flags, code=0):
         Path("yard.mp4").write_bytes(video)
         done = jevlens("watch", "yard.mp4", "-q", DOOR, *flags)
-        assert done.code == 0, done.err
+        assert done.code == code, done.err
         return [json.loads(line) for line in done.out.splitlines()], done.err
 
     return run
@@ -44,23 +44,6 @@ def watch(jevlens, monkeypatch, tmp_path):
 
 def states(lines):
     return [(line["second"], line["state"]) for line in lines]
-
-
-@contextmanager
-def receiver():
-    """Yields its Apprise address, what it has taken, and a list whose first item is the status that it answers."""
-    taken, status = [], [200]
-
-    class Handler(Quiet):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if status[0] == 200:
-                taken.append(body)
-            status.append(status[0])
-            self.send_json({}, status[-1])
-
-    with listening(Handler) as host:
-        yield f"json://me:secret@{host}/", taken, status
 
 
 def test_one_alert_with_its_picture_for_one_event_and_none_for_a_short_one(watch):
@@ -103,50 +86,73 @@ def test_an_alert_has_its_own_picture_and_of_that_only_the_region(watch, service
 def test_a_receiver_that_is_down_stops_nothing_and_no_password_is_shown(watch):
     with receiver() as (address, _, status):
         status[0] = 500
-        lines, said = watch(clip(), "--notify", address)
+        lines, said = watch(clip(), "--notify", address, code=1)
     assert states(lines) == [(0, "no"), (2, "yes")] and "answered 500" in said and "secret" not in said
+    assert "The last alerts could not be sent to --notify address 1." in said
+
+
+def sensor_for(hold=0, above=None):
+    return Sensor(Watched("q1", QUESTION, hold, above=above))
 
 
 def change(sensor, second, option):
     return Change(datetime.now(), second, "Garage", sensor, option, None if option is None else 0.9, None)
 
 
-def test_a_receiver_that_is_back_is_told_the_present_state_and_a_long_loss_is_an_alert(monkeypatch):
-    monkeypatch.setattr(alerts, "FIRST_PAUSE", 0.01)
-    sensor = Sensor("q1", QUESTION, 0)
-    with receiver() as (address, taken, status):
-        status[0], told = 500, alerts.Alerts(address, 1)
-        told.start()
-        told.tell(change(sensor, 0, 0))
-        until(lambda: told._is_down)
-        for second, option in enumerate([1, 0, 1], 1):
-            told.tell(change(sensor, second, option))
-        tries = len(status)
-        until(lambda: len(status) > tries + 1)
-        status[0] = 200
-        until(lambda: taken and not told._is_down)  # until the reply is read, only the present would be kept
-        for second, option in enumerate([0, None, 0], 4):  # a short loss within one event
-            told.tell(change(sensor, second, option))
-        monkeypatch.setattr(alerts, "LOST_SECONDS", 0)
-        told.tell(change(sensor, 7, None))
-        until(lambda: len(taken) == 3)
-        told.tell(change(sensor, 8, 1))
-        told.close()
-    assert [alert["message"].split(",")[0] for alert in taken] == [
-        f"{DOOR}: {s}" for s in ("no", "yes", "unknown", "no")
-    ]
-    assert "it was yes, which could not be sent" in taken[0]["message"]
+def texts(outbox, now):
+    """Sends all that is due."""
+    found = []
+    while alert := outbox.next(now):
+        found.append(alert.text())
+        outbox.sent(alert)
+    return found
+
+
+def test_a_receiver_that_is_back_is_told_the_present_state_and_a_long_loss_is_an_alert():
+    outbox = Outbox([sensor := sensor_for()])
+    outbox.tell(change(sensor, 0, 0), 0)
+    outbox.failed()
+    for second, option in enumerate([1, 0, 1], 1):
+        outbox.tell(change(sensor, second, option), second)
+    (text,) = texts(outbox, 4)
+    assert text.startswith(f"{DOOR}: no") and text.count("it was yes, which could not be sent") == 2
+    for second, option in enumerate([0, None, 0], 4):  # a short loss within one event
+        outbox.tell(change(sensor, second, option), second)
+    assert len(texts(outbox, 7)) == 1
+    outbox.tell(replace(change(sensor, 7, None), cause=NO_MODEL), 7)
+    assert texts(outbox, 306) == [] and "The model does not answer" in texts(outbox, 307)[0]
+    outbox.tell(change(sensor, 400, 1), 400)
+    assert "watched again" in texts(outbox, 400)[0]
+
+
+def test_a_slow_receiver_gets_the_present_state_and_no_backlog():
+    outbox, sent = Outbox([sensor := sensor_for()]), []
+    for second in range(1000):
+        outbox.tell(change(sensor, second, second % 2), second)
+        if second % 40 == 39:
+            sent.append(outbox.next(second))
+            outbox.sent(sent[-1])
+    assert [alert.change.second for alert in sent] == list(range(39, 1000, 40)) and not outbox.is_owing
+    assert sum(len(alert.events) + alert.unlisted for alert in sent) == 500
+
+
+def test_a_statement_with_its_own_bound_turns_there():
+    sensor, seen = sensor_for(above=0.9), []
+    for second, p in enumerate([0.8, 0.91, 0.7, 0.55, 0.89]):
+        sensor.see(Answer.of(QUESTION, (p, 1 - p)), second)
+        seen.append(sensor.option)
+    assert seen == [1, 0, 0, 1, 1]
 
 
 @given(st.floats(0, 1), st.lists(st.floats(0.36, 0.64), max_size=50))
 def test_an_answer_that_hovers_never_changes_the_state(first, later):
-    sensor = Sensor("q1", QUESTION, 0)
+    sensor = sensor_for()
     changes = [sensor.see(Answer.of(QUESTION, (p, 1 - p)), second) for second, p in enumerate([first, *later])]
     assert changes == [True] + [False] * len(later)
 
 
 def test_time_in_which_the_view_was_lost_does_not_count_towards_an_alarm():
-    sensor, yes = Sensor("q1", QUESTION, 10), Answer.of(QUESTION, (0.9, 0.1))
+    sensor, yes = sensor_for(10), Answer.of(QUESTION, (0.9, 0.1))
     assert (sensor.see(yes, 0), sensor.lose(), sensor.lose()) == (False, True, False)
     assert [sensor.see(yes, second) for second in (20, 29, 30)] == [False, False, True]
     assert (sensor.lose(), sensor.see(yes, 40)) == (True, True)
@@ -163,6 +169,23 @@ def test_a_view_that_freezes_is_unknown_and_one_that_never_had_noise_is_not(watc
 
 def test_a_recording_whose_clock_restarts_is_watched_to_its_end(watch):
     assert states(watch(clock_restarts((600, 0)))[0]) == [(0, "yes"), (3, "no")]
+
+
+def test_joined_recordings_are_watched_whole_and_a_jump_of_the_clock_holds_no_frame(watch):
+    assert states(watch(clock_restarts(container="mp4"))[0]) == [(0, "yes"), (3, "no")]
+    lines, said = watch(clock_restarts((0, 600)))
+    assert states(lines) == [(0, "yes"), (3, "no")] and "of 6 frames" in said
+
+
+def test_pictures_are_bounded_and_only_our_own_unchanged_ones_go(watch):
+    video = clip(times=range(40), draw=Yard(*((at, at + 2) for at in range(2, 40, 4)), **SMALL), preset="ultrafast")
+    lines, _ = watch(video, "--pictures", "kept")
+    edited, size = Path(lines[0]["picture"]), Path(lines[1]["picture"]).stat().st_size
+    edited.write_bytes(b"Edited")
+    Path("kept/20200101-000000-yard-mine.jpg").write_bytes(bytes(size))
+    lines, _ = watch(video, "--pictures", "kept", "--keep-mb", 3.5 * size / 2**20)
+    last = {Path(line["picture"]) for line in lines[-3:]}
+    assert set(Path("kept").iterdir()) == {edited, Path("kept/20200101-000000-yard-mine.jpg"), *last}
 
 
 def test_a_region_is_all_that_is_watched(watch):

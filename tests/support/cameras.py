@@ -1,5 +1,12 @@
 """A fixed camera's view with its noise, dusk and clock; and a model that costs nothing and looks for red."""
 
+import hashlib
+import json
+import ssl
+import subprocess
+import time
+from contextlib import contextmanager
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -7,6 +14,7 @@ from engine.jobs.timeline.run import timeline
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
 
+from .loopback import Quiet, listening
 from .tables import DETAILS, ByContent
 
 DOOR = "The door is open"
@@ -33,8 +41,8 @@ class Yard:
         )
         picture = Image.fromarray(levels.clip(0, 255).astype(np.uint8))
         if self.clock:
-            time = f"2026-01-02 18:{int(second) // 60 % 60:02}:{int(second) % 60:02}"
-            ImageDraw.Draw(picture).text((6, 4), time, "white", font_size=picture.height // 18)
+            text = f"2026-01-02 18:{int(second) // 60 % 60:02}:{int(second) % 60:02}"
+            ImageDraw.Draw(picture).text((6, 4), text, "white", font_size=picture.height // 18)
         return picture
 
 
@@ -50,3 +58,29 @@ class SeesRed(ByContent):
 
 def moments_of(plan, model):
     return timeline(model, plan, uses_cache=False).run().view.moments
+
+
+def self_signed(folder, name="camera"):
+    """Writes certificate.pem and key.pem, for another name than the address. Returns the fingerprint."""
+    files = "-keyout", folder / "key.pem", "-out", folder / "certificate.pem"
+    kind = "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"
+    subprocess.run(["openssl", "req", "-x509", "-nodes", "-subj", f"/CN={name}", *kind, *files], check=True)
+    return hashlib.sha256(ssl.PEM_cert_to_DER_cert((folder / "certificate.pem").read_text())).hexdigest()
+
+
+@contextmanager
+def receiver(delay=0):
+    """Yields its Apprise address, what it has taken, and a list whose first item is the status that it answers."""
+    taken, status = [], [200]
+
+    class Handler(Quiet):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if status[0] == 200:
+                taken.append(body)
+            status.append(status[0])
+            time.sleep(delay)
+            self.send_json({}, status[-1])
+
+    with listening(Handler) as host:
+        yield f"json://me:secret@{host}/", taken, status

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,9 +24,13 @@ class Quiet(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def listening(handler):
-    """Yields the host and port."""
+def listening(handler, certificates=None):
+    """Yields the host and port. `certificates` is a folder with certificate.pem and key.pem, for HTTPS."""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if certificates:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificates / "certificate.pem", certificates / "key.pem")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"

@@ -15,6 +15,8 @@ ADDRESS = re.compile(
     re.IGNORECASE,
 )
 SECRET_PART = re.compile(r"(pass\w*|pwd|pw|token|key|auth\w*|secret)=[^&]*", re.IGNORECASE)
+# Only a secret's own value. Some recorders join their parameters with _ or ;, as in password=1_channel=2.
+SECRET_VALUE = re.compile(r"(?<![a-z])(pass[a-z]*|pwd|pw|token|key|auth[a-z]*|secret)=.*?(?=&|[_;/?][a-z]+=|$)", re.I)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ class Address:
     def identity(self) -> str:
         """The same when a password changes. It is for hashing, and still not for showing."""
         return SECRET_PART.sub("", self.without_login)
+
+    @property
+    def channel(self) -> str:
+        """Like `identity`, but it keeps every parameter that may tell two channels of one recorder apart."""
+        return SECRET_VALUE.sub("", self.without_login)
 
     @property
     def _place(self) -> str:

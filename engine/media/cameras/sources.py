@@ -1,17 +1,21 @@
 """What the SOURCE of `watch` names. Only the command line and Python may call this, since it opens any address."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from ...protocol import InputError, Message, quote
 from .addresses import Address
-from .feeds import Feed, device_feed, folder_feed, http_feed, stream_feed
+from .feeds import Feed
+from .folder_feed import folder_feed
 from .live import Lost, live_shots
 from .recordings import recorded_shots
 from .shots import Shot
+from .trust import Trust
+from .video_feeds import device_feed, stream_feed
+from .web_feed import WebFeed
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 DEVICE = re.compile(r"\d{1,2}|/dev/(video\d+|v4l/.+)|video=.+")
@@ -22,18 +26,20 @@ class Source:
     name: str  # short, and with no secret in it
     identity: str = field(repr=False)
     is_live: bool
-    shots: Callable[[], Iterator[Shot | Lost]] = field(repr=False)
+    shots: Callable[[], Generator[Shot | Lost]] = field(repr=False)
+    address: Address | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, text: str, every: float, own_folder: Path | None = None) -> "Source":
+    def of(cls, text: str, every: float, own_folder: Path | None = None, fingerprint: str | None = None) -> "Source":
         if every < 0.01:
             raise InputError("The time between looks must be 0.01 seconds or more, not {every:g}.", every)
         feed: Feed
         if "://" in text:
             address = Address.parse(text, Message("The source"), SCHEMES)
             is_http = address.scheme.startswith("http")
-            feed = partial(http_feed, address, every) if is_http else partial(stream_feed, address)
-            return cls(address.host, address.identity, True, partial(live_shots, feed, address.shown, every))
+            trust = Trust(fingerprint)
+            feed = WebFeed(address, every, trust) if is_http else partial(stream_feed, address, trust)
+            return cls(address.host, address.identity, True, partial(live_shots, feed, address.shown, every), address)
         path = Path(text)
         if path.is_file():
             return cls(path.stem, str(path.resolve()), False, partial(recorded_shots, path, quote(path.name), every))
