@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 from engine import InputError, connect, load_image
+from engine.api.lens import Lens
 from engine.protocol import Answer, Result
+from tests.support.cameras import SeesRed, Yard
 from tests.support.engines import noise, probabilities
 from tests.support.pictures import gap, saved
 from tests.support.places import PHOTO
@@ -159,3 +161,15 @@ def test_the_api_takes_lines_and_lists(tiny):
                 expected["jevlens"]["warnings"],
             )
         assert "Line 2" in api.post("/v1/systemone", json={"questions": ["A", "B [c |"]}).json()["detail"][0]["msg"]
+
+
+def test_each_yes_that_also_holds_on_an_unlike_picture_is_named():
+    class ByWords(SeesRed):
+        def decide(self, request):
+            result = super().decide(request)
+            always = Answer.of(request.questions[first := next(iter(request.questions))], (0.9, 0.1))
+            return result.model_copy(update={"answers": result.answers | {first: always}})
+
+    after, before = Yard((0, 1))(0), Yard()(0)
+    result = Lens(ByWords()).check(after, yes=["A yard is shown", "The door is open"], unlike=[before])
+    assert result.warnings == ('"A yard is shown" also holds on unlike picture 1, so it proves nothing here.',)

@@ -94,12 +94,14 @@ def test_the_example_passes_an_audit_that_names_a_planted_statement_and_fails_re
     with served(Engine.load(smolvlm_folder, "cpu", "float32", 128)) as (server, _):
         (tmp_path / "test_planted.py").write_text(PLANTED)
         sound = pytest_outside(installed, tmp_path, "--jevlens-audit", JEVLENS_SERVER=server.url)
+        strict = pytest_outside(installed, tmp_path, "--jevlens-audit-strict", JEVLENS_SERVER=server.url)
         (tmp_path / "test_planted.py").unlink()
         broken = pytest_outside(
             installed, tmp_path, "--jevlens-pictures", "kept", JEVLENS_SERVER=server.url, BROKEN="1"
         )
     print(sound.stdout, broken.stdout)
-    assert (sound.returncode, broken.returncode) == (0, 1)
+    assert (sound.returncode, strict.returncode, broken.returncode) == (0, 1, 1)
+    assert "--jevlens-audit-strict fails this run" in strict.stdout and " failed" not in strict.stdout
     audit = sound.stdout.partition("Audit: ")[2]
     assert audit.startswith("1 of 2 yes statements cannot fail.\n  The payment was successful\n")
     assert re.search(r"WRONG +P\(yes\) 0\.\d+  expected no   A red error message is shown", broken.stdout)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ..jobs.findings import Match
 from ..jobs.inputs import Inputs, check_are_there
 from ..media.browsers import is_live
 from ..media.sources import Given
@@ -33,6 +34,7 @@ class GivenPictures:
             )
         if hasattr(getattr(given, "source", None), "cast_column"):
             given = dataset_column(given.source, given.column_name)
+        given = [given] if isinstance(given, Match) else given
         self._base = Path.cwd().resolve()
         self._is_one = _is_one(given)
         self._items: Sequence[Any] = [given] if self._is_one else as_sequence(given)
@@ -58,6 +60,7 @@ class GivenPictures:
         return Inputs(FileIndex(store, self._base), self._names, in_memory=self._in_memory, one_each=True)
 
     def _take(self, place: int, item: Any) -> None:
+        item = _unwrapped(item)
         path = item.get("path") if _is_entry(item) else item
         is_file = not (_is_entry(item) and item.get("bytes")) and isinstance(path, str | os.PathLike) and path != ""
         if is_file and not is_address(os.fspath(path)):
@@ -67,7 +70,7 @@ class GivenPictures:
             self._in_memory[place] = partial(self._read, place)
 
     def _read(self, place: int) -> Given:
-        item = self._items[place]
+        item = _unwrapped(self._items[place])
         if _is_entry(item):
             item = item.get("bytes") or item.get("path")
         if is_missing(item):
@@ -110,3 +113,10 @@ def _is_one(given: Any) -> bool:
         return given.dtype.kind in "buif" and given.ndim < 4
     is_file = isinstance(given, str | os.PathLike | bytes | bytearray | io.IOBase)
     return is_file or isinstance(given, Image.Image) or _is_entry(given) or is_live(given)
+
+
+def _unwrapped(item: Any) -> Any:
+    """A search's match stands for its picture."""
+    if not isinstance(item, Match):
+        return item
+    return item.picture.in_memory() if item.picture.in_memory else item.file

@@ -100,7 +100,7 @@ def _fill(model: Model, rows: "SheetRows", output: Path) -> None:
     print_warnings(summary.warnings.one_of_each(), [*model.warnings, *map(str, rows.table.doubts), TAUGHT])
     done = f"{summary.answered:,} answered, {summary.failed:,} with an error, {rows.done_before:,} done before"
     if rows.failed_before:
-        done += f", of which {rows.failed_before:,} still have an error"
+        done += f". Earlier rows whose error remains: {len(rows.failed_before):,}. The first: {rows.failed_before[0]}"
     print(f"{output}: {done}", file=sys.stderr)
     if rows.passed_over and len(times) > 1:
         _print_estimate(rows, summary.answered + summary.failed, times)

@@ -12,6 +12,11 @@ from .options import RegionText, Task, gather_questions
 from .output import print_warnings
 from .patterns import expanded
 
+NO_SUCH_LABEL = (
+    "There was no such label. One counts only for its wording, task and region. "
+    "If you labelled a near copy, take it back on that copy."
+)
+
 
 def label(
     files: Annotated[
@@ -37,6 +42,6 @@ def label(
         inputs = Inputs.gather(FileIndex(store, Path.cwd().resolve()), expanded(files))
         count = label(store, inputs, asked, answer.strip() or None)
     if not count:
-        print_warnings(["There was no such label. One counts only for its wording, task and region."])
+        print_warnings([NO_SUCH_LABEL])
     done = "Pictures labelled" if answer.strip() else "Pictures whose label was taken back"
     print(f"{done}: {count:,}. Your labels are kept in {store.work.path}", file=sys.stderr)

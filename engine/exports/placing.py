@@ -86,9 +86,14 @@ class Placing:
         tally, sidecars, place = ExportTally(), Sidecars(), key_of("keyword", keyword)
         for claim in self._overruled_claims(place):
             with tally.counting(claim.path, 0):
-                for photo in self._sources_of(claim)[:1]:
-                    sidecars.remove_keyword(photo, keyword)
+                if photos := self._sources_of(claim):
+                    sidecars.remove_keyword(photos[0], keyword)
                     tally.taken_back += 1
+                else:
+                    gone = Message(
+                        "{name} no longer matches. Its keyword stays, since it has gone.", quote(claim.path, 200)
+                    )
+                    tally.warn(gone)
         claimed = {claim.path for claim in placed.read_claims(self._record, place)}
         claims = []
         try:
@@ -115,7 +120,8 @@ class Placing:
         """The files that a label rules out, by digest. A PDF is not among them while one of its pages matches."""
         found = self._found
         matching = {with_digest(one).digest for one in (*self._files, *files_of(found.beyond_limit))}
-        overruled: dict[str | None, list[Picture]] = defaultdict(list)
+        moved = (digest for digest, page in found.overruled_elsewhere if not page and digest not in matching)
+        overruled: dict[str | None, list[Picture]] = defaultdict(list, {digest: [] for digest in moved})
         for picture in map(with_digest, found.overruled):
             if picture.digest and picture.digest not in matching:
                 overruled[picture.digest].append(picture)
@@ -143,7 +149,9 @@ class Placing:
         name = quote(claim.path, 200)
         with tally.counting(claim.path, 0), writing_to(claim.path):
             files = [claim.path, *Sidecars().of(claim.path)]
-            has_original = any(source.resolve() != claim.path for source in self._sources_of(claim))
+            has_original = claim.path.is_symlink() or any(
+                source.resolve() != claim.path for source in self._sources_of(claim)
+            )
             if not all(map(self._is_as_written, files)):
                 tally.warn(Message("{name} no longer matches. It stays, since it or its sidecar was edited.", name))
             elif not has_original:
@@ -156,7 +164,9 @@ class Placing:
 
     def _name_strangers(self, destination: Destination, claimed: set[Path], tally: ExportTally) -> None:
         """Warn of overruled pictures in the folder that no search is known to have put there."""
-        for digest, (picture, *_) in self._overruled.items():
+        for digest, picture in {
+            digest: pictures[0] for digest, pictures in self._overruled.items() if pictures
+        }.items():
             copy = path_of(picture).is_file() and destination.holding(path_of(picture), digest)
             if copy and _whole(copy) not in claimed and not any(copy.name in said for said in tally.warnings):
                 tally.warn(Message("{name} no longer matches. It stays, since it may be your own.", quote(copy, 200)))

@@ -34,5 +34,6 @@ class Findings(NamedTuple):
     warnings: Sequence[str] = ()  # the model's
     unsure: Sequence[Match] = ()  # the model said yes, and the evidence does not bear it out
     overruled: Sequence[Picture] = ()  # they do not match because of a label, their own or another picture's
+    overruled_elsewhere: Collection[Content] = ()  # the same for labelled pictures that were not looked through
     searched: Collection[Content] = ()  # every picture that was looked through
     beyond_limit: Sequence[Match] = ()

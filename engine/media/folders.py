@@ -55,8 +55,7 @@ def media_in(
         if undownloaded is not None:
             undownloaded += in_cloud
     media = list(filter(is_wanted, files))
-    if len(media) < len(files):
-        others = len(files) - len(media)
+    if others := sum(file.suffix.lower() != ".xmp" for file in files) - len(media):  # sidecars are no surprise
         log.info("Files in %s that are neither pictures nor videos, and are left out: %d", quote(root, 200), others)
     return media
 

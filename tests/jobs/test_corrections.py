@@ -1,6 +1,7 @@
 """A search acts only on what it is sure of, and each label counts at once, also on what was exported."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from engine.jobs.search.order import Order
 from engine.learning.verdicts import Evidence, scores
 from engine.media.metadata.xmp import Xmp
 from engine.store import placed
+from engine.store.lessons import Lesson, Lessons
 from engine.store.signatures import read_signatures
 from engine.store.store import Store
 from tests.support.places import SAMPLES
 from tests.support.searches import DOG, Album, answered_by
+from tests.support.tables import IDENTITY
 
 DOGS, FOXES = {f"dog{number}" for number in range(14)}, {f"fox{number}" for number in range(6)}
 
@@ -232,3 +235,29 @@ def test_stored_signatures_and_exports_open(tmp_path):
     assert (signature.shape, int(signature.sum())) == ((48, 48, 3), 7 * 48 * 48 * 3)
     assert claim == placed.Claim(2, Path("/out/1.jpg"), Path("/photos/1.jpg"), "a" * 32, True)
     assert placed.read_fingerprint(work, claim.path) == "a" * 32
+
+
+def test_a_lesson_that_says_little_leaves_the_unsure_unsure(lens, jevlens):
+    weights = [[0] * 8 + [1, 0], [0] * 8 + [0, 1]]
+    lesson = Lesson(question={"type": "noul", "instructions": DOG}, options=[0, 1], weights=weights, biases=[0, 0.1])
+    Path("lessons.json").write_text(Lessons.for_model(IDENTITY, [lesson]).to_json())
+    assert stems(jevlens("find", "photos", "-q", DOG, "--lessons", "lessons.json").out.split()) == DOGS | FOXES
+
+
+def test_a_match_can_be_labelled_and_its_exports_follow_though_it_has_moved_away(lens, jevlens):
+    jevlens("find", "photos", "-q", DOG, *EXPORTS)
+    lens.label(next(match for match in lens.find("photos", DOG) if "fox0" in match.file), DOG, False)
+    Path("photos/fox0.png").rename("fox0.png")
+    said = jevlens("find", "photos", "-q", DOG, *EXPORTS).err
+    assert "its original is gone" in said and "Its keyword stays" in said and "neither pictures" not in said
+    assert Path("copies/fox0.png").exists() and not Path("links/fox0.png").is_symlink()
+
+
+def test_a_search_of_nothing_but_damaged_files_fails_and_a_repeated_batch_names_what_is_left(jevlens, monkeypatch):
+    answered_by(Album(dog=2, fox=0, other=0).model, monkeypatch)
+    Path("photos/bad.jpg").write_bytes(b"\xff\xd8\xff nothing")
+    assert jevlens("find", "photos/bad.jpg", "-q", DOG).code == 2
+    jevlens("batch", "photos", "-q", DOG, "-o", "out.csv")
+    Path("photos/dog0.png").unlink()
+    said = jevlens("batch", "photos", "-q", DOG, "-o", "out.csv").err
+    assert '"photos/dog0.png" is gone' in said and re.search(r"error remains: 1.*bad.jpg", said)

@@ -203,7 +203,13 @@ def test_a_search_shows_what_shapes_it_keeps_tabs_in_step_and_exports_as_the_com
     second = page.context.new_page()
     second.goto(album_page)
     expect(second.locator(".jl-gallery figure", has_text="fox0")).to_have_count(2)
-    say(page, "fox0.png", "No")
+    search_for(second, DOG)
+    second.get_by_role("button", name="Search without that").click()
+    expect(second.locator(".jl-shaping")).to_have_count(0)
+    for tab in (second, page):
+        expect(tab.locator(".jl-strip")).to_be_visible()
+        expect(tab.locator(".jl-shaping")).to_have_count(0)
+    page.locator(".jl-gallery figure", has_text="fox0.png").get_by_role("button", name="No").dblclick(delay=300)
     expect(second.locator(".jl-gallery figure", has_text="fox0")).to_have_count(0)
     expect(export("dogs")).to_contain_text("Taken back after your labels")
     assert not list(Path("dogs").glob("fox0*")) and len(list(Path("dogs").glob("dog*"))) == 14

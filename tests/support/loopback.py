@@ -28,6 +28,7 @@ def listening(handler, certificates=None):
     """Yields the host and port. `certificates` is a folder with certificate.pem and key.pem, for HTTPS."""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         if certificates:
+            server.handle_error = lambda *_: None  # a client that checks the certificate hangs up
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificates / "certificate.pem", certificates / "key.pem")
             server.socket = context.wrap_socket(server.socket, server_side=True)

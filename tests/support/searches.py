@@ -115,9 +115,10 @@ class Album:
 
             def decide(self, request):
                 (item,) = request.items.values()
+                result = super().decide(request)
                 logit = album.logits[Path(item.source).stem.split()[0]]
                 answers = {name: Answer.from_logits(one, [[logit, 0]], 1) for name, one in request.questions.items()}
-                return super().decide(request).model_copy(update={"answers": answers})
+                return result.model_copy(update={"answers": answers})
 
         self.index = Index
         return Model()

@@ -166,6 +166,7 @@ class Search(Job[Findings]):
             warnings=[one for one in self._warnings.one_of_each() if one not in doubts_about(self.asked.questions)],
             unsure=unsure,
             overruled=ranking.pictures(ranking.overruled),
+            overruled_elsewhere=[self._contents[row] for row in ranking.overruled_elsewhere()],
             searched=candidates.numbers,
         )
 

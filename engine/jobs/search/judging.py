@@ -116,8 +116,7 @@ class Judging:
 
         if chosen.is_plain and self._indexed:
             evidence = Evidence(self._index_scores[place], logits, self._indexed.vectors, self._mean_vector)
-            may_doubt = not (chosen.is_turned or self.columns[place].lesson)
-            scored = scores(evidence, {row: option == 0 for row, option in stand_ins.items()}, may_doubt)
+            scored = scores(evidence, {row: option == 0 for row, option in stand_ins.items()}, not chosen.is_turned)
             unlabelled, merits = (-one if chosen.is_turned else one.copy() for one in scored)
             is_match, is_match_unlabelled = ((one >= 0) & is_answered for one in (merits, unlabelled))
             doubts = np.abs(merits)

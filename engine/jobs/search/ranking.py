@@ -36,9 +36,14 @@ class Ranking:
         numbers = np.flatnonzero(self._is_here & ~self._verdicts.is_decided)
         return numbers[np.argsort(self._verdicts.doubts[numbers], kind="stable")[:count]].tolist()
 
-    def is_decided(self, content: Content) -> bool:
-        """Whether a label decides this picture: its own, or a near copy's."""
-        return bool(self._verdicts.is_decided[self._candidates.numbers[content]])
+    def label_verdict(self, content: Content) -> bool | None:
+        """Return whether a label makes this picture a match, its own or a near copy's. None if no label decides it."""
+        number = self._candidates.numbers[content]
+        return bool(self._verdicts.is_match[number]) if self._verdicts.is_decided[number] else None
+
+    def overruled_elsewhere(self) -> list[int]:
+        """Return the rows of the labelled pictures that are not in this search, and that their label rules out."""
+        return np.flatnonzero(self._verdicts.is_decided & ~self._verdicts.is_match & ~self._is_here).tolist()
 
     def pictures(self, numbers: Iterable[int]) -> list[Picture]:
         return [picture for number in numbers for picture in self._candidates.copies[number]]

@@ -36,7 +36,7 @@ class StoredRows(Rows):
         self.changes = Changes()
         self.present: set[int] = set()  # the rows of this run's inputs
         self.done_before = 0
-        self.failed_before = 0  # of those, with an error that would only come again
+        self.failed_before: list[str] = []  # the errors among those, which would only come again
         self.sampled = 0  # this and the next are of the files that have answers missing
         self.passed_over = 0
         self.newly_unconfirmed = 0  # checked rows that are about to get new answers
@@ -144,12 +144,14 @@ class StoredRows(Rows):
 
     def _count_left(self) -> None:
         self._waiting = {}
-        self.newly_unconfirmed = self.failed_before = left_out = 0
+        self.failed_before = []
+        self.newly_unconfirmed = left_out = 0
         for entry in self.table.entries_by_id(self.changes.present, self._to_teach):
             row = entry.row
             missing = self.table.missing(entry, self._to_teach)
             if missing is None:
-                self.failed_before += bool(entry.error) and row.picture not in self._asked
+                if entry.error and row.picture not in self._asked:
+                    self.failed_before.append(entry.error)
                 continue
             if self._chosen is not None and self._chosen.isdisjoint([row.name, self._files.key(row.path)]):
                 left_out += 1

@@ -15,6 +15,7 @@ const FIELD = ".jl-find input";
 let failure = null;
 let exported = ""; // what the last export said
 let isSaying = false;
+let isStripAwaited = false;
 
 /**
  * @param {string} statement
@@ -27,7 +28,8 @@ async function search(statement, options = {}) {
   if (failure) return draw();
   batch.error = null;
   batch.remember({ chosen: null, labelling: null, search: {} });
-  await batch.reload();
+  isStripAwaited = true;
+  await labelsChanged(); // the other tabs show this search too
   oneOf(HTMLInputElement, FIELD)?.blur(); // so that Y and N answer
   reveal("#batch-search");
 }
@@ -60,7 +62,8 @@ async function relabel(path, change) {
   if (failure) reveal("#batch-search");
 }
 
-action("say", (button) => {
+action("say", (button, { detail }) => {
+  if (detail > 1) return; // a double click would label the picture that has just taken this place
   const { row, digest } = around(button, "[data-row]")?.dataset ?? {};
   const isTakenBack = button.getAttribute("aria-pressed") === "true";
   relabel(`search/labels/${row}`, { digest, holds: isTakenBack ? null : button.dataset.holds === "true" });
@@ -94,6 +97,10 @@ slot("batch-search", () => (batch.opened ? [parts.search, errorHtml(failure) + (
 slot("batch-export", () => (batch.listing.searching ? [parts.export, exported] : ""));
 
 afterDrawing(() => {
+  if (isStripAwaited && one(".jl-strip")) {
+    isStripAwaited = false;
+    reveal(".jl-strip");
+  }
   one("#batch-form")?.classList.toggle("jl-away", Boolean(batch.listing.searching));
   const field = oneOf(HTMLInputElement, FIELD);
   if (field && field !== document.activeElement) field.value = String(batch.memory.statement ?? "");

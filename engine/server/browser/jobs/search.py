@@ -15,7 +15,7 @@ from ....jobs.search.find import Search, find
 from ....jobs.search.ranking import Ranking
 from ....jobs.table.filling import Template
 from ....jobs.table.given_rows import GivenRows
-from ....media.pictures import Picture
+from ....media.pictures import Content, Picture
 from ....model import Model
 from ....protocol import WHOLE, InputError, Message, Question, as_entry
 from ....protocol.compose import read_questions
@@ -44,7 +44,7 @@ class Card(NamedTuple):
     """A picture as the gallery draws it."""
 
     entry: Entry
-    is_like_a_label: bool  # it is a near copy of a labelled picture
+    copys_label: bool | None  # that of a near copy, if it has none of its own
 
 
 class Standing(NamedTuple):
@@ -71,7 +71,7 @@ class SearchJob(TableJob):
         self._search: Search | None = None
         self._standing: Standing | None = None
         self._lessons_seen = 0
-        self._row_ids: dict[str, int] = {}  # by name
+        self._row_ids: dict[tuple[str, Content], int] = {}  # by name and content
         self._remarks: list[str] = []
         super().__init__(opened.store, f"{SEARCH} {uuid.uuid4().hex}", opened.view.table.base, (), None)
         self.id = SEARCH
@@ -93,10 +93,13 @@ class SearchJob(TableJob):
             self.statement = statement.strip()
             self._asks_all = asks_all
             self._is_bare = is_bare
+            before = self._spec
             self._spec = TableSpec.of(replace(asked, questions={"q1": question})).with_model(spec.model)
             self._search = self._standing = None
-            self._row_ids = {}
             self._remarks = []
+            if self._spec == before:  # its rows keep their ids, which another tab may be showing
+                return
+            self._row_ids = {}
             self.store.work.keep_key(asked.task, question.to_dict())
             for job in [self._job, *jobs.job_ids(self.store.work, time.time() - KEEP_SECONDS)]:
                 if job.startswith(SEARCH):
@@ -171,7 +174,8 @@ class SearchJob(TableJob):
             html = render("search.heading", language, *heading, found.summary, warnings, has_ended and found.unseen)
             if has_ended:
                 strip = self._cards(self._first_copies(ranking.to_label(STRIP_PICTURES)))
-                html += render("search.strip", language, strip, self.view.last_mark())
+                last = self.view.last_mark()
+                html += render("search.strip", language, strip, last, last and self.view.entry(last[1]).row.name)
 
             name = searchable(query.name.strip())
             parts = {"matches": ranking.matches, "unsure": ranking.unsure}
@@ -235,13 +239,13 @@ class SearchJob(TableJob):
         return [self._current().ranking.pictures([number])[0] for number in numbers]
 
     def _cards(self, pictures: Sequence[Picture]) -> list[Card]:
-        if new := self._new_rows([one for one in pictures if one.name not in self._row_ids]):
+        if new := self._new_rows([one for one in pictures if (one.name, one.content) not in self._row_ids]):
             jobs.keep_rows(self.store.work, self._job, new)
-            self._row_ids |= {row.name: row.id for row in new}
+            self._row_ids |= {(row.name, row.content): row.id for row in new}
             self.view.read_again()
         ranking, table = self._current().ranking, self.view.table
-        entries = table.entries_by_id([self._row_ids[one.name] for one in pictures])
-        return [Card(entry, not entry.labels and ranking.is_decided(entry.row.content)) for entry in entries]
+        entries = table.entries_by_id([self._row_ids[one.name, one.content] for one in pictures])
+        return [Card(entry, None if entry.labels else ranking.label_verdict(entry.row.content)) for entry in entries]
 
     def _new_rows(self, pictures: Sequence[Picture]) -> list[Row]:
         table = self.view.table
