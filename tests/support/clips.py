@@ -52,6 +52,7 @@ def clip(
     with av.open(Pipe(data) if piped else data, "w", format=container) as movie:
         stream = movie.add_stream(codec, rate=10, options=options)
         encoder = stream.codec_context
+        encoder.thread_count = 1  # VP8's threads spin, which takes minutes beside a busy browser
         encoder.width, encoder.height = draw(0).size
         stream.codec_context.time_base = Fraction(1, 1000)
         if setup:
