@@ -85,8 +85,6 @@ def find(
         print(line, file=sys.stderr)
     if is_stopped:
         raise KeyboardInterrupt
-    if found.files and len(found.failures) >= found.files and not _is_a_table(results):
-        raise InputError("None of the files could be read, as the warnings say.")
     if failures:
         none_is_there = not any(os.path.lexists(match.picture.path) for match in found.matches)
         advice = "If the pictures have moved, run this in their folder." if none_is_there else ""

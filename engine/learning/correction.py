@@ -20,4 +20,4 @@ def fit_correction(logits: np.ndarray, inputs: np.ndarray, labels: np.ndarray) -
         logs = log_softmax(logits + inputs @ weights, axis=1)
         return flat @ flat / 2 - (targets * logs).sum(), (weights + inputs.T @ (np.exp(logs) - targets)).ravel()
 
-    return minimize(loss_and_slope, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
+    return minimize(loss_and_slope, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", tol=1e-12).x.reshape(shape)

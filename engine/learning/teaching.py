@@ -75,6 +75,7 @@ def teach_and_keep(store: Store, setup: Setup, examples: Iterable[Example]) -> l
 
 
 def _teach_one(examples: Sequence[Example]) -> Teaching:
+    examples = sorted(examples, key=lambda one: (one.features.digest, one.label))  # so every door gets the same folds
     question, labels = examples[0].answer.question, np.array([example.label for example in examples])
     inputs = np.array([head_inputs(example.features, example.answer) for example in examples])
     pictures = _copies(inputs[:, : -len(question.options)])

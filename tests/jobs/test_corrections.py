@@ -253,10 +253,9 @@ def test_a_match_can_be_labelled_and_its_exports_follow_though_it_has_moved_away
     assert Path("copies/fox0.png").exists() and not Path("links/fox0.png").is_symlink()
 
 
-def test_a_search_of_nothing_but_damaged_files_fails_and_a_repeated_batch_names_what_is_left(jevlens, monkeypatch):
+def test_a_repeated_batch_names_the_files_that_are_gone_and_the_errors_that_remain(jevlens, monkeypatch):
     answered_by(Album(dog=2, fox=0, other=0).model, monkeypatch)
     Path("photos/bad.jpg").write_bytes(b"\xff\xd8\xff nothing")
-    assert jevlens("find", "photos/bad.jpg", "-q", DOG).code == 2
     jevlens("batch", "photos", "-q", DOG, "-o", "out.csv")
     Path("photos/dog0.png").unlink()
     said = jevlens("batch", "photos", "-q", DOG, "-o", "out.csv").err

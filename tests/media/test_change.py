@@ -10,6 +10,7 @@ from PIL import Image, ImageChops
 
 from engine.media.cameras.shots import Shot
 from engine.media.change import TO_ASK, ChangeDetector, thumbnail
+from engine.media.playback import Decoded
 from engine.protocol import WHOLE
 from tests.support.cameras import GREEN, RED, Yard
 
@@ -24,7 +25,8 @@ def asked(draw, seconds, cells=thumbnail):
 
 
 def from_planes(picture):
-    return Shot(av.VideoFrame.from_image(picture).reformat(format="yuv420p"), 0).cells("it", WHOLE)
+    frame = av.VideoFrame.from_image(picture).reformat(format="yuv420p")
+    return Shot(Decoded(frame, 0, 1, None), 0).cells("it", WHOLE)
 
 
 @pytest.mark.parametrize("cells", [thumbnail, from_planes])

@@ -139,7 +139,7 @@ def test_an_evaluation_reports_on_the_uploads_and_reads_no_file_of_the_servers(t
     expect(panel.locator(".jl-outdated")).to_be_visible()
     panel.get_by_role("button", name="Run").click()
     expect(panel.get_by_role("alert")).to_contain_text("a percentage from 1 to under 100")
-    expect(panel.locator(".jl-metrics")).to_have_count(0)
+    expect(panel.locator(".jl-stale .jl-metrics")).to_be_visible()  # a refusal leaves the earlier report, as outdated
 
 
 def test_dropped_files_and_folders_add_and_twins_keep_their_own_labels(tab, serving, tmp_path):

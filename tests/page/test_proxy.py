@@ -171,7 +171,9 @@ def test_under_a_name_that_was_not_allowed_the_page_says_which_flag_mends_it(tin
         served(tiny, data_dir=tmp_path / "data") as (server, _),
         nginx(f"location / {{ proxy_pass {server.url}; {header} }}", tmp_path) as port,
     ):
-        expect(visit(f"http://lens.test:{port}/").get_by_role("alert")).to_contain_text("--allow-host")
+        page = visit(f"http://lens.test:{port}/")
+        expect(page.get_by_role("alert")).to_contain_text("--allow-host")
+        page.close()  # before nginx goes, from which it may still be loading
 
 
 def test_use_via_api_gives_code_that_runs_at_the_address_by_which_one_came(url, visit, tmp_path):
