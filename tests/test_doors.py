@@ -51,7 +51,7 @@ def search_on(page, statement):
 
 
 def row_in_gallery(page, name):
-    return re.search(rf'<br>{re.escape(name)}<button[^>]*data-row="(\d+)"', page.get("/jobs/search")["html"])[1]
+    return re.search(rf'<br>{re.escape(name)}\s*<span[^>]*data-row="(\d+)"', page.get("/jobs/search")["html"])[1]
 
 
 def asked_twice(model):
@@ -68,7 +68,7 @@ def test_a_labelled_search_gives_the_same_matches_at_every_door_and_nothing_is_a
     doors = {
         "Python": lambda: [match.file for match in Lens(judge).find("photos", DOG)],
         "command": lambda: jevlens("find", "photos", "-q", DOG).out.splitlines(),
-        "page": lambda: [f"photos/{name}" for name, row in search_on(page, DOG).items() if row[DOG] != "no"],
+        "page": lambda: [f"photos/{name}" for name in search_on(page, DOG)],
         "MCP": lambda: [one["file"] for one in over_mcp(judge, "find", media=["photos"], questions=[DOG])["matches"]],
     }
     assert set(doors[first]()) == dogs and len(judge.asked) < 100
@@ -90,7 +90,7 @@ def test_the_page_shows_corrects_and_teaches_from_labels_on_pictures_that_the_mo
         lens.label(f"in/{number}.png", RED, number % 2 == 0 or number == 1)
     page = Page(data_folder(), "in", model)
     search_on(page, RED)
-    assert (len(model.asked), page.text().count("your label ")) == (6, 24)
+    assert (len(model.asked), page.text().count("your label ")) == (6, 13)
     offer = page.get("/jobs/search/labelling", row=row_in_gallery(page, "1.png"))
     assert (offer["labels"], offer["html"].count("pickOption")) == ({"q1": 0}, 2)
     page.mark(offer=offer, q1=1)

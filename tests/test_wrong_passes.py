@@ -9,7 +9,7 @@ from PIL import Image
 from engine.media.images import read_picture
 from engine.protocol import Answer, Result
 from engine.testing.suite import SuiteLens
-from engine.testing.summary import summary_lines
+from engine.testing.summary import audit_lines, summary_lines
 from tests.support.searches import answered_by
 from tests.support.tables import DETAILS, FakeLens
 
@@ -94,6 +94,6 @@ def test_the_audit_names_only_a_yes_that_is_true_of_a_blank_and_of_every_other_s
     lens.check("green.png", yes=["green"])
     with pytest.raises(AssertionError):
         lens.check("blue.png", yes=["green"])
-    first, named, _ = summary_lines(tmp_path / "records", lens)
+    (first, named, _), is_sound = audit_lines(tmp_path / "records", lens)
     assert (first, named.splitlines()[0]) == ("Audit: 1 of 5 yes statements cannot fail.", f"  {always}")
-    assert "other screenshots (2)" in named and list(summary_lines(tmp_path / "records", None)) == []
+    assert "other screenshots (2)" in named and not is_sound and list(summary_lines(tmp_path / "records")) == []

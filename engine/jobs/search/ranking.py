@@ -36,6 +36,10 @@ class Ranking:
         numbers = np.flatnonzero(self._is_here & ~self._verdicts.is_decided)
         return numbers[np.argsort(self._verdicts.doubts[numbers], kind="stable")[:count]].tolist()
 
+    def labelled(self) -> list[int]:
+        """Return the pictures here that have a label of their own."""
+        return sorted(row for row in set().union(*self._judging.labels) if self._is_here[row])
+
     def label_verdict(self, content: Content) -> bool | None:
         """Return whether a label makes this picture a match, its own or a near copy's. None if no label decides it."""
         number = self._candidates.numbers[content]

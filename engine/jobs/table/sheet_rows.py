@@ -114,10 +114,11 @@ def _report_of(changes: Changes) -> Progress:
         )
         for name in changes.gone_with_edits
     )
-    counts = changes.moved, changes.replaced, len(changes.dropped)
-    notes: list[str] = (
-        [Message("Files moved: {moved}, replaced: {replaced}, gone: {gone}", *counts)] if any(counts) else []
+    gone_count = len(changes.dropped)
+    note = Message(
+        "Files moved: {moved}, replaced: {replaced}, gone: {gone}", changes.moved, changes.replaced, gone_count
     )
+    notes: list[str] = [note] if changes.moved or changes.replaced or gone_count else []
     notes += one_of_each(Message("{name} is gone, and so is its row.", quote(name, 200)) for name in changes.dropped)
     return Progress(0, 0, READING, notes, one_of_each([*replaced, *gone]))
 

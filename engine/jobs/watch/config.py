@@ -1,4 +1,4 @@
-"""The YAML file of `watch --config`. Every value is read as text, and every slip names its line."""
+"""A YAML file of cameras and their questions. Every value is read as text, and every slip names its line."""
 
 import math
 import os

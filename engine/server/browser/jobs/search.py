@@ -20,7 +20,6 @@ from ....model import Model
 from ....protocol import WHOLE, InputError, Message, Question, as_entry
 from ....protocol.compose import read_questions
 from ....protocol.questions import Doubt
-from ....protocol.views import with_page
 from ....render.html import render
 from ....render.words import one_of_each
 from ....sheets.rows import Entry, StoredTable
@@ -236,7 +235,8 @@ class SearchJob(TableJob):
         return self._standing
 
     def _first_copies(self, numbers: Sequence[int]) -> list[Picture]:
-        return [self._current().ranking.pictures([number])[0] for number in numbers]
+        ranking = self._current().ranking
+        return [ranking.pictures([number])[0] for number in numbers]
 
     def _cards(self, pictures: Sequence[Picture]) -> list[Card]:
         if new := self._new_rows([one for one in pictures if (one.name, one.content) not in self._row_ids]):
@@ -257,7 +257,8 @@ class SearchJob(TableJob):
 
     def _ask_for_teaching(self, model: Model) -> None:
         """Ask about the pictures that were labelled before the model had seen them."""
-        files = [with_page(row.path, row.page) for row in self._table().rows()]
+        with self.view.lock:
+            files = [one.location for one in self._first_copies(self._current().ranking.labelled())]
         rows = GivenRows(self.store, Inputs(self._files, files, one_each=True), Template(self._spec.asked))
         rows.ask_for_teaching(model)
 
