@@ -277,9 +277,7 @@ def missing_abilities(model: Model) -> Message | None:
     }
     names = [name for name, is_there in missing.items() if not is_there]
     return (
-        Message(
-            "{model} does not give these here, so they are left out: {names}.", model.name, joined(names, Message(", "))
-        )
+        Message("With {model} on this server, the page leaves out: {names}.", model.name, joined(names, Message(", ")))
         if names
         else None
     )

@@ -19,6 +19,7 @@ from .extras import library
 from .outbox import Alert, Outbox
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # seconds before trying a receiver again
+REPLY_SECONDS = 120.0  # Apprise waits 4, after which an alert that a slow receiver has taken would be sent again
 THE_ADDRESS = Message("The address")
 
 log = logging.getLogger("jevlens")
@@ -45,6 +46,8 @@ class Receiver:
                 "It is not shown, in case it holds a password.",
                 name,
             )
+        for service in self._service if "rto=" not in address else ():
+            service.socket_read_timeout = REPLY_SECONDS
 
     def send(self, alert: Alert) -> str | None:
         """Returns why it failed, if it did."""

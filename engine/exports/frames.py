@@ -11,7 +11,7 @@ from ..jobs.watch.sensors import Change
 from ..media.pictures import read_facts
 from ..protocol import InputError
 from ..protocol.files import writing_to
-from ..store import cameras
+from ..store import cameras, labels
 from .camera_record import CameraRecord
 
 log = logging.getLogger("jevlens")
@@ -32,7 +32,7 @@ class KeptFrames:
         stem = "-".join([f"{change.time:%Y%m%d-%H%M%S}", *words])
         paths = (self._folder / (f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg") for number in count(1))
         jpeg = io.BytesIO()
-        change.picture.save(jpeg, "JPEG", quality=90, comment=change.sensor.watched.key)  # so each question's differs
+        change.picture.save(jpeg, "JPEG", quality=90, comment=change.stamp)
         try:
             with self._lock, writing_to(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -47,10 +47,13 @@ class KeptFrames:
         return str(path)
 
     def _make_room(self, size: int) -> None:
-        """Remove only files that we wrote and that nobody has changed."""
+        """Remove only files that we wrote and that nobody has changed or labelled."""
+        work = self._record.work
         with self._record.going_on():
-            for frame in cameras.frames_beyond(self._record.work, self._folder.resolve(), self._most_bytes - size):
+            for frame in cameras.frames_beyond(work, self._folder.resolve(), self._most_bytes - size):
                 assert frame.path
-                if read_facts(str(frame.path)).digest == frame.digest:
+                if read_facts(str(frame.path)).digest == frame.digest and not labels.was_ever_labelled(
+                    work, frame.digest
+                ):
                     frame.path.unlink()
-                cameras.forget_file(self._record.work, frame.path)
+                cameras.forget_file(work, frame.path)

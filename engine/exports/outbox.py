@@ -31,7 +31,7 @@ class Alert(NamedTuple):
         if change.picture:
             picture = change.picture.crop(change.region and change.region.corners)
             picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-            picture.save(jpeg, "JPEG", quality=88, comment=change.sensor.watched.key)  # so each question's differs
+            picture.save(jpeg, "JPEG", quality=88, comment=change.stamp)
         return cls(replace(change, picture=None), jpeg.getvalue() or None, now)
 
     @property
@@ -40,10 +40,14 @@ class Alert(NamedTuple):
 
     def text(self) -> str:
         change = self.change
-        sure = change.cause if change.p is None else f"The model gives it {change.p:.0%}"
-        parts = [f"{change.sensor.title}: {change.state}, at {change.when}. {sure}."]
+        source = "You labelled a frame like this" if change.is_by_label else f"The model gives it {change.p or 0:.0%}"
+        is_old = not self.is_news and change.sensor.is_statement and change.option == YES
+        state = f"still {change.state}" if is_old else change.state
+        parts = [
+            f"{change.sensor.title}: {state}, at {change.when}.",
+            f"{change.cause if change.p is None else source}.",
+        ]
         parts += ["It is being watched again."] * self.is_back
-        parts += ["That is as before."] * (not self.is_news and change.sensor.is_statement and change.option == YES)
         parts += [f"At {when} it was {state}, which could not be sent then." for when, state in self.missed]
         return " ".join(parts + [f"Nor could {self.unlisted:,} later alerts."] * bool(self.unlisted))
 

@@ -1,5 +1,6 @@
 """`label`: keep what a person says of pictures, for every later search, table and watch."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,10 +11,13 @@ from ..media.signatures import is_same_view, signature_of
 from ..protocol import Asked, InputError, Question, View, parse_question, quote
 from ..protocol.files import JSON_LINES
 from ..protocol.options import chosen_option
+from ..protocol.syntax import as_line
 from ..store import cameras
 from ..store.signatures import keep_signatures
 from ..store.store import Store, is_same_wording
 from .inputs import Inputs
+
+log = logging.getLogger("jevlens")
 
 
 class Subject(NamedTuple):
@@ -52,6 +56,10 @@ def _subject(store: Store, picture: Picture, asked: Asked) -> Subject:
     region = str(asked.view.region or "")
     watched = _as_watched(store, picture, question)
     if watched and asked.task in ("", watched.task) and region in ("", watched.region):
+        where = f" in the region {watched.region}" if watched.region else ""
+        log.info(
+            "%s is from a watch that asked %s%s.", picture.short_name, quote(as_line(watched.question), 200), where
+        )
         return watched
     if question is None:
         raise InputError(

@@ -102,7 +102,7 @@ def _teach_one(examples: Sequence[Example]) -> Teaching:
     strength = _strength(held_out(1), plain, labels)
     figures = _figures(plain.argmax(1) == labels, held_out(strength).argmax(1) == labels)
     lesson = fit(inputs, labels)(strength).model_copy(update={"pictures": seen, "held_out": figures})
-    return Teaching(question, _verdict(figures, strength), lesson, figures)
+    return Teaching(question, _verdict(figures, strength, len(set(labels)) == 1), lesson, figures)
 
 
 def _copies(features: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _fit(
     spread = inputs[:, :width].std(0)
     scales = np.append(
         FEATURES_REACH / np.sqrt(width) / np.where(spread > 0, spread + 0.01 * spread.mean(), np.inf),
-        np.full(len(question.options), LOGIT_REACH),
+        np.full(len(question.options), LOGIT_REACH * (len(set(labels)) > 1)),  # one answer says nothing of a slope
     )
     plain = np.zeros((len(options), inputs.shape[1]))
     plain[range(len(options)), width + np.array(options)] = 1 / temperature
@@ -169,7 +169,7 @@ def _figures(is_plain_right: np.ndarray, is_taught_right: np.ndarray) -> dict[st
     }
 
 
-def _verdict(figures: dict[str, Any], strength: float) -> Message:
+def _verdict(figures: dict[str, Any], strength: float, are_alike: bool) -> Message:
     measured = Message(
         "On {count} held-out labels, with copies counted once, the plain model is right for {plain}, "
         "and the lesson for {taught}.",
@@ -179,7 +179,8 @@ def _verdict(figures: dict[str, Any], strength: float) -> Message:
     )
     chance = Message("The chance of a real gain is about {chance:.0%}.", min(max(figures["chance"], 0.01), 0.99))
     weak = Message("The labels show no clear pattern yet, so it changes the answers little.") if strength < 0.3 else ""
-    return joined([Message("Lesson kept."), measured, chance, weak])
+    alike = Message("All the labels have the same answer. Label some with another, too.") if are_alike else ""
+    return joined([Message("Lesson kept."), measured, chance, weak, alike])
 
 
 def _accuracy(right: np.ndarray) -> dict[str, Any]:

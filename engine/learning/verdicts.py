@@ -15,6 +15,7 @@ ALIKE, UNLIKE = 3.5, 1.0  # above the first, the index bears a yes out. Under th
 LIKENESS_WEIGHT = 2.0
 TYPICAL_LOGIT, LARGEST_LOGIT, UNASKED_LOGIT, LOGIT_WEIGHT = 4.0, 8.0, -2.0, 0.7
 TRUSTED = 5.0  # the score of a trusted model's yes, which one wrong label cannot overturn
+BENEFIT_OF_DOUBT = 1.5  # labels, against a trusted model. So the first few overturn little besides their own pictures
 SUREST = 5.0  # of a yes that the index bears out, so that a few labels can overturn it
 COMMON = 1 / 3  # of the pictures. No model says yes to so many by mistake and is still of use
 RUN, RUN_SHARE = 30, 0.95  # where so many pictures in the index's order nearly all get a yes, those are true
@@ -33,6 +34,7 @@ class Evidence(NamedTuple):
     logits: np.ndarray  # the model's, or NaN where it was not asked
     vectors: np.ndarray  # the index's, each of length 1
     mean_vector: np.ndarray
+    is_in_folder: np.ndarray  # and has a vector. Other rows only carry labels, and say nothing about the folder
 
 
 class Scores(NamedTuple):
@@ -40,24 +42,26 @@ class Scores(NamedTuple):
 
     unlabelled: np.ndarray  # as they would be if there were no labels
     final: np.ndarray
+    merits: np.ndarray  # to rank by. Trust in the model decides what matches, but not the order
 
 
 def scores(evidence: Evidence, labels: Mapping[int, bool], may_doubt: bool) -> Scores:
     """Score each picture. `labels` are by row. Unless it `may_doubt` the model, only labels overrule an answer."""
     is_yes = evidence.logits > 0
-    likeness = _standardised(evidence.index_scores, ~is_yes)
+    likeness = _standardised(evidence.index_scores, ~is_yes & evidence.is_in_folder)
+    folder = likeness[evidence.is_in_folder], evidence.logits[evidence.is_in_folder]
     sureness = np.nan_to_num(evidence.logits, nan=UNASKED_LOGIT).clip(-LARGEST_LOGIT, LARGEST_LOGIT) / TYPICAL_LOGIT - 1
-    line = _line(likeness, evidence.logits)
+    line = _line(*folder)
     by_evidence = LIKENESS_WEIGHT * (likeness - line) + LOGIT_WEIGHT * sureness
     by_evidence = np.where(by_evidence > 0, SUREST * np.tanh(by_evidence / SUREST), by_evidence)
     doubting = np.where(is_yes, by_evidence, np.minimum(by_evidence, -0.5))
     trusting = np.where(is_yes, TRUSTED, -TRUSTED) + np.tanh(by_evidence / 8)
 
-    may_doubt = may_doubt and _index_sees_it(likeness, evidence.logits)
-    is_doubted = may_doubt and _says_yes_too_readily(likeness, evidence.logits)
+    may_doubt = may_doubt and _index_sees_it(*folder)
+    is_doubted = may_doubt and _says_yes_too_readily(*folder)
     unlabelled = doubting if is_doubted else trusting
     if not labels:
-        return Scores(unlabelled, unlabelled)
+        return Scores(unlabelled, unlabelled, by_evidence)
     tested = [holds for row, holds in labels.items() if is_yes[row] and by_evidence[row] < 0]
     is_shown_wrong = may_doubt and tested.count(False) >= max(2, 2 * tested.count(True))
     start = doubting if is_shown_wrong else unlabelled
@@ -68,7 +72,9 @@ def scores(evidence: Evidence, labels: Mapping[int, bool], may_doubt: bool) -> S
     plain_inputs = np.column_stack(
         [np.full(len(start), BIAS_REACH), LIKENESS_REACH * (likeness - line).clip(-3, 3), LOGIT_REACH * sureness]
     )
-    return Scores(unlabelled, start + _correction(evidence, plain_inputs, expected, labels))
+    correction = _correction(evidence, plain_inputs, expected, labels)
+    weight = 1 if is_doubted or is_shown_wrong else len(labels) / (len(labels) + BENEFIT_OF_DOUBT)
+    return Scores(unlabelled, start + weight * correction, by_evidence + correction)
 
 
 def _correction(
@@ -79,7 +85,7 @@ def _correction(
     A vector counts by its direction from a point near the matches' mean. Rejecting some matches then tells them
     from the others, and does not lower them all."""
     rows, mean = list(labels), evidence.mean_vector
-    if len(matches := np.flatnonzero(start > 0)[:MOST_AVERAGED]):
+    if len(matches := np.flatnonzero((start > 0) & evidence.is_in_folder)[:MOST_AVERAGED]):
         mean = mean + TOWARDS_MATCHES * (evidence.vectors[matches].mean(0) - mean)
     along_mean = evidence.vectors @ mean
     scales = VECTOR_REACH / np.sqrt(np.maximum(1 - 2 * along_mean + mean @ mean, 1e-4))

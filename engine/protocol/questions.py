@@ -36,7 +36,7 @@ def _by_name(options: Any) -> Any:
         return options
     names = list(map(_number_as_text, options))
     if len(set(names)) < len(names):
-        raise ValueError("an option is there twice")
+        raise ValueError(f"the option {quote(max(names, key=names.count))} is there twice")
     return dict.fromkeys(names)
 
 

@@ -50,6 +50,10 @@ def has_history(store: Database, picture: int, question: int) -> bool:
     return bool(store.value("SELECT 1 FROM labels WHERE picture = ? AND question = ?", picture, question))
 
 
+def was_ever_labelled(store: Database, digest: str) -> bool:
+    return bool(store.value("SELECT 1 FROM pictures JOIN labels ON picture = pictures.id WHERE digest = ?", digest))
+
+
 def options_ever_given(store: Database, picture: int, question: int) -> set[int]:
     """Return every option that has been this picture's label for this question, now or earlier."""
     sql = "SELECT option FROM labels WHERE picture = ? AND question = ? AND option IS NOT NULL"

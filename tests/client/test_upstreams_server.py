@@ -107,7 +107,7 @@ def test_our_page_in_front_of_it(upstream, visit, tmp_path):
             visitor.call("/search", json={"statement": "A"})
             until(lambda: "saw 3 of 3" in visitor.call("/jobs/search").json()["html"])
             assert connect(server.url).ask("in/0.png", ["A"]).answers["q1"].noul == pytest.approx(expected, abs=1e-5)
-            assert server.log.read_text().count("left out: maps of where it looked, teaching") == 1
+            assert server.log.read_text().count("leaves out: maps of where it looked, teaching") == 1
             assert "libtorch" not in Path(f"/proc/{server.process.pid}/maps").read_text()
 
 

@@ -170,6 +170,8 @@ class BothDoors(RuleBasedStateMachine):
     @rule()
     def teach(self):
         self.opened_page().teach()
+        table = self.page.opened.view.table
+        table.store.keep_lesson(table.setup, parse_line(WHICH, 1), None, None)  # rows are told apart by that answer
         Path("lessons.json").write_bytes(self.page.download("lessons.json"))
         self.lesson = Lessons.read(Path("lessons.json")).lesson_for(parse_line(RED, 1))
 

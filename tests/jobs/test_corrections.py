@@ -102,7 +102,9 @@ def test_a_judge_who_is_right_keeps_its_matches_however_common_or_unseen_the_sub
                 order.tell(number, bool(is_true[number]))
                 if order.is_round_over:
                     break
-        final = scores(Evidence(vectors[:, 0], logits, vectors, vectors.mean(0)), {}, may_doubt=True).final
+        final = scores(
+            Evidence(vectors[:, 0], logits, vectors, vectors.mean(0), np.ones(500, bool)), {}, may_doubt=True
+        ).final
         asked_true += np.count_nonzero(logits > 0)
         lost += np.count_nonzero((logits > 0) & (final < 0))
     assert lost <= asked_true / 20
@@ -260,3 +262,31 @@ def test_a_repeated_batch_names_the_files_that_are_gone_and_the_errors_that_rema
     Path("photos/dog0.png").unlink()
     said = jevlens("batch", "photos", "-q", DOG, "-o", "out.csv").err
     assert '"photos/dog0.png" is gone' in said and re.search(r"error remains: 1.*bad.jpg", said)
+
+
+@pytest.mark.parametrize("answer", ["yes", "no"])
+def test_a_label_on_a_picture_that_was_answered_but_never_indexed_does_not_sway_the_folder(album, lens, answer):
+    before = lens.find("photos", DOG)
+    assert len(before.unsure) > 2
+    Path("elsewhere").mkdir()
+    Image.effect_noise((64, 64), 80).save("elsewhere/dog0 page.png")
+    lens.find("elsewhere", DOG).asked  # noqa: B018 (which runs it)
+    lens.label("elsewhere/dog0 page.png", DOG, answer)
+    after = lens.find("photos", DOG)
+    assert (list(after), after.unsure) == (list(before), before.unsure)
+
+
+def test_a_pictures_score_does_not_depend_on_rows_that_are_not_in_the_folder():
+    chance = np.random.default_rng(0)
+    index_scores, logits = chance.normal(10, 1, 200), chance.normal(-2, 2, 200)
+    index_scores[:10] += 5
+    logits[:10] = 5
+
+    def scored(count, index_scores, logits):
+        vectors = np.zeros((len(logits), 2))
+        return scores(
+            Evidence(index_scores, logits, vectors, vectors[0], np.arange(len(logits)) < count), {}, True
+        ).final
+
+    with_more = scored(200, np.append(index_scores, [0] * 300), np.append(logits, [6] * 300))
+    assert with_more[:200] == pytest.approx(scored(200, index_scores, logits))

@@ -136,6 +136,5 @@ def events_in(text):
     """Return the seconds of the new events that an alert tells of, in order."""
     stamp = r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)"
     found = re.findall(rf"At {stamp} it was yes", text)
-    if "as before" not in text:
-        found += re.findall(rf": yes, at {stamp}", text)
+    found += re.findall(rf": yes, at {stamp}", text)
     return [(datetime.fromisoformat(one).replace(tzinfo=UTC) - START).total_seconds() for one in found]

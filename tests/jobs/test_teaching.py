@@ -131,6 +131,9 @@ def test_it_says_how_sure_the_gain_is_and_counts_copies_once():
     assert "On 60 held-out" in outcome.verdict and "changes the answers little" in outcome.verdict
     assert outcome.held_out["chance"] < 0.9
     assert all(teach(examples("A", labels))[0].lesson for labels in ([0, 1], [0] * 5, [0] * 29 + [1]))
+    (alike,) = teach(examples("A", [1] * 6, knows=-6))  # each is a confident yes that was labelled no
+    surest = examples("A", [0] * 20, knows=6, seed=1)
+    assert "the same answer" in alike.verdict and accuracy(alike.lesson, surest) == 1
     assert "one picture is too few" in teach(examples("A", [0]))[0].verdict
 
 

@@ -249,7 +249,7 @@ def test_python_obeys_labels_and_a_picture_that_no_watch_made_needs_its_question
     assert "Give the question" in jevlens("label", "frame.png", "--as", "no").err
     lens = Lens(SeesAnything())
     lens.label("frame.png", DOOR, "no")
-    assert [line["state"] for line in lens.watch("yard.mp4", DOOR)] == ["no"]
+    assert [(line["state"], line["by_label"]) for line in lens.watch("yard.mp4", DOOR)] == [("no", True)]
 
 
 def test_the_docs_unit_is_one_that_systemd_takes():
@@ -270,3 +270,24 @@ def test_a_stored_record_of_cameras_opens():
     one.add_receiver("a", Receiver("json://127.0.0.1:9/"))
     (sensor,) = one.watch.sensors
     assert sensor._before_loss == 0 and one.listeners[0]._outbox.saved(sensor)["missed"] == [["then", "yes"]]
+
+
+def test_a_label_goes_to_the_right_one_of_two_zones_that_kept_the_same_frame_and_its_picture_stays(
+    jevlens, monkeypatch
+):
+    def watched(*flags):
+        return json.loads(jevlens("watch", "yard.mp4", "-q", DOOR, "--pictures", "kept", *flags).out)
+
+    answered_by(SeesAnything, monkeypatch)
+    Path("yard.mp4").write_bytes(clip(times=range(2), draw=Yard(), crf="18"))
+    zone = "--region", "100,50,100,100"
+    whole, _ = watched(), watched(*zone)
+    assert f'asked "{DOOR}".' in jevlens("label", whole["picture"], "--as", "no").err
+    assert (watched()["state"], watched(*zone, "--keep-mb", 0)["state"]) == ("no", "yes")
+    assert Path(whole["picture"]).exists() and len(list(Path("kept").iterdir())) == 3  # of four; two are that picture
+
+
+def test_a_slow_receiver_is_waited_for_and_not_sent_the_alert_again():
+    (service,) = Receiver("json://127.0.0.1:9/")._service
+    (impatient,) = Receiver("json://127.0.0.1:9/?rto=1")._service
+    assert (service.request_timeout[1], impatient.request_timeout[1]) == (120, 1)

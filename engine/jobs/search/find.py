@@ -110,7 +110,7 @@ class Search(Job[Findings]):
         self._setup = Setup.of(self.asked, identity)
         vectors = self.indexed.vectors if self.indexed else None
         near_copies = NearCopies(self.store, self.candidates, self._contents, self.asked.view.region, vectors)
-        self._judging = Judging(self.filters, self._rows, self.indexed, near_copies)
+        self._judging = Judging(self.filters, self._rows, self.indexed, near_copies, len(self.candidates))
         self.read_answers()
         self.read_labels()
         self.is_asking = True

@@ -49,7 +49,9 @@ class Judging:
         rows: Mapping[Content, int],
         indexed: Indexed | None,
         near_copies: NearCopies,
+        searched: int,
     ) -> None:
+        """The first `searched` rows are the search's own pictures."""
         self.columns: Sequence[Column] = ()  # this and the next have one for each filter, and the search sets them
         self.labels: list[Labels] = [{} for _ in filters]
         self._filters = filters
@@ -58,7 +60,9 @@ class Judging:
         self._indexed = indexed
         if indexed:
             self._index_scores = [indexed.vectors @ caption for caption in indexed.captions]
-            self._mean_vector = indexed.vectors.mean(0)
+            self._is_in_folder = indexed.vectors.any(1) & (np.arange(len(rows)) < searched)
+            self._mean_vector = self._is_in_folder.astype(np.float32) @ indexed.vectors
+            self._mean_vector /= max(1, int(self._is_in_folder.sum()))
             self._by_query = indexed.vectors @ indexed.query
             self._by_query /= self._by_query.std() or 1
         self._spread: list[Labels] = [{} for _ in filters]
@@ -115,11 +119,13 @@ class Judging:
         self._spread[place] = spread
 
         if chosen.is_plain and self._indexed:
-            evidence = Evidence(self._index_scores[place], logits, self._indexed.vectors, self._mean_vector)
+            evidence = Evidence(
+                self._index_scores[place], logits, self._indexed.vectors, self._mean_vector, self._is_in_folder
+            )
             scored = scores(evidence, {row: option == 0 for row, option in stand_ins.items()}, not chosen.is_turned)
-            unlabelled, merits = (-one if chosen.is_turned else one.copy() for one in scored)
-            is_match, is_match_unlabelled = ((one >= 0) & is_answered for one in (merits, unlabelled))
-            doubts = np.abs(merits)
+            unlabelled, final, merits = (-one if chosen.is_turned else one.copy() for one in scored)
+            is_match, is_match_unlabelled = ((one >= 0) & is_answered for one in (final, unlabelled))
+            doubts = np.abs(final)
         else:
             merits = np.where(is_answered, chosen.logit(reading), -LABELLED / 2)
             doubts = np.abs(merits)

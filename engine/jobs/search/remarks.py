@@ -61,7 +61,7 @@ def doubts(order: Order, unseen: int, is_corrected: bool) -> list[Message]:
 
 def about_labels(store: Store, columns: Sequence[Column], labelled: int) -> tuple[list[Message], list[Message]]:
     """Return notes on the labels and lessons that count, and warnings of labels that nearly do."""
-    notes = [Message("Pictures that you have labelled, whose labels count: {count:,}.", labelled)] if labelled else []
+    notes = [Message("Your labels that count: {count:,}.", labelled)] if labelled else []
     if any(column.lesson for column in columns):
         notes.append(Message("What was taught for this is used too."))
     asked = {as_entry(column.question.instructions) for column in columns}

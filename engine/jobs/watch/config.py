@@ -21,6 +21,8 @@ from .camera import Camera, Watched
 OF_A_QUESTION = ("for", "region", "above", "notify")
 OF_A_CAMERA = ("task", "every", "frozen_after", "trust", *OF_A_QUESTION)
 OF_THE_FILE = ("mqtt", "pictures", *OF_A_CAMERA)
+QUOTE_IT = Message("If it is a question with a colon, put it in quotes.")
+USE_A_FLAG = Message("Other settings go on the command line.")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 Settings = Mapping[str, "Value"]  # what an outer level sets holds for the inner ones
@@ -87,9 +89,10 @@ class Value(NamedTuple):
                 if allowed and name not in allowed:
                     shown = quote(name) if re.fullmatch(r"[\w -]+", name) else Message("This")  # it may be an address
                     raise InputError(
-                        "{name} is none of {allowed}. If it is a question with a colon, put it in quotes.",
+                        "{name} is none of {allowed}. {advice}",
                         shown,
                         ", ".join(allowed),
+                        QUOTE_IT if "question" in allowed else USE_A_FLAG,
                     )
             found[name] = Value(node, self.file)
         return found

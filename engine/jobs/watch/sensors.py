@@ -9,12 +9,15 @@ from PIL import Image
 from ...protocol import Answer, Region, as_entry
 from ...protocol.options import option_names
 from ...render import words
+from ...store.database import key_of
 from .camera import Watched
 
 UNKNOWN = "unknown"
 LEAD = 0.3  # that another option needs over the present one: a statement turns at 0.65 and at 0.35
 YES, NO = 0, 1  # a statement's options
-LOST_VIEW, NO_MODEL = "The view is lost or frozen", "The model does not answer"
+LOST_VIEW = "The view is lost or frozen"
+NO_LOGIN = "The camera refuses the login"
+NO_MODEL = "The model does not answer"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Change:
     region: Region | None = None  # the part of the picture that was asked about
     cause: str = LOST_VIEW  # of an unknown state
     task: str = ""
+    is_by_label: bool = False  # a frame like this one was labelled, so `p` is not the model's
 
     @property
     def when(self) -> str:
@@ -39,6 +43,12 @@ class Change:
     def state(self) -> str:
         return UNKNOWN if self.option is None else str(option_names(self.sensor.question)[self.option])
 
+    @property
+    def stamp(self) -> str:
+        """A mark for its JPEG, so that equal frames that were asked otherwise are known apart. It reveals nothing."""
+        watched = self.sensor.watched
+        return str(key_of(self.task, str(watched.view.region), watched.question.to_dict()))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "time": self.time.isoformat(timespec="seconds"),
@@ -47,7 +57,7 @@ class Change:
             "question": self.sensor.title,
             "state": self.state,
             "p": self.p,
-        } | ({"cause": self.cause} if self.option is None else {})
+        } | ({"cause": self.cause} if self.option is None else {"by_label": True} if self.is_by_label else {})
 
 
 class Sensor:

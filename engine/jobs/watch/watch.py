@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import islice
 
-from ...media.cameras.live import Lost
+from ...media.cameras.live import Lost, Refused
 from ...media.cameras.shots import Shot
 from ...media.change import TO_ASK, ChangeDetector
 from ...media.regions import crop_of
@@ -21,7 +21,7 @@ from ...store.store import Store
 from .camera import Camera
 from .corrections import Corrections
 from .freezing import FreezeDetector
-from .sensors import LOST_VIEW, NO_MODEL, Change, Sensor
+from .sensors import LOST_VIEW, NO_LOGIN, NO_MODEL, Change, Sensor
 
 MOST_WARNINGS = 100  # that are remembered, so as not to repeat them
 FROZEN = "The picture is exactly the same as it has been for a while, so the view is frozen."
@@ -115,7 +115,7 @@ class Watch:
     def _changes_of(self, part: Part, shot: Shot | Lost, caller: Caller, has_new_labels: bool) -> Iterator[Change]:
         try:
             if isinstance(shot, Lost):
-                raise NoAnswer(LOST_VIEW, "")  # the source has said why
+                raise NoAnswer(NO_LOGIN if isinstance(shot, Refused) else LOST_VIEW, "")  # the source has said why
             self._look(part, shot, caller, has_new_labels)
         except NoAnswer as failure:
             cause, trouble = failure.args
@@ -129,7 +129,13 @@ class Watch:
             answer = part.corrected[sensor.watched.key]
             if sensor.see(answer, shot.second):
                 change = self._change(sensor, shot.second)
-                yield replace(change, p=sensor.probability(answer), picture=shot.picture, region=part.region)
+                yield replace(
+                    change,
+                    p=sensor.probability(answer),
+                    picture=shot.picture,
+                    region=part.region,
+                    is_by_label=answer is not part.answers[sensor.watched.key],
+                )
 
     def _change(self, sensor: Sensor, second: float) -> Change:
         camera, is_live = self.camera, self.camera.source.is_live

@@ -27,6 +27,10 @@ class Lost(float):
     """The second at which there was no view."""
 
 
+class Refused(Lost):
+    """The same, because the camera has refused the login."""
+
+
 def live_shots(feed: Feed, name: str, every: float) -> Generator[Shot | Lost]:
     """`every` so many seconds, or as soon after as it is asked for. Its clock starts now, and it never ends."""
     reader, start = _Reader(feed, name), time.monotonic()
@@ -38,7 +42,7 @@ def live_shots(feed: Feed, name: str, every: float) -> Generator[Shot | Lost]:
             if shot and is_fresh:
                 yield replace(shot, second=looked_at - start)
             elif looked_at > heard_at + every + LOST_SECONDS:
-                yield Lost(looked_at - start)
+                yield (Refused if reader.is_refused else Lost)(looked_at - start)
             time.sleep(max(0, looked_at + every - time.monotonic()) if is_fresh else WAITING_SECONDS)
     finally:
         reader.stopping.set()
@@ -47,6 +51,7 @@ def live_shots(feed: Feed, name: str, every: float) -> Generator[Shot | Lost]:
 class _Reader:
     def __init__(self, feed: Feed, name: str) -> None:
         self._feed, self._name, self.stopping = feed, name, threading.Event()
+        self.is_refused = False
         self.newest: tuple[Shot | None, float] = None, time.monotonic()  # with when the source last vouched for it
 
     def run(self) -> None:
@@ -62,7 +67,9 @@ class _Reader:
             except LoginRefused as error:
                 trouble = str(error)
                 log.warning(REFUSED, self._name, trouble, refused_pause / 60)
+                self.is_refused = True
                 self.stopping.wait(refused_pause)
+                self.is_refused = False
                 refused_pause = min(2 * refused_pause, LONGEST_REFUSED_PAUSE)
                 continue
             except Exception as error:  # whatever a camera sends, the watching goes on
