@@ -25,16 +25,10 @@ from engine.media.cameras.folder_feed import folder_feed
 from engine.media.cameras.trust import Trust
 from engine.media.cameras.video_feeds import device_feed, stream_feed
 from engine.media.cameras.web_feed import WebFeed
-from tests.support.cameras import DOOR, Yard, self_signed
+from tests.support.cameras import DOOR, WITHOUT_A_MODEL, Yard, self_signed
 from tests.support.loopback import Quiet, listening
 
 LOOKS, WARM_UP = 10_000, 500
-WITHOUT_A_MODEL = """
-from tests.support.cameras import SeesRed
-import engine.cli, engine.cli.options
-engine.cli.options.load_quickly = lambda settings: SeesRed()
-engine.cli.main()
-"""
 
 
 class Failing(Quiet):

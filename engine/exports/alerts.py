@@ -31,7 +31,7 @@ class Receiver:
     def __init__(self, address: str, name: str = THE_ADDRESS) -> None:
         self.name = name
         self.identity = hashlib.sha256(address.encode(errors="replace")).hexdigest()
-        self._apprise = library("apprise", "apprise>=1.9", "--notify")
+        self._apprise = library("apprise", "apprise>=2.5", "--notify")
         logging.getLogger("apprise").propagate = False  # its lines may hold the address
         if _is_ambiguous(address):
             raise InputError(
@@ -39,7 +39,8 @@ class Receiver:
                 "write each @ as %40, and in a password write / as %2F, ? as %3F and # as %23.",
                 name,
             )
-        self._service = self._apprise.Apprise()
+        # With a time limit of its own, Apprise sends from a pool of threads that Python waits for at exit.
+        self._service = self._apprise.Apprise(asset=self._apprise.AppriseAsset(service_timeout=0))
         if not self._service.add(address):
             raise InputError(
                 "{name} is not one that Apprise knows, such as ntfy://host/topic. "

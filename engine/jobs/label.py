@@ -13,7 +13,7 @@ from ..protocol.files import JSON_LINES
 from ..protocol.options import chosen_option
 from ..protocol.syntax import as_line
 from ..store import cameras
-from ..store.signatures import keep_signatures
+from ..store.signatures import keep_signatures, read_signatures
 from ..store.store import Store, is_same_wording
 from .inputs import Inputs
 
@@ -28,6 +28,7 @@ class Subject(NamedTuple):
     region: str
     question: Question
     signature: np.ndarray
+    is_watched: bool = False
 
 
 def label(store: Store, inputs: Inputs, asked: Asked, answer: object) -> int:
@@ -60,7 +61,7 @@ def _subject(store: Store, picture: Picture, asked: Asked) -> Subject:
         log.info(
             "%s is from a watch that asked %s%s.", picture.short_name, quote(as_line(watched.question), 200), where
         )
-        return watched
+        return watched._replace(is_watched=True)
     if question is None:
         raise InputError(
             "Give the question for {name}. Only a picture from a watch brings its own.", picture.short_name
@@ -86,12 +87,24 @@ def _as_watched(store: Store, picture: Picture, question: Question | None) -> Su
 
 def _give(store: Store, subject: Subject, option: int | None) -> bool:
     """Label a picture, also under the question's other spellings. Returns whether it has a label now, or had one."""
-    picture, task, region, question, signature = subject
+    picture, task, region, question, signature, is_watched = subject
     others = [one for one in store.spellings(task, question) if store.options_ever_given(picture, task, region, one)]
     had_one = [store.label(picture, task, region, one, option) for one in [*others, question]]
     if option is not None:
         keep_signatures(store.work, region, {picture.content: signature})
-    return option is not None or any(had_one)
+    return option is not None or any(had_one) or (is_watched and _take_back_alike(store, subject))
+
+
+def _take_back_alike(store: Store, subject: Subject) -> bool:
+    """Take back the labels that decide a watch's frame, whose own pictures may be gone. Returns whether any did."""
+    _, task, region, question, signature, _ = subject
+    labelled = list(store.labels_for(task, region, question))
+    signatures = read_signatures(store.work, region, labelled)
+    alike = [one for one in labelled if one in signatures and is_same_view(signatures[one], signature, True)]
+    for spelling in store.spellings(task, question):
+        for content in alike:
+            store.label_content(content, task, region, spelling, None)
+    return bool(alike)
 
 
 def _check_pages_are_named(inputs: Inputs, pictures: Sequence[Picture]) -> None:

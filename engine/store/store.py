@@ -169,10 +169,13 @@ class Store:
 
     def label(self, picture: Picture, task: str, region: str, question: Question, option: int | None) -> bool:
         """Keep what a person says of a picture. None takes the label back. Returns whether it had one before."""
+        return self.label_content(picture.content, task, region, question, option)
+
+    def label_content(self, content: Content, task: str, region: str, question: Question, option: int | None) -> bool:
         label = None if option is None else Label(option, option_names(question)[option])
         with self.work.transaction():
             key = self.work.keep_key(task, question.to_dict())
-            own = pictures.picture_id(self.work, *picture.content, region)
+            own = pictures.picture_id(self.work, *content, region)
             had_one = key in labels.read_labels(self.work, [own])[own]
             labels.give_labels(self.work, own, {key: label})
         return had_one

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -32,7 +33,7 @@ from engine.protocol import Answer, Asked, ModelUnavailable, View
 from engine.protocol.compose import read_questions
 from engine.store import cameras
 from engine.store.database import Database
-from tests.support.cameras import DOOR, SeesRed, Yard, receiver
+from tests.support.cameras import DOOR, WITHOUT_A_MODEL, SeesRed, Yard, receiver
 from tests.support.clips import clip
 from tests.support.places import ROOT, SAMPLES, unavailable
 from tests.support.searches import answered_by
@@ -291,3 +292,35 @@ def test_a_slow_receiver_is_waited_for_and_not_sent_the_alert_again():
     (service,) = Receiver("json://127.0.0.1:9/")._service
     (impatient,) = Receiver("json://127.0.0.1:9/?rto=1")._service
     assert (service.request_timeout[1], impatient.request_timeout[1]) == (120, 1)
+
+
+def test_sigterm_ends_the_process_while_a_receiver_holds_an_alert():
+    Path("inbox").mkdir()
+    Yard((0, 1))(0).save("inbox/1.jpg")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        flags = ["-q", DOOR, "--notify", f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=3600"]
+        command = [sys.executable, "-c", WITHOUT_A_MODEL, "watch", Path("inbox").resolve(), *flags]
+        process = subprocess.Popen(command, cwd=ROOT)
+        try:
+            with silent.accept()[0]:
+                process.terminate()
+                assert process.wait(30) == 1
+        finally:
+            process.kill()
+            process.wait()
+
+
+def test_a_label_is_taken_back_on_any_frame_that_it_decided_and_on_no_other(jevlens, monkeypatch):
+    def watched(name):
+        return json.loads(jevlens("watch", name, "-q", DOOR, "--pictures", "kept").out)
+
+    answered_by(SeesAnything, monkeypatch)
+    for name, yard, crf in ("a.mp4", Yard(), "18"), ("alike.mp4", Yard(), "20"), ("event.mp4", Yard((0, 9)), "18"):
+        Path(name).write_bytes(clip(times=range(2), draw=yard, crf=crf))
+    jevlens("label", watched("a.mp4")["picture"], "-q", DOOR.lower(), "--as", "no")
+    alike, event = watched("alike.mp4"), watched("event.mp4")
+    assert "no such label" in jevlens("label", event["picture"], "--as", "").err
+    assert watched("a.mp4")["by_label"] and alike["by_label"]
+    assert "taken back: 1" in jevlens("label", alike["picture"], "--as", "").err
+    assert watched("a.mp4")["state"] == "yes"

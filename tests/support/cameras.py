@@ -18,6 +18,12 @@ from .loopback import Quiet, listening
 from .tables import DETAILS, ByContent
 
 DOOR = "The door is open"
+WITHOUT_A_MODEL = """
+from tests.support.cameras import SeesRed
+import engine.cli, engine.cli.options
+engine.cli.options.load_quickly = lambda settings: SeesRed()
+engine.cli.main()
+"""
 RED, GREEN = (200, 40, 40), (40, 122, 40)  # equally bright
 
 
